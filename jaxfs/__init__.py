@@ -1,0 +1,6 @@
+"""Find which columns of a table a classifier needs."""
+
+import lazy_loader
+
+# The public names are listed in __init__.pyi and load on first use, so that `jaxfs --help` needs no JAX.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,131 @@
+"""A checked, encoded classification table: what every evaluator is given."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int, Shaped
+from pandas.api.types import infer_dtype
+from sklearn.utils import column_or_1d
+
+from jaxfs.data.schema import Schema, as_frame
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows with their classes, weights and groups.
+
+    Attributes:
+        values: Numbers as given, nominal values as codes, and NaN where a value is missing.
+        labels: Each row's index into ``classes``.
+        classes: In the order that settles tied votes: as a categorical target declares them (some may
+            never occur), and otherwise sorted.
+        weights: Ones unless the user gave weights. A weight of 2 counts as the row written twice.
+        groups: Codes of the groups that no fold or neighbour may cross.
+        frame: The table with its own dtypes, for models that encode it themselves.
+    """
+
+    schema: Schema
+    values: Float[np.ndarray, "rows features"]
+    labels: Int[np.ndarray, " rows"]
+    classes: Shaped[np.ndarray, " classes"]
+    weights: Float[np.ndarray, " rows"]
+    groups: Int[np.ndarray, " rows"] | None
+    frame: pd.DataFrame
+
+    @classmethod
+    def of(cls, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Check and encode a user's arguments."""
+        frame = as_frame(X)
+        schema = Schema.of(frame)
+        values = schema.encode(frame)
+        labels, classes = _encode_target(y, len(frame))
+        weights = _check_weights(sample_weight, len(frame))
+        if len(present := np.unique(labels[weights > 0])) < 2:
+            raise ValueError(
+                f"{_target_name(y)} has only one class ({classes.tolist()[present[0]]!r}): "
+                "there is nothing to tell apart."
+            )
+        if groups is not None:
+            groups = pd.factorize(_one_per_row("groups", groups, len(frame)), sort=True)[0]
+        return cls(schema, values, labels, classes, weights, groups, frame)
+
+    @property
+    def n_rows(self) -> int:
+        return self.values.shape[0]
+
+    @property
+    def n_features(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
+    @property
+    def class_weights(self) -> Float[np.ndarray, " classes"]:
+        """The total weight of each class."""
+        return np.bincount(self.labels, self.weights, self.n_classes)
+
+    def take(self, rows: Int[np.ndarray, " taken"]) -> Self:
+        """The given rows, under the same schema and classes."""
+        return type(self)(
+            self.schema,
+            self.values[rows],
+            self.labels[rows],
+            self.classes,
+            self.weights[rows],
+            None if self.groups is None else self.groups[rows],
+            self.frame.iloc[rows],
+        )
+
+
+def _target_name(y: Any) -> str:
+    name = getattr(y, "name", None)
+    return f"The target {name!r}" if name else "The target y"
+
+
+def _one_per_row(name: str, column: Any, n_rows: int) -> Shaped[np.ndarray, " rows"]:
+    array = np.asarray(column)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must hold one value a row, but has shape {array.shape}.")
+    if len(array) != n_rows:
+        raise ValueError(f"{name} has {len(array)} values, but X has {n_rows} rows.")
+    if (missing := pd.isna(array)).any():
+        raise ValueError(
+            f"{name} is missing (NaN) in {missing.sum()} of {n_rows} rows, first in row {missing.argmax()} "
+            "(counting from 0). Drop those rows or fill them in."
+        )
+    return array
+
+
+def _encode_target(y: Any, n_rows: int) -> tuple[Int[np.ndarray, " rows"], Shaped[np.ndarray, " classes"]]:
+    if y is None:
+        raise ValueError("jaxfs requires y to be passed, but the target y is None.")
+    name = _target_name(y)
+    array = np.asarray(y)
+    array = _one_per_row(name, column_or_1d(array, warn=True) if array.shape[1:] == (1,) else array, n_rows)
+    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+        declared = pd.Categorical(y)
+        return declared.codes.astype(np.int32), np.asarray(declared.categories)
+    if array.dtype == object:
+        if infer_dtype(array) in ("mixed", "mixed-integer"):
+            raise ValueError(f"Unknown label type: {name} mixes text and numbers. Convert it to one kind.")
+        array = pd.Series(array).infer_objects().to_numpy()
+    if array.dtype.kind == "f" and not (np.isfinite(array).all() and (array == np.round(array)).all()):
+        raise ValueError(
+            f"Unknown label type: continuous. {name} holds fractions or infinity, and jaxfs selects features "
+            "for classification. Choose a column of classes, or bin this one."
+        )
+    classes, labels = np.unique(array, return_inverse=True)
+    return labels.astype(np.int32), classes
+
+
+def _check_weights(sample_weight: Any, n_rows: int) -> Float[np.ndarray, " rows"]:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = _one_per_row("sample_weight", sample_weight, n_rows).astype(np.float64)
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+        raise ValueError("sample_weight must be finite and not negative, and the weights not all zero.")
+    return weights

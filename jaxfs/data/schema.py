@@ -1,0 +1,107 @@
+"""Turns any table into one float64 matrix, with nominal values as codes and missing values as NaN."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+from pandas.api import types
+from scipy import sparse
+from sklearn.utils import check_array
+
+_NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    """View a pandas or Polars frame, an array or a sparse matrix as a DataFrame."""
+    if hasattr(X, "to_pandas"):
+        X = X.to_pandas()
+    if not isinstance(X, pd.DataFrame):
+        if isinstance(X, list | tuple):
+            X = np.array(X, dtype=object)  # keeps numbers beside text as numbers
+        X = check_array(X, dtype=None, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=0)
+        X = X.toarray() if sparse.issparse(X) else X
+        X = pd.DataFrame(X, columns=[f"x{index}" for index in range(X.shape[1])], copy=False)
+    if X.shape[0] == 0:
+        raise ValueError("X has no rows.")
+    if X.shape[1] == 0:
+        raise ValueError("X has no columns.")
+    return X
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The name of each column, and the levels of each nominal one (``None`` for a numeric one)."""
+
+    names: tuple[str, ...]
+    levels: tuple[pd.Index | None, ...]
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame) -> Self:
+        """Read the kinds off the dtypes: categories, text and booleans are nominal."""
+        levels = [
+            None if _is_plain(dtype) else _levels(frame.iloc[:, index])
+            for index, dtype in enumerate(frame.dtypes)
+        ]
+        return cls(tuple(map(str, frame.columns)), tuple(levels))
+
+    @property
+    def n_levels(self) -> Int[np.ndarray, " features"]:
+        """How many levels each column declares; 0 marks a numeric column."""
+        return np.array([0 if levels is None else max(len(levels), 1) for levels in self.levels])
+
+    def encode(self, frame: pd.DataFrame) -> Float[np.ndarray, "rows features"]:
+        """Encode a frame of these columns. A level that the schema lacks gets the code ``n_levels``."""
+        plain = np.array([_is_plain(dtype) for dtype in frame.dtypes]) & (self.n_levels == 0)
+        if plain.all():
+            values = frame.to_numpy(np.float64)
+        else:
+            values = np.empty(frame.shape)
+            values[:, plain] = frame.iloc[:, plain].to_numpy(np.float64)
+            for index in np.flatnonzero(~plain):
+                column, levels = frame.iloc[:, index], self.levels[index]
+                values[:, index] = _numbers(column) if levels is None else _codes(column, levels)
+        if (infinite := np.isinf(values)).any():
+            row, index = np.argwhere(infinite)[0]
+            raise ValueError(
+                f"Column {self.names[index]!r} holds infinity (row {row}, counting from 0). "
+                "Replace it with a number or a missing value."
+            )
+        return values
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+
+
+def _levels(column: pd.Series) -> pd.Index | None:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.categories
+    if column.dtype.kind in "iufcmM" or types.infer_dtype(column) in _NUMBER_OBJECTS:
+        return None
+    return pd.Index(sorted(_hashable(column).dropna().unique(), key=str))
+
+
+def _hashable(column: pd.Series) -> pd.Series:
+    if column.dtype != object or types.infer_dtype(column) == "string":
+        return column
+    return column.map(lambda cell: cell if types.is_hashable(cell) else str(cell))
+
+
+def _codes(column: pd.Series, levels: pd.Index) -> Float[np.ndarray, " rows"]:
+    codes = levels.astype(object).get_indexer(_hashable(column).astype(object))
+    return np.where(column.isna(), np.nan, np.where(codes < 0, max(len(levels), 1), codes))
+
+
+def _numbers(column: pd.Series) -> Float[np.ndarray, " rows"]:
+    if column.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: column {column.name!r} holds complex numbers.")
+    if column.dtype.kind == "M":
+        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    try:
+        return column.to_numpy(np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"Column {column.name!r} must hold numbers, as it did in fit: {error}") from error

@@ -1,0 +1,118 @@
+"""Turns the ``cv`` argument into rows to train on and rows to predict."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, StratifiedGroupKFold, StratifiedKFold
+
+from jaxfs.data.dataset import Dataset
+from jaxfs.options import check_choice, check_count
+
+DEFAULT_FOLDS = 5
+
+
+class Fold(NamedTuple):
+    train: Int[np.ndarray, " train"]
+    query: Int[np.ndarray, " queries"]
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Folds whose scores are averaged. Rows of weight zero are in none of them.
+
+    Leave-one-out is a single fold of all rows with ``blocks`` set: a row is predicted from the rows outside
+    its block, which is its group or else the row alone.
+    """
+
+    folds: tuple[Fold, ...]
+    blocks: Int[np.ndarray, " rows"] | None = None
+
+    def fits(self, fold: Fold) -> Iterable[tuple[Fold, Int[np.ndarray, " queries"]]]:
+        """The separate fits that a fold stands for, each with the places of its queries in ``fold.query``."""
+        if self.blocks is None:
+            yield fold, np.arange(len(fold.query))
+            return
+        for block in np.unique(self.blocks[fold.query]):
+            places = np.flatnonzero(self.blocks[fold.query] == block)
+            yield Fold(fold.train[self.blocks[fold.train] != block], fold.query[places]), places
+
+
+@dataclass(frozen=True)
+class PerRun:
+    """A ``cv`` that gives each independent run a validation of its own.
+
+    Example:
+        ``FeatureSelector(n_runs=2, cv=PerRun([[(train_a, query_a)], [(train_b, query_b)]]))``
+    """
+
+    cvs: Sequence[Any]
+
+
+def make_validation(cv: Any, dataset: Dataset) -> Validation:
+    """Resolve ``"loo"``, a fold count, ``"auto"`` (up to five folds), a splitter or an iterable of splits."""
+    if isinstance(cv, str):
+        check_choice("cv", cv, ("auto", "loo"))
+        if cv == "loo":
+            return _leave_one_out(dataset)
+        cv = _affordable_folds(dataset)
+    if isinstance(cv, LeaveOneOut if dataset.groups is None else LeaveOneGroupOut):
+        return _leave_one_out(dataset)
+    if isinstance(cv, Integral):
+        check_count("cv", cv, 2, dataset.n_rows)
+        cv = StratifiedKFold(cv) if dataset.groups is None else StratifiedGroupKFold(cv)
+    if hasattr(cv, "split"):
+        cv = _split(cv, dataset)
+    if not isinstance(cv, Iterable):
+        raise ValueError(f"cv must be a fold count, 'loo', a splitter or (train, query) pairs, not {cv!r}.")
+    folds = tuple(_check_fold(split, dataset) for split in cv)
+    if not folds:
+        raise ValueError("cv gave no splits. A generator can be used only once: pass a list.")
+    return Validation(folds)
+
+
+def _affordable_folds(dataset: Dataset) -> int:
+    n_groups = dataset.n_rows if dataset.groups is None else len(np.unique(dataset.groups))
+    return max(2, min(DEFAULT_FOLDS, n_groups, int(np.bincount(dataset.labels).max())))
+
+
+def _leave_one_out(dataset: Dataset) -> Validation:
+    rows = np.flatnonzero(dataset.weights)
+    blocks = np.arange(dataset.n_rows) if dataset.groups is None else dataset.groups
+    if len(np.unique(blocks[rows])) < 2:
+        raise ValueError("groups holds only one group, so leaving it out leaves nothing to train on.")
+    return Validation((Fold(rows, rows),), blocks)
+
+
+def _split(splitter: Any, dataset: Dataset) -> list[Any]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "The groups parameter is ignored")
+        try:
+            return list(splitter.split(dataset.frame, dataset.classes[dataset.labels], dataset.groups))
+        except UserWarning as warning:
+            if dataset.groups is None:
+                raise
+            raise ValueError(
+                f"cv={type(splitter).__name__} ignores groups. Pass a fold count, 'loo' or a group splitter."
+            ) from warning
+        except ValueError as error:
+            raise ValueError(f"cv={type(splitter).__name__} cannot split these rows: {error}") from error
+
+
+def _check_fold(split: Any, dataset: Dataset) -> Fold:
+    try:
+        train, query = (np.arange(dataset.n_rows)[np.asarray(rows)] for rows in split)
+        if train.ndim != 1 or query.ndim != 1:
+            raise ValueError("each side must be a list of rows")
+    except (IndexError, TypeError, ValueError) as error:
+        raise ValueError(f"cv must give (train, query) pairs of row indices: {error}") from error
+    train, query = train[dataset.weights[train] > 0], query[dataset.weights[query] > 0]
+    if not (len(train) and len(query)):
+        raise ValueError("cv has a split with no training rows or no query rows of weight above zero.")
+    if dataset.groups is not None and np.isin(dataset.groups[query], dataset.groups[train]).any():
+        raise ValueError("cv has a split with one of the groups on both sides. Pass a fold count or 'loo'.")
+    return Fold(train, query)

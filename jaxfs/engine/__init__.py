@@ -1,0 +1,1 @@
+"""Runs any search against any evaluator."""

@@ -1,0 +1,75 @@
+"""What the classifiers share: each is one of the wrappers, used with every feature."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Float, Shaped
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.schema import as_frame
+from jaxfs.evaluators.wrapper import Predictor, Wrapper
+from jaxfs.kernels.threads import count_threads
+
+
+class TableInputMixin:
+    """Declares the input that ``Dataset`` takes."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.target_tags.required = True
+        return tags
+
+
+class WrapperClassifier(TableInputMixin, ClassifierMixin, BaseEstimator, ABC):
+    """A classifier that predicts with the very code that scores subsets.
+
+    Attributes:
+        classes_: The classes seen in ``fit``, sorted.
+    """
+
+    n_jobs: int | None
+
+    @abstractmethod
+    def _wrapper(self) -> Wrapper:
+        """The evaluator that this classifier's parameters describe."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from a table that may hold numeric, nominal and missing values."""
+        dataset = Dataset.of(X, y, sample_weight=sample_weight)
+        validate_data(self, X, skip_check_array=True)
+        self._train = dataset.take(np.flatnonzero(dataset.weights))
+        present = np.unique(dataset.labels)
+        self._columns = present[np.argsort(dataset.classes[present])]
+        self.classes_ = dataset.classes[self._columns]
+        self._learn()
+        return self
+
+    def predict(self, X: Any) -> Shaped[np.ndarray, " rows"]:
+        """The likeliest class of each row. A tie goes to the first class, as declared or else as sorted."""
+        labels = self._predictor(self._encode(X)).predict(np.ones((1, self.n_features_in_), bool))[0]
+        return self._train.classes[labels]
+
+    def predict_proba(self, X: Any) -> Float[np.ndarray, "rows classes"]:
+        """The probability of each of ``classes_``."""
+        declared = self._predictor(self._encode(X)).probabilities(np.ones((1, self.n_features_in_), bool))[0]
+        present = declared[:, self._columns].astype(np.float64)
+        return present / present.sum(axis=1, keepdims=True)
+
+    def _learn(self) -> None:
+        """Fit what can be kept between predictions. A lazy learner only has its options checked."""
+        self._fitted_wrapper = self._wrapper()
+        self._predictor(self._train.values[:1])
+
+    def _predictor(self, queries: Float[np.ndarray, "queries features"]) -> Predictor:
+        return self._fitted_wrapper.predictor(self._train, queries, count_threads(self.n_jobs))
+
+    def _encode(self, X: Any) -> Float[np.ndarray, "rows features"]:
+        check_is_fitted(self)
+        frame = as_frame(X)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return self._train.schema.encode(frame)

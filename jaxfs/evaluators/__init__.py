@@ -1,0 +1,1 @@
+"""Evaluators turn masks into scores. They never see a search."""

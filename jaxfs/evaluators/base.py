@@ -1,0 +1,72 @@
+"""The contract between evaluators and the driver."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from jaxtyping import Array, Bool, Float
+from sklearn.base import BaseEstimator
+
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.splits import Validation
+
+# Compiled searches see losses in whole multiples of this step. Float32 holds those exactly, so scores that
+# are equal on paper stay equal, on every device.
+LOSS_STEP = 2.0**-24
+
+# A pytree that maps masks, and which of them count, to losses of 1 - score.
+DeviceLoss = Callable[
+    [Bool[Array, "runs population features"], Bool[Array, "runs population"]],
+    Float[Array, "runs population"],
+]
+
+
+@dataclass(frozen=True)
+class Task:
+    """What masks are scored on.
+
+    Attributes:
+        validations: One that all runs share, or one for each run. Empty for a filter.
+        scoring: A score's name, or any scikit-learn scorer if the evaluator takes one.
+    """
+
+    dataset: Dataset
+    validations: Sequence[Validation] = ()
+    scoring: Any = "accuracy"
+    n_threads: int = 1
+
+
+class Objective(ABC):
+    """An evaluator bound to a task.
+
+    Attributes:
+        backend: What computes the scores, for the result to report.
+        device_loss: The same measure in traceable form, if it is best run inside a compiled search.
+    """
+
+    backend: str = "cpu"
+    device_loss: DeviceLoss | None = None
+
+    @abstractmethod
+    def score(
+        self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
+    ) -> Float[np.ndarray, " masks"]:
+        """One float64 score a mask, higher being better, whatever masks stand beside it."""
+
+
+class Evaluator(BaseEstimator, ABC):
+    """A measure of subsets, configured by scikit-learn's parameter rules.
+
+    Attributes:
+        monotone: Whether adding a feature can never lower the score.
+        default_cv: What ``cv="auto"`` means. ``None`` marks a filter, which uses no validation.
+    """
+
+    monotone: ClassVar[bool] = False
+    default_cv: ClassVar[str | None] = "auto"
+
+    @abstractmethod
+    def bind(self, task: Task) -> Objective:
+        """Check the options, and do the work that all masks share."""

@@ -1,0 +1,1 @@
+"""Compiled inner loops, and the back ends that run them."""

@@ -1,0 +1,26 @@
+"""Padding and fixed-point helpers for arrays that go to compiled code."""
+
+import numpy as np
+from jaxtyping import Array, Float, Int, Shaped
+
+AnyArray = np.ndarray | Array
+
+FIXED_POINT_BITS = 30  # sums stay clear of int32's limit
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+def pad_to(array: Shaped[np.ndarray, "..."], *sizes: int, fill: float = 0) -> Shaped[np.ndarray, "..."]:
+    """Extend the leading axes to the given sizes."""
+    padded = np.full((*sizes, *array.shape[len(sizes) :]), fill, array.dtype)
+    padded[tuple(slice(size) for size in array.shape)] = array
+    return padded
+
+
+def whole_weights(weights: Float[np.ndarray, " rows"]) -> Int[np.ndarray, " rows"]:
+    """Weights as integers, whose sums do not depend on order. Whole multiples of the least stay exact."""
+    multiples = weights / weights[weights > 0].min()
+    scale = 2.0 ** np.floor(FIXED_POINT_BITS - np.log2(multiples.sum()))
+    return np.maximum(np.round(multiples * scale), weights > 0).astype(np.int32)

@@ -1,0 +1,1 @@
+"""Searches propose masks and are told their losses. They never see data."""

@@ -1,0 +1,53 @@
+"""The contract between searches and the driver."""
+
+from abc import ABC
+from enum import IntEnum
+from typing import NamedTuple
+
+from jaxtyping import ArrayLike, Bool, Float, Int
+from sklearn.base import BaseEstimator
+
+from jaxfs.searches.space import Space
+
+
+class Stop(IntEnum):
+    """Why a run ended."""
+
+    RUNNING = 0
+    TRIALS = 1
+    GENERATIONS = 2
+    CONVERGED = 3
+    STALLED = 4
+    EXHAUSTED = 5
+    GOOD_ENOUGH = 6
+    TIME = 7
+    CALLBACK = 8
+    INTERRUPTED = 9
+
+
+class Standing(NamedTuple):
+    """Where a run stands: its answer so far, and what that has cost.
+
+    Attributes:
+        loss: The evaluator's loss of ``mask``, without any size penalty.
+        stop: A member of ``Stop``.
+    """
+
+    mask: Bool[ArrayLike, " features"]
+    loss: Float[ArrayLike, ""]
+    trials: Int[ArrayLike, ""]
+    generations: Int[ArrayLike, ""]
+    stop: Int[ArrayLike, ""]
+
+
+class Search(BaseEstimator, ABC):
+    """A way to explore subsets, configured by scikit-learn's parameter rules.
+
+    Attributes:
+        trials: How many masks a run may score, or ``None`` for no limit.
+    """
+
+    trials: int | None
+
+    def check(self, space: Space) -> None:
+        """Refuse bad options, and a space that this search cannot cover, before any work is done."""

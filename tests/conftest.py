@@ -1,0 +1,29 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("jaxfs", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("jaxfs")
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    """The folder of public data sets that JAXFS_DATA names."""
+    if not os.environ.get("JAXFS_DATA"):
+        pytest.skip("JAXFS_DATA is not set")
+    folder = Path(os.environ["JAXFS_DATA"]).resolve()
+    return folder / "data" if (folder / "data").is_dir() else folder
+
+
+@pytest.fixture(scope="session")
+def beside_data(data_folder):
+    """Finds a folder that lies beside the data sets, such as `reference` or `inputs`."""
+
+    def find(name):
+        if not (data_folder.parent / name).is_dir():
+            pytest.skip(f"there is no {name} folder beside the data sets")
+        return data_folder.parent / name
+
+    return find
