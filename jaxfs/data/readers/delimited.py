@@ -1,0 +1,132 @@
+"""CSV and its kin. The first lines settle the dialect, and pandas' C parser reads the whole."""
+
+import csv
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+import pandas as pd
+
+from jaxfs.data.readers.columns import type_columns
+from jaxfs.data.readers.layout import SAMPLE_ROWS, Row, split_header, usual_width
+from jaxfs.data.readers.names import find_column, name_columns
+from jaxfs.data.readers.options import ReadOptions
+from jaxfs.data.readers.source import open_text
+from jaxfs.data.readers.spelling import MISSING, find_decimal, is_number
+
+_SAMPLE_CHARACTERS = 200_000
+
+
+def read_delimited(path: Path, encoding: str, options: ReadOptions, notices: list[str]) -> pd.DataFrame:
+    with open_text(path, encoding) as stream:
+        lines = stream.readlines(_SAMPLE_CHARACTERS)[: SAMPLE_ROWS + (options.header_line or 0)]
+        if len(lines) < SAMPLE_ROWS:
+            lines += islice(stream, max(0, 20 - len(lines)))
+    if stated := re.fullmatch(r"sep=(.)\n", "".join(lines[:1])):  # Excel's hint
+        lines[0] = "\n"
+    separator = options.separator or (stated[1] if stated else _find_separator(lines))
+    if not (rows := list(_rows(lines, separator))):
+        raise ValueError("The file is empty.")
+    header, body = split_header(rows, options.header_line, notices)
+    if not body:
+        raise ValueError("The file has a header but no rows.")
+    width = max(len(row.cells) for row in body)
+    if len(header) == usual_width(body)[0] - 1 and all(row.cells[-1] for row in body[:20]):
+        header = ["", *header]  # R writes no name above the row names
+    needed = _extent(header) or max(
+        _extent(row.cells) for row in body if len(row.cells) == usual_width(body[:20])[0]
+    )
+    allowed = max(len(header), usual_width(body)[0])
+    _check_widths(body[: SAMPLE_ROWS // 2][:-1] or body, needed, allowed)
+    names = name_columns(header + [""] * (max(width, allowed) - len(header)))
+    decimal = options.decimal or find_decimal((cell for row in body for cell in row.cells), separator)
+    if decimal == ",":
+        notices.append("Read commas in numbers as decimal marks.")
+    options = replace(options, decimal=decimal)
+    with open_text(path, encoding) as stream:
+        frame = _parse(_skip(stream, body[0].line - 1), body[0].line, separator, names, options)
+    if frame.iloc[:, needed - 1].hasnans:  # pandas pads a short row without a word
+        with open_text(path, encoding) as stream:
+            _check_widths(
+                (row for row in _rows(stream, separator) if row.line >= body[0].line), needed, allowed
+            )
+    return type_columns(frame, header, options, notices)
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    """The rows that are not empty, each with the line that it starts on."""
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            if any(cells := [cell.strip() for cell in cells]):
+                yield Row(line, cells)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(
+            f"Line {line} cannot be split into cells ({error}). Is a quote left open?"
+        ) from error
+
+
+def _find_separator(lines: list[str]) -> str:
+    """The separator that gives the most rows the same width. Spaces come last, as cells hold them too."""
+    rows, agreeing = {}, {}
+    for separator in "\t;|, ":
+        try:
+            rows[separator] = list(_rows(lines, separator))
+        except ValueError:  # a wide row is one overlong cell under the wrong separator
+            rows[separator] = []
+        split = [row for row in rows[separator] if len(row.cells) > 1]
+        agreeing[separator] = usual_width(split)[1] if 3 * len(split) >= len(rows[separator]) else 0
+    best = max("\t;|,", key=agreeing.__getitem__)
+    if best == "," and agreeing[" "] >= max(agreeing[","], 1):
+        with_commas = (cell for row in rows[" "] for cell in row.cells if "," in cell)
+        return " " if not agreeing[","] or all(is_number(c) and c[-1] != "," for c in with_commas) else ","
+    return best if agreeing[best] else " " if agreeing[" "] else ","
+
+
+def _extent(cells: list[str]) -> int:
+    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
+
+
+def _check_widths(rows: Iterable[Row], needed: int, allowed: int) -> None:
+    for line, cells in rows:
+        if len(cells) < needed or any(cells[allowed:]):
+            raise ValueError(
+                f"Line {line} has {len(cells)} cells, but the table has {needed} columns. "
+                "Mend the line, or pass separator= or header_line=."
+            )
+
+
+def _skip(stream: IO[str], n_lines: int) -> IO[str]:
+    for _ in range(n_lines):
+        stream.readline()
+    return stream
+
+
+def _parse(
+    stream: IO[str], line: int, separator: str, names: list[str], options: ReadOptions
+) -> pd.DataFrame:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are sorted out later
+        try:
+            return pd.read_csv(
+                stream,
+                sep=r"\s+" if separator == " " else separator,
+                names=names,
+                decimal=options.decimal,
+                skipinitialspace=True,
+                keep_default_na=False,
+                na_values=[*MISSING, *map(str.upper, MISSING), "NaN", *options.missing],
+                dtype={find_column(names, column, "nominal"): str for column in options.nominal} or None,
+            )
+        except pd.errors.ParserError as error:
+            reason = str(error).strip().rpartition("error: ")[2]
+            reason = re.sub(r"(?<=line )\d+", lambda number: str(int(number[0]) + line - 1), reason)
+            raise ValueError(f"{reason}. Mend the line or its quotes, or pass separator=.") from error

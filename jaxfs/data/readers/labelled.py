@@ -1,0 +1,138 @@
+"""Divides a file into features and a target, and says what was done to it."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import pandas as pd
+
+from jaxfs.data.readers.frame import read_contents
+from jaxfs.data.readers.names import TARGET_NAMES, find_column, fold, listed
+from jaxfs.data.readers.options import Column, ReadOptions, as_list
+
+_MANY_LEVELS = 20
+_ROW_NUMBER_NAME = re.compile(r"(?i:x0|unnamed: 0|index|row|no\.?|#|(.*[ _.])?id)|.*[a-z]I[Dd]")
+
+
+class LabelledTable(NamedTuple):
+    """What ``read_table`` gives, with sentences for the user.
+
+    Attributes:
+        summary: The numbers of rows, features of each kind, classes and missing cells.
+        notices: Whatever was assumed, skipped, converted or set aside.
+    """
+
+    X: pd.DataFrame
+    y: pd.Series
+    summary: str
+    notices: tuple[str, ...]
+
+
+def read_table(
+    path: str | PathLike[str],
+    target: Column | None = None,
+    *,
+    keep: Sequence[Column] | Literal[True] = (),
+    **options: Any,
+) -> tuple[pd.DataFrame, pd.Series]:
+    """Read features and classes from a delimited text, ARFF, Parquet or .xlsx file, perhaps gzipped.
+
+    Nominal columns are categorical, and dates become days since 1970. Rows without a target are dropped.
+    Row names and free text are set aside, except in ARFF. A warning tells of each such change.
+
+    Args:
+        path: The file.
+        target: The class column's name or position (0 is the first, -1 the last). It may be left out for
+            ARFF, and where one column is called class, label or target.
+        keep: Columns never to set aside, or ``True`` for all.
+        **options: The fields of :class:`ReadOptions`, such as ``encoding`` and ``missing``.
+
+    Raises:
+        ValueError: The file is malformed or ambiguous. The message names the place and the remedy.
+    """
+    table = read_labelled(path, target, keep=keep, **options)
+    if table.notices:
+        warnings.warn(f"{Path(path).name}: {' '.join(table.notices)}", stacklevel=2)
+    return table.X, table.y
+
+
+def read_labelled(
+    path: str | PathLike[str],
+    target: Column | None = None,
+    *,
+    keep: Sequence[Column] | Literal[True] = (),
+    **options: Any,
+) -> LabelledTable:
+    """As :func:`read_table`, but return the notices and a summary in place of a warning."""
+    notices: list[str] = []
+    frame, is_arff = read_contents(Path(path), ReadOptions(**options), notices)
+    names = list(frame.columns)
+    target = _plain_target(frame, is_arff) if target is None else find_column(names, target, "target")
+    kept = set(names if keep is True else (find_column(names, column, "keep") for column in as_list(keep)))
+    if (unlabelled := frame[target].isna()).all():
+        raise ValueError(f"The target {target!r} is missing in every row.")
+    if unlabelled.any():
+        notices.append(f"Dropped {unlabelled.sum():,} of {len(frame):,} rows, which have no {target!r}.")
+        frame = frame[~unlabelled].reset_index(drop=True)
+    y = frame.pop(target)
+    if y.dtype.kind == "f" and (y.abs() < 2**53).all() and (y % 1 == 0).all():
+        y = y.astype("int64")
+    for name, dtype in frame.dtypes.items():
+        if not (is_arff or name in kept) and (reason := _reason_to_set_aside(frame[name])):
+            notices.append(f"Set aside column {name!r}, which {reason}.")
+            del frame[name]
+        elif dtype.kind == "M":
+            notices.append(f"Turned the dates in column {name!r} into days since 1970.")
+            frame[name] = (
+                pd.to_datetime(frame[name], utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
+            ) / pd.Timedelta(1, "D").as_unit("s")
+    if frame.shape[1] == 0:
+        raise ValueError(" ".join([f"{Path(path).name} has no features beside {target!r}.", *notices]))
+    return LabelledTable(frame, y, _summarise(frame, y), tuple(notices))
+
+
+def _plain_target(frame: pd.DataFrame, is_arff: bool) -> str:
+    named = [name for name in frame.columns if fold(name) in TARGET_NAMES]
+    if is_arff and len(named) != 1 and frame.dtypes.iloc[-1] == "category":
+        return frame.columns[-1]
+    if len(named) == 1:
+        return named[0]
+    # Classes tend to stand at either end, and to have few values.
+    ends_first = dict.fromkeys([frame.columns[-1], *frame.columns])
+    few = [name for name in ends_first if 1 < frame[name].nunique() <= min(30, len(frame) // 2 + 1)]
+    raise ValueError(
+        "Pass target= with the name or position of the class column. "
+        f"Likely columns: {listed(named or few or list(ends_first))}."
+    )
+
+
+def _reason_to_set_aside(column: pd.Series) -> str | None:
+    n_known = column.count()
+    if n_known == 0:
+        return "is empty"
+    if column.dtype == "category":
+        n_levels = column.nunique()
+        if n_levels == n_known >= _MANY_LEVELS // 2 or (n_levels > _MANY_LEVELS and 2 * n_levels > n_known):
+            return f"holds row names or free text ({n_levels:,} different values in {n_known:,})"
+    elif (
+        column.dtype.kind in "iuf"
+        and _ROW_NUMBER_NAME.fullmatch(column.name)
+        and n_known >= _MANY_LEVELS // 2
+    ):
+        # A nameless column may be a measurement, unless it counts up.
+        numbers_rows = column.is_monotonic_increasing or column.name != "x0"
+        if numbers_rows and (column % 1 == 0).all() and column.is_unique:
+            return "numbers the rows"
+    return None
+
+
+def _summarise(X: pd.DataFrame, y: pd.Series) -> str:
+    n_nominal = sum(dtype == "category" for dtype in X.dtypes)
+    n_missing = sum(len(column) - column.count() for _, column in X.items())
+    return (
+        f"Read {len(X):,} rows and {X.shape[1]:,} features ({X.shape[1] - n_nominal:,} numeric, "
+        f"{n_nominal:,} nominal), with {n_missing:,} missing cells and {y.nunique():,} classes in {y.name!r}."
+    )

@@ -1,0 +1,52 @@
+"""Names columns, and finds them by name or position."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from numbers import Integral
+
+from jaxfs.data.readers.options import Column
+from jaxfs.data.readers.spelling import tidy
+
+TARGET_NAMES = ("class", "label", "target")
+
+
+def name_columns(header: Sequence[str]) -> list[str]:
+    """Call a nameless column after its position, and number the repeats of a name."""
+    names: dict[str, None] = {}
+    for position, cell in enumerate(header):
+        name = stem = " ".join(tidy(cell).split()) or f"x{position}"
+        repeat = 0
+        while name in names:
+            repeat += 1
+            name = f"{stem}.{repeat}"
+        names[name] = None
+    return list(names)
+
+
+def find_column(names: Sequence[str], column: Column, option: str) -> str:
+    """Take an exact name; else one that differs in case or spacing; else a position, from 0 or from -1."""
+    if isinstance(column, str):
+        if column in names:
+            return column
+        if len(alike := [name for name in names if fold(name) == fold(column)]) == 1:
+            return alike[0]
+        column = {"first": 0, "last": -1}.get(
+            column, int(column) if re.fullmatch(r"-?\d+", column) else column
+        )
+    if isinstance(column, Integral) and -len(names) <= int(column) < len(names):
+        return names[int(column)]
+    close = difflib.get_close_matches(str(column), names, n=1) if isinstance(column, str) else []
+    hint = f"Did you mean {close[0]!r}?" if close else f"The columns are {listed(names)}."
+    raise ValueError(
+        f"{option}={column!r} is not a column's name or position (0 to {len(names) - 1}). {hint}"
+    )
+
+
+def fold(name: str) -> str:
+    return re.sub(r"[\s_]+", "", tidy(name).casefold())
+
+
+def listed(names: Sequence[object], most: int = 8) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + rest

@@ -1,0 +1,48 @@
+"""The options that settle what a file leaves open."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from jaxfs.options import check_choice, check_count
+
+Column = str | int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """The keyword arguments of every reader. What is left out is worked out from the file.
+
+    Attributes:
+        encoding: Such as ``"cp1252"``.
+        separator: One character; ``" "`` stands for any run of spaces and tabs.
+        decimal: ``"."`` or ``","``.
+        header_line: The line that names the columns, counting from 1; 0 if there is none.
+        missing: Further spellings of a missing value, such as ``["-999", "refused"]``.
+        nominal: Columns to read as categories, whatever they hold.
+        day_first: Whether 01/02/2024 is the first of February.
+        sheet: The name of a workbook's sheet.
+    """
+
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header_line: int | None = None
+    missing: Sequence[str] = ()
+    nominal: Sequence[Column] = ()
+    day_first: bool | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise ValueError(f"separator must be one character, such as ';', not {self.separator!r}.")
+        if self.decimal is not None:
+            check_choice("decimal", self.decimal, (".", ","))
+        if self.header_line is not None:
+            check_count("header_line", self.header_line, 0)
+        object.__setattr__(self, "missing", [str(spelling).strip() for spelling in as_list(self.missing)])
+        object.__setattr__(self, "nominal", as_list(self.nominal))
+
+
+def as_list(values: Sequence[Column] | Column) -> list[Column]:
+    """Take a lone value as a list of one."""
+    return [values] if isinstance(values, str | int | float) else list(values)

@@ -1,0 +1,71 @@
+"""How numbers and missing values are written."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+MISSING = frozenset(
+    {"", "?", "na", "n/a", "n.a.", "nan", "-nan", "null", "<na>", "\\n"}
+    | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+)
+# Among words these can be real answers, as in "pain: none".
+MISSING_AMONG_NUMBERS = MISSING | {
+    "none",
+    "nil",
+    "missing",
+    "unknown",
+    "nd",
+    "n.d.",
+    ".",
+    "-",
+    "--",
+    "\u2013",
+    "\u2014",
+}
+
+
+def _number_pattern(point: str, thousands: str) -> re.Pattern[str]:
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{thousands} '\u2019]\d{{3}})+"
+    return re.compile(rf"[+-]?(?:(?:(?:{whole})(?:[{point}]\d*)?|[{point}]\d+)(?:e[+-]?\d+)?|inf|infinity)")
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_ACCOUNTANTS_MINUS = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
+
+
+def tidy(text: str) -> str:
+    """Drop padding, and spell spaces and accents one way."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
+
+
+def parse_number(text: str, decimal: str) -> float | None:
+    text = unicodedata.normalize("NFKC", text).strip().lower().replace("\u2212", "-")
+    if negative := _ACCOUNTANTS_MINUS.fullmatch(text):
+        text = "-" + (negative[1] or negative[2])
+    if not _NUMBER[decimal].fullmatch(text):
+        return None
+    return float(re.sub(rf"[^\w+\-{decimal}]", "", text).replace(",", "."))
+
+
+def is_number(text: str) -> bool:
+    """Whether it is a number with either decimal mark."""
+    return parse_number(text, ".") is not None or parse_number(text, ",") is not None
+
+
+def is_word(text: str) -> bool:
+    return text.strip().lower() not in MISSING_AMONG_NUMBERS and not is_number(text)
+
+
+def find_decimal(cells: Iterable[str], separator: str) -> str:
+    """The decimal mark that the cells prove. 1,234 alone proves nothing."""
+    readings = {c: (parse_number(c, "."), parse_number(c, ",")) for c in set(cells) if "," in c or "." in c}
+    points = sum(point is not None and comma is None for point, comma in readings.values())
+    commas = sum(comma is not None and point is None for point, comma in readings.values())
+    if points or commas:
+        return "," if commas > points else "."
+    doubtful = [cell for cell, (point, _) in readings.items() if "," in cell and point is not None]
+    if doubtful and separator != ",":
+        raise ValueError(
+            f"The comma in {min(doubtful)!r} may mark decimals or thousands. Pass decimal=',' or '.'."
+        )
+    return "."

@@ -1,0 +1,48 @@
+"""Excel workbooks."""
+
+from dataclasses import replace
+from typing import IO
+
+import pandas as pd
+
+from jaxfs.data.readers.columns import type_columns
+from jaxfs.data.readers.layout import SAMPLE_ROWS, Row, split_header
+from jaxfs.data.readers.names import listed, name_columns
+from jaxfs.data.readers.options import ReadOptions
+from jaxfs.data.readers.spelling import find_decimal
+from jaxfs.options import check_choice
+
+
+def read_workbook(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> pd.DataFrame:
+    try:
+        sheets = pd.read_excel(stream, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
+    except (KeyError, OSError, SyntaxError) as error:
+        raise ValueError(
+            "This is an archive, but not an .xlsx workbook. Unpack it, or save it as CSV."
+        ) from error
+    grid = sheets[_choose_sheet(sheets, options.sheet, notices)]
+    sample = grid.head(SAMPLE_ROWS + (options.header_line or 0)).to_numpy()
+    rows = [Row(line, [str(cell).strip() for cell in cells]) for line, cells in enumerate(sample, 1)]
+    if not (rows := [row for row in rows if any(row.cells)]):
+        raise ValueError("The sheet is empty.")
+    header, body = split_header(rows, options.header_line, notices)
+    if not body:
+        raise ValueError("The sheet has a header but no rows.")
+    frame = grid.iloc[body[0].line - 1 :].reset_index(drop=True)
+    frame.columns = name_columns(header or [""] * frame.shape[1])
+    texts = (cell for cell in sample[body[0].line - 1 :].flat if isinstance(cell, str))
+    return type_columns(
+        frame, header, replace(options, decimal=options.decimal or find_decimal(texts, "")), notices
+    )
+
+
+def _choose_sheet(sheets: dict[str, pd.DataFrame], sheet: str | None, notices: list[str]) -> str:
+    if sheet is not None:
+        check_choice("sheet", sheet, sheets)
+        return sheet
+    tables = [name for name, grid in sheets.items() if min(grid.shape) > 1] or list(sheets)[:1]
+    if len(tables) > 1:
+        raise ValueError(f"Several sheets hold tables: {listed(tables)}. Pass sheet=.")
+    if len(sheets) > 1:
+        notices.append(f"Read the sheet {tables[0]!r}.")
+    return tables[0]
