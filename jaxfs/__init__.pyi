@@ -1,0 +1,15 @@
+from .data.splits import PerRun as PerRun
+from .engine.progress import Progress as Progress
+from .engine.result import Result as Result
+from .estimators.selector import FeatureSelector as FeatureSelector
+from .estimators.subsets import score_subsets as score_subsets
+from .evaluators.edt import EDT as EDT
+from .searches.chc import CHC as CHC
+from .searches.genesis import GENESIS as GENESIS
+from .searches.space import Space as Space
+from .data.readers import read_table as read_table
+from .estimators.dtm import DTMClassifier as DTMClassifier
+from .estimators.neighbours import EDTClassifier as EDTClassifier
+from .estimators.neighbours import KNNClassifier as KNNClassifier
+from .evaluators.dtm import DTM as DTM
+from .evaluators.knn import KNN as KNN

@@ -5,6 +5,8 @@ import math
 from collections.abc import Collection
 from numbers import Integral, Real
 
+_MOST_LISTED = 20
+
 
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:
     """Refuse a value that is not one of the choices, and suggest the closest."""
@@ -12,7 +14,8 @@ def check_choice(option: str, value: object, choices: Collection[str]) -> None:
         return
     close = difflib.get_close_matches(str(value).lower(), list(choices), n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
-    raise ValueError(f"Unknown {option} {value!r}: choose from {', '.join(choices)}.{hint}")
+    listed = f": choose from {', '.join(choices)}" if len(choices) <= _MOST_LISTED else ""
+    raise ValueError(f"Unknown {option} {value!r}{listed}.{hint}")
 
 
 def check_count(option: str, value: object, low: int, high: int = 2**30) -> None:

@@ -12,10 +12,6 @@ from sklearn.base import BaseEstimator
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import Validation
 
-# Compiled searches see losses in whole multiples of this step. Float32 holds those exactly, so scores that
-# are equal on paper stay equal, on every device.
-LOSS_STEP = 2.0**-24
-
 # A pytree that maps masks, and which of them count, to losses of 1 - score.
 DeviceLoss = Callable[
     [Bool[Array, "runs population features"], Bool[Array, "runs population"]],
@@ -54,6 +50,12 @@ class Objective(ABC):
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
     ) -> Float[np.ndarray, " masks"]:
         """One float64 score a mask, higher being better, whatever masks stand beside it."""
+
+    def refine(
+        self, mask: Bool[np.ndarray, " features"], allowed: Bool[np.ndarray, " features"]
+    ) -> list[int]:
+        """Which of the ``allowed`` features to add to a search's final answer, the most wanted first."""
+        return []
 
 
 class Evaluator(BaseEstimator, ABC):

@@ -4,44 +4,22 @@ Rows are tallied as integers, so a score depends neither on its batch nor on the
 The same code runs on NumPy arrays, finishing in float64, and on JAX arrays inside a compiled search.
 """
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float, Int, Shaped
+from jaxtyping import Array, Float, Int
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import Validation
-from jaxfs.evaluators.base import LOSS_STEP
-from jaxfs.kernels.arrays import FIXED_POINT_BITS, AnyArray, pad_to, whole_weights
+from jaxfs.evaluators.probability_scores import NegativeLogLoss, RocAuc
+from jaxfs.evaluators.scorer import Scorer
+from jaxfs.kernels.arrays import FIXED_POINT_BITS, LOSS_STEP, AnyArray, pad_to, whole_weights
 from jaxfs.options import check_choice
 
 _ONE = 2**FIXED_POINT_BITS
-
-
-@dataclass(frozen=True)
-class Scorer(ABC):
-    """Holds the true labels of each fold's queries. Shorter folds are padded with rows of no weight."""
-
-    needs_probabilities: ClassVar[bool] = False
-    labels: Int[np.ndarray, "folds queries"]
-
-    @classmethod
-    @abstractmethod
-    def build(
-        cls,
-        labels: Int[np.ndarray, "folds queries"],
-        weights: Float[np.ndarray, "folds queries"],
-        n_classes: int,
-    ) -> Self: ...
-
-    @abstractmethod
-    def scores(
-        self, outputs: Shaped[np.ndarray, "masks folds queries *classes"]
-    ) -> Float[np.ndarray, " masks"]:
-        """Score predicted classes, or probabilities if the scorer needs those."""
 
 
 class TallyScorer(Scorer):
@@ -173,6 +151,8 @@ SCORERS: dict[str, type[Scorer]] = {
     "balanced_accuracy": BalancedAccuracy,
     "f1_macro": MacroF1,
     "matthews_corrcoef": MatthewsCorrelation,
+    "roc_auc": RocAuc,
+    "neg_log_loss": NegativeLogLoss,
 }
 _SHORT_NAMES = {"macro_f1": "f1_macro", "mcc": "matthews_corrcoef"}
 _UNEVEN = 1.5  # the largest class over the smallest

@@ -7,6 +7,10 @@ AnyArray = np.ndarray | Array
 
 FIXED_POINT_BITS = 30  # sums stay clear of int32's limit
 
+# Compiled searches see losses in whole multiples of this step. Float32 holds those exactly, so scores that
+# are equal on paper stay equal, on every device.
+LOSS_STEP = 2.0**-24
+
 
 def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple

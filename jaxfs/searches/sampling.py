@@ -1,5 +1,7 @@
 """Random choices in integer arithmetic, so that every device draws the same."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -7,6 +9,11 @@ from jaxtyping import Array, Bool, Int, PRNGKeyArray, Real
 
 # Up to this many items, comparing all pairs fuses into one small kernel and beats a sort.
 _PAIRWISE_LIMIT = 256
+
+
+def whole_part(count: float) -> int:
+    """Round down a product of shares, where 0.35 * 180 must give 63 although floats make it 62.99..."""
+    return math.floor(count + 1e-9)
 
 
 def ranks(values: Real[Array, "*batch items"]) -> Int[Array, "*batch items"]:

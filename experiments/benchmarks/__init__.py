@@ -1,0 +1,1 @@
+"""jaxfs beside the best alternative, in one run."""

@@ -1,0 +1,31 @@
+"""Remembers the scores of masks seen before."""
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from jaxfs.evaluators.base import Objective
+
+_MOST_BYTES = 2**28
+_BYTES_PER_ENTRY = 128  # Python's overhead on a key, a float and their slot
+
+
+class ScoreCache:
+    """Scores each distinct mask once. A mask's score does not depend on its batch, so no result changes."""
+
+    def __init__(self, objective: Objective) -> None:
+        self._objective = objective
+        self._scores: dict[tuple[int, bytes], float] = {}
+
+    def score(
+        self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
+    ) -> Float[np.ndarray, " masks"]:
+        """As ``Objective.score``."""
+        packed = np.ascontiguousarray(np.packbits(masks, axis=1))
+        if len(self._scores) * (packed.shape[1] + _BYTES_PER_ENTRY) > _MOST_BYTES:
+            self._scores.clear()
+        keys = [(validation, bits) for bits in packed.view(f"V{packed.shape[1]}").ravel().tolist()]
+        unseen = {key: row for row, key in enumerate(keys) if key not in self._scores}
+        if unseen:
+            scores = self._objective.score(masks[list(unseen.values())], validation)
+            self._scores.update(zip(unseen, scores.tolist(), strict=True))
+        return np.array([self._scores[key] for key in keys])

@@ -1,0 +1,144 @@
+"""Steps independent runs of a genetic search, as one vmapped batch."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
+
+from jaxfs.engine.cache import ScoreCache
+from jaxfs.engine.stepper import Trace
+from jaxfs.evaluators.base import DeviceLoss, Objective
+from jaxfs.kernels.arrays import LOSS_STEP
+from jaxfs.searches.base import Standing, Stop
+from jaxfs.searches.genetic import GeneticSearch, Proposal, State
+from jaxfs.searches.space import Space
+
+_MOST_STEPS = 256  # of one compiled call
+
+
+class CompiledStepper:
+    """Runs many generations in each compiled call, with the loss inside it."""
+
+    def __init__(
+        self, search: GeneticSearch[Any], space: Space, loss: DeviceLoss, seed: int, n_runs: int
+    ) -> None:
+        self._fixed = search, *jax.device_put((space, loss, np.uint32(seed)))
+        self._states = _init(search, space, np.uint32(seed), n_runs)
+
+    def advance(self, max_steps: int) -> tuple[Standing, Trace]:
+        self._states, trace, n_steps = _run(*self._fixed, self._states, min(max_steps, _MOST_STEPS))
+        standing, trace, n_steps = jax.device_get((self._states.standing, trace, n_steps))
+        return standing, Trace(*(column[:n_steps] for column in trace))
+
+
+class HostStepper:
+    """Alternates one compiled call a generation with an objective that runs on the host."""
+
+    def __init__(
+        self,
+        search: GeneticSearch[Any],
+        space: Space,
+        objective: Objective,
+        seed: int,
+        n_runs: int,
+        validation_per_run: bool,
+    ) -> None:
+        self._fixed = search, *jax.device_put((space, np.uint32(seed)))
+        self._space, self._cache, self._validation_per_run = space, ScoreCache(objective), validation_per_run
+        self._states = _init(search, space, np.uint32(seed), n_runs)
+        # Telling a proposal with no live row is not a generation, so one compiled function can also begin.
+        shape = n_runs, search.population
+        self._proposals = jax.device_put(
+            Proposal(np.zeros((*shape, space.n_genes), bool), np.zeros(shape, bool))
+        )
+        self._tell_and_ask(np.zeros(shape, np.float32), begun=False)
+
+    def advance(self, max_steps: int) -> tuple[Standing, Trace]:
+        masks, live = self._space.expand(np.asarray(self._proposals.genes)), np.asarray(self._proposals.live)
+        scores = np.zeros(live.shape)
+        if self._validation_per_run:
+            for run in np.flatnonzero(live.any(axis=1)):
+                scores[run, live[run]] = self._cache.score(masks[run, live[run]], run)
+        elif live.any():
+            scores[live] = self._cache.score(masks[live])
+        self._tell_and_ask((np.floor((1 - scores) / LOSS_STEP + 0.5) * LOSS_STEP).astype(np.float32))
+        standing = Standing(*map(np.asarray, self._states.standing))
+        return standing, Trace.of(standing)
+
+    def _tell_and_ask(self, losses: Float[np.ndarray, "runs population"], begun: bool = True) -> None:
+        self._proposals, self._states = _tell_and_ask(
+            *self._fixed, self._states, self._proposals, losses, begun
+        )
+
+
+def _key(seed: UInt32[Array, ""], run: Int[Array, ""], draw: Any) -> PRNGKeyArray:
+    """A run's keys follow from its number alone, whatever runs beside it."""
+    return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed, impl="threefry2x32"), run), draw)
+
+
+@partial(jax.jit, static_argnames="n_runs")
+def _init(search: GeneticSearch[Any], space: Space, seed: UInt32[Array, ""], n_runs: int) -> State[Any]:
+    return jax.vmap(lambda run: search.init(_key(seed, run, 0), space))(jnp.arange(n_runs))
+
+
+def _ask(
+    search: GeneticSearch[Any], space: Space, seed: UInt32[Array, ""], states: State[Any]
+) -> tuple[Proposal, State[Any]]:
+    def ask(run: Int[Array, ""], state: State[Any]) -> tuple[Proposal, State[Any]]:
+        return search.ask(_key(seed, run, jnp.add(state.standing.generations, 1)), state, space)
+
+    return jax.vmap(ask)(jnp.arange(len(states.best_fitness)), states)
+
+
+def _tell(
+    search: GeneticSearch[Any],
+    space: Space,
+    states: State[Any],
+    proposals: Proposal,
+    losses: Float[Array, "runs population"],
+) -> State[Any]:
+    return jax.vmap(partial(search.tell, space=space))(states, proposals, losses)
+
+
+@jax.jit
+def _tell_and_ask(
+    search: GeneticSearch[Any],
+    space: Space,
+    seed: UInt32[Array, ""],
+    states: State[Any],
+    proposals: Proposal,
+    losses: Float[Array, "runs population"],
+    begun: Bool[Array, ""],
+) -> tuple[Proposal, State[Any]]:
+    told = _tell(search, space, states, proposals, losses)
+    return _ask(search, space, seed, jax.tree.map(partial(jnp.where, begun), told, states))
+
+
+@jax.jit
+def _run(
+    search: GeneticSearch[Any],
+    space: Space,
+    loss: DeviceLoss,
+    seed: UInt32[Array, ""],
+    states: State[Any],
+    max_steps: Int[Array, ""],
+) -> tuple[State[Any], Trace, Int[Array, ""]]:
+    def unfinished(carry: tuple[State[Any], Trace, Array]) -> Bool[Array, ""]:
+        states, _, step = carry
+        return (step < max_steps) & jnp.equal(states.standing.stop, Stop.RUNNING).any()
+
+    def generation(carry: tuple[State[Any], Trace, Array]) -> tuple[State[Any], Trace, Array]:
+        states, trace, step = carry
+        proposals, states = _ask(search, space, seed, states)
+        states = _tell(search, space, states, proposals, loss(space.expand(proposals.genes), proposals.live))
+        trace = jax.tree.map(
+            lambda column, row: column.at[step].set(row[0]), trace, Trace.of(states.standing)
+        )
+        return states, trace, step + 1
+
+    blank = jax.tree.map(lambda row: jnp.repeat(row, _MOST_STEPS, axis=0), Trace.of(states.standing))
+    return lax.while_loop(unfinished, generation, (states, blank, jnp.int32(0)))

@@ -1,0 +1,105 @@
+"""What a search found."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float
+
+from jaxfs.engine.stepper import Trace
+from jaxfs.searches.base import Standing, Stop
+
+_SCORE_DIGITS = 7  # what a float32 loss holds
+
+
+def score_of(loss: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
+    return (1 - np.asarray(loss, np.float64)).round(_SCORE_DIGITS)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """The best subset of one or more independent runs, and how they got there.
+
+    Its scores are the search's own, on the rows that it chose by. They are optimistic about new rows.
+
+    Attributes:
+        standing: Each run's answer, as arrays with a leading axis of runs.
+        scoring: The score's name.
+        seed: The ``random_state`` that repeats this result, drawn afresh if none was given.
+        backend: What computed the scores, such as ``"cpu"``, ``"xla"`` or ``"hopper"``.
+        size_penalty: The search's, by which its runs are compared.
+    """
+
+    standing: Standing
+    trace: Trace
+    feature_names: tuple[str, ...]
+    scoring: str
+    seed: int
+    backend: str
+    seconds: float
+    size_penalty: float = 0.0
+
+    @property
+    def masks(self) -> Bool[np.ndarray, "runs features"]:
+        """Each run's subset."""
+        return np.asarray(self.standing.mask)
+
+    @cached_property
+    def best_run(self) -> int:
+        """The run with the best penalised score; on a tie, the first with the fewest features."""
+        shares = self.masks.mean(axis=1)
+        return int(np.lexsort((shares, self.standing.loss + self.size_penalty * shares))[0])
+
+    @property
+    def support(self) -> Bool[np.ndarray, " features"]:
+        """The best run's subset."""
+        return self.masks[self.best_run]
+
+    @property
+    def selected(self) -> list[str]:
+        """The names of its features."""
+        return [self.feature_names[index] for index in np.flatnonzero(self.support)]
+
+    @property
+    def score(self) -> float:
+        """Its score, without any size penalty."""
+        return float(score_of(np.asarray(self.standing.loss)[self.best_run]))
+
+    @property
+    def trials(self) -> int:
+        """The trials of all runs together."""
+        return int(np.sum(self.standing.trials))
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether Ctrl-C cut the search short."""
+        return bool(np.equal(self.standing.stop, Stop.INTERRUPTED).any())
+
+    @property
+    def runs(self) -> pd.DataFrame:
+        """A row for each run: its score, size, trials, generations and reason for stopping."""
+        columns = {
+            "score": score_of(np.asarray(self.standing.loss)),
+            "size": self.masks.sum(axis=1),
+            "trials": self.standing.trials,
+            "generations": self.standing.generations,
+            "stop": [Stop(code).name.lower() for code in np.asarray(self.standing.stop)],
+        }
+        return pd.DataFrame(columns).rename_axis("run")
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """A row for each run and generation: the trials so far, and the best subset's score and size."""
+        generation, trials, loss, size = (np.asarray(column).T for column in self.trace)
+        fresh = np.diff(generation, prepend=-1) > 0
+        columns = {"generation": generation, "trials": trials, "score": score_of(loss), "size": size}
+        return pd.DataFrame(
+            {"run": fresh.nonzero()[0], **{name: each[fresh] for name, each in columns.items()}}
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"Result({self.support.sum()} of {len(self.support)} features, optimistic {self.scoring} "
+            f"{self.score:.4f}, {self.trials:,} trials on {self.backend}{', interrupted' * self.interrupted})"
+        )

@@ -1,0 +1,36 @@
+"""What the driver asks of a search and an objective that have been put together."""
+
+from typing import NamedTuple, Protocol, Self
+
+from jaxtyping import Float, Int
+
+from jaxfs.kernels.arrays import AnyArray
+from jaxfs.searches.base import Standing
+
+
+class Trace(NamedTuple):
+    """Each run's best subset after each of some generations. A run that has stopped repeats itself."""
+
+    generation: Int[AnyArray, "steps runs"]
+    trials: Int[AnyArray, "steps runs"]
+    loss: Float[AnyArray, "steps runs"]
+    size: Int[AnyArray, "steps runs"]
+
+    @classmethod
+    def of(cls, standing: Standing) -> Self:
+        """One step's trace, from a standing of arrays with a leading axis of runs."""
+        columns = (
+            standing.generations,
+            standing.trials,
+            standing.loss,
+            standing.mask.sum(axis=1, dtype="int32"),
+        )  # type: ignore[union-attr]
+        return cls(*(column[None] for column in columns))  # type: ignore[index]
+
+
+class Stepper(Protocol):
+    """Independent runs of one search on one objective."""
+
+    def advance(self, max_steps: int) -> tuple[Standing, Trace]:
+        """Take from one to ``max_steps`` generations. All arrays are NumPy's, and ``Standing``'s are by run."""
+        ...

@@ -1,0 +1,195 @@
+"""``FeatureSelector``: any search with any evaluator, as a scikit-learn transformer."""
+
+import time
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Bool
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.schema import as_frame
+from jaxfs.engine.driver import drive
+from jaxfs.engine.genetic import CompiledStepper, HostStepper
+from jaxfs.engine.progress import Callback, ProgressBar
+from jaxfs.engine.result import Result
+from jaxfs.engine.stepper import Stepper
+from jaxfs.estimators.classifier import TableInputMixin
+from jaxfs.estimators.registry import make_evaluator, make_search
+from jaxfs.estimators.subsets import make_task
+from jaxfs.evaluators.base import Objective, Task
+from jaxfs.options import check_choice, check_count
+from jaxfs.searches.base import Search
+from jaxfs.searches.genetic import GeneticSearch
+from jaxfs.searches.space import Space
+
+_SEEDS = 2**32
+
+
+class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
+    """Find the columns that a classifier needs. The subset is never empty.
+
+    Args:
+        search: A search such as ``CHC(trials=5000)``, or its name. ``"auto"`` is CHC.
+        evaluator: An evaluator such as ``EDT(scale="none")``, or its name. ``"auto"`` is EDT.
+        cv: A fold count, ``"loo"``, a scikit-learn splitter, a list of ``(train, query)`` rows, or ``PerRun``.
+            ``"auto"`` is leave-one-out for the decision tables and neighbours, and five folds for other models.
+        scoring: ``"accuracy"``, ``"balanced_accuracy"``, ``"f1_macro"`` or ``"matthews_corrcoef"``. ``"auto"``
+            is balanced accuracy if the largest class is over 1.5 times the smallest, and otherwise accuracy.
+        n_runs: How many independent runs to make. The best one's subset is kept.
+        random_state: The seed. The one that was used is in ``result_.seed``.
+        callbacks: Functions called with a ``Progress`` after each generation. Returning True stops the search.
+        n_jobs: Threads for work on the CPU; ``None`` is every core.
+        progress: Whether to show a progress bar; ``None`` shows one in terminals and notebooks.
+        min_features: The fewest features to keep.
+        max_features: The most features to keep.
+        include: Names or indices of features to keep whatever they score.
+        exclude: Names or indices of features never to keep.
+
+    Attributes:
+        support_: Which features were selected.
+        result_: The scores, runs and history.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> FeatureSelector(max_features=1, random_state=0).fit(X, y).get_feature_names_out()
+        array(['petal width (cm)'], dtype=object)
+    """
+
+    def __init__(
+        self,
+        search: Any = "auto",
+        evaluator: Any = "auto",
+        *,
+        cv: Any = "auto",
+        scoring: Any = "auto",
+        n_runs: int = 1,
+        random_state: Any = None,
+        callbacks: Sequence[Callback] | Callback | None = None,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+        min_features: int = 1,
+        max_features: int | None = None,
+        include: Sequence[str | int] | None = None,
+        exclude: Sequence[str | int] | None = None,
+    ) -> None:
+        self.search = search
+        self.evaluator = evaluator
+        self.cv = cv
+        self.scoring = scoring
+        self.n_runs = n_runs
+        self.random_state = random_state
+        self.callbacks = callbacks
+        self.n_jobs = n_jobs
+        self.progress = progress
+        self.min_features = min_features
+        self.max_features = max_features
+        self.include = include
+        self.exclude = exclude
+
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Search for the best subset.
+
+        On Ctrl-C the selector is fitted with the best subset so far, and then the interrupt goes on, so that
+        an enclosing grid search stops too.
+
+        Args:
+            X: A table that may hold numeric, nominal and missing values.
+            y: Each row's class.
+            groups: Each row's group, such as its patient. No fold or neighbour crosses a group.
+            sample_weight: Each row's weight, in training and in the score.
+        """
+        started = time.perf_counter()
+        search, evaluator = make_search(self.search), make_evaluator(self.evaluator)
+        check_count("n_runs", self.n_runs, 1, 100_000)
+        callbacks, seed = _as_callbacks(self.callbacks), _draw_seed(self.random_state)
+        dataset = Dataset.of(X, y, groups, sample_weight)
+        space = self._make_space(dataset.schema.names)
+        search.check(space)
+        task = make_task(dataset, evaluator, self.cv, self.scoring, self.n_jobs, self.n_runs)
+        objective = evaluator.bind(task)
+
+        stepper = self._make_stepper(search, space, task, objective, seed)
+        standing, trace = drive(stepper, callbacks, ProgressBar(self.progress, search.trials))
+
+        validate_data(self, X, skip_check_array=True)
+        self.result_ = Result(
+            standing,
+            trace,
+            dataset.schema.names,
+            scoring=str(task.scoring) if task.validations else type(evaluator).__name__,
+            seed=seed,
+            backend=objective.backend,
+            seconds=time.perf_counter() - started,
+            size_penalty=getattr(search, "size_penalty", 0.0),
+        )
+        self.support_ = self.result_.support.copy()
+        if self.result_.interrupted:
+            raise KeyboardInterrupt
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Keep the selected columns, with their values untouched."""
+        check_is_fitted(self)
+        if isinstance(X, list | tuple):  # NumPy would turn numbers beside text into text
+            X = as_frame(X).infer_objects().to_numpy()
+        return super().transform(X)
+
+    def _get_support_mask(self) -> Bool[np.ndarray, " features"]:
+        check_is_fitted(self)
+        return self.support_
+
+    def _make_space(self, names: Sequence[str]) -> Space:
+        return Space.of(
+            len(names),
+            min_features=self.min_features,
+            max_features=self.max_features,
+            include=_feature_indices("include", self.include, names),
+            exclude=_feature_indices("exclude", self.exclude, names),
+        )
+
+    def _make_stepper(
+        self, search: Search, space: Space, task: Task, objective: Objective, seed: int
+    ) -> Stepper:
+        assert isinstance(search, GeneticSearch)
+        if objective.device_loss is not None:
+            return CompiledStepper(search, space, objective.device_loss, seed, self.n_runs)
+        return HostStepper(search, space, objective, seed, self.n_runs, len(task.validations) > 1)
+
+
+def _draw_seed(random_state: Any) -> int:
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return int(check_random_state(random_state).randint(_SEEDS, dtype=np.int64))
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(_SEEDS))
+    check_count("random_state", random_state, 0, _SEEDS - 1)
+    return int(random_state)
+
+
+def _as_callbacks(callbacks: Any) -> list[Callback]:
+    listed = (
+        list(callbacks) if isinstance(callbacks, list | tuple) else [] if callbacks is None else [callbacks]
+    )
+    if not all(map(callable, listed)):
+        raise ValueError(f"callbacks must be functions, not {callbacks!r}.")
+    return listed
+
+
+def _feature_indices(option: str, features: Any, names: Sequence[str]) -> list[int]:
+    indices = []
+    for feature in (
+        [] if features is None else [features] if isinstance(features, str | Integral) else features
+    ):
+        if isinstance(feature, str):
+            check_choice(f"column in {option}", feature, names)
+            indices += [index for index, name in enumerate(names) if name == feature]
+        else:
+            check_count(f"An index in {option}", feature, -len(names), len(names) - 1)
+            indices.append(int(feature) % len(names))
+    return indices

@@ -1,0 +1,58 @@
+"""Scores subsets that the user supplies."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.splits import PerRun, make_validation
+from jaxfs.estimators.registry import make_evaluator
+from jaxfs.evaluators.base import Evaluator, Task
+from jaxfs.evaluators.scoring import resolve_scoring
+from jaxfs.kernels.threads import count_threads
+
+
+def make_task(
+    dataset: Dataset, evaluator: Evaluator, cv: Any, scoring: Any, n_jobs: int | None, n_runs: int = 1
+) -> Task:
+    """Resolve the options that say how an evaluator validates."""
+    cvs = cv.cvs if isinstance(cv, PerRun) else [cv]
+    if isinstance(cv, PerRun) and len(cvs) != n_runs:
+        raise ValueError(f"cv has validations for {len(cvs)} runs, but n_runs is {n_runs}.")
+    validations = [
+        make_validation(evaluator.default_cv if isinstance(each, str) and each == "auto" else each, dataset)
+        for each in (cvs if evaluator.default_cv else [])
+    ]
+    return Task(dataset, validations, resolve_scoring(scoring, dataset), count_threads(n_jobs))
+
+
+def score_subsets(
+    X: Any,
+    y: Any,
+    masks: Any,
+    evaluator: Any = "edt",
+    cv: Any = 5,
+    scoring: Any = "accuracy",
+    *,
+    groups: Any = None,
+    sample_weight: Any = None,
+    n_jobs: int | None = None,
+) -> Float[np.ndarray, " masks"]:
+    """Score each row of a boolean ``[masks, features]`` matrix. Higher is better.
+
+    The other arguments are those of ``FeatureSelector`` and its ``fit``.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> score_subsets(*load_iris(return_X_y=True), [[1, 0, 0, 0], [0, 0, 1, 1]]).round(2)
+        array([0.67, 0.96])
+    """
+    dataset, evaluator = Dataset.of(X, y, groups, sample_weight), make_evaluator(evaluator)
+    masks = np.atleast_2d(np.asarray(masks))
+    if masks.ndim != 2 or masks.shape[1] != dataset.n_features:
+        raise ValueError(f"masks must have shape (masks, {dataset.n_features}), not {masks.shape}.")
+    if masks.dtype != bool and not np.isin(masks, (0, 1)).all():
+        raise ValueError("masks must hold only True and False, or 1 and 0, one for each feature.")
+    objective = evaluator.bind(make_task(dataset, evaluator, cv, scoring, n_jobs))
+    return objective.score(masks.astype(bool, copy=False)) if len(masks) else np.empty(0)

@@ -1,0 +1,103 @@
+"""The neighbour kernel as a JAX function, and the choice of its back end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import jax
+from jaxtyping import Array, Bool, Int
+
+from jaxfs.kernels.neighbours import hopper, xla
+from jaxfs.kernels.neighbours.lanes import Lanes, stack_in_lanes
+from jaxfs.kernels.neighbours.product import Product, make_product, mask_terms
+from jaxfs.kernels.neighbours.settle import settle
+from jaxfs.kernels.neighbours.table import Table
+from jaxfs.options import check_choice
+
+BACKENDS = ("auto", "cpu", "xla", "hopper")
+
+# How many float32 values one step may hold: enough to fill an accelerator, and few enough for a CPU's caches.
+_CPU_TILE, _ACCELERATOR_TILE = 2**21, 2**27
+
+
+def hopper_is_available() -> bool:
+    return getattr(jax.devices()[0], "compute_capability", None) == "9.0" and jax.__version_info__ >= (0, 11)
+
+
+def choose_backend(backend: str) -> str:
+    """The back end to try on this machine. ``xla`` stands in wherever ``hopper`` cannot run."""
+    check_choice("backend", backend, BACKENDS)
+    if backend == "cpu" or (backend == "auto" and jax.default_backend() == "cpu"):
+        return "cpu"
+    return "hopper" if backend != "xla" and hopper_is_available() else "xla"
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class DeviceKernel:
+    """Stacked tables on the device. As a pytree it is an argument of compiled code, never a constant in it."""
+
+    lanes: Lanes
+    product: Product
+    k: int = field(metadata={"static": True})
+    n_classes: int = field(metadata={"static": True})
+    leaves_out: bool = field(metadata={"static": True})
+    tile: int = field(metadata={"static": True})
+    plan: hopper.Plan | None = field(metadata={"static": True})
+
+    @classmethod
+    def of(cls, tables: Sequence[Table], k: int, backend: str) -> Self:
+        lanes = stack_in_lanes(tables)
+        on_device = jax.device_put(lanes)
+        product = make_product(lanes, on_device)
+        (_, n_lanes, depth), (_, n_queries, width) = lanes.weights.shape, product.queries.shape
+        return cls(
+            on_device,
+            product,
+            min(k, n_lanes * depth),
+            len(tables[0].class_sizes),
+            any(table.leaves_out for table in tables),
+            _CPU_TILE if jax.default_backend() == "cpu" else _ACCELERATOR_TILE,
+            hopper.make_plan(depth, n_lanes, width, n_queries) if backend == "hopper" else None,
+        )
+
+    @property
+    def backend(self) -> str:
+        return "xla" if self.plan is None else "hopper"
+
+    @property
+    def most_masks(self) -> int:
+        """How many masks a table one call of ``predict`` should be given."""
+        n_tables, n_train, width = self.product.keys.shape
+        per_mask = n_train + width + self.product.queries.shape[1] * self.lanes.classes.shape[1] // 16
+        return max(1, self.tile // (n_tables * per_mask))
+
+    def predict(
+        self, masks: Bool[Array, "tables masks features"], live: Bool[Array, "tables masks"]
+    ) -> Int[Array, "tables masks queries"]:
+        """Each query's class under each live mask. The predictions of other masks mean nothing."""
+        terms = mask_terms(self.product, masks)
+        if self.plan is None:
+            n_lanes = self.lanes.classes.shape[1]
+            shortlists = xla.shortlist(
+                self.product,
+                terms,
+                live,
+                k=self.k,
+                n_lanes=n_lanes,
+                leaves_out=self.leaves_out,
+                most_distances=self.tile,
+            )
+        else:
+            shortlists = hopper.shortlist(
+                self.product, terms, live, k=self.k, leaves_out=self.leaves_out, plan=self.plan
+            )
+        return settle(
+            self.lanes,
+            masks,
+            live,
+            shortlists,
+            k=self.k,
+            n_classes=self.n_classes,
+            most_differences=self.tile // 2,
+        )

@@ -1,0 +1,186 @@
+"""The back end for Hopper GPUs (H100, H200), in Mosaic GPU: no distance ever reaches device memory."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, UInt32
+
+from jaxfs.kernels.arrays import round_up
+from jaxfs.kernels.neighbours.lanes import FEWEST_LANES, WORD
+from jaxfs.kernels.neighbours.product import FAR, MaskedTerms, Product, kth_least, reach
+
+_LANES = FEWEST_LANES
+_SHARED_BYTES = 220 * 1024
+
+
+class Plan(NamedTuple):
+    """How the work is cut up. A block takes ``rows`` queries of one table, and ``group`` masks.
+
+    Attributes:
+        warpgroups: Those of a block, which share its masks out.
+        buffers: Key tiles in flight when streaming; 0 keeps all the keys in shared memory.
+        spilled: Whether the masked queries are too wide for registers, and go to shared memory.
+    """
+
+    rows: int
+    group: int
+    warpgroups: int
+    buffers: int
+    spilled: bool
+
+
+def make_plan(depth: int, n_lanes: int, width: int, n_queries: int) -> Plan | None:
+    """A plan for this shape, or ``None`` if the kernel does not take it."""
+    if n_lanes != _LANES:
+        return None
+    tile_bytes = 2 * _LANES * width
+    if width <= 208 and depth * (tile_bytes + 16 * 4 * _LANES) <= _SHARED_BYTES:
+        return Plan(64, 16, 2, 0, False)
+    rows = 128 if n_queries % 128 == 0 else 64
+    if width <= 64:
+        return Plan(rows, 1, 1, 4, False)
+    for fewer in (rows, 64):
+        if 2 * tile_bytes + 2 * fewer * width <= _SHARED_BYTES:
+            return Plan(fewer, 1, 1, 2, True)
+    return None
+
+
+def shortlist(
+    product: Product,
+    terms: MaskedTerms,
+    live: Bool[Array, "tables masks"],
+    *,
+    k: int,
+    leaves_out: bool,
+    plan: Plan,
+) -> UInt32[Array, "tables masks words queries"]:
+    """Shortlist lanes for the live masks. Those of other masks are left unwritten."""
+    from jax.experimental import pallas as pl
+    from jax.experimental.pallas import mosaic_gpu as plgpu
+
+    (n_tables, n_masks), (_, n_queries, width) = live.shape, product.queries.shape
+    depth, rows = product.keys.shape[1] // _LANES, plan.rows
+    group = min(plan.group, n_masks)
+    slots = min(plan.buffers, depth) or depth
+    step = next(columns for columns in (64, 32, 16) if width % columns == 0)
+    layout, tile = plgpu.Layout.WGMMA, (rows, _LANES)
+
+    def along(axis: int, ref: Any, shape: tuple[int, int]) -> Array:
+        """Load a vector that varies along one axis of a tile."""
+        return lax.broadcast_in_dim(
+            plgpu.load(ref, layout=layout.reduce(1 - axis), optimized=False), shape, [axis]
+        )
+
+    def operand(*shape: int) -> Any:
+        swizzle = plgpu.TilingTransform((8, step)), plgpu.SwizzleTransform(2 * step)
+        return plgpu.SMEM(shape, jnp.float16, transforms=swizzle)
+
+    def body(live, columns, norms, bounds, queries, keys, key_blocks, query_blocks, out, shared):  # type: ignore[no-untyped-def] # noqa: ANN001, ANN202
+        shared_keys, shared_norms, shared_queries, arrived = shared
+        table, block = lax.axis_index("table"), pl.ds(lax.axis_index("queries") * rows, rows)
+        # The last group overlaps the one before, and writes the same answers again.
+        first = jnp.minimum(lax.axis_index("group") * group, n_masks - group)
+
+        def fetch(level: Any, slot: Any) -> None:
+            part = pl.ds(level * _LANES, _LANES)
+            plgpu.copy_gmem_to_smem(keys.at[table, part], shared_keys.at[slot], arrived.at[slot])
+            plgpu.copy_gmem_to_smem(
+                norms.at[table, pl.ds(first, group), part], shared_norms.at[slot], arrived.at[slot]
+            )
+
+        def load_queries(part: Any) -> Array:
+            return plgpu.load(queries.at[table, block, part], layout=layout, optimized=False)
+
+        def masked(values: Array, mask: Array, part: Any) -> Array:
+            return values * along(1, columns.at[table, mask, part], values.shape)
+
+        def distances(masked_queries: Any, member: Any, level: Any, slot: Any) -> Array:
+            def multiply(accumulator: Any) -> None:
+                plgpu.wgmma(accumulator, masked_queries, shared_keys.at[slot].transpose((1, 0)))
+
+            found = pl.run_state(multiply)(plgpu.ACC.init(along(1, shared_norms.at[slot, member], tile)))
+            if not leaves_out:
+                return found
+            theirs = along(1, key_blocks.at[table, pl.ds(level * _LANES, _LANES)], tile)
+            return jnp.where(theirs == along(0, query_blocks.at[table, block], tile), FAR, found)
+
+        def report(mask: Array, minima: Array) -> None:
+            own = (
+                plgpu.load(bounds.at[i, table, mask, block], layout=layout.reduce(1), optimized=False)
+                for i in range(3)
+            )
+            limit = jnp.minimum(reach(kth_least(minima, k), *own), FAR / 2)
+            close = minima <= lax.broadcast_in_dim(limit, tile, [0])
+            lane = plgpu.broadcasted_iota(jnp.int32, tile, 1, layout=layout)
+            for word in range(_LANES // WORD):
+                bits = jnp.where(lane // WORD == word, 1 << (lane & (WORD - 1)), 0)
+                out[table, mask, word, block] = jnp.where(close, bits, 0).sum(axis=1)
+
+        def stream() -> None:
+            for slot in range(slots):
+                fetch(slot, slot)
+            if plan.spilled:
+                for start in range(0, width, step):
+                    part = pl.ds(start, step)
+                    shared_queries[:, part] = masked(load_queries(part), first, part)
+                plgpu.commit_smem()
+            masked_queries = (
+                shared_queries if plan.spilled else masked(load_queries(slice(None)), first, slice(None))
+            )
+
+            def descend(level: Array, minima: Array) -> Array:
+                slot = lax.rem(level, slots)
+                plgpu.barrier_wait(arrived.at[slot])
+                found = distances(masked_queries, 0, level, slot)
+                pl.when(level + slots < depth)(lambda: fetch(level + slots, slot))
+                return jnp.minimum(minima, found)
+
+            far = plgpu.layout_cast(jnp.full(tile, FAR, jnp.float32), layout)
+            report(first, lax.fori_loop(0, depth, descend, far))
+
+        def reside() -> None:
+            warpgroup = lax.axis_index("warpgroup")
+
+            @pl.when(warpgroup == 0)
+            def _() -> None:
+                for slot in range(slots):
+                    fetch(slot, slot)
+
+            values = load_queries(slice(None))
+            for slot in range(slots):
+                plgpu.barrier_wait(arrived.at[slot])
+
+            @pl.loop(warpgroup, group, step=plan.warpgroups)
+            def _(member: Array) -> None:
+                @pl.when(live[table, first + member] > 0)
+                def _() -> None:
+                    masked_queries = masked(values, first + member, slice(None))
+                    minima = distances(masked_queries, member, 0, 0)
+                    for level in range(1, depth):
+                        minima = jnp.minimum(minima, distances(masked_queries, member, level, level))
+                    report(first + member, minima)
+
+        if plan.buffers:
+            pl.when(live[table, first] > 0)(stream)
+        else:
+            reside()
+
+    shared = (
+        operand(slots, _LANES, width),
+        plgpu.SMEM((slots, group, _LANES), jnp.float32),
+        operand(rows if plan.spilled else 8, width),
+        plgpu.Barrier(num_arrivals=2, num_barriers=slots),
+    )
+    words = plgpu.kernel(
+        body,
+        out_type=jax.ShapeDtypeStruct((n_tables, n_masks, _LANES // WORD, n_queries), jnp.int32),
+        scratch_types=[shared],
+        grid=(n_tables, round_up(n_masks, group) // group, n_queries // rows),
+        grid_names=("table", "group", "queries"),
+        num_threads=plan.warpgroups,
+        thread_name="warpgroup",
+        compiler_params=plgpu.CompilerParams(approx_math=True),
+    )(live.astype(jnp.int32), *terms, product.queries, product.keys, product.key_blocks, product.query_blocks)
+    return words.view(jnp.uint32)

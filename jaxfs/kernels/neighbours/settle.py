@@ -1,0 +1,132 @@
+"""Turns shortlists into predictions, by direct differences wherever the shortlisted lanes disagree."""
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float32, Int, UInt32
+
+from jaxfs.kernels.neighbours.lanes import WORD, Lanes
+from jaxfs.kernels.neighbours.table import EXACT_BELOW, TIE_TOLERANCE, Kind
+
+_MOST_VISITS = 2**15
+
+
+def settle(
+    lanes: Lanes,
+    masks: Bool[Array, "tables masks features"],
+    live: Bool[Array, "tables masks"],
+    shortlists: UInt32[Array, "tables masks words queries"],
+    *,
+    k: int,
+    n_classes: int,
+    most_differences: int,
+) -> Int[Array, "tables masks queries"]:
+    """Each live mask's predictions. A *visit* measures one lane for one open query of one mask."""
+    lanes = jax.tree.map(jnp.asarray, lanes)
+    _, n_lanes, depth, n_features = lanes.train.high.shape
+    # The size follows from the tables alone, so the same code sums a distance in whatever batch it comes.
+    n_visits = max(n_lanes, min(_MOST_VISITS, most_differences // (depth * n_features + n_classes)))
+
+    first_class, last_class = _class_range(lanes.classes, shortlists)
+    is_open = (first_class != last_class) & live[..., None] & lanes.real_queries[:, None]
+    counts = jnp.where(is_open, lax.population_count(shortlists).sum(axis=2, dtype=jnp.int32), 0).ravel()
+    ends, visits = jnp.cumsum(counts), jnp.arange(n_visits, dtype=jnp.int32)
+
+    def visit_some(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        start, predictions = carry
+        case = jnp.searchsorted(ends, start + visits, side="right", method="scan_unrolled").clip(
+            max=len(ends) - 1
+        )
+        # A query whose visits do not all fit waits for the next round.
+        due = (start + visits < ends[-1]) & (ends[case] <= start + n_visits)
+        nth = start + visits - (ends[case] - counts[case])
+        slot = jnp.where(due, visits - nth, n_visits)  # a query's results gather at its first visit
+        table, mask, query = jnp.unravel_index(case, predictions.shape)
+        lane = _nth_lane(shortlists[table, mask, :, query], nth)
+
+        distances = _measure(lanes, masks[table, mask], table, lane, query)
+        limit = _kth_distance(distances, slot, k)
+        whole = ~(masks[table, mask] & ~lanes.whole[table]).any(axis=1)
+        limit = jnp.where(
+            whole & (limit < EXACT_BELOW * lanes.unit[table]), limit, limit * (1 + TIE_TOLERANCE)
+        )
+        voting = (distances <= limit[:, None]) & jnp.isfinite(distances)
+        weights = jnp.where(voting, lanes.weights[table, lane], 0).sum(axis=1, dtype=jnp.int32)
+        votes = (
+            jnp.zeros((n_visits, n_classes), jnp.int32)
+            .at[slot, lanes.classes[table, lane]]
+            .add(weights, mode="drop")
+        )
+
+        table = jnp.where(due & (nth == 0), table, len(predictions))
+        predictions = predictions.at[table, mask, query].set(
+            votes.argmax(axis=1).astype(jnp.int32), mode="drop"
+        )
+        return start + due.sum(dtype=jnp.int32), predictions
+
+    return lax.while_loop(lambda carry: carry[0] < ends[-1], visit_some, (jnp.int32(0), first_class))[1]
+
+
+def _class_range(
+    classes: Int[Array, "tables lanes"], shortlists: UInt32[Array, "tables masks words queries"]
+) -> tuple[Int[Array, "tables masks queries"], Int[Array, "tables masks queries"]]:
+    """The classes of the first and the last shortlisted lane."""
+    first = last = jnp.zeros_like(shortlists[:, :, 0], jnp.int32)
+    words = list(enumerate(jnp.unstack(shortlists, axis=2)))
+    for index, word in words:
+        last = jnp.where(word > 0, (index + 1) * WORD - 1 - lax.clz(word).astype(jnp.int32), last)
+    for index, word in reversed(words):
+        first = jnp.where(
+            word > 0, index * WORD + lax.population_count(~word & (word - 1)).astype(jnp.int32), first
+        )
+    tables = jnp.arange(len(classes))[:, None, None]
+    return classes[tables, first], classes[tables, last]
+
+
+def _nth_lane(words: UInt32[Array, "visits words"], nth: Int[Array, " visits"]) -> Int[Array, " visits"]:
+    """The place of each row's n-th set bit, by bisection."""
+    n_lanes, lane = words.shape[1] * WORD, jnp.zeros_like(nth)
+    for power in reversed(range((n_lanes - 1).bit_length())):
+        tried, n_below = lane + 2**power, 0
+        for index, word in enumerate(words.T):
+            n_bits = (tried - index * WORD).clip(0, WORD).astype(jnp.uint32)
+            n_below += lax.population_count(word << (WORD - n_bits)).astype(jnp.int32)
+        lane = jnp.where((n_below <= nth) & (tried < n_lanes), tried, lane)
+    return lane
+
+
+def _measure(
+    lanes: Lanes,
+    masks: Bool[Array, "visits features"],
+    table: Int[Array, " visits"],
+    lane: Int[Array, " visits"],
+    query: Int[Array, " visits"],
+) -> Float32[Array, "visits depth"]:
+    """Distances exactly as the contract defines them; infinite for rows that do not count."""
+    rows = jax.tree.map(lambda column: column[table, lane], lanes.train)
+    own = jax.tree.map(lambda column: column[table, query][:, None], lanes.queries)
+    differences = (own.high - rows.high) + (own.low - rows.low)
+    terms = differences**2
+    if rows.gaps.size:
+        terms = jnp.where(jnp.isnan(own.high), rows.gaps, jnp.where(jnp.isnan(rows.high), own.gaps, terms))
+    mismatches = jnp.where(differences == 0, 0, lanes.unit[table][:, None, None])
+    terms = jnp.where((lanes.kinds == Kind.NOMINAL.value)[None, None], mismatches, terms)
+    counted = (lanes.weights[table, lane] > 0) & (rows.blocks != own.blocks)
+    return jnp.where(counted, jnp.where(masks[:, None], terms, 0).sum(axis=2), jnp.inf)
+
+
+def _kth_distance(
+    distances: Float32[Array, "visits depth"], slot: Int[Array, " visits"], k: int
+) -> Float32[Array, " visits"]:
+    """The k-th least distance over all the visits that share a slot."""
+
+    def least_above(limit: Array) -> Array:
+        least = jnp.where(distances > limit[:, None], distances, jnp.inf).min(axis=1)
+        return jax.ops.segment_min(least, slot, len(slot))[slot]
+
+    def widen(_: Array, limit: Array) -> Array:
+        n_within = jax.ops.segment_sum((distances <= limit[:, None]).sum(axis=1), slot, len(slot))[slot]
+        return jnp.where(n_within < k, least_above(limit), limit)
+
+    nearest = least_above(jnp.full(len(slot), -1, jnp.float32))
+    return nearest if k == 1 else lax.fori_loop(1, k, widen, nearest)

@@ -1,0 +1,168 @@
+"""The contract of the neighbour kernel, and the form in which its back ends take a fold.
+
+The squared distance between two rows is a sum over the mask's features:
+
+- numeric: the squared difference;
+- nominal: 1 if the codes differ. A NaN code differs from every code, even NaN;
+- numeric with gaps: the squared difference if both values are known. If the query's is missing it is the
+  training value's ``gap``, and otherwise the query value's.
+
+All rows tied with the k-th nearest vote with their weights, and a tied vote goes to the lowest class. Rows in
+the query's block do not count. Distances tie if they agree to ``TIE_TOLERANCE``, so that ties on paper survive
+rounding; but those of whole numbers are exact below ``2**24``, and tie only if equal.
+"""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Float32, Int
+
+from jaxfs.kernels.arrays import whole_weights
+
+TIE_TOLERANCE = 2.0**-19
+EXACT_BELOW = 2.0**24
+TOP_EXPONENT = 50  # values are scaled to just under 2**50, which leaves float32 room for sums of squares
+
+_RESOLVED_EXPONENTS = 90  # a value this many powers of two under the largest still has a usable square
+_CENTRE_SAMPLE = 256
+
+
+class Kind(IntEnum):
+    NUMERIC = 0
+    NOMINAL = 1
+    GAPPY = 2
+
+
+class Rows(NamedTuple):
+    """Scaled rows in float64.
+
+    Attributes:
+        gaps: Each value's distance from a missing one. It has no columns if no feature is gappy.
+        blocks: Ids for leave-one-out, or ``None``.
+    """
+
+    values: Float[np.ndarray, "rows features"]
+    gaps: Float[np.ndarray, "rows features"]
+    blocks: Int[np.ndarray, " rows"] | None
+
+
+class Points(NamedTuple):
+    """Rows in float32. ``high + low`` holds 48 bits, so close values still differ by what they should.
+
+    Attributes:
+        gaps: Squared.
+        blocks: Without leave-one-out, ids that no query and training row share.
+    """
+
+    high: Float32[np.ndarray, "*rows features"]
+    low: Float32[np.ndarray, "*rows features"]
+    gaps: Float32[np.ndarray, "*rows features"]
+    blocks: Int[np.ndarray, " *rows"]
+
+
+class Table(NamedTuple):
+    """One fold, with its training rows sorted by class.
+
+    Attributes:
+        whole: The features that hold only whole numbers.
+        unit: What a squared distance of 1 has been scaled to.
+    """
+
+    train: Points
+    queries: Points
+    weights: Int[np.ndarray, " train"]
+    class_sizes: Int[np.ndarray, " classes"]
+    kinds: Int[np.ndarray, " features"]
+    whole: Bool[np.ndarray, " features"]
+    unit: np.float32
+    leaves_out: bool
+
+
+def make_table(
+    train: Rows,
+    queries: Rows,
+    labels: Int[np.ndarray, " train"],
+    weights: Float[np.ndarray, " train"],
+    n_classes: int,
+    kinds: Int[np.ndarray, " features"],
+    names: Sequence[str],
+) -> Table:
+    """Centre on the median and scale by a power of two. Neither changes which rows are nearest."""
+    order, numeric = np.argsort(labels, kind="stable"), kinds != Kind.NOMINAL
+    values, gaps = (
+        np.concatenate([train.values[order], queries.values]),
+        np.concatenate([train.gaps[order], queries.gaps]),
+    )
+    whole = ~(np.abs(values - np.rint(values)) > 0).any(axis=0)
+    if gaps.size:
+        whole &= (gaps == np.rint(gaps)).all(axis=0)
+
+    values -= _median(train.values) * numeric
+    extents = np.fmax(np.fmax.reduce(values, axis=0), -np.fmin.reduce(values, axis=0))
+    extents = np.where(numeric, np.nan_to_num(extents), 1)
+    largest = max(extents.max(), gaps.max(initial=0))
+    _check_resolved(values, largest, extents, numeric, names)
+    exponent = min(TOP_EXPONENT - int(np.frexp(largest)[1]), 1000)
+    values *= np.where(numeric, 2.0**exponent, 1)
+
+    high = values.astype(np.float32)
+    values -= high
+    leaves_out = train.blocks is not None and queries.blocks is not None
+    if train.blocks is not None and queries.blocks is not None:
+        blocks = np.concatenate([train.blocks[order], queries.blocks])
+    else:
+        blocks = np.arange(len(values)) >= len(order)
+    columns = (
+        high,
+        values.astype(np.float32),
+        np.square(gaps * 2.0**exponent).astype(np.float32),
+        blocks.astype(np.int32),
+    )
+    return Table(
+        Points(*(column[: len(order)] for column in columns)),
+        Points(*(column[len(order) :] for column in columns)),
+        whole_weights(weights[order]),
+        np.bincount(labels, minlength=n_classes),
+        kinds.astype(np.int8),
+        whole,
+        np.float32(4.0 ** min(exponent, TOP_EXPONENT)),  # only values under 1, so never whole, scale further
+        leaves_out,
+    )
+
+
+def group_by_class(
+    class_sizes: Int[np.ndarray, " classes"], size: int
+) -> tuple[Int[np.ndarray, "groups size"], Int[np.ndarray, " groups"]]:
+    """Deal a table's training rows into groups of one class each. Returns the rows, padded with -1, and classes."""
+    n_groups = -(-class_sizes // size)
+    padding = n_groups * size - class_sizes
+    rows = np.full(n_groups.sum() * size, -1)
+    indices = np.arange(class_sizes.sum())
+    rows[indices + np.repeat(np.cumsum(padding) - padding, class_sizes)] = indices
+    return rows.reshape(-1, size), np.repeat(np.arange(len(class_sizes), dtype=np.int32), n_groups)
+
+
+def _median(values: Float[np.ndarray, "rows features"]) -> Float[np.ndarray, " features"]:
+    """A middle value of some rows. It is one of the values, so whole numbers stay whole."""
+    sample = np.sort(values[:: max(1, len(values) // _CENTRE_SAMPLE)], axis=0)
+    n_known = (~np.isnan(sample)).sum(axis=0)
+    return np.nan_to_num(sample[np.maximum(n_known - 1, 0) // 2, np.arange(values.shape[1])])
+
+
+def _check_resolved(
+    values: Float[np.ndarray, "rows features"],
+    largest: float,
+    extents: Float[np.ndarray, " features"],
+    numeric: Bool[np.ndarray, " features"],
+    names: Sequence[str],
+) -> None:
+    """Refuse magnitudes so far apart that most of a column would round to nothing."""
+    sizes = np.where(numeric, np.abs(values[:: max(1, len(values) // _CENTRE_SAMPLE)]), 1)
+    lost = (sizes > 0) & (sizes < largest * 2.0**-_RESOLVED_EXPONENTS)
+    if (blurred := 2 * lost.sum(axis=0) > (sizes > 0).sum(axis=0)).any():
+        raise ValueError(
+            f"Column {names[extents.argmax()]!r} reaches {largest:.3g} from its median, so far that distances "
+            f"cannot resolve column {names[blurred.argmax()]!r}. Use scale='robust', or correct the value."
+        )

@@ -1,0 +1,60 @@
+"""The portable back end: the masked distances of one mask, vmapped over as many as fit in memory."""
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Int, UInt32
+
+from jaxfs.kernels.neighbours.lanes import WORD
+from jaxfs.kernels.neighbours.product import FAR, MaskedTerms, Product, kth_least, reach
+
+
+def shortlist(
+    product: Product,
+    terms: MaskedTerms,
+    live: Bool[Array, "tables masks"],
+    *,
+    k: int,
+    n_lanes: int,
+    leaves_out: bool,
+    most_distances: int,
+) -> UInt32[Array, "tables masks words queries"]:
+    """Shortlist lanes for the live masks only, holding about ``most_distances`` distances at a time."""
+    (n_tables, n_masks), (_, n_queries, width) = live.shape, product.queries.shape
+    per_query = product.keys.shape[1]
+    tile = min(n_queries, max(1, most_distances // per_query))
+    batch = min(live.size, max(1, most_distances // (per_query * (tile + width))))
+    n_tiles = -(-n_queries // tile)
+
+    def one_mask(
+        table: Int[Array, ""], mask: Int[Array, ""], first: Int[Array, ""]
+    ) -> UInt32[Array, "words tile"]:
+        own = table if n_tables > 1 else 0  # a shared table makes the batch one large product
+        queries = lax.dynamic_slice_in_dim(product.queries[own], first, tile)
+        keys = product.keys[own] * terms.columns[table, mask][None]
+        distances = terms.norms[table, mask][:, None] + jnp.einsum(
+            "tw,qw->tq", keys, queries, precision=lax.Precision.HIGHEST, preferred_element_type=jnp.float32
+        )
+        if leaves_out:
+            blocks = lax.dynamic_slice_in_dim(product.query_blocks[own], first, tile)
+            distances = jnp.where(product.key_blocks[own][:, None] == blocks[None], FAR, distances)
+        minima = distances.reshape(-1, n_lanes, tile).min(axis=0)
+        limit = reach(
+            kth_least(minima.T, k), *lax.dynamic_slice_in_dim(terms.bounds[:, table, mask], first, tile, 1)
+        )
+        close = ((minima <= limit[None]) & (minima < FAR / 2)).reshape(-1, WORD, tile).astype(jnp.uint32)
+        return (close << jnp.arange(WORD, dtype=jnp.uint32)[None, :, None]).sum(axis=1, dtype=jnp.uint32)
+
+    # Padding repeats the first mask, which only writes the same answer again.
+    queue = jnp.nonzero(live.ravel(), size=live.size + batch)[0].astype(jnp.int32)
+
+    def one_batch(step: Int[Array, ""], shortlists: Array) -> Array:
+        table, mask = jnp.divmod(lax.dynamic_slice_in_dim(queue, step // n_tiles * batch, batch), n_masks)
+        first = jnp.minimum(step % n_tiles * tile, n_queries - tile)
+        found = jax.vmap(one_mask, (0, 0, None))(table, mask, first)
+        corners = jnp.stack([table, mask, jnp.full_like(table, first)], axis=1)
+        return lax.scatter(shortlists, corners, found, lax.ScatterDimensionNumbers((1, 2), (0, 1), (0, 1, 3)))
+
+    n_steps = (live.sum(dtype=jnp.int32) + batch - 1) // batch * n_tiles
+    blank = jnp.zeros((n_tables, n_masks, n_lanes // WORD, n_queries), jnp.uint32)
+    return lax.fori_loop(jnp.int32(0), n_steps, one_batch, blank)

@@ -1,0 +1,112 @@
+"""CHC (Eshelman 1991), as Guerra-Salcedo and Whitley use it for feature selection."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from jaxfs.options import check_choice, check_count, check_number
+from jaxfs.searches.base import Stop
+from jaxfs.searches.genetic import GeneticSearch, Proposal, State, register_search
+from jaxfs.searches.sampling import ascending_order, choose, permutation, whole_part
+from jaxfs.searches.space import Space
+
+
+class CHCPool(NamedTuple):
+    """The population, best first, and the mating threshold. A negative threshold calls for a restart."""
+
+    genes: Bool[Array, "population genes"]
+    fitness: Float[Array, " population"]
+    threshold: Int[Array, ""]
+
+
+@register_search
+@dataclass(kw_only=True, eq=False, repr=False)
+class CHC(GeneticSearch[CHCPool]):
+    """Elitist search that mates only unlike parents, never mutates, and restarts when it has converged.
+
+    Random pairs that differ enough swap exactly half of their differing bits (HUX), and the best of parents
+    and children survive. A generation with no surviving child lowers the mating threshold by one. Below zero,
+    the population is rebuilt from mutated copies of its best member.
+
+    Args:
+        population: How many subsets are kept.
+        trials: How many subsets are scored, counting the first population and restarts. It is never exceeded.
+        divergence: The share ``r`` of the ``L`` bits that a restart flips in each copy, at least one bit.
+            The threshold then becomes ``r (1 - r) L``.
+        threshold: The first mating threshold; ``None`` is ``L / 4``.
+        mating: Parents ``H`` bits apart mate if ``H // 2`` (``"half"``) or ``H`` (``"full"``) is above the
+            threshold.
+        children_win_ties: Whether a child displaces a parent of equal loss, which postpones restarts.
+        size_penalty: Added to the loss, times the share of the features that a subset keeps.
+        max_generations: A second limit, on generations.
+    """
+
+    population: int = 50
+    trials: int = 15_000
+    divergence: float = 0.35
+    threshold: int | None = None
+    mating: str = "half"
+    children_win_ties: bool = False
+    size_penalty: float = 0.0
+    max_generations: int = 1_000_000
+
+    def check(self, space: Space) -> None:
+        super().check(space)
+        check_number("divergence", self.divergence, 0, 1)
+        check_choice("mating", self.mating, ("half", "full"))
+        if self.threshold is not None:
+            check_count("threshold", self.threshold, 0)
+
+    def _start(self, genes: Bool[Array, "population genes"], space: Space) -> CHCPool:
+        threshold = space.n_genes // 4 if self.threshold is None else self.threshold
+        return CHCPool(genes, jnp.full(self.population, jnp.inf, jnp.float32), jnp.int32(threshold))
+
+    def _breed(self, key: PRNGKeyArray, state: State[CHCPool], space: Space) -> tuple[Proposal, CHCPool]:
+        pool, n_pairs, rows = state.pool, self.population // 2, jnp.arange(self.population)
+        pairing_key, flip_key, repair_key = jax.random.split(key, 3)
+        first, restarting = jnp.equal(state.standing.generations, 0), pool.threshold < 0
+
+        parents = pool.genes[permutation(pairing_key, self.population)]
+        pair_of = rows % n_pairs
+        differing = parents[pair_of] ^ parents[pair_of + n_pairs]
+        distances = differing.sum(axis=1, dtype=jnp.int32)
+        mates = (distances // 2 if self.mating == "half" else distances) > pool.threshold
+
+        # HUX and a restart both flip an exact number of chosen bits, so one draw serves whichever is due.
+        n_restart_flips = max(1, whole_part(self.divergence * space.n_genes))
+        flips = choose(
+            flip_key, differing | restarting, jnp.where(restarting, n_restart_flips, distances // 2)
+        )
+        genes = jnp.where(restarting, pool.genes[:1] ^ flips, parents ^ flips[pair_of])
+        genes = jnp.where(first, pool.genes, space.repair(repair_key, genes))
+
+        live = first | jnp.where(restarting, rows > 0, mates & (rows < 2 * n_pairs))
+        earlier = (live[None] & (rows[None] < rows[:, None])).sum(axis=1)
+        return Proposal(genes, live & (state.standing.trials + earlier < self.trials)), pool
+
+    def _survive(
+        self,
+        state: State[CHCPool],
+        proposal: Proposal,
+        fitness: Float[Array, " population"],
+        trials: Int[Array, ""],
+    ) -> tuple[CHCPool, Int[Array, ""]]:
+        pool, rows = state.pool, jnp.arange(self.population)
+        first, restarting = jnp.equal(state.standing.generations, 0), pool.threshold < 0
+        parents = (
+            pool.genes,
+            jnp.where(restarting & (rows > 0), jnp.inf, pool.fitness),
+            jnp.zeros_like(rows, bool),
+        )
+        children = proposal.genes, fitness, proposal.live
+        sides = (children, parents) if self.children_win_ties else (parents, children)
+        genes, fitness, is_child = (jnp.concatenate(both) for both in zip(*sides, strict=True))
+        kept = ascending_order(fitness)[: self.population]
+
+        fresh_threshold = whole_part(self.divergence * (1 - self.divergence) * genes.shape[1])
+        threshold = jnp.where(first | is_child[kept].any(), pool.threshold, pool.threshold - 1)
+        threshold = jnp.where(restarting, fresh_threshold, threshold)
+        return CHCPool(genes[kept], fitness[kept], threshold), jnp.int32(Stop.RUNNING)

@@ -1,0 +1,136 @@
+"""What CHC and GENESIS share: pure ``init``, ``ask`` and ``tell`` over a state of fixed shape."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from jaxfs.kernels.arrays import LOSS_STEP
+from jaxfs.options import check_count, check_number
+from jaxfs.searches.base import Search, Standing, Stop
+from jaxfs.searches.space import Space
+
+Pool = TypeVar("Pool")
+
+
+class Proposal(NamedTuple):
+    """A generation's subsets. Only the live rows need a loss, and each of them is one trial."""
+
+    genes: Bool[Array, "population genes"]
+    live: Bool[Array, " population"]
+
+
+class State(NamedTuple, Generic[Pool]):
+    """A run between generations.
+
+    Attributes:
+        pool: The algorithm's own state: its population and counters.
+        standing: The best subset so far, the smaller on a tie.
+        best_fitness: That subset's loss with its size penalty.
+    """
+
+    pool: Pool
+    standing: Standing
+    best_fitness: Float[Array, ""]
+
+
+class GeneticSearch(Search, Generic[Pool]):
+    """A genetic algorithm whose methods are pure, so that they can be jitted, vmapped and scanned.
+
+    Instances are pytrees. A compiled function is keyed by their parameters' values, so changing a parameter
+    later never meets stale code. A run that has stopped proposes nothing and no longer changes.
+    """
+
+    population: int
+    trials: int
+    max_generations: int
+    size_penalty: float
+
+    def check(self, space: Space) -> None:
+        check_count("population", self.population, 2, 100_000)
+        check_count("trials", self.trials, 1)
+        check_count("max_generations", self.max_generations, 1)
+        check_number("size_penalty", self.size_penalty, 0)
+
+    def init(self, key: PRNGKeyArray, space: Space) -> State[Pool]:
+        """A run whose first proposal will be a random population."""
+        zero, worst = jnp.int32(0), jnp.float32(jnp.inf)
+        standing = Standing(jnp.zeros(space.n_features, bool), worst, zero, zero, jnp.int32(Stop.RUNNING))
+        return State(self._start(space.sample(key, self.population), space), standing, worst)
+
+    def ask(self, key: PRNGKeyArray, state: State[Pool], space: Space) -> tuple[Proposal, State[Pool]]:
+        """Breed the next generation. ``space.expand(proposal.genes)`` gives its masks."""
+        proposal, pool = self._breed(key, state, space)
+        running = jnp.equal(state.standing.stop, Stop.RUNNING)
+        return proposal._replace(live=proposal.live & running), _if_running(state._replace(pool=pool), state)
+
+    def tell(
+        self, state: State[Pool], proposal: Proposal, losses: Float[Array, " population"], space: Space
+    ) -> State[Pool]:
+        """Take the proposal's losses. Those of rows that are not live are ignored; NaN is the worst loss."""
+        masks, losses = space.expand(proposal.genes), losses.astype(jnp.float32)
+        sizes = masks.sum(axis=1, dtype=jnp.int32)
+        # A whole number of steps adds exactly, whether or not the device fuses the multiplication.
+        penalties = jnp.round(sizes * (self.size_penalty / space.n_features / LOSS_STEP)) * LOSS_STEP
+        fitness = jnp.where(proposal.live & ~jnp.isnan(losses), losses + penalties, jnp.inf)
+        fitness = fitness.astype(jnp.float32)
+
+        old = state.standing
+        best = jnp.where(proposal.live & (fitness == fitness.min()), sizes, space.n_features + 1).argmin()
+        breaks_tie = (sizes[best] < jnp.sum(old.mask)) | jnp.equal(old.trials, 0)
+        improved = (fitness[best] < state.best_fitness) | (fitness[best] == state.best_fitness) & breaks_tie
+        improved &= proposal.live[best]
+        trials, generations = old.trials + proposal.live.sum(dtype=jnp.int32), jnp.add(old.generations, 1)
+        pool, stop = self._survive(state, proposal, fitness, trials)
+        stop = jnp.where(generations >= self.max_generations, Stop.GENERATIONS.value, stop)
+        stop = jnp.where(trials >= self.trials, Stop.TRIALS.value, stop)
+        mask, loss = jnp.where(improved, masks[best], old.mask), jnp.where(improved, losses[best], old.loss)
+        standing = Standing(mask, loss, trials, generations, stop.astype(jnp.int32))
+        return _if_running(State(pool, standing, jnp.minimum(state.best_fitness, fitness.min())), state)
+
+    def step(
+        self,
+        key: PRNGKeyArray,
+        state: State[Pool],
+        space: Space,
+        loss_fn: Callable[[Bool[Array, "population features"]], Float[Array, " population"]],
+    ) -> State[Pool]:
+        """One generation, under a loss of your own."""
+        proposal, state = self.ask(key, state, space)
+        return self.tell(state, proposal, loss_fn(space.expand(proposal.genes)), space)
+
+    @abstractmethod
+    def _start(self, genes: Bool[Array, "population genes"], space: Space) -> Pool:
+        """The pool before its first population is scored."""
+
+    @abstractmethod
+    def _breed(self, key: PRNGKeyArray, state: State[Pool], space: Space) -> tuple[Proposal, Pool]: ...
+
+    @abstractmethod
+    def _survive(
+        self,
+        state: State[Pool],
+        proposal: Proposal,
+        fitness: Float[Array, " population"],
+        trials: Int[Array, ""],
+    ) -> tuple[Pool, Int[Array, ""]]:
+        """The next pool, and a ``Stop`` of the algorithm's own. Rows that were not live have infinite fitness."""
+
+
+SearchType = TypeVar("SearchType", bound=type)
+
+
+def register_search(cls: SearchType) -> SearchType:
+    """Make a search's dataclass a pytree whose budgets are leaves, so that a new budget compiles nothing."""
+    budgets = ["trials", "max_generations"]
+    settings = [field.name for field in fields(cls) if field.name not in budgets]
+    return jax.tree_util.register_dataclass(cls, data_fields=budgets, meta_fields=settings)
+
+
+def _if_running(new: State[Any], old: State[Any]) -> State[Any]:
+    running = jnp.equal(old.standing.stop, Stop.RUNNING)
+    return jax.tree.map(lambda changed, kept: jnp.where(running, changed, kept), new, old)
