@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float, Int
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import Validation
 from jaxfs.evaluators.base import Objective, Task
-from jaxfs.evaluators.wrapper import Predictor, Wrapper, WrapperObjective
+from jaxfs.evaluators.wrapper import Fit, Predictor, Wrapper, WrapperObjective
 from jaxfs.kernels.arrays import pad_to, whole_weights
 from jaxfs.kernels.grouping import CodedColumns, match_votes
 from jaxfs.kernels.threads import run_ranges
@@ -91,34 +91,19 @@ class _Table(Predictor):
 class _DTMObjective(WrapperObjective):
     """Leaves a block out by taking its votes off one table, in place of a fit for each block."""
 
-    def __init__(self, wrapper: DTM, task: Task) -> None:
-        self._whole_tables = {
-            id(each): _table_of_blocks(task, each.folds[0].query, each.blocks)
-            for each in task.validations
-            if each.blocks is not None
-        }
-        super().__init__(wrapper, task)
-
-    def _prepare(
-        self, validation: Validation
-    ) -> Iterable[tuple[int, Int[np.ndarray, " queries"], Predictor]]:
+    def _prepare(self, validation: Validation) -> Iterable[Fit]:
         if validation.blocks is None:
             return super()._prepare(validation)
-        return [(0, *self._whole_tables[id(validation)])]
-
-
-def _table_of_blocks(
-    task: Task, rows: Int[np.ndarray, " queries"], blocks: Int[np.ndarray, " rows"]
-) -> tuple[Int[np.ndarray, " queries"], _Table]:
-    """The order that brings the rows of each block together, and the table of the rows in that order."""
-    order = np.argsort(blocks[rows], kind="stable")
-    dataset = task.dataset.take(rows[order])
-    starts = np.unique(blocks[rows[order]], return_index=True)[1]
-    return order, _Table(
-        CodedColumns.of(dataset.values),
-        dataset.labels,
-        whole_weights(dataset.weights),
-        np.append(starts, len(rows)),
-        dataset.n_classes,
-        task.n_threads,
-    )
+        rows = validation.folds[0].query
+        order = np.argsort(validation.blocks[rows], kind="stable")
+        dataset = self._task.dataset.take(rows[order])
+        starts = np.unique(validation.blocks[rows[order]], return_index=True)[1]
+        table = _Table(
+            CodedColumns.of(dataset.values),
+            dataset.labels,
+            whole_weights(dataset.weights),
+            np.append(starts, len(rows)),
+            dataset.n_classes,
+            self._task.n_threads,
+        )
+        return [(0, order, table)]
