@@ -1,0 +1,33 @@
+"""Scores each column on its own."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxfs.data.dataset import Dataset
+from jaxfs.evaluators.measures import MEASURES
+from jaxfs.kernels.threads import count_threads
+from jaxfs.options import check_choice
+
+
+def score_features(
+    X: Any, y: Any, measure: str = "info_gain", *, sample_weight: Any = None, n_jobs: int | None = None
+) -> Float[np.ndarray, " features"]:
+    """One score a column, higher being better. It can serve as the ``score_func`` of ``SelectKBest``.
+
+    Args:
+        X: A table that may hold numeric, nominal and missing values.
+        y: Each row's class.
+        measure: ``"info_gain"``, ``"gain_ratio"``, ``"symmetrical_uncertainty"``, ``"chi_squared"``,
+            ``"t_test"``, ``"distance"`` or ``"relieff"``. The first four bin numeric columns by the class,
+            and score 0 where no cut is worth making.
+        sample_weight: How many rows each row counts as.
+        n_jobs: The number of threads; ``None`` is every core.
+
+    Example:
+        >>> score_features([["a", "x"], ["a", "y"], ["b", "x"], ["b", "y"]], [0, 0, 1, 1])
+        array([1., 0.])
+    """
+    check_choice("measure", measure, MEASURES)
+    return MEASURES[measure](Dataset.of(X, y, sample_weight=sample_weight), count_threads(n_jobs))

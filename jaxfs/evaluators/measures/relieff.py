@@ -1,0 +1,44 @@
+"""ReliefF (Kononenko, 1994), which sees features that matter only together."""
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxfs.data.dataset import Dataset
+from jaxfs.evaluators.measures.preparation import counted_rows, to_unit_range
+from jaxfs.kernels.relief import QUERIES_PER_TILE, ReliefRows, add_margins
+from jaxfs.kernels.threads import run_ranges
+
+_N_NEIGHBORS = 10
+_MISSING = -1.0  # at least 1 from every scaled number and every code
+
+
+def relieff(dataset: Dataset, n_threads: int) -> Float[np.ndarray, " features"]:
+    """How much more a feature differs between near rows of different classes than between those of one.
+
+    Every row is compared with its ten nearest rows of each class, outside its own group.
+    """
+    rows = _lay_out(counted_rows(dataset))
+    n_tiles = -(-len(rows.weights) // QUERIES_PER_TILE)
+    # Each tile has its own sums, so that the total does not depend on the threads.
+    margins, counted = np.zeros((n_tiles, dataset.n_features)), np.zeros(n_tiles)
+
+    def work(start: int, stop: int) -> None:
+        for tile in range(start, stop):
+            counted[tile] = add_margins(rows, tile, _N_NEIGHBORS, margins[tile])
+
+    run_ranges(work, n_tiles, n_threads)
+    return margins.sum(axis=0) / (counted.sum() or 1)
+
+
+def _lay_out(dataset: Dataset) -> ReliefRows:
+    order = np.argsort(dataset.labels, kind="stable")
+    columns, nominal = to_unit_range(dataset.values).T.take(order, axis=1), dataset.schema.n_levels > 0
+    columns[nominal] = dataset.values.T[nominal].take(order, axis=1)
+    columns[np.isnan(columns)] = _MISSING
+    return ReliefRows(
+        columns,
+        dataset.weights[order],
+        order if dataset.groups is None else dataset.groups[order],
+        np.searchsorted(dataset.labels[order], np.arange(dataset.n_classes + 1)),
+        dataset.class_weights,
+    )
