@@ -1,0 +1,140 @@
+"""Correlation-based feature selection (Hall, 1999)."""
+
+from typing import ClassVar
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from jaxfs.evaluators.base import Evaluator, Objective, Task
+from jaxfs.evaluators.measures.association import Associations
+from jaxfs.evaluators.redundancy import Redundancy
+from jaxfs.kernels.masked_sums import PAIR_BITS
+from jaxfs.options import check_choice
+
+_ONE = 2**PAIR_BITS  # correlations are held as whole multiples of 1 / _ONE
+_NEGLIGIBLE = 1e-6
+_CELLS_PER_BATCH = 2**22  # masks x features unpacked at once
+
+
+class CFS(Evaluator):
+    """Favours features that correlate with the class, and not with each other.
+
+    With SU the symmetrical uncertainty of the binned columns, the merit of k features is
+    ``sum(SU(feature, class)) / sqrt(k + 2 sum(SU(pair)))``, and that of none is 0.
+
+    Args:
+        locally_predictive: After the search, go through the other features from the most relevant, and add
+            each that correlates with the class, and with no chosen feature more than with the class.
+        independent_is_redundant: Count a correlation of 0 between two features as 1, as Weka does.
+        missing: ``"spread"`` shares a missing value out among the known ones; ``"separate"`` keeps it apart.
+    """
+
+    default_cv: ClassVar[str | None] = None
+
+    def __init__(
+        self,
+        *,
+        locally_predictive: bool = True,
+        independent_is_redundant: bool = False,
+        missing: str = "spread",
+    ) -> None:
+        self.locally_predictive = locally_predictive
+        self.independent_is_redundant = independent_is_redundant
+        self.missing = missing
+
+    def bind(self, task: Task) -> Objective:
+        check_choice("missing", self.missing, ("spread", "separate"))
+        for option in ("locally_predictive", "independent_is_redundant"):
+            if not isinstance(value := getattr(self, option), bool | np.bool_):
+                raise ValueError(f"{option} must be True or False, not {value!r}.")
+        associations = Associations(task.dataset, task.n_threads, self.missing == "separate")
+        return _CFSObjective(associations, self.locally_predictive, self.independent_is_redundant)
+
+
+class _CFSObjective(Objective):
+    """Most columns of a wide table have one bin and correlate with nothing: their pairs are only counted."""
+
+    backend = "xla"
+
+    def __init__(
+        self, associations: Associations, locally_predictive: bool, independent_is_redundant: bool
+    ) -> None:
+        self._associations, self._locally_predictive = associations, locally_predictive
+        self._if_independent = _ONE if independent_is_redundant else 0
+        with_class = associations.with_class()
+        self._relevance = _to_whole(with_class.symmetrical_uncertainty, 0)
+        self._varies = with_class.first_entropy > 0
+        self._varying, self._place = np.flatnonzero(self._varies), np.cumsum(self._varies) - 1
+        self._redundancy = Redundancy(self._correlate, len(self._varying))
+        self._parent = np.zeros_like(self._varies)
+
+    def score(
+        self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
+    ) -> Float[np.ndarray, " masks"]:
+        if len(masks) == 0:
+            return np.empty(0)
+        self._parent = parent = _common_parent(masks, self._parent)
+        batches = np.array_split(masks, min(len(masks), 1 + masks.size // _CELLS_PER_BATCH))
+        return np.concatenate([self._merits(batch, parent) for batch in batches])
+
+    def refine(
+        self, mask: Bool[np.ndarray, " features"], allowed: Bool[np.ndarray, " features"]
+    ) -> list[int]:
+        if not self._locally_predictive:
+            return []
+        ranking = np.argsort(-self._relevance, kind="stable")
+        candidates = ranking[(allowed & ~mask & (self._relevance > 0))[ranking]]
+        for feature in np.flatnonzero(mask).tolist():
+            candidates = self._not_explained_by(feature, candidates)
+        additions = []
+        while len(candidates):
+            additions.append(int(candidates[0]))
+            candidates = self._not_explained_by(candidates[0], candidates[1:])
+        return additions
+
+    def _merits(
+        self, masks: Bool[np.ndarray, "masks features"], parent: Bool[np.ndarray, " features"]
+    ) -> Float[np.ndarray, " masks"]:
+        owners, features = np.divmod(np.flatnonzero(masks != parent), masks.shape[1])
+        signs = np.where(parent[features], -1, 1)
+
+        def total(terms: Int[np.ndarray, " features"]) -> Float[np.ndarray, " masks"]:
+            return terms[parent].sum() + np.bincount(owners, signs * terms[features], len(masks))
+
+        size, n_varying, varies = total(np.ones_like(parent)), total(self._varies), self._varies[features]
+        flips = owners[varies], self._place[features[varies]]
+        pairs = self._redundancy.sums(parent[self._varies], len(masks), flips)
+        pairs = pairs + self._if_independent * (size * (size - 1) - n_varying * (n_varying - 1)) / 2
+        return total(self._relevance) / _ONE / np.sqrt(np.maximum(size, 1) + 2 * pairs / _ONE)
+
+    def _correlate(
+        self, firsts: Int[np.ndarray, " pairs"], seconds: Int[np.ndarray, " pairs"]
+    ) -> Int[np.ndarray, " pairs"]:
+        statistics = self._associations.between(self._varying[firsts], self._varying[seconds])
+        return _to_whole(statistics.symmetrical_uncertainty, self._if_independent)
+
+    def _not_explained_by(
+        self, feature: int, candidates: Int[np.ndarray, " before"]
+    ) -> Int[np.ndarray, " after"]:
+        correlations = (
+            self._redundancy.between(self._place[feature], self._place[candidates])
+            if self._varies[feature]
+            else self._if_independent
+        )
+        return candidates[correlations <= self._relevance[candidates]]
+
+
+def _to_whole(correlations: Float[np.ndarray, " pairs"], if_negligible: int) -> Int[np.ndarray, " pairs"]:
+    return np.where(correlations < _NEGLIGIBLE, if_negligible, np.round(correlations * _ONE)).astype(np.int64)
+
+
+def _common_parent(
+    masks: Bool[np.ndarray, "masks features"], last: Bool[np.ndarray, " features"]
+) -> Bool[np.ndarray, " features"]:
+    """The mask that a sequential step's candidates came from: any three of them outvote each other's flips.
+
+    The guess decides only how fast the scores come.
+    """
+    if len(masks) < 3:
+        return last if np.count_nonzero(masks != last) < np.count_nonzero(masks) else np.zeros_like(last)
+    return masks[[0, len(masks) // 2, -1]].sum(axis=0) >= 2

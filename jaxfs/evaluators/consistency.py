@@ -1,0 +1,69 @@
+"""The consistency filter (Liu and Setiono, 1996)."""
+
+from typing import ClassVar
+
+import jax
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from jaxfs.evaluators.base import Evaluator, Objective, Task
+from jaxfs.evaluators.measures.preparation import counted_rows
+from jaxfs.kernels.arrays import whole_weights
+from jaxfs.kernels.discretisation import discretise
+from jaxfs.kernels.grouping import majority_weights
+from jaxfs.kernels.sorted_groups import SortedGroups
+from jaxfs.kernels.threads import run_ranges
+from jaxfs.options import check_choice
+
+_ROWS_PER_PIECE = 20_000  # less work than this is not worth handing to a thread
+
+
+class Consistency(Evaluator):
+    """The share of the rows that have the majority class among the rows equal to them on the subset.
+
+    Numeric columns are binned by the class first, and missing is a value of its own.
+
+    Args:
+        backend: ``"cpu"`` hashes rows, and ``"xla"`` sorts them on JAX's default device. ``"auto"`` is
+            ``"xla"`` on an accelerator. The scores are the same, bit for bit.
+    """
+
+    monotone: ClassVar[bool] = True
+    default_cv: ClassVar[str | None] = None
+
+    def __init__(self, *, backend: str = "auto") -> None:
+        self.backend = backend
+
+    def bind(self, task: Task) -> Objective:
+        check_choice("backend", self.backend, ("auto", "cpu", "xla"))
+        if self.backend == "auto":
+            return _ConsistencyObjective(task, "cpu" if jax.default_backend() == "cpu" else "xla")
+        return _ConsistencyObjective(task, self.backend)
+
+
+class _ConsistencyObjective(Objective):
+    def __init__(self, task: Task, backend: str) -> None:
+        dataset = counted_rows(task.dataset)
+        self.backend, self._n_threads = backend, task.n_threads
+        self._columns, self._labels = discretise(dataset, task.n_threads), dataset.labels
+        self._weights = whole_weights(dataset.weights)
+        self._on_device = (
+            SortedGroups(self._columns, self._labels, self._weights) if backend == "xla" else None
+        )
+
+    def score(
+        self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
+    ) -> Float[np.ndarray, " masks"]:
+        totals = self._on_device.majority_weights(masks) if self._on_device else self._on_host(masks)
+        return totals / self._weights.sum()
+
+    def _on_host(self, masks: Bool[np.ndarray, "masks features"]) -> Int[np.ndarray, " masks"]:
+        masks, totals = np.ascontiguousarray(masks), np.empty(len(masks), np.int64)
+
+        def work(start: int, stop: int) -> None:
+            majority_weights(
+                self._columns, self._labels, self._weights, masks[start:stop], totals[start:stop]
+            )
+
+        run_ranges(work, len(masks), self._n_threads, 1 + _ROWS_PER_PIECE // len(self._labels))
+        return totals

@@ -1,0 +1,106 @@
+"""Sums the correlations within subsets, computing no more of the correlation matrix than pays."""
+
+from collections.abc import Callable
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from jaxfs.kernels.masked_sums import pair_sums
+
+Correlate = Callable[[Int[np.ndarray, " pairs"], Int[np.ndarray, " pairs"]], Int[np.ndarray, " pairs"]]
+
+_LARGEST_KEPT = 8192  # features whose matrix may be kept: 256 MB
+_PAIRS_PER_CALL = 2**19
+_MOST_FLIPS = 1024  # one mask's pairs fit a call
+
+
+class Redundancy:
+    """Correlations are whole numbers, so every way to add them up gives the same sum.
+
+    Args:
+        correlate: Computes the given pairs, whose first feature is always the lower.
+    """
+
+    def __init__(self, correlate: Correlate, n_features: int) -> None:
+        self._correlate, self._features = correlate, np.arange(n_features)
+        self._n_computed = 0
+        self._matrix: Int[np.ndarray, "features features"] | None = None
+        # The last parent, and each feature's summed correlation with it.
+        self._parent, self._to_parent = np.zeros(n_features, bool), np.zeros(n_features, np.int64)
+
+    def sums(
+        self,
+        parent: Bool[np.ndarray, " features"],
+        n_masks: int,
+        flips: tuple[Int[np.ndarray, " flips"], ...],
+    ) -> Int[np.ndarray, " masks"]:
+        """The sum over each mask's pairs.
+
+        Args:
+            flips: The masks, in rising order, and the features where they differ from ``parent``.
+        """
+        owners, features = flips
+        n_flips, in_use = np.bincount(owners, minlength=n_masks), parent.copy()
+        in_use[features] = True
+        # Listing the pairs of flips is the cheaper way until they number about half the pairs in use.
+        if n_flips.max() <= _MOST_FLIPS and n_flips @ (n_flips - 1) <= in_use.sum() ** 2 // 2:
+            return self._sums_from_parent(parent, n_flips, features)
+        masks, used = np.tile(parent[in_use], (n_masks, 1)), np.flatnonzero(in_use)
+        masks[owners, np.cumsum(in_use)[features] - 1] ^= True
+        return pair_sums(masks, lambda left, right: self.between(used[left, None], used[right]))
+
+    def between(
+        self, firsts: Int[np.ndarray, "..."], seconds: Int[np.ndarray, "..."]
+    ) -> Int[np.ndarray, "..."]:
+        """The correlations of features that broadcast together; 0 for a feature with itself."""
+        n_features = len(self._features)
+        if self._matrix is None:
+            self._n_computed += np.broadcast(firsts, seconds).size
+            # Once single pairs have cost what the matrix would, it is likely to pay for itself.
+            if n_features > _LARGEST_KEPT or 2 * self._n_computed < n_features**2:
+                return self._compute(firsts, seconds)
+            self._matrix = self._compute_matrix()
+        return self._matrix[firsts, seconds]
+
+    def _compute(
+        self, firsts: Int[np.ndarray, "..."], seconds: Int[np.ndarray, "..."]
+    ) -> Int[np.ndarray, "..."]:
+        lower, higher = np.minimum(firsts, seconds), np.maximum(firsts, seconds)
+        correlations, differ = np.zeros(lower.shape, np.int32), lower != higher
+        correlations[differ] = self._correlate(lower[differ], higher[differ])
+        return correlations
+
+    def _compute_matrix(self) -> Int[np.ndarray, "features features"]:
+        matrix = np.zeros((len(self._features),) * 2, np.int32)
+        for feature in range(len(matrix)):
+            row = self._compute(np.array(feature), self._features[:feature])
+            matrix[feature, :feature] = matrix[:feature, feature] = row
+        return matrix
+
+    def _sums_from_parent(
+        self,
+        parent: Bool[np.ndarray, " features"],
+        n_flips: Int[np.ndarray, " masks"],
+        features: Int[np.ndarray, " flips"],
+    ) -> Int[np.ndarray, " masks"]:
+        """The parent's sum, with each flip's correlation to the parent, and to the mask's other flips."""
+        to_parent, signs = self._move_to(parent), np.where(parent, -1, 1)
+        sums, starts = np.full(len(n_flips), to_parent[parent].sum() // 2), np.cumsum(n_flips) - n_flips
+        for count in np.unique(n_flips[n_flips > 0]):
+            alike, (left, right) = np.flatnonzero(n_flips == count), np.triu_indices(count, 1)
+            for part in np.array_split(alike, min(len(alike), 1 + len(alike) * len(left) // _PAIRS_PER_CALL)):
+                flipped = features[starts[part, None] + np.arange(count)]
+                firsts, seconds = flipped[:, left], flipped[:, right]
+                sums[part] += (signs[flipped] * to_parent[flipped]).sum(axis=1)
+                sums[part] += (signs[firsts] * signs[seconds] * self.between(firsts, seconds)).sum(axis=1)
+        return sums
+
+    def _move_to(self, parent: Bool[np.ndarray, " features"]) -> Int[np.ndarray, " features"]:
+        """Each feature's summed correlation with the parent. A search's next parent costs one row."""
+        changed, to_parent = np.flatnonzero(parent != self._parent), self._to_parent.copy()
+        if parent.sum() < len(changed):
+            changed, to_parent = np.flatnonzero(parent), np.zeros_like(to_parent)
+        for feature in changed:
+            to_parent += (1 if parent[feature] else -1) * self.between(np.array(feature), self._features)
+        self._parent, self._to_parent = parent, to_parent
+        return to_parent

@@ -1,0 +1,84 @@
+"""``grouping.majority_weights`` for accelerators, which sort faster than they hash."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Int
+
+from jaxfs.kernels.arrays import pad_to
+from jaxfs.kernels.grouping import CodedColumns
+
+_WORD_BITS = 31
+_CELLS_PER_BATCH = 2**24  # masks x rows x classes held at once
+_BATCH_SIZE = 64
+
+
+class SortedGroups:
+    """Packs each row's codes into words, so that a mask projects a row by clearing bits."""
+
+    def __init__(
+        self, columns: CodedColumns, labels: Int[np.ndarray, " rows"], weights: Int[np.ndarray, " rows"]
+    ) -> None:
+        widths = np.array(
+            [max(1, int(largest).bit_length()) for largest in columns.codes.max(axis=1)], np.int32
+        )
+        shifts, self._word_starts, used = np.zeros_like(widths), [], _WORD_BITS
+        for feature, width in enumerate(widths):
+            if used + width > _WORD_BITS:
+                self._word_starts.append(feature)
+                used = 0
+            shifts[feature], used = used, used + width
+        self._fields = ((1 << widths) - 1) << shifts
+        words = np.bitwise_or.reduceat(columns.codes << shifts[:, None], self._word_starts)
+        # Padding rows have no weight, so they change no entry's majority.
+        self._n_words, n_rows = map(_power_of_two, words.shape)
+        self._rows = jax.device_put(
+            (pad_to(words, self._n_words, n_rows), pad_to(labels, n_rows), pad_to(weights, n_rows))
+        )
+        self._n_classes = int(labels.max()) + 1
+        self._batch_size = min(_BATCH_SIZE, 1 + _CELLS_PER_BATCH // (n_rows * self._n_classes))
+
+    def majority_weights(self, masks: Bool[np.ndarray, "masks features"]) -> Int[np.ndarray, " masks"]:
+        """For each mask, the weight of the rows that have their entry's majority class."""
+        totals = np.empty(len(masks), np.int64)
+        for start in range(0, len(masks), self._batch_size):
+            batch = masks[start : start + self._batch_size]
+            kept_bits = np.bitwise_or.reduceat(batch * self._fields, self._word_starts, axis=1)
+            padded = pad_to(kept_bits, self._batch_size, self._n_words)
+            found = _majority_weights(padded, *self._rows, n_classes=self._n_classes)
+            totals[start : start + len(batch)] = np.asarray(found)[: len(batch)]
+        return totals
+
+
+def _power_of_two(count: int) -> int:
+    return 1 << (count - 1).bit_length()
+
+
+@partial(jax.jit, static_argnames="n_classes")
+def _majority_weights(
+    kept_bits: Int[Array, "masks words"],
+    words: Int[Array, "words rows"],
+    labels: Int[Array, " rows"],
+    weights: Int[Array, " rows"],
+    n_classes: int,
+) -> Int[Array, " masks"]:
+    rows = jnp.arange(len(labels), dtype=jnp.int32)
+
+    def one_mask(bits: Int[Array, " words"]) -> Int[Array, ""]:
+        used_first = jnp.argsort(bits == 0)
+
+        def split(step: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+            """Split the entries by one more word."""
+            (entries, order), word = state, used_first[step]
+            entries, keys, order = lax.sort((entries, words[word, order] & bits[word], order), num_keys=2)
+            opens_entry = (entries[1:] != entries[:-1]) | (keys[1:] != keys[:-1])
+            return jnp.cumsum(jnp.pad(opens_entry, (1, 0)), dtype=jnp.int32), order
+
+        entries, order = lax.fori_loop(0, jnp.count_nonzero(bits), split, (jnp.zeros_like(rows), rows))
+        table = jnp.zeros((len(rows), n_classes), jnp.int32).at[entries, labels[order]].add(weights[order])
+        return table.max(axis=1).sum()
+
+    return jax.vmap(one_mask)(kept_bits)

@@ -1,0 +1,78 @@
+from itertools import combinations, product
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import normalized_mutual_info_score as uncertainty
+
+from jaxfs.data.dataset import Dataset
+from jaxfs.evaluators.base import Task
+from jaxfs.evaluators.cfs import CFS
+from jaxfs.evaluators.measures.association import Associations
+
+
+def bind(X, y, **options):
+    return CFS(**options).bind(Task(Dataset.of(X, y)))
+
+
+def halls_merit(columns, y):
+    pairs = sum(uncertainty(*pair) for pair in combinations(columns, 2))
+    return sum(uncertainty(column, y) for column in columns) / np.sqrt(max(len(columns), 1) + 2 * pairs)
+
+
+@given(seed=st.integers(0, 10_000))
+def test_merits_equal_halls_formula(seed):
+    rng = np.random.default_rng(seed)
+    y = np.arange(60) % 3
+    X = np.where(rng.random((60, 5)) < rng.random(5), y[:, None], rng.integers(4, size=(60, 5)))
+    X[:, 2] = 0
+    masks = rng.random((4, 5)) < np.linspace(0, 1, 4)[:, None]
+    expected = [halls_merit(X.T[mask], y) for mask in masks]
+    np.testing.assert_allclose(bind(X.astype(str), y).score(masks), expected, rtol=0, atol=1e-6)
+
+
+def test_independent_features_are_redundant_only_under_wekas_rule():
+    X = np.array(list(product([False, True], repeat=2)) * 5)
+    y, both = X @ [1, 2], np.ones((1, 2), bool)  # each feature holds one of the class's two bits: SU = 2/3
+    assert bind(X, y).score(both) == pytest.approx(4 / 3 / np.sqrt(2))
+    assert bind(X, y, independent_is_redundant=True).score(both) == pytest.approx(4 / 3 / 2)
+
+
+def test_a_table_of_constants_has_no_merit():
+    objective = bind(np.ones((6, 3)), np.arange(6) % 2)
+    assert objective.score(np.tri(3, dtype=bool)).tolist() == [0, 0, 0]
+    assert objective.refine(np.eye(3, dtype=bool)[0], np.ones(3, bool)) == []
+
+
+def test_refining_adds_what_is_allowed_relevant_and_new_in_order():
+    first, second, third, noise = np.array(list(product([False, True], repeat=4)) * 4).T
+    X = pd.DataFrame(
+        {"a": first, "weak": third, "b": second, "b_copy": second, "noise": noise, "constant": 1.0}
+    )
+    y = first + 2 * second + 4 * (third & first)
+    chosen, allowed = np.arange(6) == 0, np.ones(6, bool)
+    assert bind(X, y).refine(chosen, allowed) == [2, 1]
+    assert bind(X, y).refine(chosen, np.arange(6) != 2) == [3, 1]
+    assert bind(X, y, locally_predictive=False).refine(chosen, allowed) == []
+
+
+def test_a_forward_step_on_20000_features_computes_one_row_of_correlations(monkeypatch):
+    n_features, y = 20_000, np.arange(40) % 2
+    X = (np.random.default_rng(0).random((40, n_features)) < 0.1) ^ y[:, None]  # every column is worth a cut
+    objective, between, n_pairs = bind(X, y), Associations.between, []
+
+    def counting(self, firsts, seconds):
+        n_pairs.append(len(firsts))
+        return between(self, firsts, seconds)
+
+    monkeypatch.setattr(Associations, "between", counting)
+    parent = np.zeros(n_features, bool)
+    for step in range(3):
+        parent[step] = True
+        for start in range(0, n_features, 5000):
+            masks = np.eye(5000, n_features, start, dtype=bool) | parent
+            scores = objective.score(masks)
+        assert sum(n_pairs) <= (step + 1) * n_features
+    assert scores[-1] == pytest.approx(halls_merit(X.T[masks[-1]], y), abs=1e-6)

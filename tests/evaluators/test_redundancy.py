@@ -1,0 +1,20 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaxfs.evaluators.redundancy import Redundancy
+
+
+def sums(redundancy, parent, masks):
+    return redundancy.sums(parent, len(masks), np.nonzero(masks != parent))
+
+
+@given(seed=st.integers(0, 10_000), n_features=st.sampled_from([0, 1, 9, 150]))
+def test_sums_are_exact_whatever_the_parent_and_the_calls_before(seed, n_features):
+    rng = np.random.default_rng(seed)
+    upper = np.triu(rng.integers(2**24, size=(n_features, n_features)), 1)
+    redundancy = Redundancy(lambda lower, higher: upper[lower, higher], n_features)
+    for flip_rate in rng.permutation([0, 0.01, 0.03, 0.1, 0.5]):
+        parent = rng.random(n_features) < rng.random() ** 2
+        masks = parent ^ (rng.random((7, n_features)) < flip_rate)
+        np.testing.assert_array_equal(sums(redundancy, parent, masks), (masks @ upper * masks).sum(axis=1))
