@@ -52,9 +52,12 @@ class Objective(ABC):
         """One float64 score a mask, higher being better, whatever masks stand beside it."""
 
     def refine(
-        self, mask: Bool[np.ndarray, " features"], allowed: Bool[np.ndarray, " features"]
+        self,
+        mask: Bool[np.ndarray, " features"],
+        allowed: Bool[np.ndarray, " features"],
+        limit: int | None = None,
     ) -> list[int]:
-        """Which of the ``allowed`` features to add to a search's final answer, the most wanted first."""
+        """Up to ``limit`` of the ``allowed`` features to add to a search's answer, the most wanted first."""
         return []
 
 

@@ -78,7 +78,10 @@ class _CFSObjective(Objective):
         return np.concatenate([self._merits(batch, parent) for batch in batches])
 
     def refine(
-        self, mask: Bool[np.ndarray, " features"], allowed: Bool[np.ndarray, " features"]
+        self,
+        mask: Bool[np.ndarray, " features"],
+        allowed: Bool[np.ndarray, " features"],
+        limit: int | None = None,
     ) -> list[int]:
         if not self._locally_predictive:
             return []
@@ -86,8 +89,8 @@ class _CFSObjective(Objective):
         candidates = ranking[(allowed & ~mask & (self._relevance > 0))[ranking]]
         for feature in np.flatnonzero(mask).tolist():
             candidates = self._not_explained_by(feature, candidates)
-        additions = []
-        while len(candidates):
+        additions: list[int] = []
+        while len(candidates) and (limit is None or len(additions) < limit):
             additions.append(int(candidates[0]))
             candidates = self._not_explained_by(candidates[0], candidates[1:])
         return additions

@@ -54,6 +54,7 @@ def test_refining_adds_what_is_allowed_relevant_and_new_in_order():
     y = first + 2 * second + 4 * (third & first)
     chosen, allowed = np.arange(6) == 0, np.ones(6, bool)
     assert bind(X, y).refine(chosen, allowed) == [2, 1]
+    assert bind(X, y).refine(chosen, allowed, limit=1) == [2]
     assert bind(X, y).refine(chosen, np.arange(6) != 2) == [3, 1]
     assert bind(X, y, locally_predictive=False).refine(chosen, allowed) == []
 
