@@ -27,7 +27,9 @@ class NegativeLogLoss(Scorer):
     ) -> Self:
         return cls(labels, weights / weights.sum(axis=1, keepdims=True) / len(weights))
 
-    def scores(self, outputs: Float[np.ndarray, "masks folds queries classes"]) -> Float[np.ndarray, " masks"]:
+    def scores(
+        self, outputs: Float[np.ndarray, "masks folds queries classes"]
+    ) -> Float[np.ndarray, " masks"]:
         epsilon = np.finfo(np.float64).eps
         of_truth = np.take_along_axis(outputs, self.labels[None, :, :, None], axis=3)[..., 0]
         terms = self.shares * np.log(np.clip(of_truth, epsilon, 1 - epsilon, dtype=np.float64))
@@ -62,11 +64,15 @@ class RocAuc(Scorer):
             present[:, present[0].argmax()] = False  # its curve mirrors the other's
         return cls(labels, weights, present)
 
-    def scores(self, outputs: Float[np.ndarray, "masks folds queries classes"]) -> Float[np.ndarray, " masks"]:
+    def scores(
+        self, outputs: Float[np.ndarray, "masks folds queries classes"]
+    ) -> Float[np.ndarray, " masks"]:
         total = np.zeros(len(outputs))
         for fold, label in np.argwhere(self.has_curve):
             rows = self.weights[fold] > 0
-            area = _area(outputs[:, fold, rows, label], self.labels[fold, rows] == label, self.weights[fold, rows])
+            area = _area(
+                outputs[:, fold, rows, label], self.labels[fold, rows] == label, self.weights[fold, rows]
+            )
             total += area / self.has_curve[fold].sum()
         return (total / len(self.labels)).round(_DIGITS)
 

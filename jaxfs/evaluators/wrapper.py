@@ -51,7 +51,7 @@ class Wrapper(Evaluator):
     def block_predictor(
         self, train: Dataset, blocks: Int[np.ndarray, " rows"], n_threads: int
     ) -> Predictor | None:
-        """Predicts each row from the rows outside its block, if the model can without a fit for each block."""
+        """Predicts each row from the rows outside its block, if the model can without a fit a block."""
         return None
 
     def bind(self, task: Task) -> Objective:
