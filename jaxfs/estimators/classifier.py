@@ -58,12 +58,18 @@ class WrapperClassifier(TableInputMixin, ClassifierMixin, BaseEstimator, ABC):
         """The probability of each of ``classes_``."""
         declared = self._predictor(self._encode(X)).probabilities(np.ones((1, self.n_features_in_), bool))[0]
         present = declared[:, self._columns].astype(np.float64)
-        return present / present.sum(axis=1, keepdims=True)
+        totals = present.sum(axis=1, keepdims=True)
+        # Dividing by a total that is 1 but for rounding would break ties between rows, which ROC AUC counts.
+        return present / np.where(np.abs(totals - 1) < 1e-12, 1, totals)
 
     def _learn(self) -> None:
         """Fit what can be kept between predictions. A lazy learner only has its options checked."""
         self._fitted_wrapper = self._wrapper()
         self._predictor(self._train.values[:1])
+
+    def _forget_rows(self) -> None:
+        """Keep only the schema and classes of the training table, for a learner that is not lazy."""
+        self._train = self._train.take(np.arange(0))
 
     def _predictor(self, queries: Float[np.ndarray, "queries features"]) -> Predictor:
         return self._fitted_wrapper.predictor(self._train, queries, count_threads(self.n_jobs))

@@ -1,0 +1,91 @@
+"""C4.5 as a scikit-learn classifier."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Bool, Float
+from sklearn.utils.validation import check_is_fitted
+
+from jaxfs.estimators.classifier import WrapperClassifier
+from jaxfs.evaluators.c45 import C45
+from jaxfs.evaluators.wrapper import Predictor
+from jaxfs.kernels.c45.layout import TOLERANCE, Tree
+from jaxfs.kernels.c45.trees import tree_probabilities
+
+
+class C45Classifier(WrapperClassifier):
+    """A C4.5 decision tree: gain ratio, multiway splits, fractional rows and error-based pruning.
+
+    The parameters are those of ``C45``. ``print(classifier.export_text())`` shows the tree.
+
+    Attributes:
+        n_leaves_: The number of leaves, those of levels without training rows included.
+        n_nodes_: The number of leaves and tests.
+    """
+
+    def __init__(
+        self,
+        *,
+        confidence: float = 0.25,
+        min_leaf_rows: int = 2,
+        prune: bool = True,
+        raise_subtrees: bool = True,
+    ) -> None:
+        self.confidence = confidence
+        self.min_leaf_rows = min_leaf_rows
+        self.prune = prune
+        self.raise_subtrees = raise_subtrees
+
+    def export_text(self) -> str:
+        """The tree, a branch a line. A leaf shows its class and (training weight/misclassified weight)."""
+        check_is_fitted(self)
+        nodes = self._tree.nodes
+        if len(nodes) == 1:
+            return self._describe_leaf(0)
+        lines, pending = [], [(0, -1)]
+        while pending:
+            index, depth = pending.pop()
+            first_child, n_children = nodes["first_child"][index], nodes["n_children"][index]
+            pending += [(first_child + branch, depth + 1) for branch in reversed(range(n_children))]
+            if index:
+                outcome = "" if n_children else f": {self._describe_leaf(index)}"
+                lines.append("|   " * depth + self._describe_branch(index) + outcome)
+        return "\n".join(lines)
+
+    def _describe_branch(self, index: int) -> str:
+        parent = self._tree.nodes[self._tree.nodes["parent"][index]]
+        feature, branch = parent["feature"], index - parent["first_child"]
+        name, levels = self._train.schema.names[feature], self._train.schema.levels[feature]
+        if levels is not None:
+            return f"{name} = {levels[branch]}"
+        return f"{name} {'>' if branch else '<='} {parent['threshold']:.15g}"
+
+    def _describe_leaf(self, index: int) -> str:
+        node, class_weights = self._tree.nodes[index], self._tree.class_weights
+        label = class_weights[node["parent"] if node["weight"] < TOLERANCE else index].argmax()
+        errors = node["weight"] - class_weights[index, label]
+        weights = (node["weight"], errors) if errors > TOLERANCE else (node["weight"],)
+        return f"{self._train.classes[label]} ({'/'.join(str(round(float(each), 2)) for each in weights)})"
+
+    def _wrapper(self) -> C45:
+        return C45(**self.get_params())
+
+    def _learn(self) -> None:
+        self._tree = self._wrapper().tree(self._train)
+        self.n_nodes_ = len(self._tree.nodes)
+        self.n_leaves_ = int((self._tree.nodes["n_children"] == 0).sum())
+        self._forget_rows()
+
+    def _predictor(self, queries: Float[np.ndarray, "queries features"]) -> Predictor:
+        return _FittedTree(self._tree, queries)
+
+
+@dataclass(frozen=True)
+class _FittedTree(Predictor):
+    """Answers for the one mask that a classifier asks about, which has every feature."""
+
+    tree: Tree
+    queries: Float[np.ndarray, "queries features"]
+
+    def probabilities(self, masks: Bool[np.ndarray, "1 features"]) -> Float[np.ndarray, "1 queries classes"]:
+        return tree_probabilities(self.tree, self.queries)[None]

@@ -1,0 +1,31 @@
+"""Naive Bayes as a scikit-learn classifier."""
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxfs.estimators.classifier import WrapperClassifier
+from jaxfs.evaluators.naive_bayes import BayesModel, BayesPredictor, NaiveBayes
+from jaxfs.evaluators.wrapper import Predictor
+from jaxfs.kernels.threads import count_threads
+
+
+class NaiveBayesClassifier(WrapperClassifier):
+    """Naive Bayes for tables that mix numeric, nominal and missing values.
+
+    Args:
+        n_jobs: Threads for predicting; ``None`` is every core.
+    """
+
+    def __init__(self, *, n_jobs: int | None = None) -> None:
+        self.n_jobs = n_jobs
+
+    def _wrapper(self) -> NaiveBayes:
+        return NaiveBayes()
+
+    def _learn(self) -> None:
+        count_threads(self.n_jobs)  # refuses a bad value now
+        self._model = BayesModel.of(self._train)
+        self._forget_rows()
+
+    def _predictor(self, queries: Float[np.ndarray, "queries features"]) -> Predictor:
+        return BayesPredictor(self._model, queries, count_threads(self.n_jobs))

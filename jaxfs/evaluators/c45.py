@@ -1,0 +1,78 @@
+"""C4.5 decision trees (Quinlan 1993) as a wrapper."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from jaxfs.data.dataset import Dataset
+from jaxfs.evaluators.wrapper import Predictor, Wrapper
+from jaxfs.kernels.c45.layout import Rules, Table, Tree
+from jaxfs.kernels.c45.trees import fit_tree, masked_probabilities
+from jaxfs.options import check_count, check_number
+
+
+class C45(Wrapper):
+    """Scores a subset by the C4.5 tree that is grown and pruned on it. The defaults are those of Weka's J48.
+
+    Args:
+        confidence: The confidence level of pruning, up to 0.5. Lower values prune more.
+        min_leaf_rows: The weight of rows that at least two branches of a split must have.
+        prune: Whether to prune by estimated errors.
+        raise_subtrees: Whether pruning may put a node's heaviest child in its place.
+    """
+
+    def __init__(
+        self,
+        *,
+        confidence: float = 0.25,
+        min_leaf_rows: int = 2,
+        prune: bool = True,
+        raise_subtrees: bool = True,
+    ) -> None:
+        self.confidence = confidence
+        self.min_leaf_rows = min_leaf_rows
+        self.prune = prune
+        self.raise_subtrees = raise_subtrees
+
+    def predictor(
+        self, train: Dataset, queries: Float[np.ndarray, "queries features"], n_threads: int
+    ) -> Predictor:
+        return _TreePerMask(Table.of(train), self._rules(), queries, train.n_classes, n_threads)
+
+    def tree(self, train: Dataset) -> Tree:
+        """The tree on all features."""
+        return fit_tree(Table.of(train), self._rules(), train.n_classes)
+
+    def _rules(self) -> Rules:
+        check_number("confidence", self.confidence, 1e-9, 0.5)
+        check_count("min_leaf_rows", self.min_leaf_rows, 1)
+        for name in ("prune", "raise_subtrees"):
+            if not isinstance(getattr(self, name), bool | np.bool_):
+                raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}.")
+        confidence = float(self.confidence)
+        deviate = NormalDist().inv_cdf(1 - confidence)
+        return Rules(
+            float(self.min_leaf_rows), bool(self.prune), bool(self.raise_subtrees), confidence, deviate
+        )
+
+
+@dataclass(frozen=True)
+class _TreePerMask(Predictor):
+    table: Table
+    rules: Rules
+    queries: Float[np.ndarray, "queries features"]
+    n_classes: int
+    n_threads: int
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(array.nbytes for array in (*self.table, self.queries))
+
+    def probabilities(
+        self, masks: Bool[np.ndarray, "masks features"]
+    ) -> Float[np.ndarray, "masks queries classes"]:
+        return masked_probabilities(
+            self.table, self.rules, masks, self.queries, self.n_classes, self.n_threads
+        )

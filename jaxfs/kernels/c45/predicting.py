@@ -1,0 +1,48 @@
+"""Class probabilities from a finished tree."""
+
+import math
+
+import numpy as np
+from jaxtyping import Float, Shaped
+
+from jaxfs.kernels.c45.layout import TOLERANCE, Tree, entry_point
+from jaxfs.kernels.c45.routing import branch_of
+
+
+@entry_point
+def predict(
+    tree: Tree,
+    queries: Float[np.ndarray, "queries features"],
+    visits: Shaped[np.ndarray, " nodes"],
+    probabilities: Float[np.ndarray, "queries classes"],
+) -> None:
+    """Write the class frequencies of each query's leaf.
+
+    A missing value blends the branches by their weights. A query stops above a branch that had no rows.
+    """
+    nodes = tree.nodes
+    for row in range(len(queries)):
+        query, result = queries[row], probabilities[row]
+        for label in range(len(result)):
+            result[label] = 0.0
+        visits[0].node, visits[0].weight = 0, 1.0
+        n_visits = 1
+        while n_visits:
+            n_visits -= 1
+            index, weight = visits[n_visits].node, visits[n_visits].weight
+            node = nodes[index]
+            while node.n_children and not math.isnan(query[node.feature]):
+                branch = branch_of(node.threshold, query[node.feature])
+                if branch >= node.n_children or nodes[node.first_child + branch].weight < TOLERANCE:
+                    break
+                index = node.first_child + branch
+                node = nodes[index]
+            if node.n_children and math.isnan(query[node.feature]):
+                for child in range(node.first_child, node.first_child + node.n_children):
+                    if nodes[child].weight >= TOLERANCE:
+                        visits[n_visits].node = child
+                        visits[n_visits].weight = weight * nodes[child].weight / node.weight
+                        n_visits += 1
+            else:
+                for label in range(len(result)):
+                    result[label] += weight * (tree.class_weights[index, label] / node.weight)

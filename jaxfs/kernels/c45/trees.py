@@ -1,0 +1,106 @@
+"""Builds a tree for each mask, and predicts with it."""
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from jaxfs.kernels.c45.growing import collapse, grow
+from jaxfs.kernels.c45.layout import VISIT, OutOfRoomError, Rules, Table, Tree, Workspace, entry_point
+from jaxfs.kernels.c45.predicting import predict
+from jaxfs.kernels.c45.pruning import prune
+from jaxfs.kernels.threads import run_ranges
+
+_CELLS_PER_CALL = 2**24  # masks x features x rows; about a second, after which Ctrl-C is heard
+
+
+def masked_probabilities(
+    table: Table,
+    rules: Rules,
+    masks: Bool[np.ndarray, "masks features"],
+    queries: Float[np.ndarray, "queries features"],
+    n_classes: int,
+    n_threads: int,
+) -> Float[np.ndarray, "masks queries classes"]:
+    """Each query's class probabilities under the tree of each mask."""
+    masks, queries = np.require(masks, bool, ["C", "W"]), np.require(queries, np.float64, ["C", "W"])
+    probabilities = np.empty((len(masks), len(queries), n_classes))
+
+    def work(start: int, stop: int) -> None:
+        _build(table, rules, masks[start:stop], queries, probabilities[start:stop])
+
+    # Few long ranges, because the trees of a range share their work.
+    grain = min(len(masks) // n_threads, max(8, _CELLS_PER_CALL // table.columns.size))
+    run_ranges(work, len(masks), n_threads, max(1, grain))
+    return probabilities
+
+
+def fit_tree(table: Table, rules: Rules, n_classes: int) -> Tree:
+    """The tree on all features, without the nodes that pruning cut off."""
+    n_features = len(table.columns)
+    nodes, class_weights = _build(
+        table, rules, np.ones((1, n_features), bool), np.empty((0, n_features)), np.empty((1, 0, n_classes))
+    )
+    kept = [0]
+    for index in kept:
+        first_child = nodes["first_child"][index]
+        kept.extend(range(first_child, first_child + nodes["n_children"][index]))
+    nodes = nodes[kept]
+    nodes["first_child"] = 1 + np.cumsum(nodes["n_children"]) - nodes["n_children"]
+    nodes["parent"][1:] = np.repeat(np.arange(len(nodes)), nodes["n_children"])
+    return Tree(nodes, class_weights[kept])
+
+
+def tree_probabilities(
+    tree: Tree, queries: Float[np.ndarray, "queries features"]
+) -> Float[np.ndarray, "queries classes"]:
+    """Each query's class probabilities under a fitted tree."""
+    probabilities = np.empty((len(queries), tree.class_weights.shape[1]))
+    tree = Tree(
+        *(np.require(array, requirements=["C", "W"]) for array in tree)
+    )  # joblib may load them read-only
+    predict(
+        tree, np.require(queries, np.float64, ["C", "W"]), np.empty(len(tree.nodes), VISIT), probabilities
+    )
+    return probabilities
+
+
+def _build(
+    table: Table,
+    rules: Rules,
+    masks: Bool[np.ndarray, "masks features"],
+    queries: Float[np.ndarray, "queries features"],
+    probabilities: Float[np.ndarray, "masks queries classes"],
+) -> Tree:
+    """Fill in the probabilities, in a workspace that grows as needed, and return the last mask's tree."""
+    room, n_done = 2, np.zeros(1, np.int64)
+    while True:
+        work = Workspace.of(table, probabilities.shape[2], len(masks), room)
+        try:
+            _build_in(work, table, rules, masks, queries, probabilities, n_done)
+        except OutOfRoomError:
+            room *= 4
+        else:
+            return work.tree
+
+
+@entry_point
+def _build_in(
+    work: Workspace,
+    table: Table,
+    rules: Rules,
+    masks: Bool[np.ndarray, "masks features"],
+    queries: Float[np.ndarray, "queries features"],
+    probabilities: Float[np.ndarray, "masks queries classes"],
+    n_done: np.ndarray,
+) -> None:
+    for index in range(n_done[0], len(masks)):
+        n_chosen, has_missing = 0, np.bool_(False)
+        for feature in range(masks.shape[1]):
+            if masks[index, feature]:
+                work.features[n_chosen] = feature
+                n_chosen += 1
+                has_missing |= table.n_known[feature] < len(table.entries)
+        collapse(work.tree, grow(table, work, work.features[:n_chosen], rules.min_leaf_weight))
+        if rules.prune:
+            prune(table, work, rules, has_missing)
+        predict(work.tree, queries, work.visits, probabilities[index])
+        n_done[0] += 1

@@ -1,0 +1,97 @@
+"""The product of masks with a table of evidence, for models in which every feature adds its own.
+
+A mask selects rows of the table, and only those are read. That beats BLAS's dense product, which also
+multiplies by the zeros and writes every sum to memory.
+"""
+
+from typing import NamedTuple, Self
+
+import numba
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+
+class Selections(NamedTuple):
+    """Masks as lists of rows: mask ``i`` selects ``rows[edges[i] : edges[i + 1]]``."""
+
+    rows: Int[np.ndarray, " selected"]
+    edges: Int[np.ndarray, " masks+1"]
+
+    @classmethod
+    def of(cls, masks: Bool[np.ndarray, "masks features"]) -> Self:
+        return cls(*_list_rows(np.require(masks, bool, ["C", "W"])))
+
+
+@numba.njit(nogil=True, cache=True)
+def _list_rows(
+    masks: Bool[np.ndarray, "masks features"],
+) -> tuple[Int[np.ndarray, " selected"], Int[np.ndarray, " masks+1"]]:
+    rows, edges = np.empty(masks.size + 1, np.uint32), np.empty(len(masks) + 1, np.int64)
+    edges[0] = n_rows = 0
+    for index in range(len(masks)):
+        for feature in range(masks.shape[1]):
+            rows[n_rows] = feature
+            n_rows += masks[index, feature]
+        edges[index + 1] = n_rows
+    return rows, edges
+
+
+@numba.njit(nogil=True, cache=True)
+def sum_evidence(
+    selections: Selections,
+    evidence: Float[np.ndarray, "features+1 columns"],
+    sums: Float[np.ndarray, "masks columns"],
+) -> None:
+    """Write the sum of each mask's rows and the last row."""
+    for index in range(len(sums)):
+        _sum_rows(
+            evidence, selections.rows, selections.edges[index], selections.edges[index + 1], sums[index]
+        )
+
+
+@numba.njit(nogil=True, cache=True)
+def best_classes(
+    selections: Selections,
+    evidence: Float[np.ndarray, "features+1 rivals*queries"],
+    labels: Int[np.ndarray, " rivals+1"],
+    predictions: Int[np.ndarray, "masks all_queries"],
+    start: int,
+    stop: int,
+) -> None:
+    """Write the first likeliest label of queries ``start`` to ``stop``. The first label's evidence is 0."""
+    n_queries = stop - start
+    sums, best = np.empty(evidence.shape[1]), np.empty(n_queries)
+    for index in range(len(predictions)):
+        _sum_rows(evidence, selections.rows, selections.edges[index], selections.edges[index + 1], sums)
+        winners, label = predictions[index, start:stop], labels[0]
+        for query in range(n_queries):
+            best[query], winners[query] = 0.0, label
+        for rival in range(len(labels) - 1):
+            label, others = labels[rival + 1], sums[rival * n_queries : (rival + 1) * n_queries]
+            for query in range(n_queries):
+                other, leader, winner = others[query], best[query], winners[query]
+                best[query] = other if other > leader else leader
+                winners[query] = label if other > leader else winner
+
+
+@numba.njit(nogil=True, _nrt=False)  # type: ignore[call-overload]  # reference counts slow short rows
+def _sum_rows(
+    evidence: Float[np.ndarray, "features+1 columns"],
+    rows: Int[np.ndarray, " selected"],
+    start: int,
+    stop: int,
+    sums: Float[np.ndarray, " columns"],
+) -> None:
+    last = evidence[len(evidence) - 1]
+    for column in range(len(sums)):
+        sums[column] = last[column]
+    while start + 4 <= stop:  # four rows a pass spare loads and stores of the sums
+        first, second = evidence[rows[start]], evidence[rows[start + 1]]
+        third, fourth = evidence[rows[start + 2]], evidence[rows[start + 3]]
+        for column in range(len(sums)):
+            sums[column] += (first[column] + second[column]) + (third[column] + fourth[column])
+        start += 4
+    for place in range(start, stop):
+        row = evidence[rows[place]]
+        for column in range(len(sums)):
+            sums[column] += row[column]

@@ -1,0 +1,88 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import norm
+from sklearn.naive_bayes import CategoricalNB
+
+from jaxfs.data.dataset import Dataset
+from jaxfs.evaluators import naive_bayes
+from jaxfs.evaluators.naive_bayes import NaiveBayes
+from tests.evaluators.wrapper_cases import WEKA_SETS, compare_with_weka, mixed_table, random_masks
+
+
+def probabilities(X, y, queries):
+    train = Dataset.of(X, y)
+    predictor = NaiveBayes().predictor(train, np.array(queries, float), 1)
+    return predictor.probabilities(np.ones((1, train.n_features), bool))[0]
+
+
+def plain_likelihoods(train, feature, values):
+    """One feature's likelihood of each value in each class."""
+    column, n_levels = train.values[:, feature], train.schema.n_levels[feature]
+    known, result = ~np.isnan(column), np.ones((len(values), train.n_classes))
+    step = np.diff(np.unique(column[known])).mean()
+    for label in range(train.n_classes):
+        seen, weights = (each[known & (train.labels == label)] for each in (column, train.weights))
+        if n_levels:
+            result[:, label] = ((values[:, None] == seen) @ weights + 1) / (weights.sum() + n_levels)
+        else:
+            seen, middles = np.rint(seen / step) * step, np.rint(values / step) * step
+            mean = np.average(seen, weights=weights)
+            normal = norm(mean, max(np.sqrt(np.average((seen - mean) ** 2, weights=weights)), step / 6))
+            result[:, label] = normal.cdf(middles + step / 2) - normal.cdf(middles - step / 2)
+    return np.where(np.isnan(values)[:, None], 1, result)
+
+
+@pytest.mark.parametrize("name", WEKA_SETS)
+def test_predicts_as_weka_does(name, beside_data):
+    assert compare_with_weka(NaiveBayes(), "naive_bayes", beside_data, name)[0] >= 0.99
+
+
+# None of these has a value at half a step, which Weka rounds by the accident of its sums.
+@pytest.mark.parametrize("name", ["soybean", "splice", "weather.nominal", "letter"])
+def test_probabilities_are_wekas(name, beside_data):
+    np.testing.assert_allclose(
+        *compare_with_weka(NaiveBayes(), "naive_bayes", beside_data, name)[1:], atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("keeps_evidence", [True, False])
+def test_equals_a_plain_implementation(seed, keeps_evidence, monkeypatch):
+    monkeypatch.setattr(naive_bayes, "_CELLS_PER_BLOCK", 1)
+    if not keeps_evidence:
+        monkeypatch.setattr(naive_bayes, "_MOST_CELLS_KEPT", 0)
+    train = Dataset.of(*mixed_table(seed), sample_weight=np.random.default_rng(seed).uniform(0.3, 2, 120))
+    queries = train.schema.encode(mixed_table(seed + 1000, n_rows=75)[0])
+    likelihoods = np.array([plain_likelihoods(train, *each) for each in enumerate(queries.T)])
+    predictor = NaiveBayes().predictor(train, queries, 2)
+    for masks in np.split(random_masks(seed, 8, train.n_features), [1, 5, 6]):
+        joint = np.array([likelihoods[mask].prod(axis=0) for mask in masks]) * (train.class_weights + 1)
+        np.testing.assert_allclose(
+            predictor.probabilities(masks), joint / joint.sum(2, keepdims=True), atol=1e-9
+        )
+        np.testing.assert_array_equal(predictor.predict(masks), joint.argmax(axis=2))
+
+
+def test_nominal_columns_equal_scikit_learn():
+    rng = np.random.default_rng(0)
+    codes, y = rng.integers(4, size=(200, 5)), rng.integers(3, size=200)
+    expected = CategoricalNB(class_prior=(np.bincount(y) + 1) / 203).fit(codes, y).predict_proba(codes)
+    np.testing.assert_allclose(probabilities(pd.DataFrame(codes).astype("category"), y, codes), expected)
+
+
+def test_both_tails_are_alike():
+    X, y = np.array([[-1.0], [0], [1], [-2], [0], [2]]), [0, 0, 0, 1, 1, 1]
+    low, high = probabilities(X, y, [[-14], [14]])
+    np.testing.assert_array_equal(low, high)
+    assert high[1] > 0.999
+
+
+def test_constant_columns_and_absurd_values_leave_the_prior():
+    X, y = np.array([[5, np.nan, 0.0], [5, np.nan, 1e-9], [5, np.nan, 0]]), [0, 0, 1]
+    np.testing.assert_allclose(probabilities(X, y, [[7, 1, 1e308]]), [[0.6, 0.4]])
+
+
+def test_a_class_that_always_misses_a_feature_does_not_depend_on_its_origin():
+    X, y = np.array([[0.0], [1], [2], [3], [np.nan], [np.nan]]), [0, 0, 1, 1, 2, 2]
+    np.testing.assert_allclose(probabilities(X, y, X), probabilities(X + 1000, y, X + 1000))
