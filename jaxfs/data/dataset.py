@@ -1,6 +1,6 @@
 """A checked, encoded classification table: what every evaluator is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -68,6 +68,16 @@ class Dataset:
         """The total weight of each class."""
         return np.bincount(self.labels, self.weights, self.n_classes)
 
+    def counted(self) -> Self:
+        """The rows that have weight, with weights that can be read as counts.
+
+        Weights whose mean is below 1 are scaled up to it. Ones that sum to 1 would otherwise make the table a
+        single row, in which no split or difference is significant.
+        """
+        dataset = self if self.weights.all() else self.take(np.flatnonzero(self.weights))
+        mean = dataset.weights.mean()
+        return dataset if mean >= 1 else replace(dataset, weights=dataset.weights / mean)
+
     def take(self, rows: Int[np.ndarray, " taken"]) -> Self:
         """The given rows, under the same schema and classes."""
         return type(self)(
@@ -86,8 +96,16 @@ def _target_name(y: Any) -> str:
     return f"The target {name!r}" if name else "The target y"
 
 
-def _one_per_row(name: str, column: Any, n_rows: int) -> Shaped[np.ndarray, " rows"]:
+def _as_array(column: Any) -> Shaped[np.ndarray, "..."]:
     array = np.asarray(column)
+    # NumPy would turn a NaN in a list of words into the word "nan".
+    if array.dtype.kind == "U" and pd.isna(cells := np.asarray(column, dtype=object)).any():
+        return cells
+    return array
+
+
+def _one_per_row(name: str, column: Any, n_rows: int) -> Shaped[np.ndarray, " rows"]:
+    array = _as_array(column)
     if array.ndim != 1:
         raise ValueError(f"{name} must hold one value a row, but has shape {array.shape}.")
     if len(array) != n_rows:
@@ -104,7 +122,7 @@ def _encode_target(y: Any, n_rows: int) -> tuple[Int[np.ndarray, " rows"], Shape
     if y is None:
         raise ValueError("jaxfs requires y to be passed, but the target y is None.")
     name = _target_name(y)
-    array = np.asarray(y)
+    array = _as_array(y)
     array = _one_per_row(name, column_or_1d(array, warn=True) if array.shape[1:] == (1,) else array, n_rows)
     if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
         declared = pd.Categorical(y)
