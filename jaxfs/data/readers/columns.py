@@ -1,8 +1,9 @@
 """Decides whether each column holds numbers, dates or categories."""
 
 import re
+import unicodedata
 import warnings
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +17,9 @@ from jaxfs.data.readers.spelling import MISSING, MISSING_AMONG_NUMBERS, is_numbe
 
 _WITH_UNIT = re.compile(r"([$€£¥]?) ?([-+]?[\d.,]+)( ?[%€°]\w?| [^\d\s]{1,5}|)")
 _DATE = re.compile(r"(\d{1,4}([-/.])\d\d?\2\d{1,4}|\d\d?[ -]\w{3,9}[ -]\d{4}|\w{3,9} \d\d?, \d{4})([ T].*)?")
+_TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _FEW_NUMBERS = 10
+_JUDGED_TEXTS = 10_000
 
 
 def type_columns(
@@ -25,6 +28,9 @@ def type_columns(
     """Convert the columns that are not numbers yet, and drop empty rows and nameless empty columns."""
     names = list(frame.columns)
     nominal = {find_column(names, column, "nominal") for column in options.nominal}
+    if _ends_in_totals(frame):
+        notices.append("Skipped the last row, which holds totals.")
+        frame = frame.iloc[:-1].copy()
     for name, dtype in frame.dtypes.items():
         if name in nominal or dtype.kind not in "iufM":
             frame[name] = _convert(frame[name], name in nominal, options, notices)
@@ -36,14 +42,21 @@ def type_columns(
     return frame
 
 
+def _ends_in_totals(frame: pd.DataFrame) -> bool:
+    first, last = frame.iloc[:, 0], str(frame.iloc[-1, 0])
+    return len(frame) > 2 and bool(_TOTAL.fullmatch(last)) and (first == last).sum() == 1
+
+
 def _convert(column: pd.Series, nominal: bool, options: ReadOptions, notices: list[str]) -> Any:
     """Judge each distinct cell once, which keeps long columns quick."""
     codes, distinct = pd.factorize(column)
     decimal = options.decimal or "."
     absent = MISSING | {spelling.lower() for spelling in options.missing}
     texts = [_text(cell, decimal) for cell in distinct.tolist()]
-    known = {text: None for text in texts if text.lower() not in absent}
-    values: dict[str, Any] | None = None
+    known: dict[str, int] = {}
+    for text, count in zip(texts, np.bincount(codes + 1)[1:].tolist(), strict=True):
+        if text.lower() not in absent:
+            known[text] = known.get(text, 0) + count
     if not nominal:
         values = _numbers(list(known), decimal, column.name, notices)
         if values is not None:
@@ -54,16 +67,16 @@ def _convert(column: pd.Series, nominal: bool, options: ReadOptions, notices: li
             )
             if dates is not None:
                 return dates.take(codes, fill_value=pd.NaT)
-        _refuse_stray_words(column.name, texts, codes, absent, decimal)
-    if {text.lower() for text in known} <= {"true", "false"}:
-        texts = [text.capitalize() if text in known else text for text in texts]
-        known = {text.capitalize(): None for text in known}
+        if (stray := _stray_word(known, decimal)) is not None:
+            fix = "decimal=" if is_number(stray) else f"missing=[{stray!r}]"
+            row = np.argmax(codes == texts.index(stray)) + 1
+            raise ValueError(
+                f"Column {column.name!r} holds numbers, but data row {row} "
+                f"has {stray!r}. Correct it, or pass {fix} or nominal=[{column.name!r}]."
+            )
+        usual = _usual_spellings(known, column.name, notices)
+        texts, known = [usual.get(text, text) for text in texts], {usual.get(text, text): 0 for text in known}
     levels = pd.Index(sorted(known))
-    spellings = Counter(level.casefold() for level in known)
-    if twins := [level for level in levels.tolist() if spellings[level.casefold()] > 1]:
-        notices.append(
-            f"Column {column.name!r} has values that differ only in case, kept apart: {listed(twins)}."
-        )
     return pd.Categorical.from_codes(np.append(levels.get_indexer(texts), -1)[codes], levels)
 
 
@@ -89,28 +102,39 @@ def _numbers(texts: list[str], decimal: str, name: str, notices: list[str]) -> d
     return values if values or not texts else None
 
 
-def _refuse_stray_words(
-    name: str, texts: list[str], codes: Any, absent: frozenset[str], decimal: str
-) -> None:
-    counts = np.bincount(codes[codes >= 0], minlength=len(texts))
-    judged = [
-        i for i, text in enumerate(texts[:10_000]) if text.lower() not in absent | MISSING_AMONG_NUMBERS
-    ]
-    numeric = [i for i in judged if is_number(texts[i])]
-    n_numbers = counts[numeric].sum()
-    n_words = counts[judged].sum() - n_numbers
+def _stray_word(counts: dict[str, int], decimal: str) -> str | None:
+    """The first text that is not a number, if the column is mostly numbers."""
+    texts = [text for text in counts if text.lower() not in MISSING_AMONG_NUMBERS]
+    numbers = [counts[text] for text in texts[:_JUDGED_TEXTS] if is_number(text)]
+    n_words = sum(counts[text] for text in texts[:_JUDGED_TEXTS]) - sum(numbers)
     # A few numbers beside a common word, as in 2, 4 and "more", are categories.
-    if n_numbers <= n_words or (len(numeric) <= _FEW_NUMBERS and n_words > max(1, n_numbers // 20)):
-        return
-    skipped = absent | MISSING_AMONG_NUMBERS
-    stray = next(
-        i for i, t in enumerate(texts) if t.lower() not in skipped and parse_number(t, decimal) is None
-    )
-    fix = "decimal=" if is_number(texts[stray]) else f"missing=[{texts[stray]!r}]"
-    raise ValueError(
-        f"Column {name!r} holds numbers, but data row {np.argmax(codes == stray) + 1} has {texts[stray]!r}. "
-        f"Correct it, or pass {fix} or nominal=[{name!r}]."
-    )
+    if sum(numbers) <= n_words or (len(numbers) <= _FEW_NUMBERS and n_words > max(1, sum(numbers) // 20)):
+        return None
+    return next((text for text in texts if parse_number(text, decimal) is None), None)
+
+
+def _usual_spellings(counts: dict[str, int], name: str, notices: list[str]) -> dict[str, str]:
+    """Map Yes, YES and "yes." to the commonest of them. In codes, such as Aa or hId, case carries meaning."""
+    families = defaultdict(list)
+    for text in counts:
+        families[unicodedata.normalize("NFKC", text).lower().removesuffix(".")].append(text)
+    usual: dict[str, str] = {}
+    apart = []
+    for word, texts in families.items():
+        if len(texts) == 1:
+            continue
+        if (len(word) > 2 or word in ("no", "ok")) and all(
+            t.isupper() or t.istitle() or t[1:].islower() for t in texts
+        ):
+            commonest = max(sorted(texts), key=counts.__getitem__)
+            usual |= {text: commonest for text in texts if text != commonest}
+        else:
+            apart += texts
+    if usual:
+        notices.append(f"In column {name!r}, read {listed(list(usual))} as {listed(list(usual.values()))}.")
+    if apart:
+        notices.append(f"Column {name!r} has values that are nearly alike, kept apart: {listed(apart)}.")
+    return usual
 
 
 def _dates(texts: pd.Index, name: str, day_first: bool | None) -> pd.DatetimeIndex | None:

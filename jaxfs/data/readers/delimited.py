@@ -19,13 +19,13 @@ from jaxfs.data.readers.source import open_text
 from jaxfs.data.readers.spelling import MISSING, find_decimal, is_number
 
 _SAMPLE_CHARACTERS = 200_000
+_FEWEST_LINES = 20
 
 
 def read_delimited(path: Path, encoding: str, options: ReadOptions, notices: list[str]) -> pd.DataFrame:
     with open_text(path, encoding) as stream:
         lines = stream.readlines(_SAMPLE_CHARACTERS)[: SAMPLE_ROWS + (options.header_line or 0)]
-        if len(lines) < SAMPLE_ROWS:
-            lines += islice(stream, max(0, 20 - len(lines)))
+        lines += islice(stream, max(0, _FEWEST_LINES - len(lines)))
     if stated := re.fullmatch(r"sep=(.)\n", "".join(lines[:1])):  # Excel's hint
         lines[0] = "\n"
     separator = options.separator or (stated[1] if stated else _find_separator(lines))
@@ -35,13 +35,10 @@ def read_delimited(path: Path, encoding: str, options: ReadOptions, notices: lis
     if not body:
         raise ValueError("The file has a header but no rows.")
     width = max(len(row.cells) for row in body)
-    if len(header) == usual_width(body)[0] - 1 and all(row.cells[-1] for row in body[:20]):
+    if len(header) == usual_width(body)[0] - 1 and all(row.cells[-1] for row in body[:-1] or body):
         header = ["", *header]  # R writes no name above the row names
-    needed = _extent(header) or max(
-        _extent(row.cells) for row in body if len(row.cells) == usual_width(body[:20])[0]
-    )
     allowed = max(len(header), usual_width(body)[0])
-    _check_widths(body[: SAMPLE_ROWS // 2][:-1] or body, needed, allowed)
+    needed = _extent(header) or max(_extent(row.cells) for row in body if len(row.cells) == allowed)
     names = name_columns(header + [""] * (max(width, allowed) - len(header)))
     decimal = options.decimal or find_decimal((cell for row in body for cell in row.cells), separator)
     if decimal == ",":
@@ -49,7 +46,8 @@ def read_delimited(path: Path, encoding: str, options: ReadOptions, notices: lis
     options = replace(options, decimal=decimal)
     with open_text(path, encoding) as stream:
         frame = _parse(_skip(stream, body[0].line - 1), body[0].line, separator, names, options)
-    if frame.iloc[:, needed - 1].hasnans:  # pandas pads a short row without a word
+    # pandas pads a short row without a word, so look for one wherever it may have.
+    if frame.iloc[:, needed - 1].hasnans or frame.iloc[:, allowed:].count().any():
         with open_text(path, encoding) as stream:
             _check_widths(
                 (row for row in _rows(stream, separator) if row.line >= body[0].line), needed, allowed
@@ -99,7 +97,7 @@ def _check_widths(rows: Iterable[Row], needed: int, allowed: int) -> None:
     for line, cells in rows:
         if len(cells) < needed or any(cells[allowed:]):
             raise ValueError(
-                f"Line {line} has {len(cells)} cells, but the table has {needed} columns. "
+                f"The table has {needed} columns, but line {line} has {len(cells)}. "
                 "Mend the line, or pass separator= or header_line=."
             )
 

@@ -2,11 +2,12 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from jaxfs.data.readers.frame import read_contents
@@ -23,12 +24,14 @@ class LabelledTable(NamedTuple):
     Attributes:
         summary: The numbers of rows, features of each kind, classes and missing cells.
         notices: Whatever was assumed, skipped, converted or set aside.
+        roles: The columns that describe the rows and are no features, such as their groups.
     """
 
     X: pd.DataFrame
     y: pd.Series
     summary: str
     notices: tuple[str, ...]
+    roles: dict[str, pd.Series]
 
 
 def read_table(
@@ -64,6 +67,7 @@ def read_labelled(
     target: Column | None = None,
     *,
     keep: Sequence[Column] | Literal[True] = (),
+    roles: Mapping[str, Column] | None = None,
     **options: Any,
 ) -> LabelledTable:
     """As :func:`read_table`, but return the notices and a summary in place of a warning."""
@@ -77,7 +81,12 @@ def read_labelled(
     if unlabelled.any():
         notices.append(f"Dropped {unlabelled.sum():,} of {len(frame):,} rows, which have no {target!r}.")
         frame = frame[~unlabelled].reset_index(drop=True)
-    y = frame.pop(target)
+    role_names = {role: find_column(names, column, role) for role, column in (roles or {}).items()}
+    if target in role_names.values():
+        raise ValueError(f"The target {target!r} cannot also serve as the {' or '.join(role_names)}.")
+    y, described = frame.pop(target), {role: frame[name] for role, name in role_names.items()}
+    for name in set(role_names.values()):
+        del frame[name]
     if y.dtype.kind == "f" and (y.abs() < 2**53).all() and (y % 1 == 0).all():
         y = y.astype("int64")
     for name, dtype in frame.dtypes.items():
@@ -86,12 +95,11 @@ def read_labelled(
             del frame[name]
         elif dtype.kind == "M":
             notices.append(f"Turned the dates in column {name!r} into days since 1970.")
-            frame[name] = (
-                pd.to_datetime(frame[name], utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
-            ) / pd.Timedelta(1, "D").as_unit("s")
+            moments = pd.to_datetime(frame[name], utc=True).to_numpy("datetime64[us]")
+            frame[name] = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D")
     if frame.shape[1] == 0:
         raise ValueError(" ".join([f"{Path(path).name} has no features beside {target!r}.", *notices]))
-    return LabelledTable(frame, y, _summarise(frame, y), tuple(notices))
+    return LabelledTable(frame, y, _summarise(frame, y), tuple(notices), described)
 
 
 def _plain_target(frame: pd.DataFrame, is_arff: bool) -> str:
@@ -103,6 +111,7 @@ def _plain_target(frame: pd.DataFrame, is_arff: bool) -> str:
     # Classes tend to stand at either end, and to have few values.
     ends_first = dict.fromkeys([frame.columns[-1], *frame.columns])
     few = [name for name in ends_first if 1 < frame[name].nunique() <= min(30, len(frame) // 2 + 1)]
+    few.sort(key=lambda name: frame[name].hasnans)
     raise ValueError(
         "Pass target= with the name or position of the class column. "
         f"Likely columns: {listed(named or few or list(ends_first))}."
@@ -133,6 +142,12 @@ def _summarise(X: pd.DataFrame, y: pd.Series) -> str:
     n_nominal = sum(dtype == "category" for dtype in X.dtypes)
     n_missing = sum(len(column) - column.count() for _, column in X.items())
     return (
-        f"Read {len(X):,} rows and {X.shape[1]:,} features ({X.shape[1] - n_nominal:,} numeric, "
-        f"{n_nominal:,} nominal), with {n_missing:,} missing cells and {y.nunique():,} classes in {y.name!r}."
+        f"Read {_counted(len(X), 'row', 'rows')} and {_counted(X.shape[1], 'feature', 'features')} "
+        f"({X.shape[1] - n_nominal:,} numeric, {n_nominal:,} nominal), "
+        f"with {_counted(n_missing, 'missing cell', 'missing cells')} "
+        f"and {_counted(y.nunique(), 'class', 'classes')} in {y.name!r}."
     )
+
+
+def _counted(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"

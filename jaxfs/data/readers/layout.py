@@ -51,17 +51,14 @@ def _count_titles(rows: list[Row]) -> int:
     for index, row in enumerate(rows[:-1]):
         filled = [cell for cell in row.cells if cell]
         short = len(row.cells) < min(width, used[-1] + 1)
-        if (
-            short
-            and len(row.cells) == width - 1
-            and len(filled) > 1
-            and not _is_header(rows[index + 1], rows[index + 2 :])
-        ):
-            return index  # R writes no name above the row names
-        lone = len(filled) == 1 < len(used) and not "".join(row.cells[used[-1] :])
-        sparse = len(filled) <= 2 < len(used) - 1
+        # R writes no name above the row names, so its header is one cell short.
+        one_short = short and len(filled) == len(row.cells) == width - 1 > 1
+        if one_short and not any(map(is_word, _compare(rows[index + 1], rows[index + 2 :])[0])):
+            return index
+        few = len(filled) == 1 < len(used) or len(filled) == 2 < len(used) - 1
+        sparse = few and not any(row.cells[used[-1] :])
         comment = filled[0].startswith("#") and len(row.cells) > width
-        if not (is_word(filled[0]) and (short or lone or sparse or comment)):
+        if not (is_word(filled[0]) and (short or sparse or comment)):
             return index
     return 0
 
@@ -90,10 +87,12 @@ def _is_header(first: Row, body: list[Row]) -> bool:
     n_words = sum(map(is_word, above_numbers))
     numbers = [n for cell in above_numbers if (n := parse_number(cell.replace(",", "."), ".")) is not None]
     rising = numbers == sorted(set(numbers))  # as years, wavelengths and positions are
-    if n_words > len(numbers) or any(cell.lower() in TARGET_NAMES for cell in first.cells):
+    if n_words > len(numbers):
         return True
     if 2 * sum(recurs) > len(recurs):
         return False
+    if any(cell.lower() in TARGET_NAMES for cell in first.cells):
+        return True
     if not numbers and not any(recurs):
         return True
     if n_words and rising:

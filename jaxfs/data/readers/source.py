@@ -7,6 +7,10 @@ from typing import IO, cast
 
 import charset_normalizer
 
+_BLOCK_BYTES = 2**16
+# Among all the encodings that Python knows, a short file often fits an obscure one best.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
+
 
 def open_bytes(path: Path) -> IO[bytes]:
     with path.open("rb") as stream:
@@ -16,7 +20,10 @@ def open_bytes(path: Path) -> IO[bytes]:
 
 def detect_encoding(path: Path) -> str:
     with open_bytes(path) as stream:
-        match = charset_normalizer.from_bytes(stream.read()).best()
+        # Later blocks of plain ASCII tell nothing, and would double the time that a large file takes.
+        first = stream.read(_BLOCK_BYTES)
+        rest = [block for block in iter(lambda: stream.read(_BLOCK_BYTES), b"") if not block.isascii()]
+    match = charset_normalizer.from_bytes(b"".join([first, *rest]), cp_isolation=_ENCODINGS).best()
     if match is None:
         raise ValueError("This is not a text, Parquet or .xlsx file. If it is text, pass encoding=.")
     return match.encoding
