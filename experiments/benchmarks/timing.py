@@ -16,7 +16,7 @@ class Job(NamedTuple):
     name: str
     peer_name: str
     ours: Callable[[], object]
-    peer: Callable[[], object]
+    peer: Callable[[], object] | None
     n_ours: int = 1
     n_peer: int = 1
 

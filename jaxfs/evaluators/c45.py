@@ -39,11 +39,11 @@ class C45(Wrapper):
     def predictor(
         self, train: Dataset, queries: Float[np.ndarray, "queries features"], n_threads: int
     ) -> Predictor:
-        return _TreePerMask(Table.of(train), self._rules(), queries, train.n_classes, n_threads)
+        return _TreePerMask(Table.of(train.counted()), self._rules(), queries, train.n_classes, n_threads)
 
     def tree(self, train: Dataset) -> Tree:
         """The tree on all features."""
-        return fit_tree(Table.of(train), self._rules(), train.n_classes)
+        return fit_tree(Table.of(train.counted()), self._rules(), train.n_classes)
 
     def _rules(self) -> Rules:
         check_number("confidence", self.confidence, 1e-9, 0.5)

@@ -7,7 +7,6 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jaxfs.evaluators.base import Evaluator, Objective, Task
-from jaxfs.evaluators.measures.preparation import counted_rows
 from jaxfs.kernels.arrays import whole_weights
 from jaxfs.kernels.discretisation import discretise
 from jaxfs.kernels.grouping import majority_weights
@@ -43,7 +42,7 @@ class Consistency(Evaluator):
 
 class _ConsistencyObjective(Objective):
     def __init__(self, task: Task, backend: str) -> None:
-        dataset = counted_rows(task.dataset)
+        dataset = task.dataset.counted()
         self.backend, self._n_threads = backend, task.n_threads
         self._columns, self._labels = discretise(dataset, task.n_threads), dataset.labels
         self._weights = whole_weights(dataset.weights)

@@ -56,6 +56,7 @@ class BayesModel:
 
     @classmethod
     def of(cls, train: Dataset) -> Self:
+        train = train.counted()
         labels, members = np.unique(train.labels, return_inverse=True)
         smoothed = train.class_weights + 1
         n_levels = train.schema.n_levels

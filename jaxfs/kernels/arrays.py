@@ -24,7 +24,12 @@ def pad_to(array: Shaped[np.ndarray, "..."], *sizes: int, fill: float = 0) -> Sh
 
 
 def whole_weights(weights: Float[np.ndarray, " rows"]) -> Int[np.ndarray, " rows"]:
-    """Weights as integers, whose sums do not depend on order. Whole multiples of the least stay exact."""
-    multiples = weights / weights[weights > 0].min()
+    """Weights as integers, whose sums do not depend on order.
+
+    Ratios stay exact if the weights are whole multiples of the least, or decimals of a few places.
+    """
+    candidates = (weights * factor for factor in (1 / weights[weights > 0].min(), 1, 1e2, 1e4))
+    whole = (np.rint(each) for each in candidates if np.allclose(each, np.rint(each), rtol=1e-12, atol=0))
+    multiples = next(whole, weights / weights.max())
     scale = 2.0 ** np.floor(FIXED_POINT_BITS - np.log2(multiples.sum()))
     return np.maximum(np.round(multiples * scale), weights > 0).astype(np.int32)

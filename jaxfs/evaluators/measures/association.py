@@ -4,7 +4,6 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxfs.data.dataset import Dataset
-from jaxfs.evaluators.measures.preparation import counted_rows
 from jaxfs.kernels.contingency import TableStatistics, table_statistics
 from jaxfs.kernels.discretisation import discretise
 from jaxfs.kernels.grouping import CodedColumns
@@ -18,7 +17,7 @@ class Associations:
     """
 
     def __init__(self, dataset: Dataset, n_threads: int, missing_is_value: bool = False) -> None:
-        dataset = counted_rows(dataset)
+        dataset = dataset.counted()
         codes, n_codes = discretise(dataset, n_threads)
         # The class is the last column. One more code makes the last, which means missing, a code no row has.
         self._columns = CodedColumns(

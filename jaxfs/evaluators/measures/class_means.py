@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 from scipy import sparse
 
 from jaxfs.data.dataset import Dataset
-from jaxfs.evaluators.measures.preparation import counted_rows, to_unit_range
+from jaxfs.evaluators.measures.preparation import to_unit_range
 
 _CELLS_PER_BLOCK = 2**20
 # The least squared standard error, as a share of the column's variance. It keeps t finite, and free of
@@ -67,7 +67,7 @@ def squared_gaps(
 
 def _class_moments(dataset: Dataset) -> Iterator[tuple[Int[np.ndarray, " features"], _Moments]]:
     """Blocks of numeric columns, then each nominal column. Classes without rows are left out."""
-    dataset, n_levels = counted_rows(dataset), dataset.schema.n_levels
+    dataset, n_levels = dataset.counted(), dataset.schema.n_levels
     present, labels = np.unique(dataset.labels, return_inverse=True)
     n_classes = len(present)
     sum_by_class = sparse.csr_array((dataset.weights, (labels, np.arange(dataset.n_rows))))

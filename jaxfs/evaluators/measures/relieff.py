@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxfs.data.dataset import Dataset
-from jaxfs.evaluators.measures.preparation import counted_rows, to_unit_range
+from jaxfs.evaluators.measures.preparation import to_unit_range
 from jaxfs.kernels.relief import QUERIES_PER_TILE, ReliefRows, add_margins
 from jaxfs.kernels.threads import run_ranges
 
@@ -17,7 +17,7 @@ def relieff(dataset: Dataset, n_threads: int) -> Float[np.ndarray, " features"]:
 
     Every row is compared with its ten nearest rows of each class, outside its own group.
     """
-    rows = _lay_out(counted_rows(dataset))
+    rows = _lay_out(dataset.counted())
     n_tiles = -(-len(rows.weights) // QUERIES_PER_TILE)
     # Each tile has its own sums, so that the total does not depend on the threads.
     margins, counted = np.zeros((n_tiles, dataset.n_features)), np.zeros(n_tiles)

@@ -1,0 +1,52 @@
+"""Times jaxfs and its peers side by side, on whatever device JAX finds.
+
+python -m experiments.benchmarks [SUITE ...]
+"""
+
+import argparse
+import importlib
+import platform
+import resource
+import sys
+
+import jax
+
+from experiments.benchmarks.timing import Job, measure
+from jaxfs.kernels.threads import count_threads
+from jaxfs.options import check_choice
+
+SUITES = ("kernel", "fits", "wrappers", "measures", "searches")
+
+
+def report(job: Job) -> str:
+    ours = measure(job.ours)
+    cells = [job.name, f"{ours.cold:.3g} s", _speed(job.n_ours, ours.warm), "", "", ""]
+    if job.peer is not None:
+        peer = measure(job.peer)
+        ratio = (job.n_ours / ours.warm) / (job.n_peer / peer.warm)
+        cells[3:] = job.peer_name, _speed(job.n_peer, peer.warm), f"{ratio:,.1f}x"
+    return f"| {' | '.join(cells)} |"
+
+
+def _speed(count: int, seconds: float) -> str:
+    return f"{seconds:.3g} s" if count == 1 else f"{float(f'{count / seconds:.3g}'):,.0f}/s"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", default=SUITES, help=", ".join(SUITES))
+    suites = parser.parse_args().suites
+    for suite in suites:
+        check_choice("suite", suite, SUITES)
+    print(f"{jax.devices()[0].device_kind}, {count_threads(None)} threads, ", end="")
+    print(f"Python {platform.python_version()}, JAX {jax.__version__}\n")
+    print("| job | first call | warm | peer | peer, warm | speed-up |\n|---|--:|--:|---|--:|--:|")
+    for suite in suites:
+        for job in importlib.import_module(f"experiments.benchmarks.{suite}").jobs():
+            print(report(job), flush=True)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(f"\nPeak host memory, peers included: {peak / 1e9:.2f} GB")
+
+
+if __name__ == "__main__":
+    main()

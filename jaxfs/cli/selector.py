@@ -1,0 +1,73 @@
+"""The options that describe a ``FeatureSelector``."""
+
+import argparse
+import ast
+from typing import TYPE_CHECKING, Any
+
+from jaxfs.options import check_choice
+
+if TYPE_CHECKING:
+    from jaxfs import FeatureSelector
+
+
+def add_selector_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the search").add_argument
+    add("--search", default="auto", metavar="NAME", help="such as chc, genesis, forward or best_first")
+    add("--evaluator", default="auto", metavar="NAME", help="such as edt, knn, naive_bayes, c45 or cfs")
+    add("--cv", default="auto", type=_literal, metavar="FOLDS", help="a number of folds, or loo")
+    add(
+        "--scoring",
+        default="auto",
+        metavar="NAME",
+        help="such as accuracy, balanced_accuracy, f1_macro or mcc",
+    )
+    add("--trials", type=int, metavar="N", help="how many subsets a run may score")
+    add("--runs", type=int, default=1, metavar="N", help="independent runs, of which the best is kept")
+    add("--seed", type=int, metavar="N", help="makes the result repeatable")
+    add("--jobs", type=int, metavar="N", help="threads on the CPU (default: every core)")
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="OPTION=VALUE",
+        help="such as search.population=20 or evaluator.scale=none",
+    )
+    add = parser.add_argument_group("constraints").add_argument
+    add("--min-features", type=int, default=1, metavar="N")
+    add("--max-features", type=int, metavar="N")
+    add("--include", action="append", metavar="NAME", help="a column to keep whatever it scores")
+    add("--exclude", action="append", metavar="NAME", help="a column never to keep")
+
+
+def make_selector(options: argparse.Namespace) -> "FeatureSelector":
+    from jaxfs import FeatureSelector
+    from jaxfs.estimators.registry import make_evaluator, make_search
+
+    makers = {"search": make_search, "evaluator": make_evaluator}
+    parts = {name: getattr(options, name) for name in makers}
+    known = [f"{name}.{option}" for name, make in makers.items() for option in make(parts[name]).get_params()]
+    for setting in options.set + ([] if options.trials is None else [f"search.trials={options.trials}"]):
+        path, _, value = setting.partition("=")
+        check_choice("--set option", path, known)
+        name, option = path.split(".")
+        parts[name] = makers[name](parts[name]).set_params(**{option: _literal(value)})
+    return FeatureSelector(
+        **parts,
+        cv=options.cv,
+        scoring=options.scoring,
+        n_runs=options.runs,
+        random_state=options.seed,
+        n_jobs=options.jobs,
+        min_features=options.min_features,
+        max_features=options.max_features,
+        include=options.include,
+        exclude=options.exclude,
+    )
+
+
+def _literal(text: str) -> Any:
+    """A number, list, True, False or None if the text spells one, and otherwise the text."""
+    try:
+        return ast.literal_eval({"true": "True", "false": "False"}.get(text.lower(), text))
+    except (ValueError, SyntaxError):
+        return text

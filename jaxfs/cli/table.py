@@ -1,0 +1,86 @@
+"""The options that name a file and its columns, and the reading that they describe."""
+
+import argparse
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jaxfs.cli.output import notify
+
+_READ_OPTIONS = (
+    "encoding",
+    "separator",
+    "decimal",
+    "header_line",
+    "missing",
+    "nominal",
+    "day_first",
+    "sheet",
+)
+_KEYWORD = re.compile(rf"\b({'|'.join(_READ_OPTIONS)}|target|groups|weights|keep)=(?:\[(.*?)\]|(['\d]?))")
+
+
+class Table(NamedTuple):
+    """The arguments of ``fit``."""
+
+    X: Any
+    y: Any
+    groups: Any = None
+    sample_weight: Any = None
+
+
+def add_table_options(parser: argparse.ArgumentParser, *, groups: bool = True) -> None:
+    parser.add_argument(
+        "file", type=Path, help="CSV or other delimited text, ARFF, Parquet or .xlsx; may be gzipped"
+    )
+    parser.add_argument(
+        "--target", metavar="NAME", help="the class column, by name or position (0 first, -1 last)"
+    )
+    if groups:
+        parser.add_argument(
+            "--groups", metavar="NAME", help="a column, such as the patient, that no fold may cross"
+        )
+    parser.add_argument("--weights", metavar="NAME", help="a column of row weights")
+    parser.set_defaults(groups=None)
+    add = parser.add_argument_group("reading the file, where it is ambiguous").add_argument
+    add("--encoding", help="such as cp1252")
+    add(
+        "--separator",
+        metavar="CHARACTER",
+        help="between cells; a space stands for any run of spaces and tabs",
+    )
+    add("--decimal", metavar="CHARACTER", help="the decimal mark, . or ,")
+    add("--header-line", type=int, metavar="N", help="the line that names the columns; 0 if there is none")
+    add(
+        "--missing", action="append", default=[], metavar="TEXT", help="a further spelling of a missing value"
+    )
+    add("--nominal", action="append", default=[], metavar="NAME", help="a column to read as categories")
+    add("--keep", action="append", default=[], metavar="NAME", help="a column never to set aside")
+    add(
+        "--day-first",
+        action=argparse.BooleanOptionalAction,
+        help="whether 01/02/2024 is the first of February",
+    )
+    add("--sheet", metavar="NAME", help="the workbook's sheet")
+
+
+def read(options: argparse.Namespace) -> Table:
+    """Read the file, and say what was read."""
+    from jaxfs.data.readers import read_labelled
+
+    roles = {role: name for role in ("groups", "weights") if (name := getattr(options, role)) is not None}
+    reading = {name: getattr(options, name) for name in _READ_OPTIONS}
+    try:
+        table = read_labelled(options.file, options.target, keep=options.keep, roles=roles, **reading)
+    except ValueError as error:
+        raise ValueError(_as_flags(str(error))) from error
+    notify(table.summary, *map(_as_flags, table.notices))
+    return Table(table.X, table.y, table.roles.get("groups"), table.roles.get("weights"))
+
+
+def _as_flags(message: str) -> str:
+    """Spell the keyword arguments that a reader's message suggests as this command's options."""
+    message = message.replace("day_first=True or False", "--day-first or --no-day-first")
+    return _KEYWORD.sub(
+        lambda found: f"--{found[1].replace('_', '-')} {found[2] or found[3]}".strip(), message
+    )
