@@ -5,16 +5,60 @@ from typing import Any
 from sklearn.base import clone
 
 from jaxfs.evaluators.base import Evaluator
+from jaxfs.evaluators.c45 import C45
+from jaxfs.evaluators.cfs import CFS
+from jaxfs.evaluators.consistency import Consistency
+from jaxfs.evaluators.distance import Distance
 from jaxfs.evaluators.dtm import DTM
 from jaxfs.evaluators.edt import EDT
 from jaxfs.evaluators.knn import KNN
+from jaxfs.evaluators.naive_bayes import NaiveBayes
+from jaxfs.evaluators.sklearn_model import SklearnModel
 from jaxfs.options import check_choice
+from jaxfs.searches.backward import Backward
 from jaxfs.searches.base import Search
+from jaxfs.searches.beam import Beam
+from jaxfs.searches.best_first import BestFirst
+from jaxfs.searches.bidirectional import Bidirectional
+from jaxfs.searches.branch_and_bound import BranchAndBound
 from jaxfs.searches.chc import CHC
+from jaxfs.searches.exhaustive import Exhaustive
+from jaxfs.searches.floating import Floating
+from jaxfs.searches.forward import Forward
 from jaxfs.searches.genesis import GENESIS
+from jaxfs.searches.genetic_hybrid import GeneticHybrid
+from jaxfs.searches.hybrid import Hybrid
+from jaxfs.searches.random_search import RandomSearch
+from jaxfs.searches.ranker import Ranker
 
-SEARCHES: dict[str, type[Search]] = {"auto": CHC, "chc": CHC, "genesis": GENESIS}
-EVALUATORS: dict[str, type[Evaluator]] = {"auto": EDT, "edt": EDT, "dtm": DTM, "knn": KNN}
+SEARCHES: dict[str, type[Search]] = {
+    "auto": CHC,
+    "chc": CHC,
+    "genesis": GENESIS,
+    "forward": Forward,
+    "backward": Backward,
+    "bidirectional": Bidirectional,
+    "floating": Floating,
+    "best_first": BestFirst,
+    "beam": Beam,
+    "branch_and_bound": BranchAndBound,
+    "exhaustive": Exhaustive,
+    "random": RandomSearch,
+    "ranker": Ranker,
+    "hybrid": Hybrid,
+    "genetic_hybrid": GeneticHybrid,
+}
+EVALUATORS: dict[str, type[Evaluator]] = {
+    "auto": EDT,
+    "edt": EDT,
+    "dtm": DTM,
+    "knn": KNN,
+    "naive_bayes": NaiveBayes,
+    "c45": C45,
+    "cfs": CFS,
+    "consistency": Consistency,
+    "distance": Distance,
+}
 
 
 def make_search(search: Any) -> Search:
@@ -29,5 +73,7 @@ def make_evaluator(evaluator: Any) -> Evaluator:
     """An evaluator of our own, which later changes to the user's object cannot reach."""
     if isinstance(evaluator, Evaluator):
         return clone(evaluator)
+    if hasattr(evaluator, "fit"):
+        return SklearnModel(evaluator if isinstance(evaluator, type) else clone(evaluator))
     check_choice("evaluator", evaluator, EVALUATORS)
     return EVALUATORS[evaluator]()

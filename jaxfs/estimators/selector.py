@@ -1,12 +1,12 @@
 """``FeatureSelector``: any search with any evaluator, as a scikit-learn transformer."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Float
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import check_random_state
@@ -17,9 +17,12 @@ from jaxfs.data.schema import as_frame
 from jaxfs.engine.driver import drive
 from jaxfs.engine.genetic import CompiledStepper, HostStepper
 from jaxfs.engine.progress import Callback, ProgressBar
+from jaxfs.engine.refinement import refine
 from jaxfs.engine.result import Result
 from jaxfs.engine.stepper import Stepper
+from jaxfs.engine.stepwise import StepwiseStepper
 from jaxfs.estimators.classifier import TableInputMixin
+from jaxfs.estimators.pairing import check_pair, compute_prior
 from jaxfs.estimators.registry import make_evaluator, make_search
 from jaxfs.estimators.subsets import make_task
 from jaxfs.evaluators.base import Objective, Task
@@ -27,6 +30,7 @@ from jaxfs.options import check_choice, check_count
 from jaxfs.searches.base import Search
 from jaxfs.searches.genetic import GeneticSearch
 from jaxfs.searches.space import Space
+from jaxfs.searches.stepwise import StepwiseSearch
 
 _SEEDS = 2**32
 
@@ -36,14 +40,17 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
 
     Args:
         search: A search such as ``CHC(trials=5000)``, or its name. ``"auto"`` is CHC.
-        evaluator: An evaluator such as ``EDT(scale="none")``, or its name. ``"auto"`` is EDT.
-        cv: A fold count, ``"loo"``, a scikit-learn splitter, a list of ``(train, query)`` rows, or ``PerRun``.
-            ``"auto"`` is leave-one-out for the decision tables and neighbours, and five folds for other models.
-        scoring: ``"accuracy"``, ``"balanced_accuracy"``, ``"f1_macro"`` or ``"matthews_corrcoef"``. ``"auto"``
-            is balanced accuracy if the largest class is over 1.5 times the smallest, and otherwise accuracy.
+        evaluator: An evaluator such as ``EDT(scale="none")``, its name, or any scikit-learn classifier.
+            ``"auto"`` is EDT.
+        cv: A fold count, ``"loo"``, a scikit-learn splitter, a list of ``(train, query)`` rows, or
+            ``PerRun``. ``"auto"`` is leave-one-out for the decision tables and neighbours, and five folds for
+            other models.
+        scoring: ``"accuracy"``, ``"balanced_accuracy"``, ``"f1_macro"`` or ``"matthews_corrcoef"``.
+            ``"auto"`` is balanced accuracy if the largest class is over 1.5 times the smallest, and otherwise
+            accuracy.
         n_runs: How many independent runs to make. The best one's subset is kept.
         random_state: The seed. The one that was used is in ``result_.seed``.
-        callbacks: Functions called with a ``Progress`` after each generation. Returning True stops the search.
+        callbacks: Functions given a ``Progress`` after each generation. Returning True stops the search.
         n_jobs: Threads for work on the CPU; ``None`` is every core.
         progress: Whether to show a progress bar; ``None`` shows one in terminals and notebooks.
         min_features: The fewest features to keep.
@@ -107,16 +114,23 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         """
         started = time.perf_counter()
         search, evaluator = make_search(self.search), make_evaluator(self.evaluator)
+        check_pair(search, evaluator)
         check_count("n_runs", self.n_runs, 1, 100_000)
         callbacks, seed = _as_callbacks(self.callbacks), _draw_seed(self.random_state)
         dataset = Dataset.of(X, y, groups, sample_weight)
         space = self._make_space(dataset.schema.names)
+        _index_start(search, dataset.schema.names)
         search.check(space)
         task = make_task(dataset, evaluator, self.cv, self.scoring, self.n_jobs, self.n_runs)
         objective = evaluator.bind(task)
+        prior = compute_prior(search, task)
+        space = search.limit(space, prior)
 
-        stepper = self._make_stepper(search, space, task, objective, seed)
+        stepper = self._make_stepper(search, space, task, objective, prior, seed)
         standing, trace = drive(stepper, callbacks, ProgressBar(self.progress, search.trials))
+        if isinstance(stepper, StepwiseStepper):
+            standing = stepper.settle(standing)
+        standing = refine(standing, space, objective, len(task.validations) > 1)
 
         validate_data(self, X, skip_check_array=True)
         self.result_ = Result(
@@ -155,12 +169,28 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         )
 
     def _make_stepper(
-        self, search: Search, space: Space, task: Task, objective: Objective, seed: int
+        self,
+        search: Search,
+        space: Space,
+        task: Task,
+        objective: Objective,
+        prior: Float[np.ndarray, " features"] | None,
+        seed: int,
     ) -> Stepper:
+        per_run = len(task.validations) > 1
+        if isinstance(search, StepwiseSearch):
+            second = self._bind_filter(search, task.dataset)
+            return StepwiseStepper(search, space, objective, seed, self.n_runs, per_run, prior, second)
         assert isinstance(search, GeneticSearch)
         if objective.device_loss is not None:
             return CompiledStepper(search, space, objective.device_loss, seed, self.n_runs)
-        return HostStepper(search, space, objective, seed, self.n_runs, len(task.validations) > 1)
+        return HostStepper(search, space, objective, seed, self.n_runs, per_run)
+
+    def _bind_filter(self, search: Search, dataset: Dataset) -> Objective | None:
+        if search.filter is None:
+            return None
+        evaluator = make_evaluator(search.filter)
+        return evaluator.bind(make_task(dataset, evaluator, self.cv, self.scoring, self.n_jobs, self.n_runs))
 
 
 def _draw_seed(random_state: Any) -> int:
@@ -179,6 +209,16 @@ def _as_callbacks(callbacks: Any) -> list[Callback]:
     if not all(map(callable, listed)):
         raise ValueError(f"callbacks must be functions, not {callbacks!r}.")
     return listed
+
+
+def _index_start(search: Search, names: Sequence[str]) -> None:
+    """Searches never see the table, so they are given indices for the names in ``start``."""
+    if (
+        isinstance(search, StepwiseSearch)
+        and isinstance(search.start, Iterable)
+        and not isinstance(search.start, str)
+    ):
+        search.start = _feature_indices("start", search.start, names)
 
 
 def _feature_indices(option: str, features: Any, names: Sequence[str]) -> list[int]:

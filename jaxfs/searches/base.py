@@ -2,8 +2,9 @@
 
 from abc import ABC
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 from jaxtyping import ArrayLike, Bool, Float, Int
 from sklearn.base import BaseEstimator
 
@@ -45,9 +46,19 @@ class Search(BaseEstimator, ABC):
 
     Attributes:
         trials: How many masks a run may score, or ``None`` for no limit.
+        needs_monotone: Whether it is right only if adding a feature can never lower the score.
+        filter: A second evaluator, or its name, that the search may send masks to. It is opaque here.
+        measure: The name of a feature measure whose scores the search wants as its prior.
     """
 
     trials: int | None
+    needs_monotone: ClassVar[bool] = False
+    filter: Any = None
+    measure: str | None = None
 
     def check(self, space: Space) -> None:
         """Refuse bad options, and a space that this search cannot cover, before any work is done."""
+
+    def limit(self, space: Space, prior: Float[np.ndarray, " features"] | None = None) -> Space:
+        """The part of the space that this search's answer comes from, given the scores of its ``measure``."""
+        return space

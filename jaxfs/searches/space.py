@@ -4,13 +4,13 @@ A search works on genes, one bit for each free feature. ``expand`` turns genes i
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxfs.kernels.arrays import AnyArray
 from jaxfs.options import check_count
@@ -26,6 +26,7 @@ class Space:
         included: The features that every subset holds.
         free: The features that the search decides on.
         gene_of: Each free feature's place among the genes.
+        ranks: In a shortlist, each gene's place by merit, the best being 0.
     """
 
     included: Bool[np.ndarray, " features"]
@@ -34,6 +35,7 @@ class Space:
     n_genes: int = field(metadata={"static": True})
     min_genes: int = field(metadata={"static": True})
     max_genes: int = field(metadata={"static": True})
+    ranks: Int[np.ndarray, " genes"] | None = None
 
     @classmethod
     def of(
@@ -56,10 +58,9 @@ class Space:
         check_count("min_features", min_features, 1, n_genes + n_included)
         max_features = n_features if max_features is None else max_features
         check_count("max_features", max_features, max(min_features, n_included))
-        limits = max(0, min_features - n_included), min(n_genes, max_features - n_included)
-        return cls(
-            included, free, np.maximum(np.cumsum(free, dtype=np.int32) - 1, 0), n_genes, *map(int, limits)
-        )
+        least, most = max(0, min_features - n_included), min(n_genes, max_features - n_included)
+        gene_of = np.maximum(np.cumsum(free, dtype=np.int32) - 1, 0)
+        return cls(included, free, gene_of, n_genes, int(least), int(most))
 
     @property
     def n_features(self) -> int:
@@ -69,7 +70,40 @@ class Space:
         """The masks that the genes stand for."""
         if self.n_genes == self.n_features:
             return genes
-        return genes[..., self.gene_of] & self.free | self.included
+        batch = (None,) * (genes.ndim - 1)
+        return genes[..., self.gene_of] & self.free[batch] | self.included[batch]
+
+    def of_size(self, size: int) -> Self:
+        """The subsets of exactly ``size`` features."""
+        n_included = int(self.included.sum())
+        check_count("size", size, n_included + self.min_genes, n_included + self.max_genes)
+        return replace(self, min_genes=int(size) - n_included, max_genes=int(size) - n_included)
+
+    def shortlist(self, merits: Float[np.ndarray, " features"], count: int) -> Self:
+        """Leave only the ``count`` best free features free, or as many as the least size needs."""
+        count = min(max(count, self.min_genes), self.n_genes)
+        best = np.flatnonzero(self.free)[np.argsort(-merits[self.free], kind="stable")[:count]]
+        n_included = int(self.included.sum())
+        space = self.of(
+            self.n_features,
+            min_features=max(1, n_included + self.min_genes),
+            max_features=n_included + self.max_genes,
+            include=np.flatnonzero(self.included).tolist(),
+            exclude=np.setdiff1d(np.flatnonzero(~self.included), best).tolist(),
+        )
+        return replace(space, ranks=np.argsort(best).astype(np.int32))
+
+    def holds(self, genes: Bool[np.ndarray, " genes"]) -> bool:
+        return bool(self.min_genes <= np.count_nonzero(genes) <= self.max_genes)
+
+    def neighbours(
+        self, genes: Bool[np.ndarray, " genes"], *, add: bool, remove: bool
+    ) -> Int[np.ndarray, " flips"]:
+        """The genes whose flip keeps to the size limits or nears them: additions, then removals."""
+        size = np.count_nonzero(genes)
+        additions = np.flatnonzero(~genes & (add and size < self.max_genes))
+        removals = np.flatnonzero(genes & (remove and size > self.min_genes))
+        return np.concatenate([additions, removals])
 
     def sample(self, key: PRNGKeyArray, count: int) -> Bool[Array, "count genes"]:
         """Fair random bits, repaired."""

@@ -1,0 +1,137 @@
+"""Strong and weak relevance (John, Kohavi and Pfleger, 1994), as estimated with an evaluator."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float
+from scipy import stats
+
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.schema import Schema
+from jaxfs.estimators.registry import make_evaluator
+from jaxfs.estimators.subsets import make_task
+from jaxfs.options import check_count, check_number
+
+Masks = Bool[np.ndarray, "masks features"]
+Scorer = Callable[[Masks], Float[np.ndarray, " masks"]]
+
+_LABELS = pd.CategoricalDtype(["irrelevant", "weak", "strong"], ordered=True)
+_ROUNDING = 1e-9
+
+
+def relevance(
+    X: Any,
+    y: Any,
+    evaluator: Any = "auto",
+    cv: Any = "auto",
+    scoring: Any = "auto",
+    *,
+    n_subsets: int = 32,
+    n_shuffles: int = 16,
+    alpha: float = 0.01,
+    min_gain: float = 0.0,
+    groups: Any = None,
+    sample_weight: Any = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> pd.DataFrame:
+    """Label each feature ``"strong"``, ``"weak"`` or ``"irrelevant"``.
+
+    A feature is strongly relevant if it raises the score of all the others together. It is weakly relevant
+    if it does not, but raises that of some smaller subset: the empty one, or one of ``n_subsets`` random
+    ones. A gain counts only if it stands clear of what the same subset gains from shuffled copies of the
+    feature, which have its values and none of its meaning.
+
+    Args:
+        evaluator: ``"auto"`` is k-NN, but consistency on a nominal table without groups: that is the Bayes
+            classifier's accuracy on these rows, and the shuffles measure its optimism.
+        n_subsets: How many random subsets, of all sizes, each feature is added to.
+        n_shuffles: How many shuffled copies measure the noise.
+        alpha: About the chance that a feature of pure noise is called relevant.
+        min_gain: Smaller gains never count.
+        random_state: Seeds the subsets and the shuffles.
+
+    The other arguments are those of ``FeatureSelector`` and its ``fit``.
+
+    Returns:
+        A row for each feature: ``relevance``; ``gain``, what it adds to all the others, and the
+        ``threshold`` that this had to pass; ``best_gain`` and ``best_threshold``, the same for the subset
+        where it passed by most.
+    """
+    check_count("n_subsets", n_subsets, 0)
+    check_count("n_shuffles", n_shuffles, 3)
+    check_number("alpha", alpha, 1e-12, 0.5)
+    check_number("min_gain", min_gain, 0)
+    dataset = Dataset.of(X, y, groups, sample_weight)
+    if isinstance(evaluator, str) and evaluator == "auto":
+        evaluator = "consistency" if np.all(dataset.schema.n_levels) and groups is None else "knn"
+    evaluator = make_evaluator(evaluator)
+    task, rng = make_task(dataset, evaluator, cv, scoring, n_jobs), np.random.default_rng(random_state)
+
+    rows = []
+    for feature in range(dataset.n_features):
+        contexts = _contexts(feature, dataset.n_features, n_subsets, rng)
+        objective = evaluator.bind(replace(task, dataset=_with_shuffles(dataset, feature, n_shuffles, rng)))
+        gains = _gains(objective.score, contexts, feature, n_shuffles)
+        # Any context can make a feature relevant: the first gets half of alpha, and the rest share the other.
+        alphas = alpha / 2 / np.where(np.arange(len(contexts)) == 0, 1, len(contexts) - 1)
+        thresholds = np.maximum(_noise_ceilings(gains[:, 1:], alphas), min_gain)
+        margins = gains[:, 0] - thresholds
+        best = margins.argmax()
+        label = "strong" if margins[0] > _ROUNDING else "weak" if margins[best] > _ROUNDING else "irrelevant"
+        rows.append((label, gains[0, 0], thresholds[0], gains[best, 0], thresholds[best]))
+    columns = ["relevance", "gain", "threshold", "best_gain", "best_threshold"]
+    table = pd.DataFrame(rows, pd.Index(dataset.schema.names, name="feature"), columns)
+    return table.astype({"relevance": _LABELS})
+
+
+def _contexts(feature: int, n_features: int, n_random: int, rng: np.random.Generator) -> Masks:
+    """Distinct subsets without the feature: all the others first, then none, then random ones."""
+    others = np.arange(n_features) != feature
+    drawn = others & (rng.random((n_random, n_features)) < rng.random((n_random, 1)))
+    contexts = np.vstack([others, np.zeros_like(others), drawn])
+    return contexts[np.sort(np.unique(contexts, axis=0, return_index=True)[1])]
+
+
+def _with_shuffles(dataset: Dataset, feature: int, count: int, rng: np.random.Generator) -> Dataset:
+    """The data set with shuffled copies of one feature as further columns."""
+    column, rows = dataset.frame.iloc[:, feature], np.flatnonzero(dataset.weights)
+    copies = {}
+    for copy in range(count):
+        order = np.arange(dataset.n_rows)
+        order[rows] = rng.permutation(rows)
+        copies[f"{column.name} (shuffle {copy})"] = column.iloc[order].reset_index(drop=True)
+    named = dataset.frame.set_axis(dataset.schema.names, axis=1).reset_index(drop=True)
+    frame = pd.concat([named, pd.DataFrame(copies)], axis=1)
+    schema = Schema.of(frame)
+    return replace(dataset, schema=schema, values=schema.encode(frame), frame=frame)
+
+
+def _gains(
+    score: Scorer, contexts: Masks, feature: int, n_shuffles: int
+) -> Float[np.ndarray, "contexts versions"]:
+    """What each context gains from the feature itself, and then from each of its shuffles."""
+    n_contexts, n_features = contexts.shape
+    masks = np.zeros((n_contexts, 2 + n_shuffles, n_features + n_shuffles), bool)
+    masks[:, :, :n_features] = contexts[:, None]
+    masks[:, 1, feature] = True
+    masks[:, 2:, n_features:] = np.eye(n_shuffles, dtype=bool)
+    scores = score(masks.reshape(-1, masks.shape[2])).reshape(n_contexts, -1)
+    return scores[:, 1:] - scores[:, :1]
+
+
+def _noise_ceilings(
+    noise: Float[np.ndarray, "contexts shuffles"], alpha: Float[np.ndarray, " contexts"]
+) -> Float[np.ndarray, " contexts"]:
+    """What one more shuffle would gain with probability ``alpha``: a one-sided prediction bound.
+
+    Scores move in steps, and a few shuffles can agree by luck, so no spread counts as below the median one.
+    A shuffle usually does harm, but a feature is not relevant for doing less: the bound is at least zero.
+    """
+    n_shuffles = noise.shape[1]
+    variances = noise.var(axis=1, ddof=1)
+    spreads = np.sqrt(np.maximum(variances, np.median(variances)) * (1 + 1 / n_shuffles))
+    return np.maximum(noise.mean(axis=1) + stats.t.isf(alpha, n_shuffles - 1) * spreads, 0)

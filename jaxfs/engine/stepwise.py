@@ -1,0 +1,73 @@
+"""Steps independent runs of a stepwise search, a batch at a time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxfs.engine.cache import ScoreCache
+from jaxfs.engine.stepper import Trace
+from jaxfs.evaluators.base import Objective
+from jaxfs.searches.base import Standing, Stop
+from jaxfs.searches.space import Space
+from jaxfs.searches.stepwise import StepwiseSearch
+from jaxfs.searches.walk import Steps
+
+
+class StepwiseStepper:
+    """Answers each run's requests from ``Objective.score``, in float64. A generation is one batch.
+
+    Args:
+        validation_per_run: Whether run ``i`` is scored on the objective's validation ``i``.
+        prior: The scores of the search's ``measure``.
+        filter_objective: The search's ``filter``, bound to the same runs.
+    """
+
+    def __init__(
+        self,
+        search: StepwiseSearch,
+        space: Space,
+        objective: Objective,
+        seed: int,
+        n_runs: int = 1,
+        validation_per_run: bool = False,
+        prior: Float[np.ndarray, " features"] | None = None,
+        filter_objective: Objective | None = None,
+    ) -> None:
+        self._space, self._validation_per_run = space, validation_per_run
+        self._cache = ScoreCache(objective)
+        self._filter_cache = None if filter_objective is None else ScoreCache(filter_objective)
+        self._walks = [search.walk(space, [seed, run], prior) for run in range(n_runs)]
+        self._runs = [self._serve(search.steps(walk), run) for run, walk in enumerate(self._walks)]
+
+    def advance(self, max_steps: int) -> tuple[Standing, Trace]:
+        # A run may know that it must stop while it still has to settle on an answer.
+        unfinished = [next(run, False) for run in self._runs]
+        standing = self._standing()
+        standing = standing._replace(stop=np.where(unfinished, Stop.RUNNING, standing.stop))
+        return standing, Trace.of(standing)
+
+    def settle(self, standing: Standing) -> Standing:
+        """The driver's last standing, with an answer for each run that it stopped outside the size limits."""
+        for run, walk in enumerate(self._walks):
+            for _ in self._serve(walk.settle(), run):
+                pass
+        return self._standing()._replace(stop=standing.stop)
+
+    def _standing(self) -> Standing:
+        return Standing(*map(np.array, zip(*(walk.standing() for walk in self._walks), strict=True)))
+
+    def _serve(self, steps: Steps[None], run: int) -> Iterator[bool]:
+        """Score one request each time, and yield if another is waiting."""
+        request = next(steps, None)
+        while request is not None:
+            masks = np.asarray(self._space.expand(request.genes))
+            cache = self._filter_cache if request.to_filter else self._cache
+            if cache is None:
+                raise ValueError("This search sends masks to a filter, but no filter_objective was given.")
+            scores = cache.score(masks, run if self._validation_per_run else 0)
+            try:
+                request = steps.send(1 - scores)
+            except StopIteration:
+                return
+            yield True

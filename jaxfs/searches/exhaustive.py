@@ -1,0 +1,69 @@
+"""Exhaustive search."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from jaxfs.options import check_count
+from jaxfs.searches.candidates import from_numbers
+from jaxfs.searches.space import Space
+from jaxfs.searches.stepwise import StepwiseSearch
+from jaxfs.searches.walk import Steps, Walk
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Exhaustive(StepwiseSearch):
+    """Score every subset, one size a step from the smallest up, in constant memory.
+
+    Ties go to fewer features, then to the lower binary number (feature 0 is the lowest bit). So with
+    ``good_enough`` it finds the smallest subset that reaches that score. ``start`` is the subset to beat.
+    See ``StepwiseSearch`` for the other options.
+
+    Args:
+        max_subsets: Refuse a space that holds more subsets than this.
+    """
+
+    max_subsets: int = 2**20
+
+    def check(self, space: Space) -> None:
+        super().check(space)
+        check_count("max_subsets", self.max_subsets, 1, 2**62)
+        if (count := _count_subsets(self.limit(space))) > self.max_subsets:
+            stated = f"{count:,}" if count < 10**15 else f"about 10^{math.log10(count):.0f}"
+            raise ValueError(
+                f"An exhaustive search would score {stated} subsets, past max_subsets={self.max_subsets:,}. "
+                "Lower max_features, raise max_subsets, or choose another search."
+            )
+
+    def explore(self, walk: Walk) -> Steps[None]:
+        space = walk.space
+        if self.start is not None:
+            yield from walk.begin()
+        for size in range(space.min_genes, space.max_genes + 1):
+            numbers = _numbers_with_bits(size, space.n_genes)
+            while chunk := list(islice(numbers, walk.batch_size)):
+                batch = from_numbers(chunk, space.n_genes)
+                losses = yield from walk.score(batch)
+                walk.offer(batch[losses.argmin()], losses.min())
+            walk.end_step()
+
+
+def _count_subsets(space: Space) -> int:
+    total, ways = 0, math.comb(space.n_genes, space.min_genes)
+    for size in range(space.min_genes, space.max_genes + 1):
+        total += ways
+        ways = ways * (space.n_genes - size) // (size + 1)
+    return total
+
+
+def _numbers_with_bits(n_set: int, width: int) -> Iterator[int]:
+    """The numbers of ``width`` bits with ``n_set`` of them set, ascending (Gosper's hack)."""
+    number = (1 << n_set) - 1
+    while number >> width == 0:
+        yield number
+        if not number:
+            return
+        lowest = number & -number
+        carried = number + lowest
+        number = carried | ((number ^ carried) >> 2) // lowest

@@ -1,0 +1,60 @@
+"""The genetic hybrid of filter and wrapper that Kalpana, Saravanan and Vivekanandan (2011) call for."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Float, PRNGKeyArray
+
+from jaxfs.options import check_count
+from jaxfs.searches.chc import CHC, CHCPool
+from jaxfs.searches.genetic import State, register_search
+from jaxfs.searches.space import Space
+
+_SHORTLIST_LIMITS = 10, 64
+
+
+@register_search
+@dataclass(kw_only=True, eq=False, repr=False)
+class GeneticHybrid(CHC):
+    """CHC over a filter's shortlist, started from the filter's ranking, and preferring fewer features.
+
+    Up to half of the first population are prefixes of the ranking. In the rest, a feature's chance falls
+    with its rank. See ``CHC`` for the other options.
+
+    Args:
+        measure: The name of the feature measure that ranks the features.
+        shortlist: How many of the best features stay in the search. ``None`` is half of them, but from 10
+            to 64. It is raised to what ``min_features`` needs.
+    """
+
+    measure: str = "symmetrical_uncertainty"
+    shortlist: int | None = None
+    trials: int = 5_000
+    size_penalty: float = 0.02
+
+    def check(self, space: Space) -> None:
+        super().check(space)
+        if self.measure is None:
+            raise ValueError("GeneticHybrid needs a measure, such as 'info_gain'. Without one, use CHC.")
+        if self.shortlist is not None:
+            check_count("shortlist", self.shortlist, 1)
+
+    def limit(self, space: Space, prior: Float[np.ndarray, " features"] | None = None) -> Space:
+        if prior is None:
+            raise ValueError(f"GeneticHybrid needs each feature's {self.measure} as its prior.")
+        return space.shortlist(prior, self.shortlist or int(np.clip(space.n_genes // 2, *_SHORTLIST_LIMITS)))
+
+    def init(self, key: PRNGKeyArray, space: Space) -> State[CHCPool]:
+        """A run whose first proposal follows the ranking. ``space`` must come from ``limit``."""
+        if space.ranks is None:
+            raise ValueError("GeneticHybrid searches a shortlist: pass it search.limit(space, prior).")
+        draw_key, repair_key = jax.random.split(key)
+        ranks = jnp.asarray(space.ranks)[None]
+        spaced = np.geomspace(space.min_genes + 1, space.max_genes + 1, self.population // 2)
+        sizes = np.unique(spaced.round().astype(np.int32) - 1)
+        shape = self.population - len(sizes), space.n_genes
+        drawn = jax.random.randint(draw_key, shape, 0, space.n_genes + 1, jnp.int32) > ranks
+        genes = jnp.concatenate([ranks < sizes[:, None], space.repair(repair_key, drawn)])
+        return super().init(key, space)._replace(pool=self._start(genes, space))

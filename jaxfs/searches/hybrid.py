@@ -1,0 +1,46 @@
+"""The filter and wrapper hybrid of Liu and Yu (2005)."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from jaxfs.searches.greedy import best_flip
+from jaxfs.searches.space import Space
+from jaxfs.searches.stepwise import StepwiseSearch
+from jaxfs.searches.walk import Steps, Walk
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Hybrid(StepwiseSearch):
+    """A filter picks each feature to add, and the selector's evaluator judges the result, once a size.
+
+    A step is an improvement only if both scores rise. The masks of both count as trials. See
+    ``StepwiseSearch`` for the other options.
+
+    Args:
+        filter: The cheap evaluator, or its name.
+    """
+
+    filter: Any = "cfs"
+    patience: int | None = 1
+
+    @property
+    def _removes(self) -> bool:
+        return False
+
+    def check(self, space: Space) -> None:
+        if self.filter is None:
+            raise ValueError("Hybrid needs a filter, such as 'cfs'. Without one, use Forward.")
+        super().check(space)
+
+    def explore(self, walk: Walk) -> Steps[None]:
+        genes = walk.position
+        yield from walk.begin()
+        record = yield from walk.score_one(genes, to_filter=True)
+        while len(flips := walk.space.neighbours(genes, add=True, remove=False)):
+            genes, filter_loss = yield from best_flip(walk, genes, flips, to_filter=True)
+            loss = math.nan
+            if walk.space.holds(genes) and (walk.answer is None or filter_loss < record):
+                record, loss = filter_loss, (yield from walk.score_one(genes))
+            walk.offer(genes, loss)
+            walk.end_step()

@@ -1,0 +1,72 @@
+"""The Las Vegas filter and wrapper (Liu and Setiono, 1996)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxfs.options import check_choice, check_count, check_number
+from jaxfs.searches.candidates import Batch
+from jaxfs.searches.space import Space
+from jaxfs.searches.stepwise import StepwiseSearch
+from jaxfs.searches.walk import Steps, Walk
+
+_LVW_PATIENCE = 50
+_DRAWS_PER_BATCH = 64
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RandomSearch(StepwiseSearch):
+    """Draw subsets of fair random bits, one a step. See ``StepwiseSearch`` for the other options.
+
+    Args:
+        variant: ``"lvw"`` keeps a draw with a higher score, or the same with fewer features. ``"lvf"``
+            starts from all features (or ``start``), and keeps a smaller draw that scores about as well as
+            they do. Should none within the size limits, it answers with the best that it saw.
+        draws: The most subsets to draw. LVF does not score those that are too large to keep.
+        tolerance: How far below the start's score LVF may go.
+        patience: Rejected draws in a row. ``"auto"`` is 50 for LVW, and no limit for LVF.
+    """
+
+    variant: str = "lvw"
+    draws: int = 10_000
+    tolerance: float = 0.0
+    patience: int | str | None = "auto"
+
+    @property
+    def _patience(self) -> int | None:
+        if self.patience == "auto":
+            return _LVW_PATIENCE if self.variant == "lvw" else None
+        return super()._patience
+
+    def check(self, space: Space) -> None:
+        check_choice("variant", self.variant, ("lvw", "lvf"))
+        check_count("draws", self.draws, 1)
+        check_number("tolerance", self.tolerance, 0)
+        super().check(space)
+
+    def explore(self, walk: Walk) -> Steps[None]:
+        if self.variant == "lvf" and self.start is None:
+            walk.position = np.ones(walk.space.n_genes, bool)
+        start_loss = yield from walk.begin()
+        allowed = start_loss + self.tolerance if self.variant == "lvf" else -np.inf
+        left = self.draws
+        while left:
+            # No more are drawn than patience would get through, so none is scored in vain.
+            batch = _draw(walk, int(min(left, walk.patience - walk.stale, _DRAWS_PER_BATCH, walk.batch_size)))
+            left -= len(batch)
+            wanted = np.ones(len(batch), bool)
+            if walk.answer is not None and walk.loss <= allowed:
+                wanted = batch.sum(axis=1) < walk.answer.sum()
+            losses = np.full(len(batch), np.inf)
+            losses[wanted] = yield from walk.score(batch[wanted])
+            for genes, loss in zip(batch, losses, strict=True):
+                if walk.answer is None or walk.loss > allowed:
+                    walk.offer(genes, loss)
+                elif loss <= allowed and genes.sum() < walk.answer.sum():
+                    walk.keep(genes, loss)
+                walk.count_step()
+            walk.judge()
+
+
+def _draw(walk: Walk, count: int) -> Batch:
+    return np.stack([walk.repaired(walk.rng.random(walk.space.n_genes) < 0.5) for _ in range(count)])

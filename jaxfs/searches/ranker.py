@@ -1,0 +1,65 @@
+"""Selection by each feature's own score."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxfs.options import check_count, check_number
+from jaxfs.searches.candidates import Flips
+from jaxfs.searches.space import Space
+from jaxfs.searches.stepwise import StepwiseSearch
+from jaxfs.searches.walk import Steps, Walk
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Ranker(StepwiseSearch):
+    """Sort the features by a measure and keep the top ones. The lowest index wins ties.
+
+    It keeps ``size`` features, or those above ``threshold``. Given neither, the evaluator picks the best
+    prefix, all in one step. The features of ``start`` rank first and are always kept. See
+    ``StepwiseSearch`` for the other options.
+
+    Args:
+        measure: A feature measure's name, or ``None`` for the evaluator's score of each feature alone.
+        threshold: Keep the features whose measure is strictly above this, within the size limits.
+        prefixes: The most prefixes to try. If there are more, their sizes are spaced geometrically.
+    """
+
+    measure: str | None = "info_gain"
+    threshold: float | None = None
+    prefixes: int = 64
+
+    @property
+    def _removes(self) -> bool:
+        return False
+
+    def check(self, space: Space) -> None:
+        check_count("prefixes", self.prefixes, 2)
+        if self.threshold is not None:
+            check_number("threshold", self.threshold)
+            if self.size is not None:
+                raise ValueError("Ranker takes a size or a threshold, not both.")
+        super().check(space)
+
+    def explore(self, walk: Walk) -> Steps[None]:
+        start, space = walk.position, walk.space
+        merits = np.where(start, np.inf, (yield from self._merits(walk)))
+        ranks = np.argsort(np.argsort(-merits, kind="stable"))
+        least, most = max(space.min_genes, int(start.sum())), space.max_genes
+        if self.threshold is not None:
+            least = most = int(np.clip((merits > self.threshold).sum(), least, most))
+        walk.offer(ranks < least, np.nan)  # where a run that is cut short will settle
+        sizes = np.arange(least, most + 1)
+        if len(sizes) > self.prefixes:
+            sizes = np.unique(np.geomspace(least + 1, most + 1, self.prefixes).round().astype(int) - 1)
+        prefixes = ranks < sizes[:, None]
+        losses = yield from walk.score(prefixes)
+        walk.offer(prefixes[losses.argmin()], losses.min())
+        walk.end_step()
+
+    def _merits(self, walk: Walk) -> Steps[Float[np.ndarray, " genes"]]:
+        if walk.prior is not None:
+            return walk.prior
+        n_genes = walk.space.n_genes
+        return 1 - (yield from walk.score(Flips.of([np.zeros(n_genes, bool)], [np.arange(n_genes)])))
