@@ -5,10 +5,11 @@ import math
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Int, PRNGKeyArray, Real
+from jaxtyping import Array, Bool, Int, PRNGKeyArray, Real, UInt32
 
 # Up to this many items, comparing all pairs fuses into one small kernel and beats a sort.
 _PAIRWISE_LIMIT = 256
+_PAIRWISE_LIMIT_ON_CPU = 56  # for a whole population's bits at once
 
 
 def whole_part(count: float) -> int:
@@ -45,11 +46,24 @@ def choose(
     tickets = jnp.where(
         candidates, jax.random.bits(key, candidates.shape, jnp.uint32) >> 1, jnp.uint32(2**31)
     )
-    counts = counts[:, None]
-    if candidates.shape[1] <= _PAIRWISE_LIMIT:
-        return ranks(tickets) < counts
+    on_cpu, elsewhere = (
+        _least_by_ranks if candidates.shape[1] <= limit else _least_by_bisection
+        for limit in (_PAIRWISE_LIMIT_ON_CPU, _PAIRWISE_LIMIT)
+    )
+    return lax.platform_dependent(tickets, counts[:, None], cpu=on_cpu, default=elsewhere)
 
-    # Find the last winning ticket bit by bit, which costs far less than sorting wide rows.
+
+def _least_by_ranks(
+    tickets: UInt32[Array, "rows items"], counts: Int[Array, "rows 1"]
+) -> Bool[Array, "rows items"]:
+    return ranks(tickets) < counts
+
+
+def _least_by_bisection(
+    tickets: UInt32[Array, "rows items"], counts: Int[Array, "rows 1"]
+) -> Bool[Array, "rows items"]:
+    """The same choice, by finding the last winning ticket bit by bit. It costs far less than a sort."""
+
     def refine(step: Array, last: Array) -> Array:
         raised = last | jnp.uint32(2**30) >> step.astype(jnp.uint32)
         return jnp.where((tickets < raised).sum(axis=1, keepdims=True) < counts, raised, last)
