@@ -20,6 +20,7 @@ from .evaluators.edt import EDT as EDT
 from .evaluators.knn import KNN as KNN
 from .evaluators.naive_bayes import NaiveBayes as NaiveBayes
 from .evaluators.sklearn_model import SklearnModel as SklearnModel
+from .evaluators.smooth import SmoothNeighbours as SmoothNeighbours
 from .searches.backward import Backward as Backward
 from .searches.beam import Beam as Beam
 from .searches.best_first import BestFirst as BestFirst
@@ -29,9 +30,11 @@ from .searches.chc import CHC as CHC
 from .searches.exhaustive import Exhaustive as Exhaustive
 from .searches.floating import Floating as Floating
 from .searches.forward import Forward as Forward
+from .searches.gates import Gates as Gates
 from .searches.genesis import GENESIS as GENESIS
 from .searches.genetic_hybrid import GeneticHybrid as GeneticHybrid
 from .searches.hybrid import Hybrid as Hybrid
 from .searches.random_search import RandomSearch as RandomSearch
 from .searches.ranker import Ranker as Ranker
+from .searches.seeded_chc import SeededCHC as SeededCHC
 from .searches.space import Space as Space

@@ -41,6 +41,8 @@ def _select(options: argparse.Namespace, load: Any) -> int:
     if not hasattr(selector, "result_"):
         raise KeyboardInterrupt
     result = selector.result_
+    for notice in result.notices:
+        notify(notice)
     if options.json:
         say_json(
             {
@@ -53,6 +55,7 @@ def _select(options: argparse.Namespace, load: Any) -> int:
                 "seed": result.seed,
                 "backend": result.backend,
                 "interrupted": result.interrupted,
+                "notices": result.notices,
             }
         )
     else:

@@ -41,16 +41,16 @@ def add_selector_options(parser: argparse.ArgumentParser) -> None:
 
 def make_selector(options: argparse.Namespace) -> "FeatureSelector":
     from jaxfs import FeatureSelector
-    from jaxfs.estimators.registry import make_evaluator, make_search
+    from jaxfs.estimators.registry import make_pair
 
-    makers = {"search": make_search, "evaluator": make_evaluator}
-    parts = {name: getattr(options, name) for name in makers}
-    known = [f"{name}.{option}" for name, make in makers.items() for option in make(parts[name]).get_params()]
+    search, evaluator = make_pair(options.search, options.evaluator)
+    parts: dict[str, Any] = {"search": search, "evaluator": evaluator}
+    known = [f"{name}.{option}" for name, part in parts.items() for option in part.get_params()]
     for setting in options.set + ([] if options.trials is None else [f"search.trials={options.trials}"]):
         path, _, value = setting.partition("=")
         check_choice("--set option", path, known)
         name, option = path.split(".")
-        parts[name] = makers[name](parts[name]).set_params(**{option: _literal(value)})
+        parts[name].set_params(**{option: _literal(value)})
     return FeatureSelector(
         **parts,
         cv=options.cv,

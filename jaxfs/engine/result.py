@@ -29,6 +29,7 @@ class Result:
         seed: The ``random_state`` that repeats this result, drawn afresh if none was given.
         backend: What computed the scores, such as ``"cpu"``, ``"xla"`` or ``"hopper"``.
         size_penalty: The search's, by which its runs are compared.
+        notices: What was set aside, sampled or found suspicious, in plain sentences.
     """
 
     standing: Standing
@@ -39,6 +40,7 @@ class Result:
     backend: str
     seconds: float
     size_penalty: float = 0.0
+    notices: tuple[str, ...] = ()
 
     @property
     def masks(self) -> Bool[np.ndarray, "runs features"]:

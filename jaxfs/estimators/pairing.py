@@ -1,19 +1,38 @@
 """What a search asks of the evaluator and the data that it is put with."""
 
+from typing import NamedTuple
+
 import numpy as np
 from jaxtyping import Float
 
 from jaxfs.estimators.registry import EVALUATORS
-from jaxfs.evaluators.base import Evaluator, Task
+from jaxfs.evaluators.base import Evaluator, Objective, Task
 from jaxfs.evaluators.measures import MEASURES
+from jaxfs.evaluators.measures.gates import gates, gates_and_anova
 from jaxfs.options import check_choice
 from jaxfs.searches.base import Search
+
+PRIORS = MEASURES | {"gates": gates, "gates_and_anova": gates_and_anova}
+
+
+class Plan(NamedTuple):
+    """What a search runs on.
+
+    Attributes:
+        shown: The task's own score, if ``objective`` steers the search by a smoother one.
+    """
+
+    task: Task
+    objective: Objective
+    prior: Float[np.ndarray, " features"] | None
+    shown: Objective | None = None
+    notices: tuple[str, ...] = ()
 
 
 def check_pair(search: Search, evaluator: Evaluator) -> None:
     """Refuse, with the reason, a search and an evaluator that cannot work together."""
     if search.measure is not None:
-        check_choice("measure", search.measure, MEASURES)
+        check_choice("measure", search.measure, PRIORS)
     if search.needs_monotone and not evaluator.monotone:
         monotone = " or ".join(repr(name) for name, kind in EVALUATORS.items() if kind.monotone)
         raise ValueError(
@@ -25,4 +44,4 @@ def check_pair(search: Search, evaluator: Evaluator) -> None:
 
 def compute_prior(search: Search, task: Task) -> Float[np.ndarray, " features"] | None:
     """The scores of the measure that the search names, if it names one."""
-    return None if search.measure is None else MEASURES[search.measure](task.dataset, task.n_threads)
+    return None if search.measure is None else PRIORS[search.measure](task.dataset, task.n_threads)

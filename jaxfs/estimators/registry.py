@@ -14,6 +14,7 @@ from jaxfs.evaluators.edt import EDT
 from jaxfs.evaluators.knn import KNN
 from jaxfs.evaluators.naive_bayes import NaiveBayes
 from jaxfs.evaluators.sklearn_model import SklearnModel
+from jaxfs.evaluators.smooth import SmoothNeighbours
 from jaxfs.options import check_choice
 from jaxfs.searches.backward import Backward
 from jaxfs.searches.base import Search
@@ -25,11 +26,13 @@ from jaxfs.searches.chc import CHC
 from jaxfs.searches.exhaustive import Exhaustive
 from jaxfs.searches.floating import Floating
 from jaxfs.searches.forward import Forward
+from jaxfs.searches.gates import Gates
 from jaxfs.searches.genesis import GENESIS
 from jaxfs.searches.genetic_hybrid import GeneticHybrid
 from jaxfs.searches.hybrid import Hybrid
 from jaxfs.searches.random_search import RandomSearch
 from jaxfs.searches.ranker import Ranker
+from jaxfs.searches.seeded_chc import SeededCHC
 
 SEARCHES: dict[str, type[Search]] = {
     "auto": CHC,
@@ -47,6 +50,8 @@ SEARCHES: dict[str, type[Search]] = {
     "ranker": Ranker,
     "hybrid": Hybrid,
     "genetic_hybrid": GeneticHybrid,
+    "gates": Gates,
+    "seeded_chc": SeededCHC,
 }
 EVALUATORS: dict[str, type[Evaluator]] = {
     "auto": EDT,
@@ -58,7 +63,19 @@ EVALUATORS: dict[str, type[Evaluator]] = {
     "cfs": CFS,
     "consistency": Consistency,
     "distance": Distance,
+    "smooth": SmoothNeighbours,
 }
+
+
+def make_pair(search: Any, evaluator: Any) -> tuple[Search, Evaluator]:
+    """Settle ``"auto"``: the default's own search or evaluator, but CHC or EDT beside any other."""
+    auto_search, auto_evaluator = (isinstance(part, str) and part == "auto" for part in (search, evaluator))
+    search, evaluator = make_search(search), make_evaluator(evaluator)
+    if auto_evaluator and (auto_search or isinstance(search, SeededCHC | Gates)):
+        evaluator = SmoothNeighbours()
+    if auto_search and isinstance(evaluator, SmoothNeighbours):
+        search = SeededCHC()
+    return search, evaluator
 
 
 def make_search(search: Any) -> Search:

@@ -18,14 +18,16 @@ from jaxfs.engine.driver import drive
 from jaxfs.engine.genetic import CompiledStepper, HostStepper
 from jaxfs.engine.progress import Callback, ProgressBar
 from jaxfs.engine.refinement import refine
+from jaxfs.engine.rescoring import RescoredStepper
 from jaxfs.engine.result import Result
 from jaxfs.engine.stepper import Stepper
 from jaxfs.engine.stepwise import StepwiseStepper
 from jaxfs.estimators.classifier import TableInputMixin
-from jaxfs.estimators.pairing import check_pair, compute_prior
-from jaxfs.estimators.registry import make_evaluator, make_search
+from jaxfs.estimators.default import is_default, plan_default
+from jaxfs.estimators.pairing import Plan, check_pair, compute_prior
+from jaxfs.estimators.registry import make_evaluator, make_pair
 from jaxfs.estimators.subsets import make_task
-from jaxfs.evaluators.base import Objective, Task
+from jaxfs.evaluators.base import Evaluator, Objective, Task
 from jaxfs.options import check_choice, check_count
 from jaxfs.searches.base import Search
 from jaxfs.searches.genetic import GeneticSearch
@@ -38,10 +40,14 @@ _SEEDS = 2**32
 class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
     """Find the columns that a classifier needs. The subset is never empty.
 
+    By default it sets aside constant columns and row ids, samples a tall table, and runs ``SeededCHC`` on
+    ``SmoothNeighbours``. ``result_.notices`` says what it set aside, sampled or found suspicious.
+
     Args:
-        search: A search such as ``CHC(trials=5000)``, or its name. ``"auto"`` is CHC.
+        search: A search such as ``CHC(trials=5000)``, or its name. Beside a named evaluator,
+            ``"auto"`` is plain CHC.
         evaluator: An evaluator such as ``EDT(scale="none")``, its name, or any scikit-learn classifier.
-            ``"auto"`` is EDT.
+            Beside a named search other than ``"gates"``, ``"auto"`` is EDT.
         cv: A fold count, ``"loo"``, a scikit-learn splitter, a list of ``(train, query)`` rows, or
             ``PerRun``. ``"auto"`` is leave-one-out for the decision tables and neighbours, and five folds for
             other models.
@@ -113,7 +119,7 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
             sample_weight: Each row's weight, in training and in the score.
         """
         started = time.perf_counter()
-        search, evaluator = make_search(self.search), make_evaluator(self.evaluator)
+        search, evaluator = make_pair(self.search, self.evaluator)
         check_pair(search, evaluator)
         check_count("n_runs", self.n_runs, 1, 100_000)
         callbacks, seed = _as_callbacks(self.callbacks), _draw_seed(self.random_state)
@@ -121,16 +127,17 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         space = self._make_space(dataset.schema.names)
         _index_start(search, dataset.schema.names)
         search.check(space)
-        task = make_task(dataset, evaluator, self.cv, self.scoring, self.n_jobs, self.n_runs)
-        objective = evaluator.bind(task)
-        prior = compute_prior(search, task)
+        task, objective, prior, shown, notices = self._plan(search, evaluator, dataset, space, seed)
         space = search.limit(space, prior)
 
         stepper = self._make_stepper(search, space, task, objective, prior, seed)
-        standing, trace = drive(stepper, callbacks, ProgressBar(self.progress, search.trials))
+        rescored = None if shown is None else RescoredStepper(stepper, shown, len(task.validations) > 1)
+        standing, trace = drive(rescored or stepper, callbacks, ProgressBar(self.progress, search.trials))
         if isinstance(stepper, StepwiseStepper):
             standing = stepper.settle(standing)
         standing = refine(standing, space, objective, len(task.validations) > 1)
+        if rescored is not None:
+            standing = rescored.rescore(standing)
 
         validate_data(self, X, skip_check_array=True)
         self.result_ = Result(
@@ -142,6 +149,7 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
             backend=objective.backend,
             seconds=time.perf_counter() - started,
             size_penalty=getattr(search, "size_penalty", 0.0),
+            notices=notices,
         )
         self.support_ = self.result_.support.copy()
         if self.result_.interrupted:
@@ -167,6 +175,13 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
             include=_feature_indices("include", self.include, names),
             exclude=_feature_indices("exclude", self.exclude, names),
         )
+
+    def _plan(self, search: Search, evaluator: Evaluator, dataset: Dataset, space: Space, seed: int) -> Plan:
+        options = self.cv, self.scoring, self.n_jobs, self.n_runs
+        if is_default(search, evaluator):
+            return plan_default(search, evaluator, dataset, space, *options, seed)
+        task = make_task(dataset, evaluator, *options)
+        return Plan(task, evaluator.bind(task), compute_prior(search, task))
 
     def _make_stepper(
         self,

@@ -12,6 +12,7 @@ Values = Float[np.ndarray, "rows features"]
 Weights = Float[np.ndarray, " train"]
 
 MISSING_RULES = ("equal", "far")
+_MOST_DEVIATIONS = 4
 
 
 def _by_rank(values: Values, weights: Weights) -> Values:
@@ -44,6 +45,19 @@ def _by_deviation(values: Values, weights: Weights) -> Values:
     return values / np.where(deviations > 0, deviations, 1)
 
 
+def _tempered(values: Values, weights: Weights) -> Values:
+    """Ranks plus clipped standard scores: a column keeps its shape, yet wild values cannot flatten it."""
+
+    def scores(columns: Values) -> Values:
+        columns = _by_deviation(columns, weights)
+        train = columns[: len(weights)]
+        known = weights @ ~np.isnan(train)
+        return columns - weights @ np.nan_to_num(train) / np.where(known > 0, known, 1)
+
+    blend = scores(_by_rank(values, weights)) + np.clip(scores(values), -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+    return scores(blend) / np.sqrt(3)  # the spread of ranks
+
+
 def _deviations(train: Values, weights: Weights) -> Float[np.ndarray, " features"]:
     known = ~np.isnan(train) * weights[:, None]
     shares = known / np.maximum(known.sum(axis=0), np.finfo(float).tiny)
@@ -54,6 +68,7 @@ def _deviations(train: Values, weights: Weights) -> Float[np.ndarray, " features
 # Each takes the training rows followed by the queries, and the training rows' weights.
 SCALES: dict[str, Callable[[Values, Weights], Values]] = {
     "robust": _by_rank,
+    "tempered": _tempered,
     "standard": _by_deviation,
     "minmax": _by_range,
     "none": lambda values, weights: values,

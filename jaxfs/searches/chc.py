@@ -80,12 +80,18 @@ class CHC(GeneticSearch[CHCPool]):
         flips = choose(
             flip_key, differing | restarting, jnp.where(restarting, n_restart_flips, distances // 2)
         )
-        genes = jnp.where(restarting, pool.genes[:1] ^ flips, parents ^ flips[pair_of])
+        genes = jnp.where(restarting, self._restart(flip_key, pool, flips, space), parents ^ flips[pair_of])
         genes = jnp.where(first, pool.genes, space.repair(repair_key, genes))
 
         live = first | jnp.where(restarting, rows > 0, mates & (rows < 2 * n_pairs))
         earlier = (live[None] & (rows[None] < rows[:, None])).sum(axis=1)
         return Proposal(genes, live & (state.standing.trials + earlier < self.trials)), pool
+
+    def _restart(
+        self, key: PRNGKeyArray, pool: CHCPool, flips: Bool[Array, "population genes"], space: Space
+    ) -> Bool[Array, "population genes"]:
+        """A new population around the best member."""
+        return pool.genes[:1] ^ flips
 
     def _survive(
         self,

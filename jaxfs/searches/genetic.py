@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -49,6 +49,7 @@ class GeneticSearch(Search, Generic[Pool]):
     trials: int
     max_generations: int
     size_penalty: float
+    _traced: ClassVar[tuple[str, ...]] = ("trials", "max_generations")
 
     def check(self, space: Space) -> None:
         check_count("population", self.population, 2, 100_000)
@@ -76,6 +77,7 @@ class GeneticSearch(Search, Generic[Pool]):
         sizes = masks.sum(axis=1, dtype=jnp.int32)
         # A whole number of steps adds exactly, whether or not the device fuses the multiplication.
         penalties = jnp.round(sizes * (self.size_penalty / space.n_features / LOSS_STEP)) * LOSS_STEP
+        penalties += self._surcharges(state, proposal)
         fitness = jnp.where(proposal.live & ~jnp.isnan(losses), losses + penalties, jnp.inf)
         fitness = fitness.astype(jnp.float32)
 
@@ -103,6 +105,10 @@ class GeneticSearch(Search, Generic[Pool]):
         proposal, state = self.ask(key, state, space)
         return self.tell(state, proposal, loss_fn(space.expand(proposal.genes)), space)
 
+    def _surcharges(self, state: State[Pool], proposal: Proposal) -> Float[Array, " population"] | float:
+        """Penalties of the algorithm's own, in multiples of ``LOSS_STEP``."""
+        return 0.0
+
     @abstractmethod
     def _start(self, genes: Bool[Array, "population genes"], space: Space) -> Pool:
         """The pool before its first population is scored."""
@@ -121,12 +127,12 @@ class GeneticSearch(Search, Generic[Pool]):
         """The next pool, and a ``Stop`` of the algorithm's own. Rows that were not live have infinite fitness."""
 
 
-SearchType = TypeVar("SearchType", bound=type)
+SearchType = TypeVar("SearchType", bound=Any)
 
 
 def register_search(cls: SearchType) -> SearchType:
     """Make a search's dataclass a pytree whose budgets are leaves, so that a new budget compiles nothing."""
-    budgets = ["trials", "max_generations"]
+    budgets = list(cls._traced)
     settings = [field.name for field in fields(cls) if field.name not in budgets]
     return jax.tree_util.register_dataclass(cls, data_fields=budgets, meta_fields=settings)
 

@@ -184,3 +184,44 @@ def store(typing_context: Any, array: Any, row: Any, start: Any, tile: Any) -> A
             builder.store(vector, builder.bitcast(pointer, _VECTOR.as_pointer()), align=4)
 
     return types.void(array, row, start, tile), emit
+
+
+@intrinsic
+def load(typing_context: Any, array: Any, row: Any, start: Any) -> Any:
+    """The tile that ``store`` wrote."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointers = (
+            _pointer(context, builder, signature, arguments, index * _LANES) for index in range(_N_VECTORS)
+        )
+        return cgutils.pack_array(
+            builder, [builder.load(builder.bitcast(each, _VECTOR.as_pointer()), align=4) for each in pointers]
+        )
+
+    return _TILE(array, row, start), emit
+
+
+@_elementwise
+def fade(builder: Any, distance: Any, nearest: Any, slope: Any, weight: Any) -> Any:
+    """``weight * max(0, 1 - (distance - nearest) * slope) ** 4``."""
+    zero, one = _VECTOR([0.0] * _LANES), _VECTOR([1.0] * _LANES)
+    drop = builder.fmul(builder.fsub(distance, nearest), slope, flags=["contract"])
+    height = builder.fsub(one, drop, flags=["contract"])
+    height = builder.select(builder.fcmp_ordered(">", height, zero), height, zero)
+    square = builder.fmul(height, height)
+    return builder.fmul(builder.fmul(square, square), weight, flags=["contract"])
+
+
+@intrinsic
+def add_rows(typing_context: Any, array: Any, row: Any, start: Any, tile: Any) -> Any:
+    """Add the tile's rows to ``array[row, start + query]``."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vectors = cgutils.unpack_tuple(builder, arguments[3])
+        for place, pointer in enumerate(_vector_pointers(context, builder, signature, arguments)):
+            total = builder.load(pointer, align=4)
+            for vector in vectors[place::_ACROSS]:
+                total = builder.fadd(total, vector, flags=["contract"])
+            builder.store(total, pointer, align=4)
+
+    return types.void(array, row, start, tile), emit

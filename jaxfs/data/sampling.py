@@ -1,0 +1,38 @@
+"""Takes fewer rows of a tall table, without losing its rare classes."""
+
+from dataclasses import replace
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxfs.data.dataset import Dataset
+
+_FEWEST_PER_CLASS = 2  # a row needs a neighbour of its class
+
+
+def sample_by_class(dataset: Dataset, most_rows: int, rng: np.random.Generator) -> Float[np.ndarray, " rows"]:
+    """Weights that are zero but for about ``most_rows`` rows, and give each class its former total.
+
+    Classes get equal numbers of rows as far as they have them. Within a class, rows are drawn by priority
+    sampling (Duffield, Lund and Thorup, 2007), so that a heavy row is not left out by bad luck.
+    """
+    weights = dataset.weights.copy()
+    counts = np.bincount(dataset.labels[weights > 0], minlength=dataset.n_classes)
+    if counts.sum() <= most_rows:
+        return weights
+    ascending = np.sort(counts)
+    shares = (most_rows - (np.cumsum(ascending) - ascending)) // np.arange(len(counts), 0, -1)
+    quota = max(_FEWEST_PER_CLASS, shares[np.argmax(ascending > shares)])
+    priorities = weights / (1 - rng.random(len(weights)))
+    for label in np.flatnonzero(counts > quota):
+        rows = np.flatnonzero(dataset.labels == label)
+        bar = np.partition(priorities[rows], -quota - 1)[-quota - 1]
+        drawn = np.where(priorities[rows] > bar, np.maximum(weights[rows], bar), 0)
+        weights[rows] = drawn * weights[rows].sum() / drawn.sum()
+    return weights
+
+
+def reweighted(dataset: Dataset, weights: Float[np.ndarray, " rows"]) -> Dataset:
+    """The rows that have weight, under the new weights."""
+    dataset = replace(dataset, weights=weights)
+    return dataset if weights.all() else dataset.take(np.flatnonzero(weights))

@@ -1,0 +1,107 @@
+"""Finds columns that describe the file rather than its rows, and rows that are copies of others."""
+
+import re
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float, Int
+
+from jaxfs.data.dataset import Dataset
+
+_CELLS_PER_BLOCK = 2**21
+_FEWEST_ROWS = 8  # below this, real columns look like ids too often
+_NAME_SHARE = 0.8  # of the rows, as distinct levels
+_MOST_ROW_NUMBERS = 3  # more such columns are ranks or an evenly spaced design
+_EXPECTED_REPEATS = 8  # among random draws from a column's range; having none is then no accident
+_FEWEST_GROUPS = 10
+_PURE = 0.9
+_CHANCE_TWINS = 0.1
+_ID_NAME = re.compile(r"(?i:(^|[\W_])id$)|[a-z]I[dD]$")
+
+
+def constant_columns(dataset: Dataset) -> Bool[np.ndarray, " features"]:
+    """One value in every row. A value in some rows and a gap in others is two."""
+    values = dataset.values
+    return (values.min(axis=0) == values.max(axis=0)) | np.isnan(np.fmin.reduce(values, axis=0))
+
+
+def row_names(dataset: Dataset, first_copies: Int[np.ndarray, " distinct"]) -> Bool[np.ndarray, " features"]:
+    """Nominal columns in which nearly every distinct row has a level of its own."""
+    enough = max(_FEWEST_ROWS, _NAME_SHARE * len(first_copies))
+    found = dataset.schema.n_levels >= enough
+    for feature in np.flatnonzero(found):
+        found[feature] = len(pd.unique(dataset.values[:, feature])) >= enough
+    return found
+
+
+def row_numbers(
+    dataset: Dataset, first_copies: Int[np.ndarray, " distinct"]
+) -> Bool[np.ndarray, " features"]:
+    """Numeric columns that count the rows, even after shuffling, sampling or a change of unit."""
+    n_rows, found = len(first_copies), np.zeros(dataset.n_features, bool)
+    if n_rows < _FEWEST_ROWS:
+        return found
+    in_order, numeric = found.copy(), np.flatnonzero(dataset.schema.n_levels == 0)
+    for features in np.array_split(numeric, 1 + n_rows * len(numeric) // _CELLS_PER_BLOCK):
+        columns = np.ascontiguousarray(dataset.values[np.ix_(first_copies, features)].T)
+        with np.errstate(all="ignore"):  # repeats and gaps give NaN, which fails every test
+            rises = np.diff(columns)
+            steps = np.diff(np.sort(columns))
+            steps /= steps.min(axis=1, keepdims=True)
+            on_grid = (np.abs(steps - np.rint(steps)) < 1e-3).all(axis=1)
+            crowded = n_rows**2 / (2 * steps.sum(axis=1)) > min(_EXPECTED_REPEATS, n_rows / 2)
+            whole = (columns == np.rint(columns)).all(axis=1)
+        found[features] = on_grid & crowded
+        in_order[features] = (found[features] | whole) & ((rises > 0).all(axis=1) | (rises < 0).all(axis=1))
+    return in_order | found & (found.sum() <= min(_MOST_ROW_NUMBERS, dataset.n_features / 2))
+
+
+def group_ids(dataset: Dataset) -> Bool[np.ndarray, " features"]:
+    """Columns of many repeated codes that are named like an id, or whose codes each keep to one class."""
+    values, labels, nominal = dataset.values, dataset.labels, dataset.schema.n_levels > 0
+    found = nominal | (values == np.rint(values)).all(axis=0)
+    chance = np.square(np.bincount(labels) / len(labels)).sum()
+    for feature in np.flatnonzero(found):
+        order = np.argsort(values[:, feature], kind="stable")
+        same_code, same_class = np.diff(values[order, feature]) == 0, np.diff(labels[order]) == 0
+        if (~same_code).sum() < _FEWEST_GROUPS - 1 or same_code.sum() < max(_FEWEST_GROUPS, len(labels) / 4):
+            found[feature] = False
+            continue
+        within, between = (
+            (same_class[pairs].mean() - chance) / (1 - chance) for pairs in (same_code, ~same_code)
+        )
+        # A measurement that decides the class does so in long stretches of its values; an id does not.
+        arbitrary = nominal[feature] or between < 0.5
+        found[feature] = (within > _PURE and arbitrary) or bool(
+            _ID_NAME.search(dataset.schema.names[feature])
+        )
+    return found
+
+
+def first_copy_of(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> Int[np.ndarray, " rows"]:
+    """For each row, the first row that equals it in the given columns, going by a 64-bit hash."""
+    salts = np.random.default_rng(0).integers(2**64, size=columns.sum(), dtype=np.uint64)
+
+    def hashed(block: Float[np.ndarray, "rows features"]) -> Int[np.ndarray, " rows"]:
+        cells = block.compress(columns, axis=1) + 0.0  # -0.0 becomes 0.0
+        cells[np.isnan(cells)] = np.nan
+        return pd.util.hash_array((cells.view(np.uint64) + salts).ravel()).reshape(cells.shape).sum(axis=1)
+
+    blocks = np.array_split(dataset.values, 1 + dataset.values.size // _CELLS_PER_BLOCK)
+    _, firsts, copy_of = np.unique(
+        np.concatenate([hashed(block) for block in blocks]), return_index=True, return_inverse=True
+    )
+    return firsts[copy_of]
+
+
+def equal_by_chance(
+    dataset: Dataset, first_copies: Int[np.ndarray, " distinct"], columns: Bool[np.ndarray, " features"]
+) -> bool:
+    """Whether the columns take so few values that separate observations are bound to coincide."""
+    twins = float(len(first_copies))
+    for feature in np.flatnonzero(columns):
+        counts = np.unique(dataset.values[first_copies, feature], return_counts=True)[1]
+        twins *= np.square(counts / len(first_copies)).sum()
+        if twins < _CHANCE_TWINS:
+            return False
+    return True

@@ -1,0 +1,27 @@
+"""Shows a familiar score for the answers of a search that steers by another."""
+
+import numpy as np
+
+from jaxfs.engine.cache import ScoreCache
+from jaxfs.engine.stepper import Stepper, Trace
+from jaxfs.evaluators.base import Objective
+from jaxfs.searches.base import Standing
+
+
+class RescoredStepper:
+    """Replaces the loss of each run's best subset by that under ``shown``. The search never sees it."""
+
+    def __init__(self, stepper: Stepper, shown: Objective, validation_per_run: bool) -> None:
+        self._stepper, self._cache, self._validation_per_run = stepper, ScoreCache(shown), validation_per_run
+
+    def advance(self, max_steps: int) -> tuple[Standing, Trace]:
+        # A trace holds no masks, so each generation must be seen.
+        standing = self.rescore(self._stepper.advance(1)[0])
+        return standing, Trace.of(standing)
+
+    def rescore(self, standing: Standing) -> Standing:
+        scores = [
+            self._cache.score(mask[None], run * self._validation_per_run)[0]
+            for run, mask in enumerate(np.asarray(standing.mask))
+        ]
+        return standing._replace(loss=1 - np.array(scores))

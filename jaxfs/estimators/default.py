@@ -1,0 +1,125 @@
+"""The default selector's policy: which rows and columns its search sees, by what score, and for how long.
+
+Every amount of work follows from the table's shape, so a seed gives the same subset on any machine.
+"""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.sampling import reweighted, sample_by_class
+from jaxfs.data.splits import Fold, Validation
+from jaxfs.estimators.pairing import Plan, compute_prior
+from jaxfs.estimators.subsets import make_task
+from jaxfs.estimators.vetting import blanked, point_out_groups, point_out_leaks, vet
+from jaxfs.evaluators.base import Evaluator, Task
+from jaxfs.evaluators.scoring import resolve_scoring
+from jaxfs.evaluators.smooth import BRIER, SmoothNeighbours
+from jaxfs.searches.base import Search
+from jaxfs.searches.gates import Gates
+from jaxfs.searches.seeded_chc import SeededCHC
+from jaxfs.searches.space import Space
+
+# Rows for the ranking and for the search: as many as make these cells, within the limits.
+_RANKED_CELLS, _RANKED_ROWS = 2 * 10**7, (400, 20_000)
+_SEARCHED_CELLS, _SEARCHED_ROWS = 8 * 10**6, (400, 4_000)
+_TRIALS_PER_SUBSET = 16  # a handful of features needs no more
+_DEPARTURE_ROWS = 0.3  # a change to the anchor must save the loss of this many rows
+_HALF_TRUSTED_ROWS = 50
+
+
+def is_default(search: Search, evaluator: Evaluator) -> bool:
+    return isinstance(search, SeededCHC | Gates) and isinstance(evaluator, SmoothNeighbours)
+
+
+def plan_default(
+    search: Search,
+    evaluator: Evaluator,
+    dataset: Dataset,
+    space: Space,
+    cv: Any,
+    scoring: Any,
+    n_jobs: int | None,
+    n_runs: int,
+    seed: int,
+) -> Plan:
+    """Vet and sample the table, rank its features, and set what ``search`` leaves open."""
+    shown = resolve_scoring(scoring, dataset)
+    own_splits = not isinstance(cv, str | Integral)
+    given = make_task(dataset, evaluator, cv, shown, n_jobs, n_runs) if own_splits else None
+    rows = np.flatnonzero(dataset.weights) if given is None else _rows_in(given, "train", "query")
+    table = dataset if len(rows) == dataset.n_rows else dataset.take(rows)
+    usable, weights, notices = vet(table, space.free, space.included, merge=not own_splits)
+
+    rng, n_distinct = np.random.default_rng(seed), np.count_nonzero(weights)
+    samples = []
+    for cells, limits in (_RANKED_CELLS, _RANKED_ROWS), (_SEARCHED_CELLS, _SEARCHED_ROWS):
+        most_rows = int(np.clip(cells // dataset.n_features, *limits))
+        weights = sample_by_class(replace(table, weights=weights), most_rows, rng)
+        samples.append((blanked(reweighted(table, weights), usable), rows[weights > 0]))
+    (ranked, ranked_rows), (searched, searched_rows) = samples
+    if searched.n_rows < n_distinct:
+        notices.append(
+            f"Sampled rows by class: {ranked.n_rows:,} of {n_distinct:,} to rank the features, and "
+            f"{searched.n_rows:,} to search and score."
+        )
+    if given is None:
+        task = make_task(searched, evaluator, cv, shown, n_jobs, n_runs)
+    else:
+        validations = [_narrowed(each, searched_rows) for each in given.validations]
+        task = replace(given, dataset=searched, validations=validations)
+        ranked = ranked.take(np.flatnonzero(np.isin(ranked_rows, _rows_in(given, "train"))))
+
+    balances = shown == "balanced_accuracy"
+    half_trusted = _HALF_TRUSTED_ROWS if scoring == "auto" else 0
+    steered, ranked = (_balanced(each, half_trusted) if balances else each for each in (searched, ranked))
+    brier = evaluator.bind(replace(task, dataset=steered, scoring=BRIER))
+    prior = compute_prior(search, replace(task, dataset=ranked))
+    assert prior is not None
+    prior = np.where(usable, prior, -np.inf)
+    notices += [*point_out_leaks(dataset.schema.names, brier, prior), *point_out_groups(ranked)]
+
+    if isinstance(search, SeededCHC):
+        _size_search(search, searched.n_rows, int(usable.sum()))
+    familiar = evaluator.bind(replace(task, dataset=_balanced(searched, 0)) if balances else task)
+    if balances or shown == "accuracy":
+        return Plan(task, brier, prior, familiar, tuple(notices))
+    return Plan(task, familiar, prior, None, tuple(notices))
+
+
+def _size_search(search: SeededCHC, n_rows: int, n_features: int) -> None:
+    search.trials = min(search.trials, _TRIALS_PER_SUBSET * 2 ** min(n_features, 30))
+    if search.departure_penalty is None:
+        search.departure_penalty = _DEPARTURE_ROWS / n_rows
+
+
+def _balanced(dataset: Dataset, half_trusted: int) -> Dataset:
+    """Give the classes equal weight, but one of ``half_trusted`` rows only half: a few rows are mostly noise."""
+    counts = np.bincount(dataset.labels)[dataset.labels]
+    shares: Float[np.ndarray, " rows"] = dataset.weights / dataset.class_weights[dataset.labels]
+    return replace(dataset, weights=shares * counts / (counts + half_trusted))
+
+
+def _rows_in(task: Task, *sides: str) -> Int[np.ndarray, " rows"]:
+    used = np.zeros(task.dataset.n_rows, bool)
+    for validation in task.validations:
+        for fold in validation.folds:
+            for side in sides:
+                used[getattr(fold, side)] = True
+    return np.flatnonzero(used)
+
+
+def _narrowed(validation: Validation, rows: Int[np.ndarray, " kept"]) -> Validation:
+    """The folds among the given rows, renumbered. A fold with nothing left on one side is dropped."""
+    folds = (
+        Fold(*(np.searchsorted(rows, side[np.isin(side, rows)]) for side in fold))
+        for fold in validation.folds
+    )
+    kept = tuple(fold for fold in folds if len(fold.train) and len(fold.query))
+    if not kept:
+        raise ValueError("cv's splits are too small to survive sampling. Pass larger ones, or name a search.")
+    return Validation(kept, None if validation.blocks is None else validation.blocks[rows])

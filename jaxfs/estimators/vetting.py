@@ -1,0 +1,109 @@
+"""What the default selector sets aside, merges and points out, and the sentences that say so."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float
+
+from jaxfs.data import screening
+from jaxfs.data.dataset import Dataset
+from jaxfs.evaluators.base import Objective
+
+_MOST_NAMED = 10
+_FEWEST_DISTINCT = 8  # rows; a table with fewer holds categories, not copies
+_LEAK_SUSPECTS = 8
+_LEAK_LOSS = 0.06  # of the loss without any feature; a column that is wrong in 1% of rows is at about 0.045
+
+
+class Vetted(NamedTuple):
+    """The columns that may be chosen, and row weights in which copies count as their first occurrence."""
+
+    usable: Bool[np.ndarray, " features"]
+    weights: Float[np.ndarray, " rows"]
+    notices: list[str]
+
+
+def vet(
+    dataset: Dataset,
+    free: Bool[np.ndarray, " features"],
+    included: Bool[np.ndarray, " features"],
+    merge: bool,
+) -> Vetted:
+    """Screen the free columns and the rows, all of which must have weight. Copies are merged if ``merge``."""
+    names, notices = dataset.schema.names, []
+    first_copy = screening.first_copy_of(dataset, np.ones(dataset.n_features, bool))
+    distinct = np.flatnonzero(first_copy == np.arange(dataset.n_rows))
+    unusable = {
+        "constant": screening.constant_columns(dataset) & free,
+        "row names": screening.row_names(dataset, distinct) & free,
+        "row numbers": screening.row_numbers(dataset, distinct) & free,
+    }
+    usable = included | free & ~np.any(list(unusable.values()), axis=0)
+    notices += [
+        f"Set aside as {why}: {_listed(names, found)}." for why, found in unusable.items() if found.any()
+    ]
+    if not usable.any():
+        notices.append("No usable column is left, so the selection means nothing.")
+        return Vetted(usable, dataset.weights, notices)
+
+    if not (usable | unusable["constant"]).all():
+        first_copy = screening.first_copy_of(dataset, usable)
+    weights = _merge_copies(dataset, first_copy, usable)
+    if n_copies := np.count_nonzero(weights == 0):
+        outcome = (
+            "each stays in its original's fold"
+            if merge
+            else "the given cv may part them, and flatter the score"
+        )
+        notices.append(f"{n_copies:,} of {dataset.n_rows:,} rows are exact copies of others: {outcome}.")
+    return Vetted(usable, weights if merge else dataset.weights, notices)
+
+
+def blanked(dataset: Dataset, usable: Bool[np.ndarray, " features"]) -> Dataset:
+    """The table with the other columns made constant, so that they can sway neither a ranking nor a score."""
+    return dataset if usable.all() else replace(dataset, values=np.where(usable, dataset.values, 0))
+
+
+def point_out_groups(dataset: Dataset) -> Iterator[str]:
+    if dataset.groups is None and (found := screening.group_ids(dataset)).any():
+        yield (
+            f"May identify groups of rows, such as patients: {_listed(dataset.schema.names, found)}. If so, "
+            "pass it as groups and exclude it, or the score will not hold for new groups."
+        )
+
+
+def point_out_leaks(
+    names: Sequence[str], brier: Objective, merits: Float[np.ndarray, " features"]
+) -> Iterator[str]:
+    """Try the best-ranked columns one at a time."""
+    suspects = np.argsort(-merits, kind="stable")[:_LEAK_SUSPECTS]
+    masks = np.append(suspects, -1)[:, None] == np.arange(len(names))
+    losses = 1 - brier.score(masks)
+    if (found := masks[losses < _LEAK_LOSS * losses[-1]].any(axis=0)).any():
+        yield (
+            f"Predicts the class almost perfectly alone: {_listed(names, found)}. If it is known only once the "
+            "class is, that is a leak: exclude it."
+        )
+
+
+def _merge_copies(
+    dataset: Dataset, first_copy: np.ndarray, usable: Bool[np.ndarray, " features"]
+) -> Float[np.ndarray, " rows"]:
+    """Move each row's weight to the first row with its values, class and group."""
+    distinct = np.flatnonzero(first_copy == np.arange(dataset.n_rows))
+    if not _FEWEST_DISTINCT <= len(distinct) < dataset.n_rows or screening.equal_by_chance(
+        dataset, distinct, usable
+    ):
+        return dataset.weights
+    keys = [first_copy, dataset.labels, *([] if dataset.groups is None else [dataset.groups])]
+    firsts = pd.Series(np.arange(dataset.n_rows)).groupby(keys).transform("min")
+    return np.bincount(firsts, dataset.weights, dataset.n_rows)
+
+
+def _listed(names: Sequence[str], found: Bool[np.ndarray, " features"]) -> str:
+    indices = np.flatnonzero(found)
+    more = f" and {len(indices) - _MOST_NAMED:,} more" if len(indices) > _MOST_NAMED else ""
+    return ", ".join(repr(names[index]) for index in indices[:_MOST_NAMED]) + more
