@@ -38,3 +38,4 @@ from .searches.random_search import RandomSearch as RandomSearch
 from .searches.ranker import Ranker as Ranker
 from .searches.seeded_chc import SeededCHC as SeededCHC
 from .searches.space import Space as Space
+from .estimators.subsets import neighbour_loss as neighbour_loss

@@ -53,7 +53,7 @@ class HostStepper:
         # Telling a proposal with no live row is not a generation, so one compiled function can also begin.
         shape = n_runs, search.population
         self._proposals = jax.device_put(
-            Proposal(np.zeros((*shape, space.n_genes), bool), np.zeros(shape, bool))
+            Proposal._make([np.zeros((*shape, space.n_genes), bool), np.zeros(shape, bool)])
         )
         self._tell_and_ask(np.zeros(shape, np.float32), begun=False)
 
@@ -61,7 +61,7 @@ class HostStepper:
         masks, live = self._space.expand(np.asarray(self._proposals.genes)), np.asarray(self._proposals.live)
         scores = np.zeros(live.shape)
         if self._validation_per_run:
-            for run in np.flatnonzero(live.any(axis=1)):
+            for run in np.flatnonzero(live.any(axis=1)).tolist():
                 scores[run, live[run]] = self._cache.score(masks[run, live[run]], run)
         elif live.any():
             scores[live] = self._cache.score(masks[live])

@@ -19,13 +19,8 @@ class Trace(NamedTuple):
     @classmethod
     def of(cls, standing: Standing) -> Self:
         """One step's trace, from a standing of arrays with a leading axis of runs."""
-        columns = (
-            standing.generations,
-            standing.trials,
-            standing.loss,
-            standing.mask.sum(axis=1, dtype="int32"),
-        )  # type: ignore[union-attr]
-        return cls(*(column[None] for column in columns))  # type: ignore[index]
+        sizes = standing.mask.sum(axis=1, dtype="int32")
+        return cls(standing.generations[None], standing.trials[None], standing.loss[None], sizes[None])
 
 
 class Stepper(Protocol):

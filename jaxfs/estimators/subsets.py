@@ -9,6 +9,7 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import PerRun, make_validation
 from jaxfs.estimators.registry import make_evaluator
 from jaxfs.evaluators.base import Evaluator, Task
+from jaxfs.evaluators.neighbours import NeighbourEvaluator, NeighbourLoss
 from jaxfs.evaluators.scoring import resolve_scoring
 from jaxfs.kernels.threads import count_threads
 
@@ -56,3 +57,23 @@ def score_subsets(
         raise ValueError("masks must hold only True and False, or 1 and 0, one for each feature.")
     objective = evaluator.bind(make_task(dataset, evaluator, cv, scoring, n_jobs))
     return objective.score(masks.astype(bool, copy=False)) if len(masks) else np.empty(0)
+
+
+def neighbour_loss(
+    X: Any,
+    y: Any,
+    evaluator: Any = "edt",
+    cv: Any = 5,
+    scoring: Any = "accuracy",
+    *,
+    groups: Any = None,
+    sample_weight: Any = None,
+) -> NeighbourLoss:
+    """EDT's or k-NN's ``1 - score`` as a pure JAX function of a mask matrix, to ``jit``, ``vmap`` or ``scan``.
+
+    It is a pytree, so it can be an argument of compiled code. The arguments are those of ``score_subsets``.
+    """
+    evaluator = make_evaluator(evaluator)
+    if not isinstance(evaluator, NeighbourEvaluator):
+        raise ValueError(f"evaluator must be EDT or KNN to run inside JAX, not {evaluator!r}.")
+    return evaluator.loss(make_task(Dataset.of(X, y, groups, sample_weight), evaluator, cv, scoring, None))

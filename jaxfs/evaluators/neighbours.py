@@ -21,6 +21,8 @@ from jaxfs.kernels.neighbours.cpu import CpuKernel
 from jaxfs.kernels.neighbours.device import DeviceKernel, choose_backend
 from jaxfs.options import check_choice
 
+_TALLIED = [name for name, scorer in SCORERS.items() if issubclass(scorer, TallyScorer)]
+
 
 class NeighbourEvaluator(Wrapper):
     """A vote among the nearest training rows."""
@@ -48,13 +50,17 @@ class NeighbourEvaluator(Wrapper):
 
     def bind(self, task: Task) -> Objective:
         self._check()
-        backend = choose_backend(self.backend)
-        check_choice("scoring", task.scoring, SCORERS)
         # The device counts predictions, not probabilities, and stacks only validations of one shape.
-        tallied = issubclass(SCORERS[task.scoring], TallyScorer)
-        if backend == "cpu" or not tallied or len({len(each.folds) for each in task.validations}) > 1:
-            return super().bind(task)
-        return _DeviceObjective(NeighbourLoss.of(self, task, backend))
+        stackable = len({len(each.folds) for each in task.validations}) == 1
+        if choose_backend(self.backend) != "cpu" and task.scoring in _TALLIED and stackable:
+            return _DeviceObjective(self.loss(task))
+        return super().bind(task)
+
+    def loss(self, task: Task) -> "NeighbourLoss":
+        """The loss as a JAX function, even on a machine where the ``cpu`` back end would be faster."""
+        self._check()
+        check_choice("scoring", task.scoring, _TALLIED)
+        return NeighbourLoss.of(self, task, choose_backend(self.backend))
 
     def _check(self) -> None:
         check_choice("scale", self.scale, SCALES)
@@ -90,8 +96,12 @@ class NeighbourLoss:
         return cls(kernel, jax.device_put(jax.tree.map(lambda *each: np.stack(each), *scorers)))
 
     def __call__(
-        self, masks: Bool[Array, "runs population features"], live: Bool[Array, "runs population"]
-    ) -> Float[Array, "runs population"]:
+        self,
+        masks: Bool[Array, "*runs population features"],
+        live: Bool[Array, "*runs population"] | None = None,
+    ) -> Float[Array, "*runs population"]:
+        """1 - score. Masks that are not ``live`` are skipped, and their losses mean nothing."""
+        live = jnp.ones(masks.shape[:-1], bool) if live is None else live
         n_validations = len(self.scorers.labels)
         tallies = self.tally(
             masks.reshape(n_validations, -1, masks.shape[-1]), live.reshape(n_validations, -1)
@@ -108,7 +118,7 @@ class NeighbourLoss:
         def tally_batch(batch: tuple[Array, Array]) -> Array:
             predictions = self.kernel.predict(*(jnp.repeat(each, n_folds, axis=0) for each in batch))
             by_fold = predictions.reshape(n_validations, n_folds, *predictions.shape[1:]).swapaxes(1, 2)
-            return jax.vmap(type(self.scorers).tally)(self.scorers, by_fold)
+            return jnp.asarray(jax.vmap(type(self.scorers).tally)(self.scorers, by_fold))
 
         n_batches = -(-n_masks // self.kernel.most_masks)
         if n_batches == 1:

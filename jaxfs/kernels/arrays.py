@@ -1,9 +1,12 @@
 """Padding and fixed-point helpers for arrays that go to compiled code."""
 
+from typing import TypeVar
+
 import numpy as np
 from jaxtyping import Array, Float, Int, Shaped
 
 AnyArray = np.ndarray | Array
+SameArray = TypeVar("SameArray", bound=AnyArray)  # a result of the same library as the argument
 
 FIXED_POINT_BITS = 30  # sums stay clear of int32's limit
 

@@ -5,9 +5,10 @@ from enum import IntEnum
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from jaxtyping import ArrayLike, Bool, Float, Int
+from jaxtyping import Bool, Float, Int
 from sklearn.base import BaseEstimator
 
+from jaxfs.kernels.arrays import AnyArray
 from jaxfs.searches.space import Space
 
 
@@ -34,11 +35,11 @@ class Standing(NamedTuple):
         stop: A member of ``Stop``.
     """
 
-    mask: Bool[ArrayLike, " features"]
-    loss: Float[ArrayLike, ""]
-    trials: Int[ArrayLike, ""]
-    generations: Int[ArrayLike, ""]
-    stop: Int[ArrayLike, ""]
+    mask: Bool[AnyArray, " features"]
+    loss: Float[AnyArray, ""]
+    trials: Int[AnyArray, ""]
+    generations: Int[AnyArray, ""]
+    stop: Int[AnyArray, ""]
 
 
 class Search(BaseEstimator, ABC):

@@ -86,7 +86,7 @@ class GeneticSearch(Search, Generic[Pool]):
         breaks_tie = (sizes[best] < jnp.sum(old.mask)) | jnp.equal(old.trials, 0)
         improved = (fitness[best] < state.best_fitness) | (fitness[best] == state.best_fitness) & breaks_tie
         improved &= proposal.live[best]
-        trials, generations = old.trials + proposal.live.sum(dtype=jnp.int32), jnp.add(old.generations, 1)
+        trials, generations = proposal.live.sum(dtype=jnp.int32) + old.trials, jnp.add(old.generations, 1)
         pool, stop = self._survive(state, proposal, fitness, trials)
         stop = jnp.where(generations >= self.max_generations, Stop.GENERATIONS.value, stop)
         stop = jnp.where(trials >= self.trials, Stop.TRIALS.value, stop)

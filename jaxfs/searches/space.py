@@ -5,14 +5,14 @@ A search works on genes, one bit for each free feature. ``expand`` turns genes i
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Self, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxfs.kernels.arrays import AnyArray
+from jaxfs.kernels.arrays import SameArray
 from jaxfs.options import check_count
 from jaxfs.searches.sampling import choose
 
@@ -66,12 +66,12 @@ class Space:
     def n_features(self) -> int:
         return len(self.free)
 
-    def expand(self, genes: Bool[AnyArray, "*batch genes"]) -> Bool[AnyArray, "*batch features"]:
+    def expand(self, genes: Bool[SameArray, "*batch genes"]) -> Bool[SameArray, "*batch features"]:
         """The masks that the genes stand for."""
         if self.n_genes == self.n_features:
             return genes
         batch = (None,) * (genes.ndim - 1)
-        return genes[..., self.gene_of] & self.free[batch] | self.included[batch]
+        return cast(SameArray, genes[..., self.gene_of] & self.free[batch] | self.included[batch])
 
     def of_size(self, size: int) -> Self:
         """The subsets of exactly ``size`` features."""

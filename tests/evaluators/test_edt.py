@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,7 +21,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from jaxfs import EDT, EDTClassifier, score_subsets
+from jaxfs import EDT, EDTClassifier, neighbour_loss, score_subsets
 from jaxfs.data.datasets import load_dataset
 
 BACKENDS = ["cpu", "xla"]
@@ -138,3 +141,20 @@ def test_equal_weighted_votes_go_to_the_first_class(weights, labels):
 def test_the_empty_subset_predicts_the_majority():
     X, y, _ = mixed_table()
     assert score_subsets(X, y, [0, 0, 0, 0], cv="loo") == pytest.approx(np.bincount(y).max() / len(y))
+
+
+@pytest.mark.parametrize("scoring", ["balanced_accuracy", "f1_macro"])
+def test_the_pure_loss_can_be_jitted_and_vmapped(scoring):
+    X, y, masks = mixed_table()
+    losses = jax.jit(jax.vmap(lambda loss, masks: loss(masks), (None, 0)))(
+        neighbour_loss(X, y, scoring=scoring), masks.reshape(2, 2, 4)
+    )
+    np.testing.assert_allclose(1 - losses.ravel(), score_subsets(X, y, masks, scoring=scoring), atol=3e-7)
+
+
+def test_a_population_too_large_for_one_batch_is_split():
+    X, y, _ = mixed_table()
+    loss, masks = neighbour_loss(X, y, cv=2), np.random.default_rng(0).random((11, 4)) < 0.5
+    cramped = replace(loss, kernel=replace(loss.kernel, tile=3000))
+    assert 1 < cramped.kernel.most_masks < 6
+    np.testing.assert_allclose(1 - cramped(masks), score_subsets(X, y, masks, cv=2), atol=1e-7)

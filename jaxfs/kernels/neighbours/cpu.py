@@ -38,12 +38,14 @@ class CpuKernel:
     def _run(
         self, masks: Bool[np.ndarray, "masks features"], n_classes: int
     ) -> tuple[Int[np.ndarray, "masks queries"], Int[np.ndarray, "masks queries classes"]]:
-        masks, n_tiles = np.require(masks, bool, "CW"), len(self._layout.query_blocks)
+        masks, n_tiles = np.require(masks, bool, ["C", "W"]), len(self._layout.query_blocks)
         predictions = np.empty((len(masks), n_tiles * TILE_QUERIES), np.int32)
         votes = np.zeros((*predictions.shape, n_classes), np.int32)
         vote = vote_by_nearest if self._k == 1 else vote_by_k_nearest
         tile_work = (
-            TILE_QUERIES * self._layout.weights.size * (4 + np.count_nonzero(masks[:64]) // len(masks[:64]))
+            TILE_QUERIES
+            * self._layout.weights.size
+            * (4 + int(np.count_nonzero(masks[:64])) // len(masks[:64]))
         )
         run_ranges(
             lambda start, stop: vote(self._layout, masks, self._k, start, stop, predictions, votes),
@@ -64,17 +66,22 @@ def _lay_out(table: Table) -> Layout:
         return _aligned(tiles.transpose(0, 2, 1).reshape(n_tiles, -1))
 
     return Layout(
-        *(np.ascontiguousarray(columns[rows].T) for columns in (train.high, train.low, train.gaps)),
-        train.blocks[rows].view(np.float32)[None],
-        np.where(rows < 0, np.inf, 0).astype(np.float32)[None],
-        np.where(rows < 0, 0, table.weights[rows]).astype(np.int32),
-        np.cumsum([0, *-(-table.class_sizes // TILE_ROWS) * TILE_ROWS]),
-        *map(tiled, (queries.high, queries.low, queries.gaps, queries.blocks.view(np.float32)[:, None])),
-        len(queries.high),
-        table.kinds,
-        table.whole,
-        table.unit,
-        table.leaves_out,
+        high=np.ascontiguousarray(train.high[rows].T),
+        low=np.ascontiguousarray(train.low[rows].T),
+        gaps=np.ascontiguousarray(train.gaps[rows].T),
+        blocks=train.blocks[rows].view(np.float32)[None],
+        padding=np.where(rows < 0, np.inf, 0).astype(np.float32)[None],
+        weights=np.where(rows < 0, 0, table.weights[rows]).astype(np.int32),
+        class_starts=np.cumsum([0, *-(-table.class_sizes // TILE_ROWS) * TILE_ROWS]),
+        query_high=tiled(queries.high),
+        query_low=tiled(queries.low),
+        query_gaps=tiled(queries.gaps),
+        query_blocks=tiled(queries.blocks.view(np.float32)[:, None]),
+        n_queries=len(queries.high),
+        kinds=table.kinds,
+        whole=table.whole,
+        unit=table.unit,
+        leaves_out=table.leaves_out,
     )
 
 

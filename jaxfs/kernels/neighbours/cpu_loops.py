@@ -12,7 +12,7 @@ from jaxfs.kernels.neighbours.tiles import TILE_QUERIES, TILE_ROWS
 
 _compiled = njit(nogil=True, cache=True, error_model="numpy")
 # Loops that allocate nothing skip reference counting, whose atomic operations would cost more than they do.
-_loop = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+_loop = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 _inlined = njit(inline="always", error_model="numpy")
 
 _INFINITY = np.float32(np.inf)
@@ -52,7 +52,7 @@ class Selection(NamedTuple):
     numeric: Int[np.ndarray, " numeric"]
     nominal: Int[np.ndarray, " nominal"]
     gappy: Int[np.ndarray, " gappy"]
-    exact_below: float
+    exact_below: np.floating
 
 
 @_compiled

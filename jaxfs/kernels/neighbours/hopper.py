@@ -67,14 +67,14 @@ def shortlist(
     step = next(columns for columns in (64, 32, 16) if width % columns == 0)
     layout, tile = plgpu.Layout.WGMMA, (rows, _LANES)
 
-    def along(axis: int, ref: Any, shape: tuple[int, int]) -> Array:
+    def along(axis: int, ref: Any, shape: tuple[int, ...]) -> Array:
         """Load a vector that varies along one axis of a tile."""
         return lax.broadcast_in_dim(
             plgpu.load(ref, layout=layout.reduce(1 - axis), optimized=False), shape, [axis]
         )
 
     def operand(*shape: int) -> Any:
-        swizzle = plgpu.TilingTransform((8, step)), plgpu.SwizzleTransform(2 * step)
+        swizzle = plgpu.TilingTransform((8, step)), plgpu.SwizzleTransform(2 * step)  # type: ignore[abstract]
         return plgpu.SMEM(shape, jnp.float16, transforms=swizzle)
 
     def body(live, columns, norms, bounds, queries, keys, key_blocks, query_blocks, out, shared):  # type: ignore[no-untyped-def] # noqa: ANN001, ANN202

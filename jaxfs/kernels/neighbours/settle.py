@@ -87,7 +87,7 @@ def _nth_lane(words: UInt32[Array, "visits words"], nth: Int[Array, " visits"]) 
     """The place of each row's n-th set bit, by bisection."""
     n_lanes, lane = words.shape[1] * WORD, jnp.zeros_like(nth)
     for power in reversed(range((n_lanes - 1).bit_length())):
-        tried, n_below = lane + 2**power, 0
+        tried, n_below = lane + 2**power, jnp.zeros_like(nth)
         for index, word in enumerate(words.T):
             n_bits = (tried - index * WORD).clip(0, WORD).astype(jnp.uint32)
             n_below += lax.population_count(word << (WORD - n_bits)).astype(jnp.int32)

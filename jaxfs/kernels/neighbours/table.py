@@ -163,6 +163,6 @@ def _check_resolved(
     lost = (sizes > 0) & (sizes < largest * 2.0**-_RESOLVED_EXPONENTS)
     if (blurred := 2 * lost.sum(axis=0) > (sizes > 0).sum(axis=0)).any():
         raise ValueError(
-            f"Column {names[extents.argmax()]!r} reaches {largest:.3g} from its median, so far that distances "
-            f"cannot resolve column {names[blurred.argmax()]!r}. Use scale='robust', or correct the value."
+            f"Column {names[int(extents.argmax())]!r} reaches {largest:.3g} from its median, so far that distances "
+            f"cannot resolve column {names[int(blurred.argmax())]!r}. Use scale='robust', or correct the value."
         )

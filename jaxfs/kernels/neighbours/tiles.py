@@ -8,9 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils, codegen, config
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES  # type: ignore[attr-defined]
 
@@ -35,6 +35,7 @@ class _TileModel(models.PrimitiveModel):
 
 
 _TILE = TileType()
+intrinsic: Any = extending.intrinsic  # its annotations do not know that callers leave the typing context out
 
 
 def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, offset: int) -> Any:
