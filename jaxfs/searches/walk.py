@@ -69,11 +69,8 @@ class Walk:
     def standing(self) -> Standing:
         """Each batch is a generation. Until there is an answer, the position stands in for it."""
         genes, loss = (self.position, self.position_loss) if self.answer is None else (self.answer, self.loss)
-        return Standing._make(
-            map(
-                np.asarray, (np.asarray(self.space.expand(genes)), loss, self.trials, self.batches, self.stop)
-            )
-        )
+        fields = self.space.expand(genes), loss, self.trials, self.batches, self.stop
+        return Standing(*map(np.asarray, fields))
 
     def score(self, candidates: Candidates, *, to_filter: bool = False) -> Steps[Losses]:
         """Each candidate's loss. Those cut off by a stop get infinity, so the rest of their step counts."""
