@@ -84,9 +84,16 @@ class BayesModel:
         logs[:-1][is_nominal] = self._level_logs(queries.T[nominal], nominal)
         logs[:-1][~is_nominal] = self._normal_logs(queries.T[numeric], numeric)
         logs[-1] = self.log_priors[:, None]
-        scale = 2.0 ** (np.finfo(np.float64).nmant - _LOG_BITS - len(self.steps).bit_length())
-        logs = np.rint(np.maximum(logs, -(2.0**_LOG_BITS)) * scale) / scale
+        logs = np.rint(np.maximum(logs, -(2.0**_LOG_BITS)) * self._scale) / self._scale
         return np.subtract(logs[:, 1:], logs[:, :1], order="C").reshape(len(logs), -1)
+
+    def tie_margins(self, masks: Bool[np.ndarray, "masks features"]) -> Float[np.ndarray, " masks"]:
+        """How far apart the rounding of the evidence can put two classes that are equally likely."""
+        return (np.count_nonzero(masks, axis=1) + 2) / self._scale
+
+    @property
+    def _scale(self) -> float:
+        return 2.0 ** (np.finfo(np.float64).nmant - _LOG_BITS - len(self.steps).bit_length())
 
     def _level_logs(
         self, codes: Float[np.ndarray, "chosen queries"], features: Int[np.ndarray, " chosen"]
@@ -130,7 +137,7 @@ class BayesPredictor(Predictor):
     def probabilities(
         self, masks: Bool[np.ndarray, "masks features"]
     ) -> Float[np.ndarray, "masks queries classes"]:
-        labels = self._model.labels
+        labels, margins = self._model.labels, self._model.tie_margins(masks)
         result = np.zeros((len(masks), len(self._queries), self._model.n_classes))
 
         def normalise(selections: Selections, evidence: np.ndarray, start: int, stop: int) -> None:
@@ -138,7 +145,8 @@ class BayesPredictor(Predictor):
             sum_evidence(selections, evidence, sums)
             odds = np.zeros((len(masks), len(labels), stop - start))
             odds[:, 1:] = sums.reshape(odds[:, 1:].shape)
-            weights = np.exp(odds - odds.max(axis=1, keepdims=True))
+            odds -= odds.max(axis=1, keepdims=True)
+            weights = np.exp(np.where(odds < -margins[:, None, None], odds, 0))
             totals = reduce(np.add, weights.swapaxes(0, 1))  # class by class, whatever the shape of the batch
             result[:, start:stop, labels] = (weights / totals[:, None]).swapaxes(1, 2)
 
@@ -148,9 +156,10 @@ class BayesPredictor(Predictor):
     def predict(self, masks: Bool[np.ndarray, "masks features"]) -> Int[np.ndarray, "masks queries"]:
         result = np.empty((len(masks), len(self._queries)), np.int32)
         labels = np.array(self._model.labels)  # joblib may load the model read-only
+        margins = self._model.tie_margins(masks)
 
         def choose(selections: Selections, evidence: np.ndarray, start: int, stop: int) -> None:
-            best_classes(selections, evidence, labels, result, start, stop)
+            best_classes(selections, evidence, margins, labels, result, start, stop)
 
         self._for_each_block(masks, choose)
         return result

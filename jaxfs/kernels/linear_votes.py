@@ -53,24 +53,28 @@ def sum_evidence(
 def best_classes(
     selections: Selections,
     evidence: Float[np.ndarray, "features+1 rivals*queries"],
+    margins: Float[np.ndarray, " masks"],
     labels: Int[np.ndarray, " rivals+1"],
     predictions: Int[np.ndarray, "masks all_queries"],
     start: int,
     stop: int,
 ) -> None:
-    """Write the first likeliest label of queries ``start`` to ``stop``. The first label's evidence is 0."""
+    """Write the first likeliest label of queries ``start`` to ``stop``. The first label's evidence is 0.
+
+    A later label must lead by more than the mask's margin.
+    """
     n_queries = stop - start
     sums, best = np.empty(evidence.shape[1]), np.empty(n_queries)
     for index in range(len(predictions)):
         _sum_rows(evidence, selections.rows, selections.edges[index], selections.edges[index + 1], sums)
-        winners, label = predictions[index, start:stop], labels[0]
+        winners, label, margin = predictions[index, start:stop], labels[0], margins[index]
         for query in range(n_queries):
-            best[query], winners[query] = 0.0, label
+            best[query], winners[query] = margin, label
         for rival in range(len(labels) - 1):
             label, others = labels[rival + 1], sums[rival * n_queries : (rival + 1) * n_queries]
             for query in range(n_queries):
                 other, leader, winner = others[query], best[query], winners[query]
-                best[query] = other if other > leader else leader
+                best[query] = other + margin if other > leader else leader
                 winners[query] = label if other > leader else winner
 
 

@@ -86,3 +86,19 @@ def test_constant_columns_and_absurd_values_leave_the_prior():
 def test_a_class_that_always_misses_a_feature_does_not_depend_on_its_origin():
     X, y = np.array([[0.0], [1], [2], [3], [np.nan], [np.nan]]), [0, 0, 1, 1, 2, 2]
     np.testing.assert_allclose(probabilities(X, y, X), probabilities(X + 1000, y, X + 1000))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_tie_on_paper_goes_to_the_first_class(seed):
+    rng = np.random.default_rng(seed)
+    codes, y = rng.integers(2, size=(24, 8)), np.repeat([0, 1, 2], [4, 10, 10])
+    X = pd.DataFrame(codes).astype(pd.CategoricalDtype([0, 1]))
+    queries, masks = rng.integers(2, size=(60, 8)), random_masks(seed, 60, 8)
+    counts = np.stack([(queries[:, None] == codes[y == label]).sum(axis=1) for label in range(3)], axis=-1)
+    sizes = np.bincount(y)
+    # Whole numbers: the likelihoods over their common denominator.
+    likelihoods = (counts + 1) * (np.lcm.reduce(sizes + 2) // (sizes + 2))
+    joint = np.array([likelihoods[:, mask].prod(axis=1) for mask in masks]) * (sizes + 1)
+    predictor = NaiveBayes().predictor(Dataset.of(X, y), queries.astype(float), 1)
+    np.testing.assert_array_equal(predictor.predict(masks), joint.argmax(axis=2))
+    np.testing.assert_array_equal(predictor.probabilities(masks).argmax(axis=2), joint.argmax(axis=2))
