@@ -257,7 +257,9 @@ def test_cpu_vote_shares_equal_the_brute_force_at_any_size(seed, n_train, n_quer
     )
     masks = some_masks(rng, n_features)
     votes = np.array([case.votes(mask, k) for mask in masks])
-    shares = CpuKernel(case.table(), k, n_threads=2).probabilities(masks)
+    kernel = CpuKernel(case.table(), k, n_threads=2)
+    shares = kernel.probabilities(masks)
+    np.testing.assert_array_equal(kernel.predict(masks), votes.argmax(axis=2))
     np.testing.assert_allclose(shares, votes / votes.sum(axis=2, keepdims=True), atol=1e-12)
 
 

@@ -78,6 +78,7 @@ def _lay_out(table: Table) -> Layout:
         query_gaps=tiled(queries.gaps),
         query_blocks=tiled(queries.blocks.view(np.float32)[:, None]),
         n_queries=len(queries.high),
+        lightest=int(table.weights.min()),
         kinds=table.kinds,
         whole=table.whole,
         unit=table.unit,

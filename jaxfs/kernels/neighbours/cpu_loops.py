@@ -16,6 +16,7 @@ _loop = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)  # type: i
 _inlined = njit(inline="always", error_model="numpy")
 
 _INFINITY = np.float32(np.inf)
+_INFINITY_BITS = _INFINITY.view(np.int32)
 _LARGEST = np.finfo(np.float32).max
 _ROUNDING = 2.0**-24
 
@@ -26,6 +27,7 @@ class Layout(NamedTuple):
     Attributes:
         padding: The distance that a row starts from: infinity if it is only padding.
         query_high: For each tile, the values of its queries, one feature after another.
+        lightest: The least weight of a training row.
     """
 
     high: Float32[np.ndarray, "features train"]
@@ -40,6 +42,7 @@ class Layout(NamedTuple):
     query_gaps: Float32[np.ndarray, "tiles width"]
     query_blocks: Float32[np.ndarray, "tiles queries"]
     n_queries: int
+    lightest: int
     kinds: Int[np.ndarray, " features"]
     whole: Bool[np.ndarray, " features"]
     unit: np.float32
@@ -70,6 +73,11 @@ def vote_by_nearest(
     least = np.empty((n_classes, TILE_QUERIES), np.float32)
     nearest, reach = np.empty(TILE_QUERIES, np.float32), np.empty(TILE_QUERIES, np.float32)
     rivals, winners = np.empty(TILE_QUERIES, np.int32), np.empty(TILE_QUERIES, np.int32)
+    tally, direct, k_least = (
+        np.empty(n_classes, np.int32),
+        np.empty(len(layout.weights), np.float32),
+        np.empty(k, np.int32),
+    )
     for mask in range(start // n_tiles, (stop - 1) // n_tiles + 1):
         selection = _select(layout, masks[mask])
         for tile in range(max(start - mask * n_tiles, 0), min(stop - mask * n_tiles, n_tiles)):
@@ -88,7 +96,10 @@ def vote_by_nearest(
             for place in range(min(TILE_QUERIES, layout.n_queries - tile * TILE_QUERIES)):
                 query = tile * TILE_QUERIES + place
                 if rivals[place] > 1:
-                    _record(_vote_directly(layout, selection, query, k), mask, query, predictions, votes)
+                    for label in range(n_classes):
+                        tally[label] = least[label, place] <= reach[place]
+                    _vote_directly(layout, selection, query, tally, direct, k_least)
+                    _record(tally, mask, query, predictions, votes)
                     continue
                 predictions[mask, query] = winners[place]
                 if votes.size:
@@ -110,6 +121,11 @@ def vote_by_k_nearest(
     distances = np.empty((len(layout.weights), TILE_QUERIES), np.float32)
     least, reach = np.empty((k + 1, TILE_QUERIES), np.float32), np.empty(TILE_QUERIES, np.float32)
     tallies = np.empty((n_classes, TILE_QUERIES), np.int32)
+    tally, direct, k_least = (
+        np.empty(n_classes, np.int32),
+        np.empty(len(layout.weights), np.float32),
+        np.empty(k, np.int32),
+    )
     for mask in range(start // n_tiles, (stop - 1) // n_tiles + 1):
         selection = _select(layout, masks[mask])
         for tile in range(max(start - mask * n_tiles, 0), min(stop - mask * n_tiles, n_tiles)):
@@ -120,10 +136,13 @@ def vote_by_k_nearest(
                 _tally(layout, label, distances, reach, tallies[label])
             for place in range(min(TILE_QUERIES, layout.n_queries - tile * TILE_QUERIES)):
                 query = tile * TILE_QUERIES + place
-                if least[k, place] <= reach[place]:
-                    _record(_vote_directly(layout, selection, query, k), mask, query, predictions, votes)
-                else:
-                    _record(tallies[:, place], mask, query, predictions, votes)
+                for label in range(n_classes):
+                    tally[label] = tallies[label, place]
+                if least[k, place] <= reach[place] and (
+                    votes.size or _could_turn(tally, k * layout.lightest)
+                ):
+                    _vote_directly(layout, selection, query, tally, direct, k_least)
+                _record(tally, mask, query, predictions, votes)
 
 
 @_compiled
@@ -230,62 +249,88 @@ def _find_reach(
         reach[place] = min(root * root, _LARGEST)
 
 
-@_compiled
-def _vote_directly(layout: Layout, selection: Selection, query: int, k: int) -> Int[np.ndarray, " classes"]:
-    """One query's votes, exactly as the contract defines them."""
-    distances = np.empty(len(layout.weights), np.float32)
-    _measure_directly(layout, selection, query, distances)
-    bits = distances.view(np.int32)  # they order as the distances do, and their minimum vectorises
-    least = np.empty(k, np.int32)
-    _keep_k_least(bits, least)
-    limit = least.view(np.float32)[k - 1]
-    if limit >= selection.exact_below:
-        limit = min(limit * np.float32(1 + TIE_TOLERANCE), _LARGEST)
-    tallies = np.empty(len(layout.class_starts) - 1, np.int32)
-    for label in range(len(tallies)):
-        tally = 0
-        for row in range(np.uintp(layout.class_starts[label]), np.uintp(layout.class_starts[label + 1])):
-            tally += layout.weights[row] * (distances[row] <= limit)
-        tallies[label] = tally
-    return tallies
+@_inlined
+def _could_turn(tally: Int[np.ndarray, " classes"], sure_weight: int) -> bool:
+    """Whether the winner could change if all but ``sure_weight`` of the votes were withdrawn."""
+    first, second, total = 0, 0, 0
+    for label in range(len(tally)):
+        first, second, total = (
+            max(first, tally[label]),
+            max(second, min(first, tally[label])),
+            total + tally[label],
+        )
+    return first - second <= total - sure_weight
 
 
 @_loop
+def _vote_directly(
+    layout: Layout,
+    selection: Selection,
+    query: int,
+    tally: Int[np.ndarray, " classes"],
+    distances: Float32[np.ndarray, " train"],
+    k_least: Int[np.ndarray, " k"],
+) -> None:
+    """Count one query's votes exactly as the contract defines them, in the classes whose ``tally`` is not 0."""
+    starts = layout.class_starts
+    bits = distances.view(np.int32)  # they order as the distances do, and their minimum vectorises
+    k_least.fill(_INFINITY_BITS)
+    for label in range(len(tally)):
+        if tally[label]:
+            _measure_directly(
+                layout, selection, query, np.uintp(starts[label]), np.uintp(starts[label + 1]), distances
+            )
+            _keep_k_least(bits[starts[label] : starts[label + 1]], k_least)
+    limit = k_least.view(np.float32)[-1]
+    if limit >= selection.exact_below:
+        limit = min(limit * np.float32(1 + TIE_TOLERANCE), _LARGEST)
+    for label in range(len(tally)):
+        if tally[label]:
+            weight = 0
+            for row in range(np.uintp(starts[label]), np.uintp(starts[label + 1])):
+                weight += layout.weights[row] * (distances[row] <= limit)
+            tally[label] = weight
+
+
+@_inlined
 def _measure_directly(
-    layout: Layout, selection: Selection, query: int, distances: Float32[np.ndarray, " train"]
+    layout: Layout,
+    selection: Selection,
+    query: int,
+    start: np.uintp,
+    stop: np.uintp,
+    distances: Float32[np.ndarray, " train"],
 ) -> None:
     tile, place = divmod(query, TILE_QUERIES)
     blocks, block = layout.blocks[0].view(np.int32), layout.query_blocks[tile].view(np.int32)[place]
-    for row in range(len(distances)):
-        distances[row] = _INFINITY if blocks[row] == block else layout.padding[0, row]
+    for row in range(start, stop):
+        distances[row] = layout.padding[0, row] + (_INFINITY if blocks[row] == block else np.float32(0))
     for features in (selection.numeric, selection.nominal, selection.gappy):
         for index in range(len(features)):
             feature = np.intp(features[index])
             cell, kind = feature * TILE_QUERIES + place, layout.kinds[feature]
             high, low = layout.query_high[tile, cell], layout.query_low[tile, cell]
-            highs, lows = layout.high[feature], layout.low[feature]
             if kind == Kind.NOMINAL:
-                for row in range(len(distances)):
-                    distances[row] += layout.unit if high != highs[row] else np.float32(0)
+                for row in range(start, stop):
+                    distances[row] += layout.unit if high != layout.high[feature, row] else np.float32(0)
             elif np.isnan(high):
-                for row in range(len(distances)):
+                for row in range(start, stop):
                     distances[row] += layout.gaps[feature, row]
             else:
                 gap = layout.query_gaps[tile, cell] if kind == Kind.GAPPY else np.float32(0)
-                for row in range(len(distances)):
-                    difference = (high - highs[row]) + (low - lows[row])
+                for row in range(start, stop):
+                    difference = (high - layout.high[feature, row]) + (low - layout.low[feature, row])
                     distances[row] += gap if np.isnan(difference) else difference * difference
 
 
-@_loop
-def _keep_k_least(values: Int[np.ndarray, " train"], least: Int[np.ndarray, " k"]) -> None:
-    if len(least) == 1:
-        smallest = values[0]
-        for row in range(len(values)):
-            smallest = min(smallest, values[row])
-        least[0] = smallest
+@_inlined
+def _keep_k_least(values: Int[np.ndarray, " rows"], least: Int[np.ndarray, " k"]) -> None:
+    smallest = least[-1]
+    for row in range(len(values)):
+        smallest = min(smallest, values[row])
+    if len(least) == 1 or smallest == least[-1]:
+        least[-1] = smallest
         return
-    least.fill(np.iinfo(np.int32).max)
     for row in range(len(values)):
         rung = len(least) - 1
         if values[row] < least[rung]:
