@@ -1,0 +1,1 @@
+"""Reproduces the review of feature selection models by Kalpana, Saravanan and Vivekanandan (2011)."""
