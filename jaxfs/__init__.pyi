@@ -1,4 +1,9 @@
+from .analysis.assessment import Assessment as Assessment
+from .analysis.nested import assess as assess
+from .analysis.nested import compare as compare
+from .analysis.nested import in_time_order as in_time_order
 from .analysis.relevance import relevance as relevance
+from .analysis.stability import stability as stability
 from .data.readers import read_table as read_table
 from .data.splits import PerRun as PerRun
 from .engine.progress import Progress as Progress
@@ -10,6 +15,7 @@ from .estimators.neighbours import EDTClassifier as EDTClassifier
 from .estimators.neighbours import KNNClassifier as KNNClassifier
 from .estimators.score_features import score_features as score_features
 from .estimators.selector import FeatureSelector as FeatureSelector
+from .estimators.subsets import neighbour_loss as neighbour_loss
 from .estimators.subsets import score_subsets as score_subsets
 from .evaluators.c45 import C45 as C45
 from .evaluators.cfs import CFS as CFS
@@ -38,4 +44,3 @@ from .searches.random_search import RandomSearch as RandomSearch
 from .searches.ranker import Ranker as Ranker
 from .searches.seeded_chc import SeededCHC as SeededCHC
 from .searches.space import Space as Space
-from .estimators.subsets import neighbour_loss as neighbour_loss

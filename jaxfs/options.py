@@ -12,8 +12,9 @@ def check_choice(option: str, value: object, choices: Collection[str]) -> None:
     """Refuse a value that is not one of the choices, and suggest the closest."""
     if isinstance(value, str) and value in choices:
         return
-    close = difflib.get_close_matches(str(value).lower(), list(choices), n=1)
-    hint = f" Did you mean {close[0]!r}?" if close else ""
+    spellings = {choice.lower(): choice for choice in choices}
+    close = difflib.get_close_matches(str(value).lower(), spellings, n=1)
+    hint = f" Did you mean {spellings[close[0]]!r}?" if close else ""
     listed = f": choose from {', '.join(choices)}" if len(choices) <= _MOST_LISTED else ""
     raise ValueError(f"Unknown {option} {value!r}{listed}.{hint}")
 

@@ -11,13 +11,14 @@ from typing import NoReturn
 
 import platformdirs
 
-from jaxfs.cli import info, rank, select
+from jaxfs.cli import assess, info, rank, select
 from jaxfs.cli.output import EXIT_INTERRUPTED, EXIT_MISTAKE, notify
 
-_COMMANDS = (select.add_commands, rank.add_commands, info.add_commands)
+_COMMANDS = (select.add_commands, assess.add_commands, rank.add_commands, info.add_commands)
 _EXAMPLES = """examples:
   jaxfs demo
   jaxfs select cells.csv --target diagnosis
+  jaxfs assess cells.csv --target diagnosis --groups patient
   jaxfs rank cells.csv --target diagnosis --measure relieff"""
 
 

@@ -1,6 +1,7 @@
 """Writes to the terminal. Users' text stays text: no control character of theirs gets through."""
 
 import json
+import math
 import sys
 from typing import Any
 
@@ -20,7 +21,29 @@ def say(*lines: str) -> None:
 
 
 def say_json(result: dict[str, Any]) -> None:
-    print(json.dumps(result))
+    print(json.dumps(_without_nan(result)))
+
+
+def table_lines(table: Any, **formats: str) -> list[str]:
+    """A DataFrame of numbers as aligned lines, with four decimals unless a column has a format of its own."""
+    columns = [["", *(printable(str(label)) for label in table.index)]]
+    for name, values in table.items():
+        cells = ("" if math.isnan(value) else format(value, formats.get(name, ".4f")) for value in values)
+        columns.append([name.replace("_", " "), *cells])
+    widths = [max(map(len, column)) for column in columns]
+    return [
+        "  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
+        for label, *cells in zip(*columns, strict=True)
+    ]
+
+
+def _without_nan(value: Any) -> Any:
+    """JSON has no NaN, so an undefined figure becomes null."""
+    if isinstance(value, dict):
+        return {key: _without_nan(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_nan(each) for each in value]
+    return None if isinstance(value, float) and math.isnan(value) else value
 
 
 def notify(*lines: str) -> None:

@@ -2,11 +2,18 @@
 
 import argparse
 import contextlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from jaxfs.cli.assess import add_assessment_options, nested_arguments, report_fields, report_lines
 from jaxfs.cli.output import EXIT_INTERRUPTED, notify, say, say_json
 from jaxfs.cli.selector import add_selector_options, make_selector
 from jaxfs.cli.table import Table, add_table_options, read
+from jaxfs.options import check_count
+
+if TYPE_CHECKING:
+    from jaxfs import Assessment, FeatureSelector
+
+_FOLDS = 3  # each costs at most one more fit
 
 
 def add_commands(commands: Any) -> None:
@@ -20,6 +27,9 @@ def add_commands(commands: Any) -> None:
     demo = commands.add_parser("demo", help="select on a data set that scikit-learn ships")
     for parser in select, demo:
         parser.add_argument("--json", action="store_true", help="print one JSON object")
+        add_assessment_options(parser, _FOLDS).add_argument(
+            "--no-assess", action="store_true", help="skip it, and so select only once"
+        )
         add_selector_options(parser)
     demo.set_defaults(run=lambda options: _select(options, _demo_table), seed=0)
 
@@ -35,20 +45,44 @@ def _demo_table(options: argparse.Namespace) -> Table:
 
 
 def _select(options: argparse.Namespace, load: Any) -> int:
+    from jaxfs import in_time_order
+    from jaxfs.analysis.final_model import FinalModel
+
+    check_count("--folds", options.folds, 2)
     selector, table = make_selector(options), load(options)
+    FinalModel.of(options.model)  # a misspelt name is refused before the work
+    fitted = selector if table.time is None else in_time_order(selector, table.time, table.groups)
     with contextlib.suppress(KeyboardInterrupt):
-        selector.fit(*table)
-    if not hasattr(selector, "result_"):
+        fitted.fit(table.X, table.y, table.groups, table.sample_weight)
+    if not hasattr(fitted, "result_"):
         raise KeyboardInterrupt
-    result = selector.result_
-    for notice in result.notices:
-        notify(notice)
+    result = fitted.result_
+    notify(*result.notices)
+    if not options.json:
+        say(
+            f"{'Interrupted. The best so far is' if result.interrupted else 'Selected'} "
+            f"{len(result.selected)} of {len(result.support)} features:",
+            *(f"  {name}" for name in result.selected),
+            f"The search's own {result.scoring} (optimistic): {result.score:.4f}",
+            f"{result.trials:,} trials in {result.seconds:.1f} s on {result.backend}, seed {result.seed}",
+        )
+
+    report, interrupted = None, result.interrupted
+    if not (interrupted or options.no_assess):
+        try:
+            report = _assess(selector, options, table, result.seed)
+        except KeyboardInterrupt:
+            interrupted = True
+            notify("No held-out estimate: interrupted. The selection itself is complete.")
     if options.json:
         say_json(
             {
                 "selected": result.selected,
                 "score": result.score,
                 "scoring": result.scoring,
+                "held_out_score": report and report.score,
+                "baseline_score": report and report.baseline_score,
+                "assessment": report and report_fields(report),
                 "n_rows": len(table.X),
                 "n_features": len(result.support),
                 "trials": result.trials,
@@ -58,12 +92,22 @@ def _select(options: argparse.Namespace, load: Any) -> int:
                 "notices": result.notices,
             }
         )
-    else:
-        say(
-            f"{'Interrupted. The best so far is' if result.interrupted else 'Selected'} "
-            f"{len(result.selected)} of {len(result.support)} features:",
-            *(f"  {name}" for name in result.selected),
-            f"The search's own {result.scoring} (optimistic): {result.score:.4f}",
-            f"{result.trials:,} trials in {result.seconds:.1f} s on {result.backend}, seed {result.seed}",
-        )
-    return EXIT_INTERRUPTED if result.interrupted else 0
+    elif report is not None:
+        say("", *report_lines(report))
+    return EXIT_INTERRUPTED if interrupted else 0
+
+
+def _assess(
+    selector: "FeatureSelector", options: argparse.Namespace, table: Table, seed: int
+) -> "Assessment | None":
+    """The selection stands even if the rows are too few to assess it."""
+    from jaxfs import assess
+
+    notify(f"Selecting again in {options.folds} folds for a held-out estimate (--no-assess skips this).")
+    try:
+        report = assess(selector, **nested_arguments(options, table, seed), n_random=0)
+    except (ValueError, MemoryError) as error:
+        notify(f"No held-out estimate. {' '.join(str(error).splitlines()) or 'Out of memory.'}")
+        return None
+    notify(*report.notices)
+    return report

@@ -17,16 +17,20 @@ _READ_OPTIONS = (
     "day_first",
     "sheet",
 )
-_KEYWORD = re.compile(rf"\b({'|'.join(_READ_OPTIONS)}|target|groups|weights|keep)=(?:\[(.*?)\]|(['\d]?))")
+_ROLES = "groups", "weights", "time"
+_KEYWORD = re.compile(
+    rf"\b({'|'.join(_READ_OPTIONS)}|target|groups|weights|time|keep)=(?:\[(.*?)\]|(['\d]?))"
+)
 
 
 class Table(NamedTuple):
-    """The arguments of ``fit``."""
+    """The rows, as ``assess`` takes them."""
 
     X: Any
     y: Any
     groups: Any = None
     sample_weight: Any = None
+    time: Any = None
 
 
 def add_table_options(parser: argparse.ArgumentParser, *, groups: bool = True) -> None:
@@ -40,8 +44,13 @@ def add_table_options(parser: argparse.ArgumentParser, *, groups: bool = True) -
         parser.add_argument(
             "--groups", metavar="NAME", help="a column, such as the patient, that no fold may cross"
         )
+        parser.add_argument(
+            "--time",
+            metavar="NAME",
+            help="a column of dates or numbers: predict later rows from earlier ones",
+        )
     parser.add_argument("--weights", metavar="NAME", help="a column of row weights")
-    parser.set_defaults(groups=None)
+    parser.set_defaults(groups=None, time=None)
     add = parser.add_argument_group("reading the file, where it is ambiguous").add_argument
     add("--encoding", help="such as cp1252")
     add(
@@ -68,14 +77,14 @@ def read(options: argparse.Namespace) -> Table:
     """Read the file, and say what was read."""
     from jaxfs.data.readers import read_labelled
 
-    roles = {role: name for role in ("groups", "weights") if (name := getattr(options, role)) is not None}
+    roles = {role: name for role in _ROLES if (name := getattr(options, role)) is not None}
     reading = {name: getattr(options, name) for name in _READ_OPTIONS}
     try:
         table = read_labelled(options.file, options.target, keep=options.keep, roles=roles, **reading)
     except ValueError as error:
         raise ValueError(_as_flags(str(error))) from error
     notify(table.summary, *map(_as_flags, table.notices))
-    return Table(table.X, table.y, table.roles.get("groups"), table.roles.get("weights"))
+    return Table(table.X, table.y, *map(table.roles.get, _ROLES))
 
 
 def _as_flags(message: str) -> str:

@@ -48,7 +48,7 @@ class Dataset:
                 "there is nothing to tell apart."
             )
         if groups is not None:
-            groups = pd.factorize(_one_per_row("groups", groups, len(frame)), sort=True)[0]
+            groups = pd.factorize(one_per_row("groups", groups, len(frame)), sort=True)[0]
         return cls(schema, values, labels, classes, weights, groups, frame)
 
     @property
@@ -104,7 +104,7 @@ def _as_array(column: Any) -> Shaped[np.ndarray, "..."]:
     return array
 
 
-def _one_per_row(name: str, column: Any, n_rows: int) -> Shaped[np.ndarray, " rows"]:
+def one_per_row(name: str, column: Any, n_rows: int) -> Shaped[np.ndarray, " rows"]:
     array = _as_array(column)
     if array.ndim != 1:
         raise ValueError(f"{name} must hold one value a row, but has shape {array.shape}.")
@@ -123,7 +123,7 @@ def _encode_target(y: Any, n_rows: int) -> tuple[Int[np.ndarray, " rows"], Shape
         raise ValueError("jaxfs requires y to be passed, but the target y is None.")
     name = _target_name(y)
     array = _as_array(y)
-    array = _one_per_row(name, column_or_1d(array, warn=True) if array.shape[1:] == (1,) else array, n_rows)
+    array = one_per_row(name, column_or_1d(array, warn=True) if array.shape[1:] == (1,) else array, n_rows)
     if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
         declared = pd.Categorical(y)
         return declared.codes.astype(np.int32), np.asarray(declared.categories)
@@ -143,7 +143,7 @@ def _encode_target(y: Any, n_rows: int) -> tuple[Int[np.ndarray, " rows"], Shape
 def _check_weights(sample_weight: Any, n_rows: int) -> Float[np.ndarray, " rows"]:
     if sample_weight is None:
         return np.ones(n_rows)
-    weights = _one_per_row("sample_weight", sample_weight, n_rows).astype(np.float64)
+    weights = one_per_row("sample_weight", sample_weight, n_rows).astype(np.float64)
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
         raise ValueError("sample_weight must be finite and not negative, and the weights not all zero.")
     return weights

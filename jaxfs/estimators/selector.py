@@ -122,7 +122,7 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         search, evaluator = make_pair(self.search, self.evaluator)
         check_pair(search, evaluator)
         check_count("n_runs", self.n_runs, 1, 100_000)
-        callbacks, seed = _as_callbacks(self.callbacks), _draw_seed(self.random_state)
+        callbacks, seed = _as_callbacks(self.callbacks), draw_seed(self.random_state)
         dataset = Dataset.of(X, y, groups, sample_weight)
         space = self._make_space(dataset.schema.names)
         _index_start(search, dataset.schema.names)
@@ -162,6 +162,11 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         if isinstance(X, list | tuple):  # NumPy would turn numbers beside text into text
             X = as_frame(X).infer_objects().to_numpy()
         return super().transform(X)
+
+    def fixed_features(self, names: Sequence[str]) -> Bool[np.ndarray, "2 features"]:
+        """Which of these columns every subset holds, and which none may. Bad constraints are refused."""
+        space = self._make_space(names)
+        return np.stack([space.included, ~(space.included | space.free)])
 
     def _get_support_mask(self) -> Bool[np.ndarray, " features"]:
         check_is_fitted(self)
@@ -208,7 +213,7 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         return evaluator.bind(make_task(dataset, evaluator, self.cv, self.scoring, self.n_jobs, self.n_runs))
 
 
-def _draw_seed(random_state: Any) -> int:
+def draw_seed(random_state: Any) -> int:
     if random_state is None or isinstance(random_state, np.random.RandomState):
         return int(check_random_state(random_state).randint(_SEEDS, dtype=np.int64))
     if isinstance(random_state, np.random.Generator):

@@ -1,0 +1,132 @@
+"""What nested cross-validation found."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool
+
+from jaxfs.analysis.stability import stability
+
+SCORES = {
+    "score": "selected features",
+    "baseline_score": "all features",
+    "random_score": "random subsets of that size",
+    "majority_score": "the majority class",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Assessment:
+    """How a way of selecting does on rows that it never saw. Scores are means over the outer folds.
+
+    Attributes:
+        folds: A row for each outer fold: its four scores, the subset's size, its rows, and the seconds that
+            selecting took.
+        masks: Each fold's subset.
+        model: The final model's name.
+        seed: The ``random_state`` that repeats this assessment.
+        notices: What was unusual about the rows or the folds, in plain sentences.
+    """
+
+    folds: pd.DataFrame
+    masks: Bool[np.ndarray, "folds features"]
+    feature_names: tuple[str, ...]
+    scoring: str
+    model: str
+    seed: int
+    notices: tuple[str, ...]
+
+    @property
+    def score(self) -> float:
+        """The held-out score of the selected features."""
+        return float(self.folds["score"].mean())
+
+    @property
+    def standard_error(self) -> float:
+        """That score's. It is NaN with only one fold."""
+        return self._standard_error(self.folds["score"])
+
+    @property
+    def baseline_score(self) -> float:
+        """The held-out score of all features, less excluded columns and row ids."""
+        return float(self.folds["baseline_score"].mean())
+
+    @property
+    def random_score(self) -> float:
+        """The held-out score of random subsets of the selection's size."""
+        return float(self.folds["random_score"].mean())
+
+    @property
+    def majority_score(self) -> float:
+        """The held-out score of always predicting the commonest class."""
+        return float(self.folds["majority_score"].mean())
+
+    @property
+    def gain(self) -> float:
+        """What selecting adds to the score of all features."""
+        return self.score - self.baseline_score
+
+    @property
+    def gain_standard_error(self) -> float:
+        """The gain's, from the differences within folds."""
+        return self._standard_error(self.folds["score"] - self.folds["baseline_score"])
+
+    @property
+    def helped(self) -> bool:
+        """Whether the selection beats both all features and the majority class by over a standard error."""
+        return self._beats("baseline_score") and self._beats("majority_score")
+
+    @property
+    def verdict(self) -> str:
+        """Whether selection helped, in a sentence."""
+        if not self._beats("majority_score"):
+            return "Selection did not help: it does not clearly beat always predicting the commonest class."
+        if self.helped:
+            return f"Selection helped: it scores {self.gain:.4f} above all features."
+        if -self.gain > np.nan_to_num(self.gain_standard_error):
+            return f"Selection did not help: it scores {-self.gain:.4f} below all features."
+        return "Selection did not help the score, nor clearly harm it: it is level with all features."
+
+    @property
+    def size(self) -> float:
+        """The mean number of features kept."""
+        return float(self.folds["size"].mean())
+
+    @property
+    def stability(self) -> float:
+        """Nogueira's index of the folds' subsets: 1 if they are the same, about 0 if they agree by chance."""
+        return stability(self.masks)
+
+    @property
+    def frequencies(self) -> pd.Series:
+        """The share of the folds that chose each feature, the most often chosen first."""
+        shares = pd.Series(self.masks.mean(axis=0), pd.Index(self.feature_names, name="feature"))
+        return shares.sort_values(ascending=False, kind="stable").rename("frequency")
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """Each score's mean, its standard error, and its standard deviation between the folds."""
+        rows = {
+            label: (scores.mean(), self._standard_error(scores), scores.std())
+            for column, label in SCORES.items()
+            if (scores := self.folds[column]).notna().any()
+        }
+        return pd.DataFrame.from_dict(rows, "index", columns=["score", "standard_error", "spread"])
+
+    def __repr__(self) -> str:
+        return (
+            f"Assessment(held-out {self.scoring} {self.score:.4f} +/- {self.standard_error:.4f} with "
+            f"{self.size:.3g} of {len(self.feature_names)} features, {self.baseline_score:.4f} with all, "
+            f"stability {self.stability:.2f})"
+        )
+
+    def _beats(self, rival: str) -> bool:
+        gains = self.folds["score"] - self.folds[rival]
+        return bool(gains.mean() > np.nan_to_num(self._standard_error(gains)))
+
+    def _standard_error(self, scores: pd.Series) -> float:
+        """With Nadeau and Bengio's (2003) allowance for folds that share their training rows."""
+        overlap = self.folds["query_rows"].sum() / self.folds["train_rows"].sum()
+        return float(scores.std() * math.sqrt(1 / len(scores) + overlap))

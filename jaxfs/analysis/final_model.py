@@ -1,0 +1,100 @@
+"""The classifier that judges subsets on held-out rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Bool, Float
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, RobustScaler
+from sklearn.utils import all_estimators
+
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.sampling import sample_by_class
+from jaxfs.data.splits import Fold, Validation
+from jaxfs.estimators.registry import EVALUATORS, make_evaluator, make_pair
+from jaxfs.estimators.selector import FeatureSelector
+from jaxfs.evaluators.base import Evaluator, Task
+from jaxfs.evaluators.knn import KNN
+from jaxfs.evaluators.sklearn_model import SklearnModel
+from jaxfs.evaluators.smooth import SmoothNeighbours
+from jaxfs.options import check_choice
+
+_CELLS, _ROWS = 10**6, (2_000, 10_000)  # a sample's rows: as many as make these cells, within the limits
+_MOST_LEVELS = 64
+
+
+@dataclass(frozen=True)
+class FinalModel:
+    """A wrapper, fitted on one side of a fold and scored on the other.
+
+    Attributes:
+        samples: Whether a tall fold is sampled, as the default is, whose work grows with the rows' square.
+    """
+
+    name: str
+    evaluator: Evaluator
+    samples: bool = False
+
+    @classmethod
+    def of(cls, model: Any, selector: Any = None) -> Self:
+        """Resolve ``assess``'s ``model``."""
+        if isinstance(model, str) and model == "auto":
+            if (model := _own_wrapper(selector)) is None:
+                return cls("5-NN", KNN(5, scale="robust", missing="equal", backend="cpu"), samples=True)
+        elif isinstance(model, str) and model not in EVALUATORS:
+            return cls(model, SklearnModel(_named_classifier(model)))
+        evaluator = make_evaluator(model)
+        name = type(evaluator.estimator if isinstance(evaluator, SklearnModel) else evaluator).__name__
+        if evaluator.default_cv is None:
+            raise ValueError(f"model must be a classifier, but {name} is a filter, which predicts nothing.")
+        return cls(name, evaluator)
+
+    def most_rows(self, dataset: Dataset) -> int:
+        """How many rows each side of a fold keeps."""
+        return int(np.clip(_CELLS // dataset.n_features, *_ROWS)) if self.samples else dataset.n_rows
+
+    def score(
+        self, task: Task, fold: Fold, masks: Bool[np.ndarray, "masks features"], rng: np.random.Generator
+    ) -> Float[np.ndarray, " masks"]:
+        """Each mask's score on the fold's queries. The empty mask predicts the commonest class."""
+        dataset, most_rows = task.dataset, self.most_rows(task.dataset)
+        if max(map(len, fold)) > most_rows:
+            train, query = (sample_by_class(dataset.take(rows), most_rows, rng) for rows in fold)
+            if task.scoring == "balanced_accuracy":  # restoring the classes' sizes would outvote a rare one
+                train = dataset.weights[fold.train] * (train > 0)
+            weights = np.concatenate([train, query])
+            dataset = replace(dataset.take(np.concatenate(fold)[weights > 0]), weights=weights[weights > 0])
+            fold = Fold(*np.split(np.arange(dataset.n_rows), [np.count_nonzero(train)]))
+        task = replace(task, dataset=dataset, validations=[Validation((fold,))])
+        return self.evaluator.bind(task).score(masks)
+
+
+def _own_wrapper(selector: Any) -> Evaluator | None:
+    """The classifier that the user told the selector to choose features for, if any."""
+    if not isinstance(selector, FeatureSelector) or (
+        isinstance(selector.evaluator, str) and selector.evaluator == "auto"
+    ):
+        return None
+    evaluator = make_pair(selector.search, selector.evaluator)[1]
+    return None if evaluator.default_cv is None or isinstance(evaluator, SmoothNeighbours) else evaluator
+
+
+def _named_classifier(name: str) -> Pipeline:
+    """One of scikit-learn's classifiers, behind the encoding, imputing and scaling that most of them need."""
+    classifiers = dict(all_estimators("classifier"))
+    check_choice("model", name, [*EVALUATORS, *classifiers])
+    try:
+        classifier = classifiers[name]()
+    except TypeError as error:
+        raise ValueError(f"{name} needs arguments, so pass an instance of it as the model.") from error
+    numeric = make_pipeline(
+        SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True), RobustScaler()
+    )
+    nominal = OneHotEncoder(handle_unknown="ignore", sparse_output=False, max_categories=_MOST_LEVELS)
+    encoder = make_column_transformer(
+        (numeric, make_column_selector(dtype_include="number")), remainder=nominal
+    )
+    return make_pipeline(encoder, classifier)

@@ -1,0 +1,103 @@
+"""The outer folds of an assessment: rows that a selection never sees, nor any copy or relative of them."""
+
+import warnings
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Int
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
+from jaxfs.data import screening
+from jaxfs.data.chronology import forward_folds
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.splits import Fold, make_validation
+from jaxfs.options import check_count
+
+Blocks = Int[np.ndarray, " rows"]
+
+_MOST_BALANCED_BLOCKS = 2_000  # StratifiedGroupKFold loops over them; more are dealt out evenly enough
+_MOST_NAMED = 10
+
+
+def outer_folds(
+    cv: Any,
+    dataset: Dataset,
+    columns: Bool[np.ndarray, " features"],
+    times: Int[np.ndarray, " rows"] | None,
+    seed: int,
+) -> tuple[list[Fold], list[str]]:
+    """The folds, and what the user should know of them. Rows are copies if they agree in ``columns``."""
+    blocks, notices = _blocks(dataset, columns)
+    if isinstance(cv, Integral):
+        check_count("cv", cv, 2)
+        rows = np.flatnonzero(dataset.weights)
+        if times is None:
+            made = _stratified(dataset.labels[rows], blocks[rows], int(cv), seed)
+        else:
+            made = forward_folds(times[rows], int(cv), blocks[rows])
+        folds, n_asked = [Fold(rows[train], rows[query]) for train, query in made], int(cv)
+    elif times is not None:
+        raise ValueError("With time, cv must be a fold count, so that each fold can follow the time order.")
+    else:
+        validation = make_validation(cv, dataset)
+        given = [fit for fold in validation.folds for fit, _ in validation.fits(fold)]
+        folds = [Fold(train[~np.isin(blocks[train], blocks[query])], query) for train, query in given]
+        n_asked = len(folds)
+
+    folds = [fold for fold in folds if len(fold.query) and len(np.unique(dataset.labels[fold.train])) > 1]
+    if not folds:
+        raise ValueError("There are too few rows to hold any out and still train on two classes.")
+    if len(folds) < n_asked:
+        notices.append(f"The rows allow only {len(folds)} outer folds, not {n_asked}.")
+    return folds, [*notices, *_point_out_rare_classes(dataset, folds)]
+
+
+def _blocks(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> tuple[Blocks, list[str]]:
+    """Number the sets of rows that must stay together: groups, joined wherever they share a copied row."""
+    rows, first_copy = np.arange(dataset.n_rows), screening.first_copy_of(dataset, columns)
+    distinct, notices = np.flatnonzero(first_copy == rows), []
+    if len(distinct) < len(rows):
+        copies = f"{len(rows) - len(distinct):,} of {len(rows):,} rows equal an earlier row"
+        if screening.equal_by_chance(dataset, distinct, columns):
+            notices.append(f"{copies}, as they must with so few values: they count as separate cases.")
+            first_copy = rows
+        else:
+            notices.append(f"{copies}: no outer fold has such rows on both sides.")
+    groups = rows if dataset.groups is None else dataset.groups
+    links = sparse.coo_array((np.ones(len(rows)), (groups, groups[first_copy])), (groups.max() + 1,) * 2)
+    return connected_components(links, directed=False)[1][groups], notices
+
+
+def _stratified(labels: Int[np.ndarray, " rows"], blocks: Blocks, n_folds: int, seed: int) -> list[Fold]:
+    """As many folds, up to ``n_folds``, as can each hold two classes."""
+    blocks_by_class = np.bincount(
+        np.unique(labels + (labels.max() + 1) * blocks.astype(int)) % (labels.max() + 1)
+    )
+    n_folds = min(n_folds, int(np.sort(blocks_by_class)[-2]))
+    if n_folds < 2:
+        raise ValueError("Holding rows out needs two classes that each have two distinct rows or groups.")
+    _, firsts, block_of = np.unique(blocks, return_index=True, return_inverse=True)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")  # reported by name instead
+        if len(firsts) < min(len(labels), _MOST_BALANCED_BLOCKS):
+            splitter = StratifiedGroupKFold(n_folds, shuffle=True, random_state=seed)
+            return [Fold(*split) for split in splitter.split(labels, labels, blocks)]
+        splits = StratifiedKFold(n_folds, shuffle=True, random_state=seed).split(firsts, labels[firsts])
+        return [Fold(*(np.flatnonzero(np.isin(block_of, side)) for side in split)) for split in splits]
+
+
+def _point_out_rare_classes(dataset: Dataset, folds: list[Fold]) -> Iterator[str]:
+    counts = np.bincount(dataset.labels[dataset.weights > 0], minlength=dataset.n_classes)
+    rare = np.flatnonzero((counts > 0) & (counts < len(folds)))
+    if len(rare) and max(len(fold.query) for fold in folds) > 1:
+        named = ", ".join(
+            f"{dataset.classes.tolist()[label]!r} ({counts[label]})" for label in rare[:_MOST_NAMED]
+        )
+        yield (
+            f"Classes with fewer rows than the {len(folds)} folds: {named}{', ...' * (len(rare) > _MOST_NAMED)}. "
+            "Each counts only in the folds that hold it, so the score says little about them."
+        )
