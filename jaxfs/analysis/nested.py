@@ -20,6 +20,7 @@ from jaxfs.data import screening
 from jaxfs.data.chronology import forward_folds, order_in_time
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import DEFAULT_FOLDS, Fold, PerRun
+from jaxfs.estimators.constraints import make_space
 from jaxfs.estimators.selector import FeatureSelector, draw_seed
 from jaxfs.evaluators.base import Task
 from jaxfs.evaluators.scoring import resolve_scoring
@@ -246,8 +247,8 @@ def _usable_columns(selectors: list[Any], dataset: Dataset) -> Bool[np.ndarray, 
     allowed, included = ~every, ~every
     for selector in selectors:
         own = isinstance(selector, FeatureSelector)
-        kept, excluded = selector.fixed_features(dataset.schema.names) if own else (~every, ~every)
-        allowed, included = allowed | ~excluded, included | kept
+        space = make_space(selector if own else FeatureSelector(), dataset.schema.names)
+        allowed, included = allowed | space.free, included | space.included
     distinct = np.unique(screening.first_copy_of(dataset, every))
     ids = screening.row_names(dataset, distinct) | screening.row_numbers(dataset, distinct)
     usable = included | allowed & ~ids

@@ -63,6 +63,7 @@ def _select(options: argparse.Namespace, load: Any) -> int:
             f"{'Interrupted. The best so far is' if result.interrupted else 'Selected'} "
             f"{len(result.selected)} of {len(result.support)} features:",
             *(f"  {name}" for name in result.selected),
+            *([] if result.cost is None else [f"They cost {result.cost:g}."]),
             f"The search's own {result.scoring} (optimistic): {result.score:.4f}",
             f"{result.trials:,} trials in {result.seconds:.1f} s on {result.backend}, seed {result.seed}",
         )
@@ -80,6 +81,7 @@ def _select(options: argparse.Namespace, load: Any) -> int:
                 "selected": result.selected,
                 "score": result.score,
                 "scoring": result.scoring,
+                "cost": result.cost,
                 "held_out_score": report and report.score,
                 "baseline_score": report and report.baseline_score,
                 "assessment": report and report_fields(report),

@@ -37,6 +37,22 @@ def add_selector_options(parser: argparse.ArgumentParser) -> None:
     add("--max-features", type=int, metavar="N")
     add("--include", action="append", metavar="NAME", help="a column to keep whatever it scores")
     add("--exclude", action="append", metavar="NAME", help="a column never to keep")
+    add(
+        "--feature-group",
+        action="append",
+        nargs="+",
+        metavar="NAME",
+        help="columns that enter and leave together",
+    )
+    add(
+        "--cost",
+        action="append",
+        type=_cost,
+        metavar="NAME=COST",
+        help="a column's cost; the others are free",
+    )
+    add("--max-cost", type=float, metavar="COST", help="the most that the subset may cost")
+    add("--cost-penalty", type=float, default=0.0, metavar="SCORE", help="what one unit of cost is worth")
 
 
 def make_selector(options: argparse.Namespace) -> "FeatureSelector":
@@ -62,7 +78,19 @@ def make_selector(options: argparse.Namespace) -> "FeatureSelector":
         max_features=options.max_features,
         include=options.include,
         exclude=options.exclude,
+        feature_groups=options.feature_group,
+        costs=options.cost and dict(options.cost),
+        max_cost=options.max_cost,
+        cost_penalty=options.cost_penalty,
     )
+
+
+def _cost(text: str) -> tuple[str, float]:
+    name, _, cost = text.rpartition("=")
+    try:
+        return name, float(cost)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected NAME=COST, such as biopsy=250, not {text!r}") from None
 
 
 def _literal(text: str) -> Any:

@@ -30,6 +30,8 @@ class Result:
         backend: What computed the scores, such as ``"cpu"``, ``"xla"`` or ``"hopper"``.
         size_penalty: The search's, by which its runs are compared.
         notices: What was set aside, sampled or found suspicious, in plain sentences.
+        costs: Each feature's cost, if any were given.
+        cost_penalty: The selector's, by which runs are compared too.
     """
 
     standing: Standing
@@ -41,6 +43,8 @@ class Result:
     seconds: float
     size_penalty: float = 0.0
     notices: tuple[str, ...] = ()
+    costs: Float[np.ndarray, " features"] | None = None
+    cost_penalty: float = 0.0
 
     @property
     def masks(self) -> Bool[np.ndarray, "runs features"]:
@@ -51,7 +55,8 @@ class Result:
     def best_run(self) -> int:
         """The run with the best penalised score; on a tie, the first with the fewest features."""
         shares = self.masks.mean(axis=1)
-        return int(np.lexsort((shares, self.standing.loss + self.size_penalty * shares))[0])
+        charges = 0 if self.costs is None else self.cost_penalty * (self.masks @ self.costs)
+        return int(np.lexsort((shares, self.standing.loss + self.size_penalty * shares + charges))[0])
 
     @property
     def support(self) -> Bool[np.ndarray, " features"]:
@@ -67,6 +72,11 @@ class Result:
     def score(self) -> float:
         """Its score, without any size penalty."""
         return float(score_of(np.asarray(self.standing.loss)[self.best_run]))
+
+    @property
+    def cost(self) -> float | None:
+        """Its features' total cost, if costs were given."""
+        return None if self.costs is None else float(self.costs[self.support].sum())
 
     @property
     def trials(self) -> int:

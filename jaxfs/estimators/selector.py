@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -23,12 +22,13 @@ from jaxfs.engine.result import Result
 from jaxfs.engine.stepper import Stepper
 from jaxfs.engine.stepwise import StepwiseStepper
 from jaxfs.estimators.classifier import TableInputMixin
+from jaxfs.estimators.constraints import feature_indices, make_space
 from jaxfs.estimators.default import is_default, plan_default
 from jaxfs.estimators.pairing import Plan, check_pair, compute_prior
 from jaxfs.estimators.registry import make_evaluator, make_pair
 from jaxfs.estimators.subsets import make_task
 from jaxfs.evaluators.base import Evaluator, Objective, Task
-from jaxfs.options import check_choice, check_count
+from jaxfs.options import check_count
 from jaxfs.searches.base import Search
 from jaxfs.searches.genetic import GeneticSearch
 from jaxfs.searches.space import Space
@@ -63,6 +63,11 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         max_features: The most features to keep.
         include: Names or indices of features to keep whatever they score.
         exclude: Names or indices of features never to keep.
+        feature_groups: Features that enter and leave together: lists of names or indices, a dict of such
+            lists, or one label for each feature. Sizes still count features.
+        costs: One cost for each feature, or a dict by name or index, in which the others are free.
+        max_cost: The most that the subset may cost.
+        cost_penalty: The score that one unit of cost is worth. The search takes it off each subset's score.
 
     Attributes:
         support_: Which features were selected.
@@ -91,6 +96,10 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         max_features: int | None = None,
         include: Sequence[str | int] | None = None,
         exclude: Sequence[str | int] | None = None,
+        feature_groups: Any = None,
+        costs: Any = None,
+        max_cost: float | None = None,
+        cost_penalty: float = 0.0,
     ) -> None:
         self.search = search
         self.evaluator = evaluator
@@ -105,6 +114,10 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         self.max_features = max_features
         self.include = include
         self.exclude = exclude
+        self.feature_groups = feature_groups
+        self.costs = costs
+        self.max_cost = max_cost
+        self.cost_penalty = cost_penalty
 
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Search for the best subset.
@@ -124,7 +137,7 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         check_count("n_runs", self.n_runs, 1, 100_000)
         callbacks, seed = _as_callbacks(self.callbacks), draw_seed(self.random_state)
         dataset = Dataset.of(X, y, groups, sample_weight)
-        space = self._make_space(dataset.schema.names)
+        space = make_space(self, dataset.schema.names)
         _index_start(search, dataset.schema.names)
         search.check(space)
         task, objective, prior, shown, notices = self._plan(search, evaluator, dataset, space, seed)
@@ -150,6 +163,8 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
             seconds=time.perf_counter() - started,
             size_penalty=getattr(search, "size_penalty", 0.0),
             notices=notices,
+            costs=space.costs,
+            cost_penalty=self.cost_penalty,
         )
         self.support_ = self.result_.support.copy()
         if self.result_.interrupted:
@@ -163,23 +178,9 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
             X = as_frame(X).infer_objects().to_numpy()
         return super().transform(X)
 
-    def fixed_features(self, names: Sequence[str]) -> Bool[np.ndarray, "2 features"]:
-        """Which of these columns every subset holds, and which none may. Bad constraints are refused."""
-        space = self._make_space(names)
-        return np.stack([space.included, ~(space.included | space.free)])
-
     def _get_support_mask(self) -> Bool[np.ndarray, " features"]:
         check_is_fitted(self)
         return self.support_
-
-    def _make_space(self, names: Sequence[str]) -> Space:
-        return Space.of(
-            len(names),
-            min_features=self.min_features,
-            max_features=self.max_features,
-            include=_feature_indices("include", self.include, names),
-            exclude=_feature_indices("exclude", self.exclude, names),
-        )
 
     def _plan(self, search: Search, evaluator: Evaluator, dataset: Dataset, space: Space, seed: int) -> Plan:
         options = self.cv, self.scoring, self.n_jobs, self.n_runs
@@ -238,18 +239,4 @@ def _index_start(search: Search, names: Sequence[str]) -> None:
         and isinstance(search.start, Iterable)
         and not isinstance(search.start, str)
     ):
-        search.start = _feature_indices("start", search.start, names)
-
-
-def _feature_indices(option: str, features: Any, names: Sequence[str]) -> list[int]:
-    indices = []
-    for feature in (
-        [] if features is None else [features] if isinstance(features, str | Integral) else features
-    ):
-        if isinstance(feature, str):
-            check_choice(f"column in {option}", feature, names)
-            indices += [index for index, name in enumerate(names) if name == feature]
-        else:
-            check_count(f"An index in {option}", feature, -len(names), len(names) - 1)
-            indices.append(int(feature) % len(names))
-    return indices
+        search.start = feature_indices("start", search.start, names)

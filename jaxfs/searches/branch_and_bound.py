@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxfs.searches.candidates import Flips, from_numbers, to_number
+from jaxfs.searches.space import Space
 from jaxfs.searches.stepwise import StepwiseSearch
 from jaxfs.searches.walk import Steps, Walk
 
@@ -36,6 +37,14 @@ class BranchAndBound(StepwiseSearch):
 
     needs_monotone: ClassVar[bool] = True
     trials: int | None = 1_000_000
+
+    def check(self, space: Space) -> None:
+        if space.charges is not None:
+            raise ValueError(
+                "BranchAndBound cannot take a cost_penalty, under which adding a feature can lower the score. "
+                "Use max_cost, or another search."
+            )
+        super().check(space)
 
     def explore(self, walk: Walk) -> Steps[None]:
         n_genes = walk.space.n_genes
@@ -103,4 +112,6 @@ def _consider(walk: Walk, node: _Node) -> None:
     if size > walk.space.max_genes or node.loss > walk.loss or node.loss == math.inf:
         return
     if (node.loss, size, node.number) < _rank_of_answer(walk):
-        walk.keep(from_numbers([node.number], walk.space.n_genes)[0], node.loss)
+        genes = from_numbers([node.number], walk.space.n_genes)[0]
+        if walk.space.holds(genes):
+            walk.keep(genes, node.loss)

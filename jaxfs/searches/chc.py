@@ -36,7 +36,8 @@ class CHC(GeneticSearch[CHCPool]):
         trials: How many subsets are scored, counting the first population and restarts. It is never exceeded.
         divergence: The share ``r`` of the ``L`` bits that a restart flips in each copy, at least one bit.
             The threshold then becomes ``r (1 - r) L``.
-        threshold: The first mating threshold; ``None`` is ``L / 4``.
+        threshold: The first mating threshold; ``None`` is ``L / 4``. Under tight limits on size or cost,
+            restarts and thresholds follow the most bits in which two subsets can differ, in place of ``L``.
         mating: Parents ``H`` bits apart mate if ``H // 2`` (``"half"``) or ``H`` (``"full"``) is above the
             threshold.
         children_win_ties: Whether a child displaces a parent of equal loss, which postpones restarts.
@@ -66,6 +67,9 @@ class CHC(GeneticSearch[CHCPool]):
 
     def _breed(self, key: PRNGKeyArray, state: State[CHCPool], space: Space) -> tuple[Proposal, CHCPool]:
         pool, n_pairs, rows = state.pool, self.population // 2, jnp.arange(self.population)
+        if space.span < space.n_genes and self.threshold is None:
+            # With 3 of 2,000 bits set, a threshold of L / 4 would take 500 generations to let a pair mate.
+            pool = pool._replace(threshold=jnp.minimum(pool.threshold, space.span // 4))
         pairing_key, flip_key, repair_key = jax.random.split(key, 3)
         first, restarting = jnp.equal(state.standing.generations, 0), pool.threshold < 0
 
@@ -76,7 +80,7 @@ class CHC(GeneticSearch[CHCPool]):
         mates = (distances // 2 if self.mating == "half" else distances) > pool.threshold
 
         # HUX and a restart both flip an exact number of chosen bits, so one draw serves whichever is due.
-        n_restart_flips = max(1, whole_part(self.divergence * space.n_genes))
+        n_restart_flips = max(1, whole_part(self.divergence * space.span))
         flips = choose(
             flip_key, differing | restarting, jnp.where(restarting, n_restart_flips, distances // 2)
         )

@@ -41,12 +41,14 @@ class Exhaustive(StepwiseSearch):
         if self.start is not None:
             yield from walk.begin()
         for size in range(space.min_genes, space.max_genes + 1):
-            numbers = _numbers_with_bits(size, space.n_genes)
+            numbers, trials_before = _numbers_with_bits(size, space.n_genes), walk.trials
             while chunk := list(islice(numbers, walk.batch_size)):
                 batch = from_numbers(chunk, space.n_genes)
-                losses = yield from walk.score(batch)
-                walk.offer(batch[losses.argmin()], losses.min())
-            walk.end_step()
+                if len(batch := batch[space.holds(batch)]):
+                    losses = yield from walk.score(batch)
+                    walk.offer(batch[losses.argmin()], losses.min())
+            if walk.trials > trials_before:
+                walk.end_step()
 
 
 def _count_subsets(space: Space) -> int:

@@ -77,7 +77,7 @@ class GeneticSearch(Search, Generic[Pool]):
         sizes = masks.sum(axis=1, dtype=jnp.int32)
         # A whole number of steps adds exactly, whether or not the device fuses the multiplication.
         penalties = jnp.round(sizes * (self.size_penalty / space.n_features / LOSS_STEP)) * LOSS_STEP
-        penalties += self._surcharges(state, proposal)
+        penalties += self._surcharges(state, proposal) + space.charge(proposal.genes)
         fitness = jnp.where(proposal.live & ~jnp.isnan(losses), losses + penalties, jnp.inf)
         fitness = fitness.astype(jnp.float32)
 

@@ -56,5 +56,5 @@ class GeneticHybrid(CHC):
         sizes = np.unique(spaced.round().astype(np.int32) - 1)
         shape = self.population - len(sizes), space.n_genes
         drawn = jax.random.randint(draw_key, shape, 0, space.n_genes + 1, jnp.int32) > ranks
-        genes = jnp.concatenate([ranks < sizes[:, None], space.repair(repair_key, drawn)])
+        genes = jnp.concatenate([space.repair(repair_key, rows) for rows in (ranks < sizes[:, None], drawn)])
         return super().init(key, space)._replace(pool=self._start(genes, space))

@@ -69,4 +69,5 @@ class RandomSearch(StepwiseSearch):
 
 
 def _draw(walk: Walk, count: int) -> Batch:
-    return np.stack([walk.repaired(walk.rng.random(walk.space.n_genes) < 0.5) for _ in range(count)])
+    space, rng = walk.space, walk.rng
+    return np.stack([space.repaired(rng, rng.random(space.n_genes) < 0.5) for _ in range(count)])

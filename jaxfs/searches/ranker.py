@@ -45,10 +45,10 @@ class Ranker(StepwiseSearch):
     def explore(self, walk: Walk) -> Steps[None]:
         start, space = walk.position, walk.space
         merits = np.where(start, np.inf, (yield from self._merits(walk)))
-        ranks = np.argsort(np.argsort(-merits, kind="stable"))
-        least, most = max(space.min_genes, int(start.sum())), space.max_genes
+        order, least, most = space.prefixes(np.argsort(-merits, kind="stable"))
+        ranks, least = np.argsort(order), min(max(least, int(start.sum())), most)
         if self.threshold is not None:
-            least = most = int(np.clip((merits > self.threshold).sum(), least, most))
+            least = most = int(np.clip((merits[order[:most]] > self.threshold).sum(), least, most))
         walk.offer(ranks < least, np.nan)  # where a run that is cut short will settle
         sizes = np.arange(least, most + 1)
         if len(sizes) > self.prefixes:

@@ -70,7 +70,7 @@ class StepwiseSearch(Search):
         return Walk(
             space,
             rng,
-            None if prior is None else np.asarray(prior, float)[space.free],
+            None if prior is None else space.by_gene(np.asarray(prior, float)),
             self._start(space, rng),
             budget=self.trials or math.inf,
             patience=self._patience or math.inf,
@@ -103,8 +103,9 @@ class StepwiseSearch(Search):
         if self.start is None:
             return np.full(space.n_genes, not self._adds)
         if isinstance(self.start, str):  # every size is as likely, where fair bits would always keep half
-            return rng.permutation(space.n_genes) < rng.integers(space.min_genes, space.max_genes + 1)
-        return self._start_mask(space)[space.free]
+            drawn = rng.permutation(space.n_genes) < rng.integers(space.min_genes, space.max_genes + 1)
+            return space.repaired(rng, drawn)
+        return space.by_gene(self._start_mask(space))
 
     def _start_mask(self, space: Space) -> Genes:
         if not isinstance(self.start, Iterable):
@@ -117,8 +118,10 @@ class StepwiseSearch(Search):
         mask, name = self._start_mask(space), type(self).__name__
         if (excluded := mask & ~space.free & ~space.included).any():
             raise ValueError(f"Feature {excluded.argmax()} is in both start and exclude.")
-        size = mask[space.free].sum()
-        if size > space.max_genes and not self._removes:
-            raise ValueError(f"start has more features than an answer may, and this {name} only adds.")
-        if size < space.min_genes and not self._adds:
+        genes = space.by_gene(mask)
+        if space.overflows(genes) and not self._removes:
+            raise ValueError(
+                f"start has more features, or costs more, than an answer may, and this {name} only adds."
+            )
+        if space.falls_short(genes) and not self._adds:
             raise ValueError(f"start has fewer features than an answer must, and this {name} only removes.")

@@ -40,7 +40,7 @@ class Walk:
     Attributes:
         prior: The search's ``measure`` of each gene, if it names one.
         position: The subset last offered, which may lie outside the size limits.
-        position_loss: Its loss, or NaN if it was not scored.
+        position_loss: Its loss, which like all here includes the charge for its cost, or NaN if it was not scored.
         stale: How many steps in a row have not improved the answer.
     """
 
@@ -69,7 +69,13 @@ class Walk:
     def standing(self) -> Standing:
         """Each batch is a generation. Until there is an answer, the position stands in for it."""
         genes, loss = (self.position, self.position_loss) if self.answer is None else (self.answer, self.loss)
-        fields = self.space.expand(genes), loss, self.trials, self.batches, self.stop
+        fields = (
+            self.space.expand(genes),
+            loss - self.space.charge(genes),
+            self.trials,
+            self.batches,
+            self.stop,
+        )
         return Standing(*map(np.asarray, fields))
 
     def score(self, candidates: Candidates, *, to_filter: bool = False) -> Steps[Losses]:
@@ -131,7 +137,7 @@ class Walk:
 
     def judge(self) -> None:
         """Leave the search if a stopping rule holds."""
-        if self.loss <= self.good_loss:
+        if self.answer is not None and self.loss - self.space.charge(self.answer) <= self.good_loss:
             self.halt(Stop.GOOD_ENOUGH)
         if self.stale >= self.patience:
             self.halt(Stop.STALLED)
@@ -145,25 +151,14 @@ class Walk:
     def settle(self) -> Steps[None]:
         """If the run ended short of the size limits, spend the trial held back on a subset within them."""
         if self.answer is None:
-            genes = self.repaired(self.position)
+            genes = self.space.repaired(self.rng, self.position)
             losses = yield from self._ask(Request(genes[None]))
             self.keep(genes, losses[0])
-
-    def repaired(self, genes: Genes) -> Genes:
-        """The subset brought within the size limits by the fewest flips, chosen at random."""
-        size = int(np.count_nonzero(genes))
-        surplus = size - min(max(size, self.space.min_genes), self.space.max_genes)
-        genes = genes.copy()
-        if surplus:
-            genes[self.rng.choice(np.flatnonzero(genes == (surplus > 0)), abs(surplus), replace=False)] ^= (
-                True
-            )
-        return genes
 
     def _ask(self, request: Request) -> Steps[Losses]:
         losses = yield request
         self.trials, self.batches = self.trials + len(losses), self.batches + 1
-        return losses
+        return losses + self.space.charge(request.genes)
 
     def _room(self) -> int:
         """How many candidates the next batch may hold."""

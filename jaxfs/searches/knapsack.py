@@ -1,0 +1,173 @@
+"""Limits on size and cost, where genes differ in both. All sums are of whole numbers, and so exact."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+Genes = Bool[np.ndarray, " genes"]
+Amounts = Int[np.ndarray, " genes"]
+
+_MOST_BUDGET = 2**29  # so that a sum which passes it by one gene still fits 32 bits
+_ROUNDING = 1e-6  # of a unit: 0.1 + 0.2 is within a budget of 0.3
+
+
+def whole_costs(
+    costs: Float[np.ndarray, " features"], budget: float
+) -> tuple[Int[np.ndarray, " features"], int]:
+    """Costs rounded up and the budget down, in a power of ten that leaves the budget eight or nine digits."""
+    if budget == 0:
+        return (costs > 0).astype(np.int64), 0
+    unit = 10.0 ** math.ceil(math.log10(budget / _MOST_BUDGET))
+    wholes = np.ceil(np.minimum(costs, 2 * budget) / unit - _ROUNDING)
+    return wholes.astype(np.int64), math.floor(budget / unit + _ROUNDING)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Knapsack:
+    """The sets of genes that hold from ``least`` to ``most`` features, and cost at most ``budget``.
+
+    Attributes:
+        sizes: How many features each gene stands for.
+        cheapest: At ``[gene, lacking]``, the least cost at which the genes from that one on bring a set that
+            lacks so many features within the size limits. It is above the budget if they cannot.
+    """
+
+    sizes: Amounts
+    costs: Amounts
+    budget: Int[np.ndarray, ""]
+    cheapest: Int[np.ndarray, "genes+1 least+1"]
+    least: int = field(metadata={"static": True})
+    most: int = field(metadata={"static": True})
+
+    @classmethod
+    def of(cls, sizes: Amounts, costs: Amounts, budget: int, least: int, most: int) -> Self:
+        sizes, costs = sizes.astype(np.int32), np.minimum(costs, budget + 1).astype(np.int32)
+        cheapest = _cheapest(sizes, costs, budget, least, most - least)
+        return cls(sizes, costs, np.asarray(budget, np.int32), cheapest, least, most)
+
+    def take(self, genes: Int[np.ndarray, " taken"]) -> Self:
+        return self.of(self.sizes[genes], self.costs[genes], int(self.budget), self.least, self.most)
+
+    def of_size(self, size: int) -> Self:
+        return self.of(self.sizes, self.costs, int(self.budget), size, size)
+
+    @property
+    def is_possible(self) -> bool:
+        return bool(self.cheapest[0, self.least] <= self.budget)
+
+    @property
+    def fits_alone(self) -> Genes:
+        return (self.sizes <= self.most) & (self.costs <= self.budget)
+
+    @property
+    def gene_limits(self) -> tuple[int, int]:
+        """Bounds on the number of genes in a set."""
+        sizes, costs = np.sort(self.sizes), np.sort(self.costs)
+        fewest = (np.cumsum(np.append(0, sizes[::-1])) < self.least).sum()
+        return int(fewest), int(((np.cumsum(sizes) <= self.most) & (np.cumsum(costs) <= self.budget)).sum())
+
+    def overflows(self, genes: Bool[np.ndarray, "*batch genes"]) -> Bool[np.ndarray, "*batch"]:
+        return (genes @ self.sizes > self.most) | (genes @ self.costs.astype(np.int64) > self.budget)
+
+    def falls_short(self, genes: Bool[np.ndarray, "*batch genes"]) -> Bool[np.ndarray, "*batch"]:
+        return genes @ self.sizes < self.least
+
+    def additions(self, genes: Genes) -> Int[np.ndarray, " flips"]:
+        """The genes after whose addition the set is within the limits, or can be by adding more."""
+        size, left = self.sizes[genes].sum(), self.budget - self.costs[genes].sum()
+        pool = np.flatnonzero(~genes & (self.sizes <= self.most - size) & (self.costs <= left))
+        if size >= self.least or not len(pool):
+            return pool
+        return pool[
+            self.costs[pool] + self._cheapest_without(pool, self.least - size - self.sizes[pool]) <= left
+        ]
+
+    def removals(self, genes: Genes) -> Int[np.ndarray, " flips"]:
+        """The genes after whose removal the set is within the limits, or can be by removing more."""
+        pool = np.flatnonzero(genes)
+        if not self.overflows(genes):
+            return pool[self.sizes[pool].sum() - self.sizes[pool] >= self.least]
+        if self.least <= 1:  # a long descent should not pay for the tables
+            return pool[self.fits_alone[pool].sum() - self.fits_alone[pool] >= self.least]
+        return pool[self._cheapest_without(pool, np.full(len(pool), self.least)) <= self.budget]
+
+    @jax.jit
+    def repair(self, key: PRNGKeyArray, genes: Bool[Array, "count genes"]) -> Bool[Array, "count genes"]:
+        """Drop random genes from rows that overflow, and add to those that fall short. Others stay as they are."""
+        order = jnp.argsort(jax.random.bits(key, genes.shape, jnp.uint32), axis=1)
+        sizes, costs = self.sizes[order], self.costs[order]
+
+        def leading(candidates: Array, room: Array | int, left: Array | np.ndarray) -> Array:
+            """The first of them that fit together."""
+            candidates &= (sizes <= room) & (costs <= left)
+            over = ((sizes * candidates).cumsum(axis=1) > room) | ((costs * candidates).cumsum(axis=1) > left)
+            return candidates & (over.cumsum(axis=1) == 0)  # a sum that wraps around does not fit again
+
+        held = leading(jnp.take_along_axis(genes, order, axis=1), self.most, self.budget)
+        size, cost = ((amounts * held).sum(axis=1, keepdims=True) for amounts in (sizes, costs))
+        spare = leading(~held, self.most - size, self.budget - cost)
+        held |= spare & (size + (sizes * spare).cumsum(axis=1) - sizes < self.least)
+        genes = jnp.put_along_axis(genes, order, held, axis=1, inplace=False)
+        if self.least <= 1:  # any gene that fits is enough
+            return genes
+        return self.enforce(genes, ((sizes * held).sum(axis=1) < self.least).any())
+
+    @jax.jit
+    def enforce(
+        self, genes: Bool[Array, "count genes"], needed: Bool[Array, ""] | bool = True
+    ) -> Bool[Array, "count genes"]:
+        """Go through the genes in order, and flip one only if no set within the limits would remain otherwise."""
+
+        def decide(carry: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
+            gene, genes, size, cost = carry
+
+            def can_finish(size: Array, cost: Array) -> Array:
+                rest = self.cheapest[gene + 1, jnp.maximum(self.least - size, 0)]
+                return (size <= self.most) & (rest <= self.budget - cost)
+
+            own_size, own_cost = self.sizes[gene], self.costs[gene]
+            taken = can_finish(size + own_size, cost + own_cost) & (genes[:, gene] | ~can_finish(size, cost))
+            return gene + 1, genes.at[:, gene].set(taken), size + taken * own_size, cost + taken * own_cost
+
+        # Under vmap a cond would always run its branch, where a loop of no steps costs nothing.
+        n_steps, zeros = jnp.where(needed, len(self.sizes), 0), jnp.zeros(len(genes), jnp.int32)
+        return lax.while_loop(lambda carry: carry[0] < n_steps, decide, (jnp.int32(0), genes, zeros, zeros))[
+            1
+        ]
+
+    def _cheapest_without(
+        self, pool: Int[np.ndarray, " pool"], lacking: Int[np.ndarray, " pool"]
+    ) -> Int[np.ndarray, " pool"]:
+        """For each gene of the pool, the least cost at which the others make up what is lacking."""
+        sizes, costs, budget, slack = (
+            self.sizes[pool],
+            self.costs[pool],
+            int(self.budget),
+            self.most - self.least,
+        )
+        reach = max(0, int(lacking.max())) + int(sizes.max())
+        later = _cheapest(sizes, costs, budget, reach, slack)[1:]
+        earlier = _cheapest(sizes[::-1], costs[::-1], budget, reach, 0)[:0:-1]
+        rest = lacking[:, None] - np.arange(reach + 1)
+        totals = earlier + np.take_along_axis(later, np.maximum(rest, 0), axis=1)
+        return np.where(rest < -slack, budget + 1, totals).min(axis=1)
+
+
+def _cheapest(
+    sizes: Amounts, costs: Amounts, budget: int, most_lacking: int, slack: int
+) -> Int[np.ndarray, "genes+1 most_lacking+1"]:
+    """The least cost of ``lacking`` to ``lacking + slack`` features, from each gene and those after it."""
+    table = np.full((len(sizes) + 1, most_lacking + 1), budget + 1, np.int32)
+    table[:, 0], lacking = 0, np.arange(most_lacking + 1)
+    for gene in reversed(range(len(sizes))):
+        rest = lacking - sizes[gene]
+        taking = np.where(rest < -slack, budget + 1, costs[gene] + table[gene + 1, np.maximum(rest, 0)])
+        table[gene] = np.minimum(table[gene + 1], taking)
+    return table
