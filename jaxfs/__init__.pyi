@@ -4,6 +4,7 @@ from .analysis.nested import compare as compare
 from .analysis.nested import in_time_order as in_time_order
 from .analysis.relevance import relevance as relevance
 from .analysis.stability import stability as stability
+from .analysis.substitutes import substitutes as substitutes
 from .data.readers import read_table as read_table
 from .data.splits import PerRun as PerRun
 from .engine.progress import Progress as Progress

@@ -5,7 +5,7 @@ import contextlib
 from typing import TYPE_CHECKING, Any
 
 from jaxfs.cli.assess import add_assessment_options, nested_arguments, report_fields, report_lines
-from jaxfs.cli.output import EXIT_INTERRUPTED, notify, say, say_json
+from jaxfs.cli.output import EXIT_INTERRUPTED, notify, say, say_json, table_lines
 from jaxfs.cli.selector import add_selector_options, make_selector
 from jaxfs.cli.table import Table, add_table_options, read
 from jaxfs.options import check_count
@@ -27,6 +27,10 @@ def add_commands(commands: Any) -> None:
     demo = commands.add_parser("demo", help="select on a data set that scikit-learn ships")
     for parser in select, demo:
         parser.add_argument("--json", action="store_true", help="print one JSON object")
+        parser.add_argument(
+            "--trade-off", action="store_true", help="show the best subset seen at each size or cost"
+        )
+        parser.add_argument("--substitutes", action="store_true", help="show what could replace each feature")
         add_assessment_options(parser, _FOLDS).add_argument(
             "--no-assess", action="store_true", help="skip it, and so select only once"
         )
@@ -67,6 +71,7 @@ def _select(options: argparse.Namespace, load: Any) -> int:
             f"The search's own {result.scoring} (optimistic): {result.score:.4f}",
             f"{result.trials:,} trials in {result.seconds:.1f} s on {result.backend}, seed {result.seed}",
         )
+    extras = _alternatives(fitted, options, table)
 
     report, interrupted = None, result.interrupted
     if not (interrupted or options.no_assess):
@@ -92,11 +97,40 @@ def _select(options: argparse.Namespace, load: Any) -> int:
                 "backend": result.backend,
                 "interrupted": result.interrupted,
                 "notices": result.notices,
+                **extras,
             }
         )
     elif report is not None:
         say("", *report_lines(report))
     return EXIT_INTERRUPTED if interrupted else 0
+
+
+def _alternatives(selector: "FeatureSelector", options: argparse.Namespace, table: Table) -> dict[str, Any]:
+    """Show the tables that were asked for, unless they are to be JSON, and return them as that."""
+    from jaxfs import substitutes
+
+    fields, lines = {}, []
+    if options.trade_off:
+        points = selector.result_.trade_off
+        fields["trade_off"] = points.reset_index().to_dict("records")
+        head, *rows = table_lines(points.drop(columns=["selected", "smallest", "features"]), size="d")
+        marks = "selected", "smallest"
+        notes = [", ".join(mark for mark in marks if point[mark]) for point in fields["trade_off"]]
+        lines += [
+            "",
+            f"The best at each {points.index.name} (optimistic; smallest is within one error of the best):",
+        ]
+        lines += [f"  {row}  {note}".rstrip() for row, note in zip([head, *rows], ["", *notes], strict=True)]
+    if options.substitutes and not selector.result_.interrupted:
+        pairs = substitutes(selector, table.X, table.y, table.groups, table.sample_weight)
+        fields["substitutes"] = pairs.to_dict("records")
+        lines += ["", "Near-equivalent substitutes:" + " none" * pairs.empty]
+        lines += [
+            f"  {name}: {', '.join(own)}" for name, own in pairs.groupby("feature", sort=False)["substitute"]
+        ]
+    if not options.json:
+        say(*lines)
+    return fields
 
 
 def _assess(

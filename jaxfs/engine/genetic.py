@@ -10,6 +10,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 
 from jaxfs.engine.cache import ScoreCache
+from jaxfs.engine.records import Recorder, Records
 from jaxfs.engine.stepper import Trace
 from jaxfs.evaluators.base import DeviceLoss, Objective
 from jaxfs.kernels.arrays import LOSS_STEP
@@ -18,6 +19,8 @@ from jaxfs.searches.genetic import GeneticSearch, Proposal, State
 from jaxfs.searches.space import Space
 
 _MOST_STEPS = 256  # of one compiled call
+
+_Carry = tuple[State[Any], Records, Trace, Array]  # the last counts the steps taken
 
 
 class CompiledStepper:
@@ -28,9 +31,16 @@ class CompiledStepper:
     ) -> None:
         self._fixed = search, *jax.device_put((space, loss, np.uint32(seed)))
         self._states = _init(search, space, np.uint32(seed), n_runs)
+        blank = Records.blank(space)
+        self._records = jax.device_put(blank._replace(losses=blank.losses.astype(np.float32)))
+
+    def records(self) -> Records:
+        return jax.device_get(self._records)
 
     def advance(self, max_steps: int) -> tuple[Standing, Trace]:
-        self._states, trace, n_steps = _run(*self._fixed, self._states, min(max_steps, _MOST_STEPS))
+        self._states, self._records, trace, n_steps = _run(
+            *self._fixed, self._states, self._records, min(max_steps, _MOST_STEPS)
+        )
         standing, trace, n_steps = jax.device_get((self._states.standing, trace, n_steps))
         return standing, Trace(*(column[:n_steps] for column in trace))
 
@@ -50,6 +60,7 @@ class HostStepper:
         self._fixed = search, *jax.device_put((space, np.uint32(seed)))
         self._space, self._cache, self._validation_per_run = space, ScoreCache(objective), validation_per_run
         self._states = _init(search, space, np.uint32(seed), n_runs)
+        self._recorder = Recorder(space)
         # Telling a proposal with no live row is not a generation, so one compiled function can also begin.
         shape = n_runs, search.population
         self._proposals = jax.device_put(
@@ -57,15 +68,19 @@ class HostStepper:
         )
         self._tell_and_ask(np.zeros(shape, np.float32), begun=False)
 
+    def records(self) -> Records:
+        return self._recorder.records()
+
     def advance(self, max_steps: int) -> tuple[Standing, Trace]:
-        masks, live = self._space.expand(np.asarray(self._proposals.genes)), np.asarray(self._proposals.live)
-        scores = np.zeros(live.shape)
+        genes, live = map(np.asarray, self._proposals)
+        masks, scores = self._space.expand(genes), np.zeros(live.shape)
         if self._validation_per_run:
             for run in np.flatnonzero(live.any(axis=1)).tolist():
                 scores[run, live[run]] = self._cache.score(masks[run, live[run]], run)
         elif live.any():
             scores[live] = self._cache.score(masks[live])
         self._tell_and_ask((np.floor((1 - scores) / LOSS_STEP + 0.5) * LOSS_STEP).astype(np.float32))
+        self._recorder.note(genes[live], 1 - scores[live])
         standing = Standing(*map(np.asarray, self._states.standing))
         return standing, Trace.of(standing)
 
@@ -125,20 +140,22 @@ def _run(
     loss: DeviceLoss,
     seed: UInt32[Array, ""],
     states: State[Any],
+    records: Records,
     max_steps: Int[Array, ""],
-) -> tuple[State[Any], Trace, Int[Array, ""]]:
-    def unfinished(carry: tuple[State[Any], Trace, Array]) -> Bool[Array, ""]:
-        states, _, step = carry
+) -> _Carry:
+    def unfinished(carry: _Carry) -> Bool[Array, ""]:
+        states, _, _, step = carry
         return (step < max_steps) & jnp.equal(states.standing.stop, Stop.RUNNING).any()
 
-    def generation(carry: tuple[State[Any], Trace, Array]) -> tuple[State[Any], Trace, Array]:
-        states, trace, step = carry
+    def generation(carry: _Carry) -> _Carry:
+        states, records, trace, step = carry
         proposals, states = _ask(search, space, seed, states)
-        states = _tell(search, space, states, proposals, loss(space.expand(proposals.genes), proposals.live))
+        losses = loss(space.expand(proposals.genes), proposals.live)
+        states = _tell(search, space, states, proposals, losses)
         trace = jax.tree.map(
             lambda column, row: column.at[step].set(row[0]), trace, Trace.of(states.standing)
         )
-        return states, trace, step + 1
+        return states, records.merged(proposals.genes, losses, proposals.live), trace, step + 1
 
     blank = jax.tree.map(lambda row: jnp.repeat(row, _MOST_STEPS, axis=0), Trace.of(states.standing))
-    return lax.while_loop(unfinished, generation, (states, blank, jnp.int32(0)))
+    return lax.while_loop(unfinished, generation, (states, records, blank, jnp.int32(0)))

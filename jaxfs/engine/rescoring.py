@@ -3,6 +3,7 @@
 import numpy as np
 
 from jaxfs.engine.cache import ScoreCache
+from jaxfs.engine.records import Records
 from jaxfs.engine.stepper import Stepper, Trace
 from jaxfs.evaluators.base import Objective
 from jaxfs.searches.base import Standing
@@ -18,6 +19,10 @@ class RescoredStepper:
         # A trace holds no masks, so each generation must be seen.
         standing = self.rescore(self._stepper.advance(1)[0])
         return standing, Trace.of(standing)
+
+    def records(self) -> Records:
+        """Their losses are still those that the search steered by."""
+        return self._stepper.records()
 
     def rescore(self, standing: Standing) -> Standing:
         scores = [

@@ -8,6 +8,7 @@ import pandas as pd
 from jaxtyping import Bool, Float
 
 from jaxfs.engine.stepper import Trace
+from jaxfs.engine.trade_off import TradeOff
 from jaxfs.searches.base import Standing, Stop
 
 _SCORE_DIGITS = 7  # what a float32 loss holds
@@ -32,6 +33,7 @@ class Result:
         notices: What was set aside, sampled or found suspicious, in plain sentences.
         costs: Each feature's cost, if any were given.
         cost_penalty: The selector's, by which runs are compared too.
+        best_subsets: What ``trade_off`` shows, in compact form.
     """
 
     standing: Standing
@@ -45,6 +47,7 @@ class Result:
     notices: tuple[str, ...] = ()
     costs: Float[np.ndarray, " features"] | None = None
     cost_penalty: float = 0.0
+    best_subsets: TradeOff | None = None
 
     @property
     def masks(self) -> Bool[np.ndarray, "runs features"]:
@@ -109,6 +112,16 @@ class Result:
         return pd.DataFrame(
             {"run": fresh.nonzero()[0], **{name: each[fresh] for name, each in columns.items()}}
         )
+
+    @property
+    def trade_off(self) -> pd.DataFrame:
+        """A row for the best subset that any run saw at each size, or at each cost if there are costs.
+
+        ``selected`` marks the answer, which always stands for its own size or cost. ``smallest`` marks the
+        first subset within one standard error of the best score.
+        """
+        assert self.best_subsets is not None
+        return self.best_subsets.table(self.feature_names)
 
     def __repr__(self) -> str:
         return (

@@ -4,6 +4,7 @@ from typing import NamedTuple, Protocol, Self
 
 from jaxtyping import Float, Int
 
+from jaxfs.engine.records import Records
 from jaxfs.kernels.arrays import AnyArray
 from jaxfs.searches.base import Standing
 
@@ -28,4 +29,8 @@ class Stepper(Protocol):
 
     def advance(self, max_steps: int) -> tuple[Standing, Trace]:
         """Take from one to ``max_steps`` generations. All arrays are NumPy's, and ``Standing``'s are by run."""
+        ...
+
+    def records(self) -> Records:
+        """The best subset that any run has scored at each size or cost."""
         ...

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxfs.engine.cache import ScoreCache
+from jaxfs.engine.records import Recorder, Records
 from jaxfs.engine.stepper import Trace
 from jaxfs.evaluators.base import Objective
 from jaxfs.searches.base import Standing, Stop
@@ -38,7 +39,11 @@ class StepwiseStepper:
         self._cache = ScoreCache(objective)
         self._filter_cache = None if filter_objective is None else ScoreCache(filter_objective)
         self._walks = [search.walk(space, [seed, run], prior) for run in range(n_runs)]
+        self._recorder = Recorder(self._walks[0].space)
         self._runs = [self._serve(search.steps(walk), run) for run, walk in enumerate(self._walks)]
+
+    def records(self) -> Records:
+        return self._recorder.records()
 
     def advance(self, max_steps: int) -> tuple[Standing, Trace]:
         # A run may know that it must stop while it still has to settle on an answer.
@@ -66,6 +71,8 @@ class StepwiseStepper:
             if cache is None:
                 raise ValueError("This search sends masks to a filter, but no filter_objective was given.")
             scores = cache.score(masks, run if self._validation_per_run else 0)
+            if not request.to_filter:
+                self._recorder.note(request.genes, 1 - scores)
             try:
                 request = steps.send(1 - scores)
             except StopIteration:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,11 +17,13 @@ from jaxfs.data.schema import as_frame
 from jaxfs.engine.driver import drive
 from jaxfs.engine.genetic import CompiledStepper, HostStepper
 from jaxfs.engine.progress import Callback, ProgressBar
+from jaxfs.engine.records import Records
 from jaxfs.engine.refinement import refine
 from jaxfs.engine.rescoring import RescoredStepper
-from jaxfs.engine.result import Result
+from jaxfs.engine.result import Result, score_of
 from jaxfs.engine.stepper import Stepper
 from jaxfs.engine.stepwise import StepwiseStepper
+from jaxfs.engine.trade_off import TradeOff
 from jaxfs.estimators.classifier import TableInputMixin
 from jaxfs.estimators.constraints import feature_indices, make_space
 from jaxfs.estimators.default import is_default, plan_default
@@ -28,6 +31,7 @@ from jaxfs.estimators.pairing import Plan, check_pair, compute_prior
 from jaxfs.estimators.registry import make_evaluator, make_pair
 from jaxfs.estimators.subsets import make_task
 from jaxfs.evaluators.base import Evaluator, Objective, Task
+from jaxfs.evaluators.uncertainty import standard_errors
 from jaxfs.options import check_count
 from jaxfs.searches.base import Search
 from jaxfs.searches.genetic import GeneticSearch
@@ -71,7 +75,7 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
 
     Attributes:
         support_: Which features were selected.
-        result_: The scores, runs and history.
+        result_: The scores, runs, history and trade-off.
 
     Example:
         >>> from sklearn.datasets import load_iris
@@ -153,7 +157,7 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
             standing = rescored.rescore(standing)
 
         validate_data(self, X, skip_check_array=True)
-        self.result_ = Result(
+        result = Result(
             standing,
             trace,
             dataset.schema.names,
@@ -166,9 +170,22 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
             costs=space.costs,
             cost_penalty=self.cost_penalty,
         )
+        self.result_ = _with_trade_off(result, stepper.records(), space, task, shown)
         self.support_ = self.result_.support.copy()
         if self.result_.interrupted:
             raise KeyboardInterrupt
+        return self
+
+    def switch_to(self, point: float | str) -> Self:
+        """Keep another subset of ``result_.trade_off``, without searching again. ``result_`` does not change.
+
+        Args:
+            point: A size or cost in that table's index, ``"smallest"`` for the smallest subset within one
+                standard error of the best, or ``"selected"`` for the search's own answer.
+        """
+        check_is_fitted(self)
+        assert self.result_.best_subsets is not None
+        self.support_ = self.result_.best_subsets.mask(point, len(self.support_))
         return self
 
     def transform(self, X: Any) -> Any:
@@ -212,6 +229,18 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
             return None
         evaluator = make_evaluator(search.filter)
         return evaluator.bind(make_task(dataset, evaluator, self.cv, self.scoring, self.n_jobs, self.n_runs))
+
+
+def _with_trade_off(
+    result: Result, records: Records, space: Space, task: Task, shown: Objective | None
+) -> Result:
+    seen, validation = records.losses < np.inf, result.best_run if len(task.validations) > 1 else 0
+    masks, losses = space.expand(np.asarray(records.genes[seen])), np.asarray(records.losses[seen])
+    if shown is not None and len(masks):
+        losses = 1 - shown.score(masks, validation)
+    masks, scores = np.vstack([result.support, masks]), np.append(result.score, score_of(losses))
+    errors = standard_errors(task, scores, validation)
+    return replace(result, best_subsets=TradeOff.of(masks, scores, errors, space.costs))
 
 
 def draw_seed(random_state: Any) -> int:

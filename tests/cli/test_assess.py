@@ -71,3 +71,11 @@ def test_ctrl_c_during_the_assessment_keeps_the_selection(run, table, monkeypatc
     result, err = run("select", table, "--json", status=130)
     assert table.columns[0] in result["selected"]
     assert "interrupted" in err
+
+
+def test_select_shows_the_trade_off_and_substitutes(run, table):
+    options = table.assign(twice=table.iloc[:, 0] * 2), "--trade-off", "--substitutes", "--no-assess"
+    result = run("select", *options, "--json")[0]
+    assert [point["features"] for point in result["trade_off"] if point["selected"]] == [result["selected"]]
+    assert [pair["substitute"] for pair in result["substitutes"]] == ["twice"]
+    assert all(words in run("select", *options, "--cost=a=2")[0] for words in ("each cost", "size: twice"))

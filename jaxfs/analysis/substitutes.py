@@ -1,0 +1,101 @@
+"""The features that could stand in for each chosen one."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float, Int
+from scipy import stats
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.sampling import reweighted, sample_by_class
+from jaxfs.estimators.constraints import make_space
+from jaxfs.estimators.registry import make_pair
+from jaxfs.estimators.selector import FeatureSelector
+from jaxfs.estimators.subsets import make_task
+from jaxfs.evaluators.uncertainty import standard_errors
+from jaxfs.options import check_count, check_number
+
+_MOST_ROWS = 4_000
+_BINS = 8
+_ROUNDING = 1e-9
+
+
+def substitutes(
+    selector: FeatureSelector,
+    X: Any,
+    y: Any,
+    groups: Any = None,
+    sample_weight: Any = None,
+    *,
+    min_similarity: float = 0.7,
+    tolerance: float | None = None,
+    n_candidates: int = 10,
+) -> pd.DataFrame:
+    """List the near-equivalent substitutes of each feature that a fitted selector keeps.
+
+    A substitute resembles the feature, and swapping the two keeps both the constraints and the score. The
+    score alone would not do: where a feature adds little, any noise could replace it. The selector holds no
+    rows, so pass those that it was fitted on.
+
+    Args:
+        min_similarity: The least absolute rank correlation, or Cramer's V if either column is nominal.
+        tolerance: How far the score may fall. ``None`` is one standard error, or 0 for a score without one.
+        n_candidates: How many of the most similar columns are tried for each feature.
+
+    Returns:
+        A row for each pair, the best of each feature first: ``feature``, ``substitute``, their
+        ``similarity``, the ``score`` after the swap, and its ``change``.
+    """
+    check_is_fitted(selector)
+    check_number("min_similarity", min_similarity, 0, 1)
+    check_number("tolerance", 0 if tolerance is None else tolerance, 0)
+    check_count("n_candidates", n_candidates, 1)
+    dataset = Dataset.of(X, y, groups, sample_weight)
+    validate_data(selector, X, skip_check_array=True, reset=False)
+    names, support = np.array(dataset.schema.names, object), selector.get_support()
+    space, evaluator = make_space(selector, names.tolist()), make_pair(selector.search, selector.evaluator)[1]
+    sample = reweighted(dataset, sample_by_class(dataset, _MOST_ROWS, np.random.default_rng(0)))
+
+    chosen, others = np.flatnonzero(support & space.free), np.flatnonzero(~support & space.free)
+    masks, pairs = [support], []
+    for feature, similarities in zip(chosen, _similarities(sample, chosen, others), strict=True):
+        for place in np.argsort(-similarities, kind="stable")[:n_candidates]:
+            genes = space.by_gene(support)
+            genes[space.gene_of[[feature, others[place]]]] = False, True
+            if similarities[place] >= min_similarity - _ROUNDING and space.holds(genes):
+                masks.append(space.expand(genes))
+                pairs.append((feature, others[place], similarities[place]))
+
+    rows = sample if isinstance(selector.cv, str | Integral) else dataset  # other folds may name rows
+    task = make_task(rows, evaluator, selector.cv, selector.scoring, selector.n_jobs, selector.n_runs)
+    validation = selector.result_.best_run if len(task.validations) > 1 else 0
+    scores = evaluator.bind(task).score(np.array(masks), validation)
+    if tolerance is None:
+        tolerance = np.nan_to_num(standard_errors(task, scores, validation)[0])
+    table = pd.DataFrame(pairs, columns=["feature", "substitute", "similarity"])
+    table = table.assign(score=scores[1:], change=scores[1:] - scores[0])
+    table = table[table["change"] >= -tolerance - _ROUNDING]
+    table = table.sort_values(["feature", "score"], ascending=[True, False], ignore_index=True)
+    return table.assign(**{role: names[table[role].to_numpy(int)] for role in ("feature", "substitute")})
+
+
+def _similarities(
+    dataset: Dataset, chosen: Int[np.ndarray, " chosen"], others: Int[np.ndarray, " others"]
+) -> Float[np.ndarray, "chosen others"]:
+    """A missing value ranks below all known ones, and is a level of its own."""
+    ranks = stats.rankdata(np.nan_to_num(dataset.values, nan=-np.inf), axis=0)
+    centred = ranks - ranks.mean(axis=0)
+    centred /= np.maximum(np.linalg.norm(centred, axis=0), _ROUNDING)
+    similarities, nominal = abs(centred[:, chosen].T @ centred[:, others]), dataset.schema.n_levels > 0
+    levels = np.where(nominal, ranks, (ranks - 1) * _BINS // dataset.n_rows)
+    for row, column in np.argwhere(nominal[chosen, None] | nominal[others]):
+        similarities[row, column] = _cramers_v(levels[:, chosen[row]], levels[:, others[column]])
+    return similarities
+
+
+def _cramers_v(first: Float[np.ndarray, " rows"], second: Float[np.ndarray, " rows"]) -> float:
+    counts = stats.contingency.crosstab(first, second).count
+    return stats.contingency.association(counts) if min(counts.shape) > 1 else 0.0

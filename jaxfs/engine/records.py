@@ -1,0 +1,93 @@
+"""Keeps the best subset seen at each size, or at each cost, over all runs."""
+
+from typing import NamedTuple, Self
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from jaxfs.kernels.arrays import AnyArray
+from jaxfs.searches.space import Space
+
+_MOST_LEVELS = 512  # beyond this many sizes, and for costs, levels are spaced geometrically
+_CLEAR_OF_ROUNDING = 1 + 1e-5
+_CELLS_PER_MERGE = 2**20
+
+
+class Records(NamedTuple):
+    """For each level of size or cost, the first subset that reached the least loss. It is infinite if none did.
+
+    Attributes:
+        weights: Each gene's size or cost.
+        edges: Level ``i`` holds the totals above ``edges[i]``, and up to ``edges[i + 1]``.
+    """
+
+    weights: Float[AnyArray, " genes"]
+    edges: Float[AnyArray, " levels+1"]
+    genes: Bool[AnyArray, "levels genes"]
+    losses: Float[AnyArray, " levels"]
+
+    @classmethod
+    def blank(cls, space: Space) -> Self:
+        if space.costs is None:
+            weights, most = space.sizes.astype(float), space.size_limits[1]
+            spaced = np.geomspace(1, most, _MOST_LEVELS).round() if most > _MOST_LEVELS else np.arange(most)
+            tops = np.union1d(spaced, [0, most]) + 0.5
+        else:
+            weights = space.totals(space.costs)
+            weights = weights / (weights.sum() or 1)
+            spaced = np.geomspace(weights[weights > 0].min(initial=1), 1, _MOST_LEVELS) * _CLEAR_OF_ROUNDING
+            tops = np.concatenate([[0], spaced[:-1], [np.inf]])
+        weights, edges = weights.astype(np.float32), np.append(-1, tops).astype(np.float32)
+        return cls(weights, edges, np.zeros((len(tops), space.n_genes), bool), np.full(len(tops), np.inf))
+
+    def merged(
+        self, genes: Bool[Array, "*batch genes"], losses: Float[Array, "*batch"], live: Bool[Array, "*batch"]
+    ) -> Self:
+        """The records after these subsets, in a few small kernels of a compiled loop."""
+        genes, losses, live = genes.reshape(-1, genes.shape[-1]), losses.ravel(), live.ravel()
+        totals = jnp.where(genes, self.weights[None], 0).sum(axis=1)[None]
+        belongs = (self.edges[:-1, None] < totals) & (totals <= self.edges[1:, None])
+        rivals = jnp.where(
+            belongs & live[None] & (losses[None] < self.losses[:, None]), losses[None], jnp.inf
+        )
+        least = rivals.min(axis=1)
+        return self._replace(
+            genes=jnp.where((least < jnp.inf)[:, None], genes[rivals.argmin(axis=1)], self.genes),
+            losses=jnp.minimum(least, self.losses),
+        )
+
+
+class Recorder:
+    """Keeps ``Records`` on the host. Small batches wait and are merged together, which costs far less."""
+
+    def __init__(self, space: Space) -> None:
+        self._space, self._records, self._n_cells = space, Records.blank(space), 0
+        self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def note(self, genes: Bool[np.ndarray, "subsets genes"], losses: Float[np.ndarray, " subsets"]) -> None:
+        """Subsets outside the space are passed over. The arrays must not change afterwards."""
+        self._waiting.append((genes, losses))
+        self._n_cells += genes.size
+        if self._n_cells > _CELLS_PER_MERGE:
+            self.records()
+
+    def records(self) -> Records:
+        waiting, self._waiting, self._n_cells = self._waiting, [], 0
+        if not waiting:
+            return self._records
+        genes, losses = waiting[0] if len(waiting) == 1 else map(np.concatenate, zip(*waiting, strict=True))
+        weights, edges, best_genes, best_losses = map(np.asarray, self._records)
+        if self._space.knapsack is None and self._space.costs is None:
+            totals = np.bitwise_count(np.packbits(genes, axis=1)).sum(axis=1)
+            allowed = (self._space.min_genes <= totals) & (totals <= self._space.max_genes)
+        else:
+            totals, allowed = np.einsum("sg,g->s", genes, weights), self._space.holds(genes)
+        rows = np.flatnonzero(allowed)
+        levels = np.searchsorted(edges, totals[rows]) - 1
+        better = losses[rows] < best_losses[levels]
+        order = np.argsort(losses[rows[better]], kind="stable")
+        levels, firsts = np.unique(levels[better][order], return_index=True)
+        rows = rows[better][order][firsts]
+        best_genes[levels], best_losses[levels] = genes[rows], losses[rows]
+        return self._records
