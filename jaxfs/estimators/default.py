@@ -4,6 +4,7 @@ Every amount of work follows from the table's shape, so a seed gives the same su
 """
 
 from dataclasses import replace
+from itertools import chain
 from numbers import Integral
 from typing import Any
 
@@ -53,7 +54,8 @@ def plan_default(
     given = make_task(dataset, evaluator, cv, shown, n_jobs, n_runs) if own_splits else None
     rows = np.flatnonzero(dataset.weights) if given is None else _rows_in(given, "train", "query")
     table = dataset if len(rows) == dataset.n_rows else dataset.take(rows)
-    usable, weights, notices = vet(table, space.free, space.included, merge=not own_splits)
+    sides = None if given is None else _side_ids(given)[rows]
+    usable, weights, notices = vet(table, space.free, space.included, sides)
 
     rng, n_distinct = np.random.default_rng(seed), np.count_nonzero(weights)
     samples = []
@@ -111,6 +113,15 @@ def _rows_in(task: Task, *sides: str) -> Int[np.ndarray, " rows"]:
             for side in sides:
                 used[getattr(fold, side)] = True
     return np.flatnonzero(used)
+
+
+def _side_ids(task: Task) -> Int[np.ndarray, " rows"]:
+    """A hash of the sides of the folds that each row is on."""
+    ids, rng = np.zeros(task.dataset.n_rows, np.int64), np.random.default_rng(0)
+    for validation in task.validations:
+        for side in chain.from_iterable(validation.folds):
+            np.add.at(ids, side, rng.integers(2**63))
+    return ids
 
 
 def _narrowed(validation: Validation, rows: Int[np.ndarray, " kept"]) -> Validation:

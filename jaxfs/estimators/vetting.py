@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from jaxfs.data import screening
 from jaxfs.data.dataset import Dataset
@@ -30,9 +30,13 @@ def vet(
     dataset: Dataset,
     free: Bool[np.ndarray, " features"],
     included: Bool[np.ndarray, " features"],
-    merge: bool,
+    sides: Int[np.ndarray, " rows"] | None,
 ) -> Vetted:
-    """Screen the free columns and the rows, all of which must have weight. Copies are merged if ``merge``."""
+    """Screen the free columns, and merge copied rows. Every row must have weight.
+
+    Args:
+        sides: Under the user's own splits, an id shared by the rows that no split parts. Only those merge.
+    """
     names, notices = dataset.schema.names, []
     first_copy = screening.first_copy_of(dataset, np.ones(dataset.n_features, bool))
     distinct = np.flatnonzero(first_copy == np.arange(dataset.n_rows))
@@ -51,15 +55,21 @@ def vet(
 
     if not (usable | unusable["constant"]).all():
         first_copy = screening.first_copy_of(dataset, usable)
-    weights = _merge_copies(dataset, first_copy, usable)
-    if n_copies := np.count_nonzero(weights == 0):
+    distinct = np.flatnonzero(first_copy == np.arange(dataset.n_rows))
+    if not _FEWEST_DISTINCT <= len(distinct) < dataset.n_rows or screening.equal_by_chance(
+        dataset, distinct, usable
+    ):
+        return Vetted(usable, dataset.weights, notices)
+    merged = _merged_weights(dataset, first_copy, dataset.groups, sides)
+    if n_copies := np.count_nonzero(_merged_weights(dataset, first_copy) == 0):
+        parted = n_copies - np.count_nonzero(merged == 0)
         outcome = (
-            "each stays in its original's fold"
-            if merge
-            else "the given cv may part them, and flatter the score"
+            f"The given groups or cv part {parted:,} of them from their originals, which may flatter the score."
+            if parted
+            else "Each stays in its original's fold."
         )
-        notices.append(f"{n_copies:,} of {dataset.n_rows:,} rows are exact copies of others: {outcome}.")
-    return Vetted(usable, weights if merge else dataset.weights, notices)
+        notices.append(f"Exact copies of other rows: {n_copies:,} of {dataset.n_rows:,}. {outcome}")
+    return Vetted(usable, merged, notices)
 
 
 def blanked(dataset: Dataset, usable: Bool[np.ndarray, " features"]) -> Dataset:
@@ -89,16 +99,9 @@ def point_out_leaks(
         )
 
 
-def _merge_copies(
-    dataset: Dataset, first_copy: np.ndarray, usable: Bool[np.ndarray, " features"]
-) -> Float[np.ndarray, " rows"]:
-    """Move each row's weight to the first row with its values, class and group."""
-    distinct = np.flatnonzero(first_copy == np.arange(dataset.n_rows))
-    if not _FEWEST_DISTINCT <= len(distinct) < dataset.n_rows or screening.equal_by_chance(
-        dataset, distinct, usable
-    ):
-        return dataset.weights
-    keys = [first_copy, dataset.labels, *([] if dataset.groups is None else [dataset.groups])]
+def _merged_weights(dataset: Dataset, *ids: Int[np.ndarray, " rows"] | None) -> Float[np.ndarray, " rows"]:
+    """Move each row's weight to the first row that has its class and all its ids."""
+    keys = [dataset.labels, *(each for each in ids if each is not None)]
     firsts = pd.Series(np.arange(dataset.n_rows)).groupby(keys).transform("min")
     return np.bincount(firsts, dataset.weights, dataset.n_rows)
 

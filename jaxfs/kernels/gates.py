@@ -48,12 +48,13 @@ def train_gates(rows: Embedding) -> Float[np.ndarray, " features"]:
     (n_rows, n_columns), rng = rows.points.shape, np.random.default_rng(0)
     n_features = int(rows.feature_of.max()) + 1
     height, width = _bucket(n_rows), _bucket(n_columns)
+    points, feature_of, labels, weights, blocks = map(np.asarray, rows)
     padded = Embedding(
-        pad_to(rows.points.astype(np.float32), height, width),
-        pad_to(rows.feature_of.astype(np.int32), width),
-        pad_to(rows.labels.astype(np.int32), height),
-        pad_to((rows.weights / rows.weights.mean()).astype(np.float32), height),
-        pad_to(rows.blocks.astype(np.int32), height),
+        pad_to(points.astype(np.float32), height, width),
+        pad_to(feature_of.astype(np.int32), width),
+        pad_to(labels.astype(np.int32), height),
+        pad_to((weights / weights.mean()).astype(np.float32), height),
+        pad_to(blocks.astype(np.int32), height),
     )
     # Each step's keys are distinct rows, then padding. The first of them are its queries too.
     n_keys = min(height, KEYS)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxfs.kernels.arrays import LOSS_STEP
+from jaxfs.kernels.arrays import LOSS_STEP, round_up
 from jaxfs.options import check_count, check_number
 from jaxfs.searches.chc import CHC, CHCPool
 from jaxfs.searches.genetic import Proposal, State, register_search
@@ -41,7 +41,7 @@ class SeededCHC(CHC):
 
     Args:
         measure: The name of the feature measure that ranks the features. Those that do not score above 0 are
-            left out.
+            left out, but for a few that round the shortlist's length up.
         shortlist: How many features stay in the search at most. It is raised to what ``min_features`` needs.
         departure_penalty: Added to the loss for each feature that differs from the anchor. ``None`` lets the
             default selector set it from the number of rows, and is otherwise 0.
@@ -49,7 +49,7 @@ class SeededCHC(CHC):
     """
 
     population: int = 32
-    trials: int = 2_000
+    trials: int = 1_500
     divergence: float = 0.5
     size_penalty: float = 0.02
     measure: str = "gates_and_anova"
@@ -69,8 +69,11 @@ class SeededCHC(CHC):
     def limit(self, space: Space, prior: Float[np.ndarray, " features"] | None = None) -> Space:
         if prior is None:
             raise ValueError(f"SeededCHC needs each feature's {self.measure} as its prior.")
-        n_promising = len(np.unique(space.gene_of[space.free & (prior > 0)]))
-        return space.shortlist(prior, min(max(n_promising, 1), self.shortlist))
+        n_promising, n_allowed = (
+            max(1, len(np.unique(space.gene_of[space.free & (prior > bar)]))) for bar in (0, -np.inf)
+        )
+        step = 2 ** max(0, n_promising.bit_length() - 2)  # few lengths, so that folds share a compilation
+        return space.shortlist(prior, min(round_up(n_promising, step), n_allowed, self.shortlist))
 
     def init(self, key: PRNGKeyArray, space: Space) -> State[Any]:
         """A run whose first proposal is prefixes of the ranking. ``space`` must come from ``limit``."""

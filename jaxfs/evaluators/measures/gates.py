@@ -33,7 +33,7 @@ def gates_and_anova(dataset: Dataset, n_threads: int) -> Merits:
     """The gates, which see interactions, plus the variance that the class explains, which is steadier.
 
     On a wide table, features that neither shows to be better than chance get negative scores, in the same
-    order. A constant feature scores least.
+    order. A constant feature scores minus infinity.
     """
     rows, varies = _embed(dataset)
     explained, p_values = _explained(rows)
@@ -46,7 +46,7 @@ def gates_and_anova(dataset: Dataset, n_threads: int) -> Merits:
             real |= opened > _gates_by_chance(rows, varies).max()
             real[np.argsort(-merits)[:_FEWEST_KEPT]] = True
             merits -= _BELOW_CHANCE * ~real
-    return np.where(varies, merits, -_BELOW_CHANCE)
+    return np.where(varies, merits, -np.inf)
 
 
 def _relative(scores: Merits) -> Merits:

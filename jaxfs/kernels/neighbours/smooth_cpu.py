@@ -41,7 +41,7 @@ class SmoothCpuKernel:
     def _run(
         self, masks: Bool[np.ndarray, "masks features"], truth: Truth, n_classes: int
     ) -> tuple[Int[np.ndarray, "masks tiles"], Float32[np.ndarray, "masks queries classes"]]:
-        masks, layout = np.require(masks, bool, "CW"), self._layout
+        masks, layout = np.require(masks, bool, ["C", "W"]), self._layout
         losses = np.zeros((len(masks), len(layout.query_blocks)), np.int64)
         shares = np.empty((len(masks), layout.n_queries, n_classes), np.float32)
         tile_work = TILE_QUERIES * layout.weights.size * (_WORK_PER_PAIR + int(masks[:1].sum()))

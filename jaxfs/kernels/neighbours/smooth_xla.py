@@ -11,9 +11,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxfs.kernels.arrays import pad_to, round_up
+from jaxfs.kernels.arrays import AnyArray, pad_to, round_up
 from jaxfs.kernels.neighbours.smooth import ABSOLUTE_FLOOR, REACH, RELATIVE_FLOOR, Truth
 from jaxfs.kernels.neighbours.table import Kind, Points, Table
 
@@ -34,9 +34,9 @@ class SmoothDeviceKernel:
     train: Points
     queries: Points
     truth: Truth
-    ballots: Float[Array, "train classes"]
-    nominal: Bool[Array, " features"]
-    unit: Float[Array, ""]
+    ballots: Float[AnyArray, "train classes"]
+    nominal: Bool[AnyArray, " features"]
+    unit: Float[ArrayLike, ""]
     k: int = field(metadata={"static": True})
 
     @classmethod
@@ -53,15 +53,10 @@ class SmoothDeviceKernel:
         labels = np.repeat(np.arange(len(table.class_sizes)), table.class_sizes)
         ballots = np.eye(len(table.class_sizes))[labels] * table.weights[:, None]
         queries, truth = jax.tree.map(tiled, (table.queries, truth))
-        parts = (
-            table.train,
-            queries,
-            truth,
-            ballots.astype(np.float32),
-            table.kinds == Kind.NOMINAL,
-            table.unit,
+        nominal = table.kinds == Kind.NOMINAL
+        return jax.device_put(
+            cls(table.train, queries, truth, ballots.astype(np.float32), nominal, table.unit, min(k, n_train))
         )
-        return cls(*jax.device_put(parts), k=min(k, n_train))
 
     @jax.jit
     def losses(self, masks: Bool[Array, "masks features"]) -> Int[Array, " masks"]:

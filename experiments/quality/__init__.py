@@ -1,0 +1,1 @@
+"""How well the default's subsets hold up on unseen rows, beside other selectors'."""

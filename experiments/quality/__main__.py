@@ -1,0 +1,37 @@
+"""Measures how the default's subsets hold up on unseen rows, beside other selectors'.
+
+python -m experiments.quality [PART ...]
+"""
+
+import argparse
+
+from experiments.quality import large, tables
+from experiments.quality.madelon import madelon
+from experiments.quality.splits import APART, TUNING
+from jaxfs.options import check_choice
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help="tables, madelon, rare or limits (default: all)")
+    parser.add_argument("--sets", nargs="+", default=TUNING + APART, choices=TUNING + APART, metavar="NAME")
+    parser.add_argument("--splits", type=int, default=10)
+    parser.add_argument("--peer-splits", type=int, default=2, help="0 needs no sklearn-genetic-opt")
+    parser.add_argument("--jobs", type=int, default=2, help="data sets to measure at once")
+    options = parser.parse_args()
+    parts = {
+        "limits": large.limits,  # first, because a child process starts from its parent's peak memory
+        "tables": lambda: tables.report(
+            tables.measure(options.sets, options.splits, options.peer_splits, options.jobs)
+        ),
+        "madelon": madelon,
+        "rare": large.rare_class,
+    }
+    for part in options.parts:
+        check_choice("part", part, parts)
+    for part in options.parts or parts:
+        print(*parts[part](), sep="\n", end="\n\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

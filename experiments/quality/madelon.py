@@ -1,0 +1,24 @@
+"""Madelon's own training and validation files, on which the relevant features are known."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from experiments.quality.methods import default
+from experiments.quality.splits import Split
+from jaxfs.data.datasets import load_dataset
+
+_N_SEEDS = 5
+_RELATED = 0.5  # each relevant feature correlates with another at 0.68 or more, and no probe at over 0.1
+
+
+def madelon() -> Iterator[str]:
+    (X, y), (X_valid, y_valid) = load_dataset("madelon-train"), load_dataset("madelon-valid")
+    split = Split(X, np.asarray(y), X_valid, np.asarray(y_valid))
+    relevant = (np.abs(np.corrcoef(split.train.T)) > _RELATED).sum(axis=0) > 1
+    for seed in range(_N_SEEDS):
+        mask = default(split, seed)
+        yield (
+            f"Madelon, seed {seed}: {split.neighbour_accuracy(mask):.1f}% by 5-NN on the validation file, with "
+            f"{mask.sum()} features, {(mask & relevant).sum()} of them among the {relevant.sum()} relevant."
+        )
