@@ -1,6 +1,6 @@
 """Reproduces Guerra-Salcedo and Whitley's comparison of CHC and GENESIS: Tables 5 and 6, Figures 1 and 2.
 
-python -m experiments.first_paper [--cloud FILE --target NAME] [--runs 30] [--out results]
+python -m experiments.first_paper [--cloud FILE --target NAME] [--runs 30] [--seed 0] [--out results]
 """
 
 import argparse
@@ -65,10 +65,17 @@ def errors_of(scores: pd.Series, splits: list[Fold]) -> pd.Series:
 
 
 def compare(
-    title: str, X: Any, y: Any, splits: list[Fold], tests: list[Fold], published: dict[str, Any], figure: Path
+    title: str,
+    X: Any,
+    y: Any,
+    splits: list[Fold],
+    tests: list[Fold],
+    published: dict[str, Any],
+    figure: Path,
+    seed: int,
 ) -> None:
     """Print one table beside the paper's, and draw its figure."""
-    results = {name: search(name, X, y, splits) for name in SEARCHES}
+    results = {name: search(name, X, y, splits, seed=seed) for name in SEARCHES}
     errors = {name: errors_of(result.runs["score"], splits) for name, result in results.items()}
     rows = {}
     for name, result in results.items():
@@ -91,6 +98,7 @@ def compare(
         f"\n{title}\nErrors (features) over {len(splits)} runs; the best run's subset is tested on unseen rows."
     )
     print(pd.DataFrame.from_dict(rows, orient="index", columns=COLUMNS).to_string())
+    print("Standard errors of the means:", ", ".join(f"{errors[name].sem():.1f}" for name in SEARCHES))
     lead = errors["GENESIS"] - errors["CHC"]
     print(
         f"CHC makes {lead.mean():.1f} fewer errors: fewer in {(lead > 0).sum()} runs, more in {(lead < 0).sum()}; "
@@ -112,7 +120,7 @@ def _cells(*figures: float) -> list[str]:
 def _plot(title: str, results: dict[str, jaxfs.Result], splits: list[Fold]) -> Figure:
     figure = Figure(figsize=(7.5, 4.5), layout="constrained")
     axes = figure.add_subplot(
-        xlabel="trials", ylabel="fewest errors so far (a dot marks where a run stopped)"
+        xlabel="trials (a dot marks where a run stopped)", ylabel="fewest errors so far"
     )
     axes.set_title(title, parse_math=False, fontsize=11)
     for (name, result), colour in zip(results.items(), ("tab:blue", "tab:orange"), strict=True):
@@ -137,38 +145,44 @@ def landsat() -> tuple[pd.DataFrame, pd.Series, Fold]:
     return pd.concat([X, X_test], ignore_index=True), pd.concat([y, y_test], ignore_index=True), given
 
 
-def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cloud", type=Path, help="Bankert's Cloud data, which is not public")
-    parser.add_argument("--target", help="the Cloud file's class column")
-    parser.add_argument("--runs", type=int, default=30)
-    parser.add_argument("--out", type=Path, default=Path("results"))
-    options = parser.parse_args(arguments)
-    options.out.mkdir(parents=True, exist_ok=True)
-    cloud = (
-        jaxfs.read_table(options.cloud, options.target) if options.cloud else load_dataset("mfeat-factors")
-    )
-
+def _landsat_table(options: argparse.Namespace, samples: str) -> None:
     X, y, given = landsat()
-    for samples in ("overlapping", "disjoint"):
-        splits = draw_splits(len(given.train), 400, 700, options.runs, overlap=samples == "overlapping")
-        figure = options.out / f"figure-1-{samples}.png"
-        compare(f"Table 5: LandSat, {samples} samples", X, y, splits, [given], TABLE_5, figure)
+    splits = draw_splits(len(given.train), 400, 700, options.runs, samples == "overlapping", options.seed)
+    figure = options.out / f"figure-1-{samples}.png"
+    compare(f"Table 5: LandSat, {samples} samples", X, y, splits, [given], TABLE_5, figure, options.seed)
 
-    X, y = cloud
-    title = (
-        "Table 6: Cloud"
-        if options.cloud
-        else "Table 6's protocol on mfeat-factors, a stand-in for the paper's Cloud"
-    )
-    tests = [Fold(*split) for split in ShuffleSplit(30, train_size=0.6, random_state=0).split(X)]
-    splits = draw_splits(len(y), 400, 500, options.runs, overlap=False)
-    compare(title, X, y, splits, tests, TABLE_6, options.out / "figure-2.png")
+
+def _cloud_table(options: argparse.Namespace, X: pd.DataFrame, y: pd.Series) -> None:
+    title = "Table 6: Cloud" if options.cloud else "Table 6's protocol on mfeat-factors, a stand-in for Cloud"
+    tests = [Fold(*split) for split in ShuffleSplit(30, train_size=0.6, random_state=options.seed).split(X)]
+    splits = draw_splits(len(y), 400, 500, options.runs, False, options.seed)
+    compare(title, X, y, splits, tests, TABLE_6, options.out / "figure-2.png", options.seed)
     print(
         "Its test errors are the mean over 30 random 60/40 splits of all rows, some of which the search saw."
     )
     if not options.cloud:
         print("The paper's rows are for other data, and cannot be compared with these.")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cloud", type=Path, help="Bankert's Cloud data, which is not public")
+    parser.add_argument("--target", help="the Cloud file's class column")
+    parser.add_argument("--only", choices=("overlapping", "disjoint", "cloud"), help="one table")
+    parser.add_argument("--runs", type=int, default=30)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--out", type=Path, default=Path("results"))
+    options = parser.parse_args(arguments)
+    options.out.mkdir(parents=True, exist_ok=True)
+    # Read first, so that a mistake in it shows at once.
+    cloud = jaxfs.read_table(options.cloud, options.target) if options.cloud else None
+    if cloud is not None and len(cloud[1]) < 900:
+        parser.error(f"Table 6's protocol draws 900 rows, and {options.cloud} has {len(cloud[1])}.")
+    for table in [options.only] if options.only else ["overlapping", "disjoint", "cloud"]:
+        if table == "cloud":
+            _cloud_table(options, *(cloud or load_dataset("mfeat-factors")))
+        else:
+            _landsat_table(options, table)
 
 
 if __name__ == "__main__":

@@ -8,15 +8,16 @@ pytestmark = pytest.mark.usefixtures("data_folder")
 
 
 def test_table_5_with_overlapping_samples():
+    """A mean of 30 runs has a standard error of 1.5. GENESIS's runs are short, so it can afford 300."""
     X, y, given = first_paper.landsat()
-    splits = first_paper.draw_splits(len(given.train), 400, 700, 30, overlap=True)
+    splits = first_paper.draw_splits(len(given.train), 400, 700, 300, overlap=True)
     chc, genesis = (
-        first_paper.errors_of(first_paper.search(name, X, y, splits).runs["score"], splits).mean()
-        for name in ("CHC", "GENESIS")
+        first_paper.errors_of(first_paper.search(name, X, y, splits[:n_runs]).runs["score"], splits)
+        for name, n_runs in (("CHC", 30), ("GENESIS", 300))
     )
-    assert chc == pytest.approx(66.3, abs=4)
-    assert genesis == pytest.approx(72.3, abs=4)
-    assert chc < genesis
+    assert chc.mean() == pytest.approx(66.3, abs=4)
+    assert genesis.mean() == pytest.approx(72.3, abs=4)
+    assert chc.mean() < genesis[:30].mean()
 
 
 def test_the_command_prints_both_tables_and_takes_a_cloud_file(tmp_path, capsys):
