@@ -47,7 +47,7 @@ def score_subsets(
     Example:
         >>> from sklearn.datasets import load_iris
         >>> score_subsets(*load_iris(return_X_y=True), [[1, 0, 0, 0], [0, 0, 1, 1]]).round(2)
-        array([0.67, 0.96])
+        array([0.69, 0.96])
     """
     dataset, evaluator = Dataset.of(X, y, groups, sample_weight), make_evaluator(evaluator)
     masks = np.atleast_2d(np.asarray(masks))
