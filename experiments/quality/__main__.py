@@ -17,7 +17,7 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", default=TUNING + APART, choices=TUNING + APART, metavar="NAME")
     parser.add_argument("--splits", type=int, default=10)
     parser.add_argument("--peer-splits", type=int, default=2, help="0 needs no sklearn-genetic-opt")
-    parser.add_argument("--jobs", type=int, default=2, help="data sets to measure at once")
+    parser.add_argument("--jobs", type=int, default=2, help="splits to measure at once")
     options = parser.parse_args()
     parts = {
         "limits": large.limits,  # first, because a child process starts from its parent's peak memory

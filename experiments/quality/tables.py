@@ -1,14 +1,14 @@
 """Runs the selectors on every split, and lays their held-out scores out as Markdown."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
-from experiments.quality.methods import BASELINE, DEFAULT, EVERYTHING, METHODS, PEER_SECONDS, PEERS
+from experiments.quality.methods import BASELINE, DEFAULT, EVERYTHING, METHODS, PEER_SECONDS, PEERS, Mask
 from experiments.quality.splits import APART, TUNING, Split
 
 _PARTS = {"tuning sets": TUNING, "sets held apart": APART, "all sets": TUNING + APART}
@@ -17,22 +17,22 @@ _ALLOWED_LOSS = 2  # points below all features, beyond two standard errors
 
 def measure(names: Sequence[str], n_splits: int, n_peer_splits: int, n_jobs: int) -> pd.DataFrame:
     """A row for each data set, split and method."""
-    jobs = (delayed(_measure_one)(name, n_splits, n_peer_splits) for name in names)
-    return pd.concat(Parallel(n_jobs, batch_size=1)(jobs), ignore_index=True)
+    jobs = (
+        delayed(measure_split)(name, seed, METHODS | PEERS if seed < n_peer_splits else METHODS)
+        for name in names
+        for seed in range(n_splits)
+    )
+    return pd.concat(Parallel(n_jobs)(jobs), ignore_index=True)
 
 
-def _measure_one(name: str, n_splits: int, n_peer_splits: int) -> pd.DataFrame:
-    rows = []
-    with (
-        threadpool_limits(1),
-        warnings.catch_warnings(action="ignore"),
-    ):  # of constant columns and tiny classes
-        for seed in range(n_splits):
-            split = Split.draw(name, seed)
-            for method, select in (METHODS | PEERS if seed < n_peer_splits else METHODS).items():
-                mask = select(split, seed)
-                scores = split.neighbour_accuracy(mask), split.forest_accuracy(mask), 100 * mask.mean()
-                rows.append((name, seed, method, *scores))
+def measure_split(name: str, seed: int, methods: dict[str, Callable[[Split, int], Mask]]) -> pd.DataFrame:
+    split, rows = Split.draw(name, seed), []
+    # The peers warn of constant columns and tiny classes.
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        for method, select in methods.items():
+            mask = select(split, seed)
+            scores = split.neighbour_accuracy(mask), split.forest_accuracy(mask), 100 * mask.mean()
+            rows.append((name, seed, method, *scores))
     return pd.DataFrame(rows, columns=["set", "split", "method", "neighbours", "forest", "kept"])
 
 

@@ -62,7 +62,8 @@ def group_ids(dataset: Dataset) -> Bool[np.ndarray, " features"]:
     found = nominal | (values == np.rint(values)).all(axis=0)
     chance = np.square(np.bincount(labels) / len(labels)).sum()
     for feature in np.flatnonzero(found):
-        order = np.argsort(values[:, feature], kind="stable")
+        n_known = np.count_nonzero(~np.isnan(values[:, feature]))
+        order = np.argsort(values[:, feature], kind="stable")[:n_known]
         same_code, same_class = np.diff(values[order, feature]) == 0, np.diff(labels[order]) == 0
         if (~same_code).sum() < _FEWEST_GROUPS - 1 or same_code.sum() < max(_FEWEST_GROUPS, len(labels) / 4):
             found[feature] = False

@@ -56,6 +56,10 @@ def plan_default(
     table = dataset if len(rows) == dataset.n_rows else dataset.take(rows)
     sides = None if given is None else _side_ids(given)[rows]
     usable, weights, notices = vet(table, space.free, space.included, sides)
+    if space.min_genes > len(np.unique(space.gene_of[space.free & usable])) and usable.any():
+        notices.append(
+            "min_features needs more columns than are usable, so some that were set aside are kept."
+        )
 
     rng, n_distinct = np.random.default_rng(seed), np.count_nonzero(weights)
     samples = []

@@ -57,6 +57,7 @@ def test_row_names_have_a_level_for_nearly_every_row():
         ("patient", ROWS // 5, True),
         ("patient", (ROWS // 5).astype(str), True),
         ("site_id", ROWS % 20, True),
+        ("site_id", pd.Categorical(np.where(ROWS < 30, np.nan, ROWS % 2)), False),  # gaps are not codes
         ("acid", ROWS % 20, False),
         ("age", 20 * y + rng.integers(0, 20, N), False),  # it decides the class, but by a threshold
     ],

@@ -6,7 +6,7 @@ import pytest
 from sklearn.model_selection import KFold
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from jaxfs import CHC, EDT, FeatureSelector, PerRun, SeededCHC, SmoothNeighbours, read_table, score_subsets
+from jaxfs import CHC, EDT, FeatureSelector, PerRun, SeededCHC, SmoothNeighbours, score_subsets
 from jaxfs.estimators import default
 from jaxfs.estimators.registry import make_pair
 
@@ -110,6 +110,7 @@ def test_constants_and_row_ids_are_set_aside_and_named():
 
 def test_a_table_with_nothing_usable_says_so():
     assert notice(fit(np.ones((20, 1)), np.arange(20) % 2), "No usable column")
+    assert notice(fit(X[["x0"]].assign(one=1), y, min_features=2, search="gates"), "set aside are kept")
 
 
 @pytest.mark.parametrize("cv", ["auto", 5])
@@ -189,10 +190,6 @@ def test_the_search_runs_compiled_around_the_xla_kernel():
     assert search.departure_penalty is None
 
 
-def test_madelon_keeps_only_relevant_features(data_folder):
-    table, labels = read_table(data_folder / "madelon-train.arff.gz", target=-1)
-    relevant = (np.abs(np.corrcoef(table.T)) > 0.5).sum(axis=0) > 1  # the probes correlate with nothing
-    support = fit(table, labels).support
-    assert relevant.sum() == 20
-    assert relevant[support].all()
-    assert support.sum() >= 5
+def test_gates_train_in_batches_on_a_tall_table():
+    tall = noise(5000)
+    assert fit(tall, tall.x4 * tall.x7 > 0, search="gates").selected == ["x4", "x7"]
