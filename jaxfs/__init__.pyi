@@ -9,6 +9,7 @@ from .data.readers import read_table as read_table
 from .data.splits import PerRun as PerRun
 from .engine.progress import Progress as Progress
 from .engine.result import Result as Result
+from .engine.result_file import load_result as load_result
 from .estimators.c45 import C45Classifier as C45Classifier
 from .estimators.dtm import DTMClassifier as DTMClassifier
 from .estimators.naive_bayes import NaiveBayesClassifier as NaiveBayesClassifier

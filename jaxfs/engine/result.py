@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
+from jaxfs.engine.provenance import Provenance
 from jaxfs.engine.stepper import Trace
 from jaxfs.engine.trade_off import TradeOff
+from jaxfs.files import FilePath
 from jaxfs.searches.base import Standing, Stop
 
 _SCORE_DIGITS = 7  # what a float32 loss holds
@@ -16,6 +18,17 @@ _SCORE_DIGITS = 7  # what a float32 loss holds
 
 def score_of(loss: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
     return (1 - np.asarray(loss, np.float64)).round(_SCORE_DIGITS)
+
+
+def best_run(
+    masks: Bool[np.ndarray, "runs features"],
+    losses: Float[np.ndarray, " runs"],
+    size_penalty: float,
+    costs: Float[np.ndarray, " features"] | None,
+    cost_penalty: float,
+) -> int:
+    shares, charges = masks.mean(axis=1), 0 if costs is None else cost_penalty * (masks @ costs)
+    return int(np.lexsort((shares, losses + size_penalty * shares + charges))[0])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +47,7 @@ class Result:
         costs: Each feature's cost, if any were given.
         cost_penalty: The selector's, by which runs are compared too.
         best_subsets: What ``trade_off`` shows, in compact form.
+        provenance: The settings, the data's fingerprint, the device and the versions.
     """
 
     standing: Standing
@@ -48,6 +62,7 @@ class Result:
     costs: Float[np.ndarray, " features"] | None = None
     cost_penalty: float = 0.0
     best_subsets: TradeOff | None = None
+    provenance: Provenance | None = None
 
     @property
     def masks(self) -> Bool[np.ndarray, "runs features"]:
@@ -57,9 +72,8 @@ class Result:
     @cached_property
     def best_run(self) -> int:
         """The run with the best penalised score; on a tie, the first with the fewest features."""
-        shares = self.masks.mean(axis=1)
-        charges = 0 if self.costs is None else self.cost_penalty * (self.masks @ self.costs)
-        return int(np.lexsort((shares, self.standing.loss + self.size_penalty * shares + charges))[0])
+        losses = np.asarray(self.standing.loss)
+        return best_run(self.masks, losses, self.size_penalty, self.costs, self.cost_penalty)
 
     @property
     def support(self) -> Bool[np.ndarray, " features"]:
@@ -122,6 +136,12 @@ class Result:
         """
         assert self.best_subsets is not None
         return self.best_subsets.table(self.feature_names)
+
+    def save(self, path: FilePath) -> None:
+        """Write a JSON file, whole or not at all, that ``jaxfs.load_result`` reads back."""
+        from jaxfs.engine.result_file import save_result  # which imports this module
+
+        save_result(self, path)
 
     def __repr__(self) -> str:
         return (

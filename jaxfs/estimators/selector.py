@@ -17,6 +17,7 @@ from jaxfs.data.schema import as_frame
 from jaxfs.engine.driver import drive
 from jaxfs.engine.genetic import CompiledStepper, HostStepper
 from jaxfs.engine.progress import Callback, ProgressBar
+from jaxfs.engine.provenance import Provenance
 from jaxfs.engine.records import Records
 from jaxfs.engine.refinement import refine
 from jaxfs.engine.rescoring import RescoredStepper
@@ -39,6 +40,7 @@ from jaxfs.searches.space import Space
 from jaxfs.searches.stepwise import StepwiseSearch
 
 _SEEDS = 2**32
+_NOT_SETTINGS = "random_state", "callbacks", "n_jobs", "progress", "checkpoint"
 
 
 class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
@@ -141,6 +143,7 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         check_count("n_runs", self.n_runs, 1, 100_000)
         callbacks, seed = _as_callbacks(self.callbacks), draw_seed(self.random_state)
         dataset = Dataset.of(X, y, groups, sample_weight)
+        provenance = Provenance.of(settings_of(self), dataset)
         space = make_space(self, dataset.schema.names)
         _index_start(search, dataset.schema.names)
         search.check(space)
@@ -169,6 +172,7 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
             notices=notices,
             costs=space.costs,
             cost_penalty=self.cost_penalty,
+            provenance=provenance,
         )
         self.result_ = _with_trade_off(result, stepper.records(), space, task, shown)
         self.support_ = self.result_.support.copy()
@@ -241,6 +245,13 @@ def _with_trade_off(
     masks, scores = np.vstack([result.support, masks]), np.append(result.score, score_of(losses))
     errors = standard_errors(task, scores, validation)
     return replace(result, best_subsets=TradeOff.of(masks, scores, errors, space.costs))
+
+
+def settings_of(selector: FeatureSelector) -> dict[str, Any]:
+    """The options that decide a result beside the seed, with the search and the evaluator spelt out."""
+    search, evaluator = make_pair(selector.search, selector.evaluator)
+    options = selector.get_params(deep=False) | {"search": search, "evaluator": evaluator}
+    return {name: value for name, value in options.items() if name not in _NOT_SETTINGS}
 
 
 def draw_seed(random_state: Any) -> int:

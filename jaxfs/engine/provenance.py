@@ -1,0 +1,94 @@
+"""What a run was made from and on: enough to repeat it, or to tell it from another."""
+
+import hashlib
+import inspect
+import json
+import math
+import platform
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
+from functools import cache, partial
+from importlib.metadata import version
+from typing import Any, Self
+
+import jax
+import numpy as np
+import pandas as pd
+
+from jaxfs.data.dataset import Dataset
+
+_PACKAGES = "jaxfs", "jax", "numba", "numpy", "scikit-learn"
+_CELLS_PER_BLOCK = 2**16
+_DEEPEST = 12  # a user's object may refer to itself
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Where a result came from, in plain values.
+
+    Attributes:
+        settings: The selector's options that decide the result, other than the seed.
+        fingerprint: A SHA-256 of the table's names and values, and the classes, groups and weights.
+    """
+
+    settings: dict[str, Any]
+    fingerprint: str
+    n_rows: int
+    device: str
+    versions: dict[str, str]
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any], dataset: Dataset) -> Self:
+        device = jax.devices()[0].device_kind
+        return cls(plain(settings), fingerprint(dataset), dataset.n_rows, device, dict(versions()))
+
+
+@cache
+def versions() -> Mapping[str, str]:
+    return {"python": platform.python_version(), **{package: version(package) for package in _PACKAGES}}
+
+
+def fingerprint(dataset: Dataset) -> str:
+    words = json.dumps(plain([dataset.schema.names, dataset.schema.levels, dataset.classes]))
+    groups = [] if dataset.groups is None else [dataset.groups]
+    return digest(
+        [np.frombuffer(words.encode(), np.uint8), dataset.values, dataset.labels, dataset.weights, *groups]
+    )
+
+
+def digest(arrays: Iterable[np.ndarray]) -> str:
+    """A hash of numbers and shapes, whatever their dtype and their order in memory."""
+    hashed = hashlib.sha256()
+    for array in arrays:
+        hashed.update(repr(array.shape).encode())
+        step = max(1, _CELLS_PER_BLOCK // math.prod(array.shape[1:]))
+        for start in range(0, len(array), step):
+            hashed.update(np.ascontiguousarray(array[start : start + step], "<f8").data)
+    return hashed.hexdigest()
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """The value as strict JSON can hold it. An object becomes its class and options, and a function its name."""
+    inner = partial(plain, depth=depth + 1)
+    if isinstance(value, np.ndarray | np.generic | jax.Array | pd.Index):
+        return value.tolist() if value.dtype.kind in "biu" else plain(value.tolist(), depth)
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None if math.isnan(value) else str(value)
+    if value is None or isinstance(value, int | str):
+        return value
+    if inspect.isclass(value) or inspect.isroutine(value):
+        return getattr(value, "__qualname__", value.__name__)
+    if depth > _DEEPEST:
+        return type(value).__name__
+    if isinstance(value, Mapping | pd.Series):
+        return {str(key): inner(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | range):
+        return list(map(inner, value))
+    if isinstance(value, Set):
+        return sorted(map(inner, value), key=str)
+    if isinstance(value, partial):
+        return inner([value.func, value.args, value.keywords])
+    if hasattr(value, "isoformat"):
+        return value.isoformat()
+    options = value.get_params(deep=False) if hasattr(value, "get_params") else getattr(value, "__dict__", {})
+    return {"class": type(value).__name__, "options": inner(options)}

@@ -1,0 +1,43 @@
+"""Writes files whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+FilePath = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic_file(path: FilePath) -> Iterator[IO[bytes]]:
+    """A stream whose bytes replace the file once the block ends well. Until then the file is as it was."""
+    target = Path(os.path.realpath(Path(path).expanduser()))  # write through a link, not over it
+    if target.exists() and not target.is_file():
+        raise OSError(f"Cannot write {path}: it is a folder or a device, not a file.")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(f"Cannot write {path}: it is read-only.")
+    draft = target.with_name(f".jaxfs-{secrets.token_hex(6)}.part")
+    try:
+        stream = draft.open("xb")
+    except OSError as error:
+        reason = error.strerror if target.parent.is_dir() else "its folder does not exist"
+        raise type(error)(f"Cannot write {path}: {reason}.") from error
+    try:
+        with stream:
+            with suppress(OSError):  # there may be no file yet, or no modes on this drive
+                shutil.copymode(target, draft)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: FilePath, content: str | bytes) -> None:
+    """Replace the file with this content. Text is written as UTF-8."""
+    with atomic_file(path) as stream:
+        stream.write(content.encode() if isinstance(content, str) else content)
