@@ -1,6 +1,5 @@
 """Decision Table Majority (Kohavi, 1995): the rows that match a query exactly vote on its class."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -8,9 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.splits import Validation
-from jaxfs.evaluators.base import Objective, Task
-from jaxfs.evaluators.wrapper import Fit, Predictor, Wrapper, WrapperObjective
+from jaxfs.evaluators.wrapper import Predictor, Wrapper
 from jaxfs.kernels.arrays import pad_to, whole_weights
 from jaxfs.kernels.grouping import CodedColumns, match_votes
 from jaxfs.kernels.threads import run_ranges
@@ -37,33 +34,50 @@ class DTM(Wrapper):
             pad_to(train.labels, n_rows),
             pad_to(whole_weights(train.weights), n_rows),
             np.array([train.n_rows, n_rows]),
+            slice(None),
             train.n_classes,
             n_threads,
         )
 
-    def bind(self, task: Task) -> Objective:
-        return _DTMObjective(self, task)
+    def block_predictor(self, train: Dataset, blocks: Int[np.ndarray, " rows"], n_threads: int) -> Predictor:
+        """Leaves a block out by taking its votes off one table."""
+        order = np.argsort(blocks, kind="stable")
+        starts = np.unique(blocks[order], return_index=True)[1]
+        return _Table(
+            CodedColumns.of(train.values[order]),
+            train.labels[order],
+            whole_weights(train.weights[order]),
+            np.append(starts, train.n_rows),
+            slice(None) if (np.diff(blocks) >= 0).all() else np.argsort(order),
+            train.n_classes,
+            n_threads,
+        )
 
 
 @dataclass(frozen=True)
 class _Table(Predictor):
-    """Rows laid out for ``match_votes``."""
+    """Rows laid out for ``match_votes``.
+
+    Attributes:
+        places: Where each of the caller's queries lies among the table's, which are sorted by block.
+    """
 
     columns: CodedColumns
     labels: Int[np.ndarray, " rows"]
     weights: Int[np.ndarray, " rows"]
     block_edges: Int[np.ndarray, " edges"]
+    places: Int[np.ndarray, " queries"] | slice
     n_classes: int
     n_threads: int
 
     def probabilities(
         self, masks: Bool[np.ndarray, "masks features"]
     ) -> Float[np.ndarray, "masks queries classes"]:
-        votes = self._match(masks, keep_votes=True)[1]
+        votes = self._match(masks, keep_votes=True)[1][:, self.places]
         return votes / votes.sum(axis=2, keepdims=True)
 
     def predict(self, masks: Bool[np.ndarray, "masks features"]) -> Int[np.ndarray, "masks queries"]:
-        return self._match(masks, keep_votes=False)[0]
+        return self._match(masks, keep_votes=False)[0][:, self.places]
 
     def _match(
         self, masks: Bool[np.ndarray, "masks features"], keep_votes: bool
@@ -86,24 +100,3 @@ class _Table(Predictor):
 
         run_ranges(work, len(masks), self.n_threads, 1 + _ROWS_PER_PIECE // len(self.labels))
         return winners, votes
-
-
-class _DTMObjective(WrapperObjective):
-    """Leaves a block out by taking its votes off one table, in place of a fit for each block."""
-
-    def _prepare(self, validation: Validation) -> Iterable[Fit]:
-        if validation.blocks is None:
-            return super()._prepare(validation)
-        rows = validation.folds[0].query
-        order = np.argsort(validation.blocks[rows], kind="stable")
-        dataset = self._task.dataset.take(rows[order])
-        starts = np.unique(validation.blocks[rows[order]], return_index=True)[1]
-        table = _Table(
-            CodedColumns.of(dataset.values),
-            dataset.labels,
-            whole_weights(dataset.weights),
-            np.append(starts, len(rows)),
-            dataset.n_classes,
-            self._task.n_threads,
-        )
-        return [(0, order, table)]

@@ -63,6 +63,21 @@ def test_probabilities_equal_a_brute_force(seed):
     np.testing.assert_allclose(found, votes / votes.sum(axis=2, keepdims=True))
 
 
+@given(seed=st.integers(0, 10_000))
+def test_left_out_probabilities_come_in_the_order_of_the_rows(seed):
+    dataset, masks = random_problem(seed, grouped=True)
+    dataset = dataset.take(np.flatnonzero(dataset.weights))
+    found = DTM().block_predictor(dataset, dataset.groups, 1).probabilities(masks)
+    outside = [np.flatnonzero(dataset.groups != group) for group in dataset.groups]
+    votes = np.array(
+        [
+            [brute_force_votes(dataset, train, row, mask) for row, train in enumerate(outside)]
+            for mask in masks
+        ]
+    )
+    np.testing.assert_allclose(found, votes / votes.sum(axis=2, keepdims=True))
+
+
 def test_the_fallback_majority_leaves_the_row_out():
     dataset = Dataset.of(np.arange(10.0)[:, None], np.arange(10) % 2)
     objective = DTM().bind(Task(dataset, [make_validation(DTM.default_cv, dataset)]))
