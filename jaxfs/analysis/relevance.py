@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from scipy import stats
 
 from jaxfs.data.dataset import Dataset
@@ -43,7 +43,7 @@ def relevance(
     A feature is strongly relevant if it raises the score of all the others together. It is weakly relevant
     if it does not, but raises that of some smaller subset: the empty one, or one of ``n_subsets`` random
     ones. A gain counts only if it stands clear of what the same subset gains from shuffled copies of the
-    feature, which have its values and none of its meaning.
+    feature, which have its values and none of its meaning. With ``groups``, whole groups trade values.
 
     Args:
         evaluator: ``"auto"`` is k-NN, but consistency on a nominal table without groups: that is the Bayes
@@ -98,16 +98,33 @@ def _contexts(feature: int, n_features: int, n_random: int, rng: np.random.Gener
 
 def _with_shuffles(dataset: Dataset, feature: int, count: int, rng: np.random.Generator) -> Dataset:
     """The data set with shuffled copies of one feature as further columns."""
-    column, rows = dataset.frame.iloc[:, feature], np.flatnonzero(dataset.weights)
-    copies = {}
-    for copy in range(count):
-        order = np.arange(dataset.n_rows)
-        order[rows] = rng.permutation(rows)
-        copies[f"{column.name} (shuffle {copy})"] = column.iloc[order].reset_index(drop=True)
+    column = dataset.frame.iloc[:, feature]
+    copies = {
+        f"{column.name} (shuffle {copy})": column.iloc[_shuffle(dataset, rng)].reset_index(drop=True)
+        for copy in range(count)
+    }
     named = dataset.frame.set_axis(dataset.schema.names, axis=1).reset_index(drop=True)
     frame = pd.concat([named, pd.DataFrame(copies)], axis=1)
     schema = Schema.of(frame)
     return replace(dataset, schema=schema, values=schema.encode(frame), frame=frame)
+
+
+def _shuffle(dataset: Dataset, rng: np.random.Generator) -> Int[np.ndarray, " rows"]:
+    """The row that each row takes its value from. A group takes those of a random group, in random order.
+
+    Noise that a group's rows share has far fewer draws than rows, and so far more luck than a shuffle of
+    single rows would show.
+    """
+    rows, sources = np.flatnonzero(dataset.weights), np.arange(dataset.n_rows)
+    shuffled = rng.permutation(rows)
+    if dataset.groups is None:
+        sources[rows] = shuffled
+        return sources
+    takers, givers = (each[np.argsort(dataset.groups[each], kind="stable")] for each in (rows, shuffled))
+    sizes = np.unique(dataset.groups[rows], return_counts=True)[1]
+    starts, donors = np.cumsum(sizes) - sizes, np.repeat(rng.permutation(len(sizes)), sizes)
+    sources[takers] = givers[starts[donors] + np.arange(len(rows)) % sizes[donors]]
+    return sources
 
 
 def _gains(

@@ -42,6 +42,27 @@ def test_noise_is_seldom_called_relevant(evaluator):
     assert len(having(pd.concat(tables), "irrelevant")) >= 47  # of 50, at an alpha of 0.01
 
 
+@pytest.mark.parametrize("sizes", [np.full(20, 10), np.arange(1, 21)])
+def test_noise_that_a_group_shares_is_seldom_called_relevant(sizes):
+    rng = np.random.default_rng(0)
+    tables = []
+    for _ in range(10):
+        groups = rng.permutation(np.repeat(np.arange(20), sizes))
+        X = rng.normal(size=(20, 5))[groups] + 0.1 * rng.normal(size=(len(groups), 5))
+        tables.append(relevance(X, groups % 2, groups=groups))
+    assert len(having(pd.concat(tables), "irrelevant")) >= 47  # of 50, at an alpha of 0.01
+
+
+@pytest.mark.parametrize("class_follows_group", [False, True])
+def test_a_signal_is_found_among_groups(class_follows_group):
+    rng = np.random.default_rng(0)
+    groups = rng.integers(60, size=400)
+    y = groups % 2 if class_follows_group else rng.integers(2, size=400)
+    X = rng.normal(size=(60, 2))[groups] + 0.3 * rng.normal(size=(400, 2))
+    X[:, 0] += 5 * y
+    assert relevance(X, y, groups=groups)["relevance"].tolist() == ["strong", "irrelevant"]
+
+
 def test_min_gain_and_a_single_column():
     y = np.arange(40) % 2
     X = pd.DataFrame({"only": np.where(y, "yes", "no")})
