@@ -36,7 +36,8 @@ class _DistanceObjective(Objective):
         for features, block in squared_gaps(dataset):
             gaps[features] = block
         self._scale = 2.0 ** (TERM_BITS - 1) / max(gaps.sum(axis=0).max(), 1)
-        self._sums = TermSums(np.round(gaps * self._scale).astype(np.int64))
+        gaps *= self._scale
+        self._sums = TermSums(np.rint(gaps, out=gaps).astype(np.int64))
 
     def score(
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0

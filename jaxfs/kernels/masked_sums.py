@@ -19,6 +19,7 @@ TERM_BITS = 48  # a single term is below 2^48
 _LIMB_BITS = 12
 _WIDTHS = (64, 512)  # 512 x 512 limbs add up within int32
 _BATCH_SIZES = (64, 1024)
+_MOST_OUTPUTS_PADDED = 1024  # with more, padding to a large tile would cost more memory than the terms do
 
 
 class TermSums:
@@ -26,15 +27,16 @@ class TermSums:
 
     def __init__(self, terms: Int[np.ndarray, "features outputs"]) -> None:
         self._shifts, self._n_outputs = np.arange(0, TERM_BITS, _LIMB_BITS), terms.shape[1]
-        self._tiles = []
-        for part, width in _tiles(len(terms), _WIDTHS):
+        n_sizes = 2 if self._n_outputs <= _MOST_OUTPUTS_PADDED else 1
+        self._tiles, self._batch_sizes = [], _BATCH_SIZES[:n_sizes]
+        for part, width in _tiles(len(terms), _WIDTHS[:n_sizes]):
             limbs = (terms[part, :, None] >> self._shifts) % 2**_LIMB_BITS
             padded = pad_to(limbs.reshape(len(limbs), -1).astype(np.float32), width)
             self._tiles.append((part, jax.device_put(padded)))
 
     def __call__(self, masks: Bool[np.ndarray, "masks features"]) -> Int[np.ndarray, "masks outputs"]:
         limb_sums = np.zeros((len(masks), self._n_outputs * len(self._shifts)), np.int64)
-        for batch, size in _tiles(len(masks), _BATCH_SIZES):
+        for batch, size in _tiles(len(masks), self._batch_sizes):
             for part, limbs in self._tiles:
                 sums = _product(pad_to(masks[batch, part], size, len(limbs)), limbs)
                 limb_sums[batch] += np.asarray(sums)[: batch.stop - batch.start]
@@ -59,10 +61,9 @@ def pair_sums(
     return sums
 
 
-def _tiles(count: int, sizes: tuple[int, int]) -> Iterator[tuple[slice, int]]:
-    """Slices that cover ``count``, each with its padded size: the small one, or else the large one."""
-    small, large = sizes
-    size = small if count <= small else large
+def _tiles(count: int, sizes: tuple[int, ...]) -> Iterator[tuple[slice, int]]:
+    """Slices that cover ``count``, each with its padded size: the first one, or else the last."""
+    size = sizes[0] if count <= sizes[0] else sizes[-1]
     return ((slice(start, min(start + size, count)), size) for start in range(0, count, size))
 
 
