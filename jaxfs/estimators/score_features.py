@@ -12,7 +12,13 @@ from jaxfs.options import check_choice
 
 
 def score_features(
-    X: Any, y: Any, measure: str = "info_gain", *, sample_weight: Any = None, n_jobs: int | None = None
+    X: Any,
+    y: Any,
+    measure: str = "info_gain",
+    *,
+    groups: Any = None,
+    sample_weight: Any = None,
+    n_jobs: int | None = None,
 ) -> Float[np.ndarray, " features"]:
     """One score a column, higher being better. It can serve as the ``score_func`` of ``SelectKBest``.
 
@@ -22,6 +28,7 @@ def score_features(
         measure: ``"info_gain"``, ``"gain_ratio"``, ``"symmetrical_uncertainty"``, ``"chi_squared"``,
             ``"t_test"``, ``"distance"`` or ``"relieff"``. The first four bin numeric columns by the class,
             and score 0 where no cut is worth making.
+        groups: Each row's group, from which ``"relieff"`` takes no neighbour. The other measures ignore it.
         sample_weight: How many rows each row counts as.
         n_jobs: The number of threads; ``None`` is every core.
 
@@ -30,4 +37,4 @@ def score_features(
         array([1., 0.])
     """
     check_choice("measure", measure, MEASURES)
-    return MEASURES[measure](Dataset.of(X, y, sample_weight=sample_weight), count_threads(n_jobs))
+    return MEASURES[measure](Dataset.of(X, y, groups, sample_weight), count_threads(n_jobs))

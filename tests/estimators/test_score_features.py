@@ -77,6 +77,13 @@ def test_the_smallest_table(measure):
     assert np.isfinite(score_features([[0.0, "a"], [1.0, "b"]], [0, 1], measure)).all()
 
 
+def test_relieff_takes_no_neighbour_from_a_rows_own_group():
+    groups = np.repeat(np.arange(4), 11)
+    X, y = groups[:, None] / 3, groups % 2  # the other group of a row's class is 2/3 away, and misses 1/3
+    assert score_features(X, y, "relieff") == pytest.approx([1 / 3])
+    assert score_features(X, y, "relieff", groups=groups) == pytest.approx([-1 / 3])
+
+
 def test_serves_select_k_best():
     selector = SelectKBest(partial(score_features, measure="gain_ratio"), k=2).fit(
         *load_iris(return_X_y=True)
