@@ -102,8 +102,9 @@ class _Trial:
         try:
             score = float(np.mean([self._score_fold(columns, validation, fold) for fold in validation.folds]))
         except Exception as error:
+            advice = _advice(columns) + self._advice_on_classes(validation)
             raise ValueError(
-                f"{self._name(columns)} failed. {type(error).__name__}: {error}{_advice(columns)}"
+                f"{self._name(columns)} failed. {type(error).__name__}: {error}{advice}"
             ) from error
         if not np.isfinite(score):
             raise ValueError(f"{self._name(columns)} scored {score}. Does every fold hold every class?")
@@ -124,6 +125,15 @@ class _Trial:
 
     def _weights(self, argument: str, rows: Int[np.ndarray, " taken"]) -> dict[str, np.ndarray]:
         return {} if self.weights is None else {argument: self.weights[rows]}
+
+    def _advice_on_classes(self, validation: Validation) -> str:
+        for train, query in validation.folds:
+            if lacking := np.setxor1d(self.targets[train], self.targets[query]).tolist():
+                return (
+                    f"\nA fold has the class {lacking[0]!r} on one side only. If that is the cause, use fewer "
+                    "folds, or cv='loo', which pools the predictions."
+                )
+        return ""
 
     def _name(self, columns: pd.DataFrame) -> str:
         names = [repr(str(name)) for name in columns.columns[:_MOST_COLUMNS_NAMED]]

@@ -166,3 +166,12 @@ def test_refuses_what_is_not_a_classifier(model):
 def test_refuses_an_unknown_scoring(scoring):
     with pytest.raises(ValueError, match="scoring"):
         score(GaussianNB(), scoring=scoring)
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class")
+@pytest.mark.parametrize("scoring", ["roc_auc", "neg_log_loss"])
+def test_a_class_too_rare_for_the_folds_is_named(scoring):
+    rare = np.where(np.arange(150) < 3, 7, y)
+    with pytest.raises(ValueError, match="class 7 on one side only"):
+        score(GaussianNB(), y=rare, cv=5, scoring=scoring)
+    assert np.isfinite(score(GaussianNB(), y=rare, cv=3, scoring=scoring)).all()
