@@ -1,4 +1,4 @@
-"""Naive Bayes and C4.5 on random subsets, against a loop over scikit-learn's nearest models."""
+"""Naive Bayes, 5-NN and C4.5 on random subsets, against a loop over scikit-learn's nearest models."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from sklearn.model_selection import StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import jaxfs
@@ -18,6 +19,7 @@ Splits = list[tuple[Int[np.ndarray, " train"], Int[np.ndarray, " queries"]]]
 # For each evaluator: its peer, and how many subsets each side scores.
 _RACES: dict[str, tuple[Callable[[], Any], int, int]] = {
     "naive_bayes": (GaussianNB, 15_000, 100),
+    "knn": (lambda: KNeighborsClassifier(5), 500, 10),
     "c45": (lambda: DecisionTreeClassifier(random_state=0), 200, 10),
 }
 
