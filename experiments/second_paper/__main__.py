@@ -98,6 +98,8 @@ def main(arguments: list[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     if options.search_rows < INNER_FOLDS:
         parser.error(f"--search-rows must be at least {INNER_FOLDS}, a row for each inner fold")
+    if options.trials < 1:
+        parser.error("--trials must be at least 1")
     try:
         run(options.tables, options.datasets, options.search_rows, options.trials, options.out)
     except OSError as error:

@@ -98,3 +98,9 @@ def test_a_missing_data_set_is_explained(tmp_path, monkeypatch, capsys):
     with pytest.raises(SystemExit, match="1"):
         main(["--tables", "a", "--datasets", "weather"])
     assert "Put weather.numeric.arff in a folder" in capsys.readouterr().err
+
+
+def test_a_bad_budget_is_refused_before_any_table_runs(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["--trials", "0"])
+    assert "--trials must be at least 1" in capsys.readouterr().err
