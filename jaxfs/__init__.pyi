@@ -29,6 +29,13 @@ from .evaluators.knn import KNN as KNN
 from .evaluators.naive_bayes import NaiveBayes as NaiveBayes
 from .evaluators.sklearn_model import SklearnModel as SklearnModel
 from .evaluators.smooth import SmoothNeighbours as SmoothNeighbours
+from .report.folder import write_report as write_report
+from .report.plots import plot_comparison as plot_comparison
+from .report.plots import plot_convergence as plot_convergence
+from .report.plots import plot_frequencies as plot_frequencies
+from .report.plots import plot_population as plot_population
+from .report.plots import plot_trade_off as plot_trade_off
+from .report.population import PopulationLog as PopulationLog
 from .searches.backward import Backward as Backward
 from .searches.beam import Beam as Beam
 from .searches.best_first import BestFirst as BestFirst

@@ -5,12 +5,10 @@ import math
 import sys
 from typing import Any
 
+from jaxfs.text import printable
+
 EXIT_MISTAKE = 2
 EXIT_INTERRUPTED = 130
-
-
-def printable(line: str) -> str:
-    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in line)
 
 
 def say(*lines: str) -> None:
@@ -21,7 +19,11 @@ def say(*lines: str) -> None:
 
 
 def say_json(result: dict[str, Any]) -> None:
-    print(json.dumps(_without_nan(result)))
+    print(as_json(result))
+
+
+def as_json(result: dict[str, Any]) -> str:
+    return json.dumps(_without_nan(result))
 
 
 def table_lines(table: Any, **formats: str) -> list[str]:

@@ -1,0 +1,1 @@
+"""Plots, and the files that show a result."""

@@ -1,0 +1,52 @@
+"""What a report is made from."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from jaxfs.analysis.assessment import Assessment
+from jaxfs.engine.result import Result
+from jaxfs.report.population import PopulationLog
+
+TABLES = "selected", "trade-off", "runs", "history", "held-out", "folds", "frequencies", "comparison"
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Whichever of a selection, its assessment and a comparison were made, and what they were made on."""
+
+    result: Result | None
+    assessment: Assessment | None
+    comparison: pd.DataFrame | None
+    population: PopulationLog | None
+    title: str
+
+    def __post_init__(self) -> None:
+        kinds = {"result": Result, "assessment": Assessment, "comparison": pd.DataFrame}
+        if all(getattr(self, name) is None for name in kinds):
+            raise ValueError("A report needs a result, an assessment or a comparison.")
+        for name, kind in kinds.items():
+            if not isinstance(given := getattr(self, name), kind | None):
+                raise ValueError(f"{name} must be of type {kind.__name__}, not {type(given).__name__}.")
+
+    @property
+    def notices(self) -> list[str]:
+        own = [notice for part in (self.result, self.assessment) if part for notice in part.notices]
+        compared = () if self.comparison is None else self.comparison.attrs.get("notices", ())
+        return list(dict.fromkeys([*own, *compared]))
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Those of ``TABLES`` that there are, with no index."""
+        tables = {}
+        if result := self.result:
+            tables["selected"] = pd.DataFrame({"feature": result.selected})
+            tables["trade-off"] = result.trade_off.reset_index()
+            tables["runs"], tables["history"] = result.runs.reset_index(), result.history
+        if assessment := self.assessment:
+            tables["held-out"] = assessment.summary.reset_index(names="using")
+            tables["folds"] = assessment.folds.reset_index()
+            tables["frequencies"] = assessment.frequencies.reset_index()
+        if self.comparison is not None:
+            tables["comparison"] = self.comparison.reset_index()
+        return tables

@@ -1,0 +1,37 @@
+"""Shows users' text as text: none of their control characters or markup takes effect."""
+
+import html
+import math
+from collections.abc import Iterable
+from typing import Any
+
+# MathJax would set a name such as $a$ as a formula in a notebook.
+_NO_MATHS = "tex2jax_ignore mathjax_ignore"
+_MOST_NAMES = 200
+
+
+def printable(line: str) -> str:
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in line)
+
+
+def with_error(score: float, error: float) -> str:
+    return f"{score:.4f}" + ("" if math.isnan(error) else f" ± {error:.4f}")
+
+
+def escaped(value: Any) -> str:
+    """A value as HTML: a fraction with four decimals, NaN as nothing, and a long list of names cut short."""
+    if isinstance(value, float):
+        return "" if math.isnan(value) else f"{value:.4f}"
+    if isinstance(value, list):
+        n_hidden = len(value) - _MOST_NAMES
+        return ", ".join(map(escaped, value[:_MOST_NAMES])) + f" and {n_hidden:,} more" * (n_hidden > 0)
+    return html.escape(printable(str(value)))
+
+
+def html_facts(facts: Iterable[tuple[str, Any]]) -> str:
+    """A table with a row for each label and its value."""
+    left = 'style="text-align: left"'
+    rows = (
+        f"<tr><th {left}>{escaped(label)}</th><td {left}>{escaped(value)}</td></tr>" for label, value in facts
+    )
+    return f'<table class="{_NO_MATHS}">{"".join(rows)}</table>'
