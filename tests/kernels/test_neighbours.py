@@ -64,9 +64,9 @@ def running(backend):
         return nullcontext()
     if jax.__version_info__ < (0, 12):
         pytest.skip("hopper needs a Hopper GPU, or the interpreter of JAX 0.12")
-    from jax.experimental.pallas.mosaic_gpu import force_gpu_interpret_mode
+    from jax.experimental.pallas.mosaic_gpu import InterpretGPUParams, force_gpu_interpret_mode
 
-    return force_gpu_interpret_mode()
+    return force_gpu_interpret_mode(InterpretGPUParams(detect_races=True))
 
 
 def predict(backend, case, masks, k=1):
@@ -163,6 +163,9 @@ FLOAT_COLUMNS = {
     "offset by 1e9": lambda rng: rng.normal(size=N_ROWS) + 1e9,
     "a -9999 code": lambda rng: np.where(rng.random(N_ROWS) < 0.6, -9999, rng.normal(size=N_ROWS)),
     "bursts of timestamps": lambda rng: 1.7e9 + 3e7 * rng.integers(0, 4, N_ROWS) + rng.random(N_ROWS),
+    "p-values": lambda rng: np.where(
+        rng.random(N_ROWS) < 0.3, 10 ** rng.uniform(-25, -15, N_ROWS), rng.random(N_ROWS)
+    ),
     "huge": lambda rng: rng.normal(size=N_ROWS) * 1e20,
     "tiny": lambda rng: rng.normal(size=N_ROWS) * 1e-20,
 }
@@ -177,6 +180,19 @@ def test_an_awkward_column_is_resolved_and_blurs_no_other(name, backend):
     case, masks = labelled(rng, values), some_masks(rng, N_FEATURES)
     masks[-2:, 0] = False
     np.testing.assert_array_equal(predict(backend, case, masks), case.expected(masks))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("kind", [Kind.NUMERIC, Kind.NOMINAL])
+def test_a_value_equally_far_from_all_rows_makes_no_ties(kind, backend):
+    rng = np.random.default_rng(12)
+    values, masks = rng.normal(size=(N_ROWS, N_FEATURES)) / 1000, some_masks(rng, N_FEATURES)
+    values[:, 1] = np.where(np.arange(N_ROWS) < N_TRAIN, 0, -9999)
+    case = labelled(rng, values, kinds=[0, kind, 0, 0, 0, 0, 0])
+    masks[:, 1] = False
+    expected = case.expected(masks)
+    masks[:, 1] = True
+    np.testing.assert_array_equal(predict(backend, case, masks), expected)
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -267,7 +283,7 @@ def test_magnitudes_that_float32_cannot_hold_together_are_refused():
     rng = np.random.default_rng(9)
     values = rng.normal(size=(N_ROWS, 2))
     values[3, 1] = 3.4e38
-    with pytest.raises(ValueError, match=r"'x1' reaches .* scale='robust'"):
+    with pytest.raises(ValueError, match=r"'x1' holds a value so extreme .* scale='robust'"):
         labelled(rng, values).table()
 
 

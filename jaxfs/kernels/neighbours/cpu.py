@@ -4,12 +4,13 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jaxfs.kernels.arrays import pad_to, round_up
-from jaxfs.kernels.neighbours.cpu_loops import Layout, vote_by_k_nearest, vote_by_nearest
+from jaxfs.kernels.neighbours.cpu_layout import Layout
+from jaxfs.kernels.neighbours.cpu_loops import vote_by_k_nearest, vote_by_nearest
 from jaxfs.kernels.neighbours.table import Table, group_by_class
 from jaxfs.kernels.neighbours.tiles import TILE_QUERIES, TILE_ROWS
 from jaxfs.kernels.threads import run_ranges
 
-_WORK_PER_CALL = 2**24  # differences; about 0.2 ms, which repays handing the call to a thread
+WORK_PER_CALL = 2**24  # differences; about 0.2 ms, which repays handing the call to a thread
 _CACHE_LINE = 64
 
 
@@ -19,7 +20,7 @@ class CpuKernel:
     def __init__(self, table: Table, k: int, n_threads: int) -> None:
         self._k, self._n_threads = min(k, len(table.weights)), n_threads
         self._n_queries, self._n_classes = len(table.queries.high), len(table.class_sizes)
-        self._layout = _lay_out(table)
+        self._layout = lay_out(table)
 
     @property
     def n_bytes(self) -> int:
@@ -51,12 +52,12 @@ class CpuKernel:
             lambda start, stop: vote(self._layout, masks, self._k, start, stop, predictions, votes),
             len(masks) * n_tiles,
             self._n_threads,
-            grain=max(1, _WORK_PER_CALL // tile_work),
+            grain=max(1, WORK_PER_CALL // tile_work),
         )
         return predictions[:, : self._n_queries], votes[:, : self._n_queries]
 
 
-def _lay_out(table: Table) -> Layout:
+def lay_out(table: Table) -> Layout:
     groups, _ = group_by_class(table.class_sizes, TILE_ROWS)
     rows, train, queries = groups.ravel(), table.train, table.queries
     n_tiles = round_up(len(queries.high), TILE_QUERIES) // TILE_QUERIES

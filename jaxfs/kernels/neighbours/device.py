@@ -18,6 +18,7 @@ BACKENDS = ("auto", "cpu", "xla", "hopper")
 
 # How many float32 values one step may hold: enough to fill an accelerator, and few enough for a CPU's caches.
 _CPU_TILE, _ACCELERATOR_TILE = 2**21, 2**27
+_MOST_MASKS = 2**15  # within the limit on a CUDA grid's middle axis
 
 
 def hopper_is_available() -> bool:
@@ -70,7 +71,7 @@ class DeviceKernel:
         """How many masks a table one call of ``predict`` should be given."""
         n_tables, n_train, width = self.product.keys.shape
         per_mask = n_train + width + self.product.queries.shape[1] * self.lanes.classes.shape[1] // 16
-        return max(1, self.tile // (n_tables * per_mask))
+        return max(1, min(_MOST_MASKS, self.tile // (n_tables * per_mask)))
 
     def predict(
         self, masks: Bool[Array, "tables masks features"], live: Bool[Array, "tables masks"]

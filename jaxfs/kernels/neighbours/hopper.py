@@ -12,7 +12,12 @@ from jaxfs.kernels.neighbours.lanes import FEWEST_LANES, WORD
 from jaxfs.kernels.neighbours.product import FAR, MaskedTerms, Product, kth_least, reach
 
 _LANES = FEWEST_LANES
-_SHARED_BYTES = 220 * 1024
+_SHARED_BYTES = 216 * 1024  # of 227 KiB; the rest is for barriers, reductions and alignment
+_MOST_BARRIERS = 32
+_GROUP = 16
+
+# The widest queries that registers hold: 64 rows of them beside their unmasked copy, or 128 rows.
+_WIDEST_RESIDENT, _WIDEST_STREAMED = 208, 64
 
 
 class Plan(NamedTuple):
@@ -36,14 +41,15 @@ def make_plan(depth: int, n_lanes: int, width: int, n_queries: int) -> Plan | No
     if n_lanes != _LANES:
         return None
     tile_bytes = 2 * _LANES * width
-    if width <= 208 and depth * (tile_bytes + 16 * 4 * _LANES) <= _SHARED_BYTES:
-        return Plan(64, 16, 2, 0, False)
+    most_resident = min(_MOST_BARRIERS, _SHARED_BYTES // (tile_bytes + 4 * _GROUP * _LANES))
+    if width <= _WIDEST_RESIDENT and depth <= most_resident:
+        return Plan(rows=64, group=_GROUP, warpgroups=2, buffers=0, spilled=False)
     rows = 128 if n_queries % 128 == 0 else 64
-    if width <= 64:
-        return Plan(rows, 1, 1, 4, False)
+    if width <= _WIDEST_STREAMED:
+        return Plan(rows, group=1, warpgroups=1, buffers=4, spilled=False)
     for fewer in (rows, 64):
         if 2 * tile_bytes + 2 * fewer * width <= _SHARED_BYTES:
-            return Plan(fewer, 1, 1, 2, True)
+            return Plan(fewer, group=1, warpgroups=1, buffers=2, spilled=True)
     return None
 
 
@@ -80,8 +86,9 @@ def shortlist(
     def body(live, columns, norms, bounds, queries, keys, key_blocks, query_blocks, out, shared):  # type: ignore[no-untyped-def] # noqa: ANN001, ANN202
         shared_keys, shared_norms, shared_queries, arrived = shared
         table, block = lax.axis_index("table"), pl.ds(lax.axis_index("queries") * rows, rows)
-        # The last group overlaps the one before, and writes the same answers again.
+        # The last group is moved back to fit, and passes over the masks of the one before.
         first = jnp.minimum(lax.axis_index("group") * group, n_masks - group)
+        n_passed = lax.axis_index("group") * group - first
 
         def fetch(level: Any, slot: Any) -> None:
             part = pl.ds(level * _LANES, _LANES)
@@ -134,6 +141,7 @@ def shortlist(
                 slot = lax.rem(level, slots)
                 plgpu.barrier_wait(arrived.at[slot])
                 found = distances(masked_queries, 0, level, slot)
+                plgpu.commit_smem()  # the norms have been read, so the copy engine may overwrite them
                 pl.when(level + slots < depth)(lambda: fetch(level + slots, slot))
                 return jnp.minimum(minima, found)
 
@@ -152,7 +160,7 @@ def shortlist(
             for slot in range(slots):
                 plgpu.barrier_wait(arrived.at[slot])
 
-            @pl.loop(warpgroup, group, step=plan.warpgroups)
+            @pl.loop(n_passed + warpgroup, group, step=plan.warpgroups)
             def _(member: Array) -> None:
                 @pl.when(live[table, first + member] > 0)
                 def _() -> None:

@@ -1,5 +1,7 @@
 """Turns shortlists into predictions, by direct differences wherever the shortlisted lanes disagree."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -9,6 +11,15 @@ from jaxfs.kernels.neighbours.lanes import WORD, Lanes
 from jaxfs.kernels.neighbours.table import EXACT_BELOW, TIE_TOLERANCE, Kind
 
 _MOST_VISITS = 2**15
+
+
+class Visits(NamedTuple):
+    """Each measures one lane for one open query of one mask. Those of a query share a ``slot``."""
+
+    table: Int[Array, " visits"]
+    lane: Int[Array, " visits"]
+    query: Int[Array, " visits"]
+    slot: Int[Array, " visits"]
 
 
 def settle(
@@ -21,7 +32,7 @@ def settle(
     n_classes: int,
     most_differences: int,
 ) -> Int[Array, "tables masks queries"]:
-    """Each live mask's predictions. A *visit* measures one lane for one open query of one mask."""
+    """Each live mask's predictions."""
     lanes = jax.tree.map(jnp.asarray, lanes)
     _, n_lanes, depth, n_features = lanes.train.high.shape
     # The size follows from the tables alone, so the same code sums a distance in whatever batch it comes.
@@ -44,13 +55,7 @@ def settle(
         table, mask, query = jnp.unravel_index(case, predictions.shape)
         lane = _nth_lane(shortlists[table, mask, :, query], nth)
 
-        distances = _measure(lanes, masks[table, mask], table, lane, query)
-        limit = _kth_distance(distances, slot, k)
-        whole = ~(masks[table, mask] & ~lanes.whole[table]).any(axis=1)
-        limit = jnp.where(
-            whole & (limit < EXACT_BELOW * lanes.unit[table]), limit, limit * (1 + TIE_TOLERANCE)
-        )
-        voting = (distances <= limit[:, None]) & jnp.isfinite(distances)
+        voting = _find_voters(lanes, masks[table, mask], Visits(table, lane, query, slot), k)
         weights = jnp.where(voting, lanes.weights[table, lane], 0).sum(axis=1, dtype=jnp.int32)
         votes = (
             jnp.zeros((n_visits, n_classes), jnp.int32)
@@ -95,24 +100,45 @@ def _nth_lane(words: UInt32[Array, "visits words"], nth: Int[Array, " visits"]) 
     return lane
 
 
-def _measure(
-    lanes: Lanes,
-    masks: Bool[Array, "visits features"],
-    table: Int[Array, " visits"],
-    lane: Int[Array, " visits"],
-    query: Int[Array, " visits"],
-) -> Float32[Array, "visits depth"]:
-    """Distances exactly as the contract defines them; infinite for rows that do not count."""
-    rows = jax.tree.map(lambda column: column[table, lane], lanes.train)
-    own = jax.tree.map(lambda column: column[table, query][:, None], lanes.queries)
+def _find_voters(
+    lanes: Lanes, masks: Bool[Array, "visits features"], visits: Visits, k: int
+) -> Bool[Array, "visits depth"]:
+    """The rows that vote, exactly as the contract defines them."""
+    table, lane, query, slot = visits
+    whole = ~(masks & ~lanes.whole[table]).any(axis=1)
+    exact_below = jnp.where(whole, EXACT_BELOW * lanes.unit[table], 0)
+
+    def choose(features: Array, among: Array) -> tuple[Array, Array]:
+        distances = jnp.where(features[:, None], _terms(lanes, visits), 0).sum(axis=2)
+        limit = _kth_distance(jnp.where(among, distances, jnp.inf), slot, k)
+        inexact = (limit >= exact_below) & (limit > 0)
+        limit = jnp.where(inexact, limit * (1 + TIE_TOLERANCE), limit)
+        return among & (distances <= limit[:, None]), inexact
+
+    outside_block = lanes.train.blocks[table, lane] != lanes.queries.blocks[table, query][:, None]
+    voting, inexact = choose(masks, (lanes.weights[table, lane] > 0) & outside_block)
+    n_voting = jax.ops.segment_sum(voting.sum(axis=1), slot, len(slot))[slot]
+    tied = inexact & (n_voting > k) & (slot < len(slot))
+
+    def choose_again() -> Array:
+        terms = _terms(lanes, visits)
+        least = jax.ops.segment_min(jnp.where(voting[..., None], terms, jnp.inf).min(axis=1), slot, len(slot))
+        most = jax.ops.segment_max(jnp.where(voting[..., None], terms, 0).max(axis=1), slot, len(slot))
+        return jnp.where(tied[:, None], choose(masks & (least != most)[slot], voting)[0], voting)
+
+    return lax.cond(tied.any(), choose_again, lambda: voting)
+
+
+def _terms(lanes: Lanes, visits: Visits) -> Float32[Array, "visits depth features"]:
+    """What each feature adds to each squared distance."""
+    rows = jax.tree.map(lambda column: column[visits.table, visits.lane], lanes.train)
+    own = jax.tree.map(lambda column: column[visits.table, visits.query][:, None], lanes.queries)
     differences = (own.high - rows.high) + (own.low - rows.low)
     terms = differences**2
     if rows.gaps.size:
         terms = jnp.where(jnp.isnan(own.high), rows.gaps, jnp.where(jnp.isnan(rows.high), own.gaps, terms))
-    mismatches = jnp.where(differences == 0, 0, lanes.unit[table][:, None, None])
-    terms = jnp.where((lanes.kinds == Kind.NOMINAL.value)[None, None], mismatches, terms)
-    counted = (lanes.weights[table, lane] > 0) & (rows.blocks != own.blocks)
-    return jnp.where(counted, jnp.where(masks[:, None], terms, 0).sum(axis=2), jnp.inf)
+    mismatches = jnp.where(differences == 0, 0, lanes.unit[visits.table][:, None, None])
+    return jnp.where((lanes.kinds == Kind.NOMINAL.value)[None, None], mismatches, terms)
 
 
 def _kth_distance(

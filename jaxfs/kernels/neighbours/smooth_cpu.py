@@ -4,8 +4,14 @@ import numpy as np
 from jaxtyping import Bool, Float, Float32, Int
 
 from jaxfs.kernels.neighbours import tiles
-from jaxfs.kernels.neighbours.cpu import _WORK_PER_CALL, _lay_out
-from jaxfs.kernels.neighbours.cpu_loops import Layout, _compiled, _least_overall, _loop, _select
+from jaxfs.kernels.neighbours.cpu import WORK_PER_CALL, lay_out
+from jaxfs.kernels.neighbours.cpu_layout import (
+    Layout,
+    compiled,
+    loop,
+    select,
+)
+from jaxfs.kernels.neighbours.cpu_loops import least_overall
 from jaxfs.kernels.neighbours.smooth import ABSOLUTE_FLOOR, REACH, RELATIVE_FLOOR, Truth
 from jaxfs.kernels.neighbours.table import Table
 from jaxfs.kernels.neighbours.tiles import TILE_QUERIES, TILE_ROWS
@@ -19,7 +25,7 @@ class SmoothCpuKernel:
     """Smooth votes on one table, by direct differences over the selected columns only."""
 
     def __init__(self, table: Table, k: int, n_threads: int) -> None:
-        self._layout, self._k, self._n_threads = _lay_out(table), k, n_threads
+        self._layout, self._k, self._n_threads = lay_out(table), k, n_threads
         self._weights = self._layout.weights.astype(np.float32)[None]
         self._n_classes = len(table.class_sizes)
 
@@ -51,12 +57,12 @@ class SmoothCpuKernel:
             ),
             losses.size,
             self._n_threads,
-            grain=max(1, _WORK_PER_CALL // tile_work),
+            grain=max(1, WORK_PER_CALL // tile_work),
         )
         return losses, shares
 
 
-@_compiled
+@compiled
 def _vote_smoothly(
     layout: Layout,
     weights: Float32[np.ndarray, "1 train"],
@@ -72,9 +78,9 @@ def _vote_smoothly(
     distances, least = _vectors(len(layout.weights)), _vectors(k)
     slopes, votes, totals = _vectors(1), _vectors(n_classes), _vectors(2)
     for mask in range(start // n_tiles, (stop - 1) // n_tiles + 1):
-        selection = _select(layout, masks[mask])
+        selection = select(layout, masks[mask])
         for tile in range(max(start - mask * n_tiles, 0), min(stop - mask * n_tiles, n_tiles)):
-            _least_overall(layout, selection, tile, least, distances)
+            least_overall(layout, selection, tile, least, distances)
             _find_slopes(least, layout.unit, slopes, totals)
             _tally(layout, weights, distances, least, slopes, votes, totals)
             for place in range(min(TILE_QUERIES, layout.n_queries - tile * TILE_QUERIES)):
@@ -85,7 +91,7 @@ def _vote_smoothly(
                     shares[mask, query, label] = votes[label, place]
 
 
-@_compiled
+@compiled
 def _vectors(n_rows: int) -> Float32[np.ndarray, "rows queries"]:
     """Scratch rows whose vectors do not straddle cache lines."""
     buffer = np.empty(n_rows * TILE_QUERIES + _VECTOR_BYTES, np.float32)
@@ -93,7 +99,7 @@ def _vectors(n_rows: int) -> Float32[np.ndarray, "rows queries"]:
     return buffer[start : start + n_rows * TILE_QUERIES].reshape(n_rows, TILE_QUERIES)
 
 
-@_loop
+@loop
 def _find_slopes(
     least: Float32[np.ndarray, "k queries"],
     unit: np.float32,
@@ -112,7 +118,7 @@ def _find_slopes(
         slopes[0, place] = 1 / (REACH * totals[0, place] / totals[1, place] + floor)
 
 
-@_loop
+@loop
 def _tally(
     layout: Layout,
     weights: Float32[np.ndarray, "1 train"],

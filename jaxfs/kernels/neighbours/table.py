@@ -9,7 +9,9 @@ The squared distance between two rows is a sum over the mask's features:
 
 All rows tied with the k-th nearest vote with their weights, and a tied vote goes to the lowest class. Rows in
 the query's block do not count. Distances tie if they agree to ``TIE_TOLERANCE``, so that ties on paper survive
-rounding; but those of whole numbers are exact below ``2**24``, and tie only if equal.
+rounding; but those of whole numbers are exact below ``2**24``, and tie only if equal. Features
+that add the same to all the rows so chosen are then left out, and the choice is made again among those rows: an
+unseen level or a -9999 that is equally far from them all must not make them tie.
 """
 
 from collections.abc import Sequence
@@ -89,7 +91,7 @@ def make_table(
     kinds: Int[np.ndarray, " features"],
     names: Sequence[str],
 ) -> Table:
-    """Centre on the median and scale by a power of two. Neither changes which rows are nearest."""
+    """Centre and scale by a power of two. Neither changes which rows are nearest."""
     order, numeric = np.argsort(labels, kind="stable"), kinds != Kind.NOMINAL
     values, gaps = (
         np.concatenate([train.values[order], queries.values]),
@@ -99,7 +101,7 @@ def make_table(
     if gaps.size:
         whole &= (gaps == np.rint(gaps)).all(axis=0)
 
-    values -= _median(train.values) * numeric
+    values -= _centres(train.values) * numeric
     extents = np.fmax(np.fmax.reduce(values, axis=0), -np.fmin.reduce(values, axis=0))
     extents = np.where(numeric, np.nan_to_num(extents), 1)
     largest = max(extents.max(), gaps.max(initial=0))
@@ -144,11 +146,16 @@ def group_by_class(
     return rows.reshape(-1, size), np.repeat(np.arange(len(class_sizes), dtype=np.int32), n_groups)
 
 
-def _median(values: Float[np.ndarray, "rows features"]) -> Float[np.ndarray, " features"]:
-    """A middle value of some rows. It is one of the values, so whole numbers stay whole."""
+def _centres(values: Float[np.ndarray, "rows features"]) -> Float[np.ndarray, " features"]:
+    """The median of some rows. It is one of the values, so whole numbers stay whole.
+
+    It is 0 for a column, such as p-values, whose smallest values would be lost in the subtraction.
+    """
     sample = np.sort(values[:: max(1, len(values) // _CENTRE_SAMPLE)], axis=0)
     n_known = (~np.isnan(sample)).sum(axis=0)
-    return np.nan_to_num(sample[np.maximum(n_known - 1, 0) // 2, np.arange(values.shape[1])])
+    medians = np.nan_to_num(sample[np.maximum(n_known - 1, 0) // 2, np.arange(values.shape[1])])
+    dwarfed = (np.abs(values) < np.abs(medians) * 2.0**-24) & (values != 0)
+    return np.where(dwarfed.any(axis=0), 0, medians)
 
 
 def _check_resolved(
@@ -163,6 +170,6 @@ def _check_resolved(
     lost = (sizes > 0) & (sizes < largest * 2.0**-_RESOLVED_EXPONENTS)
     if (blurred := 2 * lost.sum(axis=0) > (sizes > 0).sum(axis=0)).any():
         raise ValueError(
-            f"Column {names[int(extents.argmax())]!r} reaches {largest:.3g} from its median, so far that distances "
-            f"cannot resolve column {names[int(blurred.argmax())]!r}. Use scale='robust', or correct the value."
+            f"Column {names[int(extents.argmax())]!r} holds a value so extreme that, beside it, distances cannot "
+            f"tell the values of column {names[int(blurred.argmax())]!r} apart. Use scale='robust', or correct it."
         )

@@ -1,0 +1,167 @@
+"""Settles one query on the CPU, by direct differences of both halves of each value."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float32, Int
+
+from jaxfs.kernels.neighbours.cpu_layout import (
+    INFINITY,
+    LARGEST,
+    Layout,
+    Selection,
+    inlined,
+    loop,
+)
+from jaxfs.kernels.neighbours.table import TIE_TOLERANCE, Kind
+from jaxfs.kernels.neighbours.tiles import TILE_QUERIES
+
+_INFINITY_BITS = INFINITY.view(np.int32)
+
+
+class Scratch(NamedTuple):
+    distances: Float32[np.ndarray, " train"]
+    rows: Int[np.ndarray, " train"]
+    k_least: Int[np.ndarray, " k"]
+
+
+class Cell(NamedTuple):
+    """One of a query's values."""
+
+    feature: np.uint32
+    nominal: bool
+    high: np.float32
+    low: np.float32
+    gap: np.float32
+
+
+@inlined
+def make_scratch(layout: Layout, k: int) -> Scratch:
+    n_rows = len(layout.weights)
+    return Scratch(np.empty(n_rows, np.float32), np.empty(n_rows, np.uint32), np.empty(k, np.int32))
+
+
+@loop
+def vote_directly(
+    layout: Layout, selection: Selection, query: int, tally: Int[np.ndarray, " classes"], scratch: Scratch
+) -> None:
+    """Count one query's votes exactly as the contract defines them, in the classes whose ``tally`` is not 0."""
+    starts, (distances, rows, k_least) = layout.class_starts, scratch
+    bits = distances.view(np.int32)  # they order as the distances do, and their minimum vectorises
+    k_least.fill(_INFINITY_BITS)
+    for label in range(len(tally)):
+        if tally[label]:
+            _measure(
+                layout, selection, query, np.uintp(starts[label]), np.uintp(starts[label + 1]), distances
+            )
+            _keep_k_least(bits[starts[label] : starts[label + 1]], k_least)
+    limit = _limit(selection, k_least)
+
+    if limit > k_least.view(np.float32)[-1]:
+        n_rows = 0
+        for label in range(len(tally)):
+            for row in range(np.uintp(starts[label]), np.uintp(starts[label + (tally[label] > 0)])):
+                if distances[row] <= limit:
+                    rows[n_rows], n_rows = row, n_rows + 1
+        if n_rows > len(k_least):
+            _measure_what_differs(layout, selection, query, rows[:n_rows], distances)
+            k_least.fill(_INFINITY_BITS)
+            for index in range(n_rows):
+                _insert(bits[rows[index]], k_least)
+            limit = min(limit, _limit(selection, k_least))
+
+    for label in range(len(tally)):
+        if tally[label]:
+            weight = 0
+            for row in range(np.uintp(starts[label]), np.uintp(starts[label + 1])):
+                weight += layout.weights[row] * (distances[row] <= limit)
+            tally[label] = weight
+
+
+@inlined
+def _limit(selection: Selection, k_least: Int[np.ndarray, " k"]) -> np.float32:
+    kth = k_least.view(np.float32)[-1]
+    return kth if kth < selection.exact_below else min(kth * np.float32(1 + TIE_TOLERANCE), LARGEST)
+
+
+@inlined
+def _measure(
+    layout: Layout,
+    selection: Selection,
+    query: int,
+    start: np.uintp,
+    stop: np.uintp,
+    distances: Float32[np.ndarray, " train"],
+) -> None:
+    tile, place = divmod(query, TILE_QUERIES)
+    blocks, block = layout.blocks[0].view(np.int32), layout.query_blocks[tile].view(np.int32)[place]
+    for row in range(start, stop):
+        distances[row] = layout.padding[0, row] + (INFINITY if blocks[row] == block else np.float32(0))
+    for features in (selection.numeric, selection.nominal, selection.gappy):
+        for index in range(len(features)):
+            cell = _cell(layout, features[index], query)
+            for row in range(start, stop):
+                distances[row] += _term(layout, cell, row)
+
+
+@inlined
+def _measure_what_differs(
+    layout: Layout,
+    selection: Selection,
+    query: int,
+    rows: Int[np.ndarray, " rows"],
+    distances: Float32[np.ndarray, " train"],
+) -> None:
+    """Measure these rows again, without the features that add the same to them all."""
+    for place in range(len(rows)):
+        distances[rows[place]] = 0
+    for features in (selection.numeric, selection.nominal, selection.gappy):
+        for index in range(len(features)):
+            cell = _cell(layout, features[index], query)
+            first, place = _term(layout, cell, rows[0]), 1
+            while place < len(rows) and _term(layout, cell, rows[place]) == first:
+                place += 1
+            for each in range(len(rows) if place < len(rows) else 0):
+                distances[rows[each]] += _term(layout, cell, rows[each])
+
+
+@inlined
+def _cell(layout: Layout, feature: np.uint32, query: int) -> Cell:
+    tile, place = divmod(query, TILE_QUERIES)
+    place += np.intp(feature) * TILE_QUERIES
+    gap = layout.query_gaps[tile, place] if layout.kinds[feature] == Kind.GAPPY else np.float32(0)
+    nominal = layout.kinds[feature] == Kind.NOMINAL
+    return Cell(feature, nominal, layout.query_high[tile, place], layout.query_low[tile, place], gap)
+
+
+@inlined
+def _term(layout: Layout, cell: Cell, row: Any) -> np.float32:
+    """What one feature adds to one squared distance."""
+    if cell.nominal:
+        return layout.unit if cell.high != layout.high[cell.feature, row] else np.float32(0)
+    if np.isnan(cell.high):
+        return layout.gaps[cell.feature, row]
+    difference = (cell.high - layout.high[cell.feature, row]) + (cell.low - layout.low[cell.feature, row])
+    return cell.gap if np.isnan(difference) else difference * difference
+
+
+@inlined
+def _keep_k_least(values: Int[np.ndarray, " rows"], least: Int[np.ndarray, " k"]) -> None:
+    smallest = least[-1]
+    for row in range(len(values)):
+        smallest = min(smallest, values[row])
+    if len(least) == 1 or smallest == least[-1]:
+        least[-1] = smallest
+        return
+    for row in range(len(values)):
+        _insert(values[row], least)
+
+
+@inlined
+def _insert(value: int, least: Int[np.ndarray, " k"]) -> None:
+    rung = len(least) - 1
+    if value < least[rung]:
+        while rung > 0 and value < least[rung - 1]:
+            least[rung] = least[rung - 1]
+            rung -= 1
+        least[rung] = value
