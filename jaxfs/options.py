@@ -19,6 +19,12 @@ def check_choice(option: str, value: object, choices: Collection[str]) -> None:
     raise ValueError(f"Unknown {option} {value!r}{listed}.{hint}")
 
 
+def check_flag(option: str, value: object) -> None:
+    """Refuse anything but True or False: any text would count as true."""
+    if value not in (True, False):
+        raise ValueError(f"{option} must be True or False, not {value!r}.")
+
+
 def check_count(option: str, value: object, low: int, high: int = 2**30) -> None:
     """Refuse anything but a whole number from ``low`` to ``high``."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:

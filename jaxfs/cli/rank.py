@@ -13,7 +13,7 @@ def add_commands(commands: Any) -> None:
         help="score each column on its own",
         epilog="example: jaxfs rank cells.csv --target diagnosis --measure relieff",
     )
-    add_table_options(parser, groups=False)
+    add_table_options(parser, time=False)
     parser.add_argument(
         "--measure",
         default="info_gain",
@@ -28,7 +28,9 @@ def _rank(options: argparse.Namespace) -> int:
     from jaxfs import score_features
 
     table = read(options)
-    scores = score_features(table.X, table.y, options.measure, sample_weight=table.sample_weight)
+    scores = score_features(
+        table.X, table.y, options.measure, groups=table.groups, sample_weight=table.sample_weight
+    )
     ranking = sorted(zip(table.X.columns, scores.tolist(), strict=True), key=lambda entry: -entry[1])
     if options.json:
         say_json(

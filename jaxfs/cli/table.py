@@ -7,16 +7,8 @@ from typing import Any, NamedTuple
 
 from jaxfs.cli.output import notify
 
-_READ_OPTIONS = (
-    "encoding",
-    "separator",
-    "decimal",
-    "header_line",
-    "missing",
-    "nominal",
-    "day_first",
-    "sheet",
-)
+LAYOUT_OPTIONS = "encoding", "separator", "header_line", "sheet", "transpose"
+_READ_OPTIONS = *LAYOUT_OPTIONS, "decimal", "missing", "nominal", "day_first", "labels", "id_column"
 _ROLES = "groups", "weights", "time"
 _KEYWORD = re.compile(
     rf"\b({'|'.join(_READ_OPTIONS)}|target|groups|weights|time|keep)=(?:\[(.*?)\]|(['\d]?))"
@@ -33,33 +25,30 @@ class Table(NamedTuple):
     time: Any = None
 
 
-def add_table_options(parser: argparse.ArgumentParser, *, groups: bool = True) -> None:
+def add_table_options(parser: argparse.ArgumentParser, *, time: bool = True) -> None:
     parser.add_argument(
         "file", type=Path, help="CSV or other delimited text, ARFF, Parquet or .xlsx; may be gzipped"
     )
     parser.add_argument(
         "--target", metavar="NAME", help="the class column, by name or position (0 first, -1 last)"
     )
-    if groups:
-        parser.add_argument(
-            "--groups", metavar="NAME", help="a column, such as the patient, that no fold may cross"
-        )
+    parser.add_argument(
+        "--groups", metavar="NAME", help="a column, such as the patient, that no fold or neighbour may cross"
+    )
+    if time:
         parser.add_argument(
             "--time",
             metavar="NAME",
             help="a column of dates or numbers: predict later rows from earlier ones",
         )
     parser.add_argument("--weights", metavar="NAME", help="a column of row weights")
-    parser.set_defaults(groups=None, time=None)
-    add = parser.add_argument_group("reading the file, where it is ambiguous").add_argument
-    add("--encoding", help="such as cp1252")
-    add(
-        "--separator",
-        metavar="CHARACTER",
-        help="between cells; a space stands for any run of spaces and tabs",
+    parser.set_defaults(time=None)
+    parser.add_argument(
+        "--labels", type=Path, metavar="FILE", help="another file with the target, joined by id"
     )
+    parser.add_argument("--id-column", metavar="NAME", help="the ids to join by (default: the first column)")
+    add = add_layout_options(parser).add_argument
     add("--decimal", metavar="CHARACTER", help="the decimal mark, . or ,")
-    add("--header-line", type=int, metavar="N", help="the line that names the columns; 0 if there is none")
     add(
         "--missing", action="append", default=[], metavar="TEXT", help="a further spelling of a missing value"
     )
@@ -70,7 +59,22 @@ def add_table_options(parser: argparse.ArgumentParser, *, groups: bool = True) -
         action=argparse.BooleanOptionalAction,
         help="whether 01/02/2024 is the first of February",
     )
+
+
+def add_layout_options(parser: argparse.ArgumentParser) -> Any:
+    """The options that find the cells, whatever they hold."""
+    group = parser.add_argument_group("reading the file, where it is ambiguous")
+    add = group.add_argument
+    add("--transpose", action="store_true", help="each row is a feature, and each column a case")
+    add("--encoding", help="such as cp1252")
+    add(
+        "--separator",
+        metavar="CHARACTER",
+        help="between cells; a space stands for any run of spaces and tabs",
+    )
+    add("--header-line", type=int, metavar="N", help="the line that names the columns; 0 if there is none")
     add("--sheet", metavar="NAME", help="the workbook's sheet")
+    return group
 
 
 def read(options: argparse.Namespace) -> Table:
@@ -82,12 +86,12 @@ def read(options: argparse.Namespace) -> Table:
     try:
         table = read_labelled(options.file, options.target, keep=options.keep, roles=roles, **reading)
     except ValueError as error:
-        raise ValueError(_as_flags(str(error))) from error
-    notify(table.summary, *map(_as_flags, table.notices))
+        raise ValueError(as_flags(str(error))) from error
+    notify(table.summary, *map(as_flags, table.notices))
     return Table(table.X, table.y, *map(table.roles.get, _ROLES))
 
 
-def _as_flags(message: str) -> str:
+def as_flags(message: str) -> str:
     """Spell the keyword arguments that a reader's message suggests as this command's options."""
     message = message.replace("day_first=True or False", "--day-first or --no-day-first")
     return _KEYWORD.sub(

@@ -11,6 +11,8 @@ from sklearn.utils import column_or_1d
 
 from jaxfs.data.schema import Schema, as_frame
 
+_MANY_CLASSES = 20
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -137,13 +139,22 @@ def _encode_target(y: Any, n_rows: int) -> tuple[Int[np.ndarray, " rows"], Shape
             "for classification. Choose a column of classes, or bin this one."
         )
     classes, labels = np.unique(array, return_inverse=True)
+    if array.dtype.kind in "iuf" and len(classes) > max(_MANY_CLASSES, n_rows / 2):
+        raise ValueError(
+            f"Unknown label type: continuous. {name} has {len(classes):,} different numbers in {n_rows:,} rows, "
+            "and jaxfs selects features for classification. Bin it, or make it categorical if they are classes."
+        )
     return labels.astype(np.int32), classes
 
 
 def _check_weights(sample_weight: Any, n_rows: int) -> Float[np.ndarray, " rows"]:
     if sample_weight is None:
         return np.ones(n_rows)
-    weights = one_per_row("sample_weight", sample_weight, n_rows).astype(np.float64)
+    weights = one_per_row("sample_weight", sample_weight, n_rows)
+    try:
+        weights = weights.astype(np.float64)
+    except ValueError as error:
+        raise ValueError(f"sample_weight must hold numbers: {error}") from error
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
         raise ValueError("sample_weight must be finite and not negative, and the weights not all zero.")
     return weights

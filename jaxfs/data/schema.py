@@ -11,6 +11,8 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 _NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_DATE_OBJECTS = {"date", "datetime", "datetime64", "period"}
+_DURATION_OBJECTS = {"timedelta", "timedelta64"}
 
 
 def as_frame(X: Any) -> pd.DataFrame:
@@ -20,6 +22,10 @@ def as_frame(X: Any) -> pd.DataFrame:
     if not isinstance(X, pd.DataFrame):
         if isinstance(X, list | tuple):
             X = np.array(X, dtype=object)  # keeps numbers beside text as numbers
+        elif np.ma.isMaskedArray(X):
+            X = pd.DataFrame(X).to_numpy()  # masked cells become missing
+        elif getattr(getattr(X, "dtype", None), "name", "") == "bfloat16":
+            X = X.astype(np.float32)
         X = check_array(X, dtype=None, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=0)
         X = X.toarray() if sparse.issparse(X) else X
         X = pd.DataFrame(X, columns=[f"x{index}" for index in range(X.shape[1])], copy=False)
@@ -32,10 +38,14 @@ def as_frame(X: Any) -> pd.DataFrame:
 
 @dataclass(frozen=True)
 class Schema:
-    """The name of each column, and the levels of each nominal one (``None`` for a numeric one)."""
+    """The name of each column, and the levels of each nominal one (``None`` for a numeric one).
+
+    Dates and durations are numeric, in seconds, and are marked in ``timed``.
+    """
 
     names: tuple[str, ...]
     levels: tuple[pd.Index | None, ...]
+    timed: tuple[bool, ...]
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> Self:
@@ -44,7 +54,7 @@ class Schema:
             None if _is_plain(dtype) else _levels(frame.iloc[:, index])
             for index, dtype in enumerate(frame.dtypes)
         ]
-        return cls(tuple(map(str, frame.columns)), tuple(levels))
+        return cls(tuple(map(str, frame.columns)), tuple(levels), _timed_columns(frame))
 
     @property
     def n_levels(self) -> Int[np.ndarray, " features"]:
@@ -53,6 +63,11 @@ class Schema:
 
     def encode(self, frame: pd.DataFrame) -> Float[np.ndarray, "rows features"]:
         """Encode a frame of these columns. A level that the schema lacks gets the code ``n_levels``."""
+        for name, was, now in zip(self.names, self.timed, _timed_columns(frame), strict=True):
+            if was != now and frame.iloc[:, self.names.index(name)].notna().any():
+                raise ValueError(
+                    f"Column {name!r} must {'' if was else 'not '}hold dates or durations, as in fit."
+                )
         plain = np.array([_is_plain(dtype) for dtype in frame.dtypes]) & (self.n_levels == 0)
         if plain.all():
             values = frame.to_numpy(np.float64)
@@ -75,11 +90,29 @@ def _is_plain(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
 
 
+def _is_timed(column: pd.Series) -> bool:
+    return column.dtype.kind in "mM" or types.infer_dtype(column) in _DATE_OBJECTS | _DURATION_OBJECTS
+
+
+def _timed_columns(frame: pd.DataFrame) -> tuple[bool, ...]:
+    return tuple(
+        not _is_plain(dtype) and _is_timed(frame.iloc[:, index]) for index, dtype in enumerate(frame.dtypes)
+    )
+
+
 def _levels(column: pd.Series) -> pd.Index | None:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.categories
-    if column.dtype.kind in "iufcmM" or types.infer_dtype(column) in _NUMBER_OBJECTS:
+    if column.dtype.kind in "iufc" or types.infer_dtype(column) in _NUMBER_OBJECTS or _is_timed(column):
         return None
+    if column.dtype == object and types.infer_dtype(column).startswith("mixed"):
+        known = column.dropna()
+        words = known[known.map(lambda cell: isinstance(cell, str))]
+        if 0 < len(words) < len(known) / 2:
+            raise ValueError(
+                f"Column {column.name!r} mixes numbers with text such as {words.iloc[0]!r}. Replace the text "
+                "with a missing value, or make the column categorical."
+            )
     return pd.Index(sorted(_hashable(column).dropna().unique(), key=str))
 
 
@@ -91,16 +124,31 @@ def _hashable(column: pd.Series) -> pd.Series:
 
 def _codes(column: pd.Series, levels: pd.Index) -> Float[np.ndarray, " rows"]:
     codes = levels.astype(object).get_indexer(_hashable(column).astype(object))
+    if (
+        (codes < 0).all()
+        and column.notna().any()
+        and len(levels)
+        and (
+            types.is_numeric_dtype(levels)
+            != (types.infer_dtype(column.astype(object)) in _NUMBER_OBJECTS | {"boolean"})
+        )
+    ):
+        raise ValueError(
+            f"Column {column.name!r} held values such as {levels.tolist()[0]!r} in fit, and now holds another "
+            f"type, such as {column.dropna().tolist()[0]!r}."
+        )
     return np.where(column.isna(), np.nan, np.where(codes < 0, max(len(levels), 1), codes))
 
 
 def _numbers(column: pd.Series) -> Float[np.ndarray, " rows"]:
     if column.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column {column.name!r} holds complex numbers.")
-    if column.dtype.kind == "M":
-        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
-    if column.dtype.kind == "m":
-        column = column.dt.total_seconds()
+    if types.infer_dtype(column) == "period":
+        column = pd.Series(pd.PeriodIndex(column).to_timestamp())
+    if column.dtype.kind == "M" or types.infer_dtype(column) in _DATE_OBJECTS:
+        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s")
+    if _is_timed(column):
+        column = pd.to_timedelta(column).dt.total_seconds()
     try:
         return column.to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:

@@ -1,6 +1,6 @@
 """Turns the ``cv`` argument into rows to train on and rows to predict."""
 
-import warnings
+import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
@@ -75,6 +75,16 @@ def make_validation(cv: Any, dataset: Dataset) -> Validation:
     return Validation(folds)
 
 
+def with_seed(cv: Any, seed: int) -> Any:
+    """``cv``, with any splitter in it that has no seed of its own given this one."""
+    if isinstance(cv, PerRun):
+        return PerRun([with_seed(each, (seed + run) % 2**32) for run, each in enumerate(cv.cvs)])
+    if getattr(cv, "random_state", seed) is None:
+        cv = copy.copy(cv)
+        cv.random_state = seed
+    return cv
+
+
 def _affordable_folds(dataset: Dataset) -> int:
     n_groups = dataset.n_rows if dataset.groups is None else len(np.unique(dataset.groups))
     return max(2, min(DEFAULT_FOLDS, n_groups, int(np.bincount(dataset.labels).max())))
@@ -89,18 +99,19 @@ def _leave_one_out(dataset: Dataset) -> Validation:
 
 
 def _split(splitter: Any, dataset: Dataset) -> list[Any]:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("error", "The groups parameter is ignored")
-        try:
-            return list(splitter.split(dataset.frame, dataset.classes[dataset.labels], dataset.groups))
-        except UserWarning as warning:
-            if dataset.groups is None:
-                raise
-            raise ValueError(
-                f"cv={type(splitter).__name__} ignores groups. Pass a fold count, 'loo' or a group splitter."
-            ) from warning
-        except ValueError as error:
-            raise ValueError(f"cv={type(splitter).__name__} cannot split these rows: {error}") from error
+    name = type(splitter).__name__
+    # scikit-learn's splitters declare whether they read groups. Others are judged by their splits.
+    declares = type(splitter).__module__.startswith("sklearn.") and hasattr(splitter, "get_metadata_routing")
+    if (
+        dataset.groups is not None
+        and declares
+        and not splitter.get_metadata_routing().consumes("split", ["groups"])
+    ):
+        raise ValueError(f"cv={name} ignores groups. Pass a fold count, 'loo' or a group splitter.")
+    try:
+        return list(splitter.split(dataset.frame, dataset.classes[dataset.labels], dataset.groups))
+    except ValueError as error:
+        raise ValueError(f"cv={name} cannot split these rows: {error}") from error
 
 
 def _check_fold(split: Any, dataset: Dataset) -> Fold:

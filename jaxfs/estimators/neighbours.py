@@ -7,6 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 from jaxfs.estimators.classifier import WrapperClassifier
 from jaxfs.evaluators.edt import EDT
 from jaxfs.evaluators.knn import KNN
+from jaxfs.kernels.arrays import whole_weights
 
 
 class EDTClassifier(WrapperClassifier):
@@ -32,11 +33,14 @@ class EDTClassifier(WrapperClassifier):
             .groupby(list(range(train.n_features)), sort=False, dropna=False)
             .ngroup()
         )
-        votes = np.zeros((entry_of.max() + 1, train.n_classes))
+        votes, whole_votes = np.zeros((2, entry_of.max() + 1, train.n_classes))
         np.add.at(votes, (entry_of.to_numpy(), train.labels), train.weights)
+        np.add.at(
+            whole_votes, (entry_of.to_numpy(), train.labels), whole_weights(train.weights)
+        )  # as in predict
         weights = {f"weight of {train.classes[label]}": votes[:, label] for label in self._columns}
         index = pd.MultiIndex.from_frame(train.frame.iloc[np.unique(entry_of, return_index=True)[1]])
-        return pd.DataFrame({"class": train.classes[votes.argmax(axis=1)], **weights}, index)
+        return pd.DataFrame({"class": train.classes[whole_votes.argmax(axis=1)], **weights}, index)
 
 
 class KNNClassifier(WrapperClassifier):

@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import check_random_state
@@ -14,28 +15,22 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.schema import as_frame
-from jaxfs.engine.driver import drive
-from jaxfs.engine.genetic import CompiledStepper, HostStepper
-from jaxfs.engine.progress import Callback, ProgressBar
+from jaxfs.data.splits import with_seed
+from jaxfs.engine.checkpoint import Checkpoint, open_checkpoint
+from jaxfs.engine.progress import Callback
 from jaxfs.engine.provenance import Provenance
-from jaxfs.engine.records import Records
-from jaxfs.engine.refinement import refine
-from jaxfs.engine.rescoring import RescoredStepper
-from jaxfs.engine.result import Result, score_of
-from jaxfs.engine.stepper import Stepper
-from jaxfs.engine.stepwise import StepwiseStepper
-from jaxfs.engine.trade_off import TradeOff
+from jaxfs.engine.result import Result
+from jaxfs.engine.result_file import from_document, to_document
 from jaxfs.estimators.classifier import TableInputMixin
 from jaxfs.estimators.constraints import feature_indices, make_space
 from jaxfs.estimators.default import is_default, plan_default
 from jaxfs.estimators.pairing import Plan, check_pair, compute_prior
 from jaxfs.estimators.registry import make_evaluator, make_pair
+from jaxfs.estimators.running import Runs
 from jaxfs.estimators.subsets import make_task
-from jaxfs.evaluators.base import Evaluator, Objective, Task
-from jaxfs.evaluators.uncertainty import standard_errors
+from jaxfs.evaluators.base import Evaluator, Objective
 from jaxfs.options import check_count
 from jaxfs.searches.base import Search
-from jaxfs.searches.genetic import GeneticSearch
 from jaxfs.searches.space import Space
 from jaxfs.searches.stepwise import StepwiseSearch
 
@@ -62,6 +57,8 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
             accuracy.
         n_runs: How many independent runs to make. The best one's subset is kept.
         random_state: The seed. The one that was used is in ``result_.seed``.
+        checkpoint: A file that keeps the search as it goes. Fitting again with the same data and options
+            resumes from it; any other fit is refused.
         callbacks: Functions given a ``Progress`` after each generation. Returning True stops the search.
         n_jobs: Threads for work on the CPU; ``None`` is every core.
         progress: Whether to show a progress bar; ``None`` shows one in terminals and notebooks.
@@ -95,6 +92,7 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         scoring: Any = "auto",
         n_runs: int = 1,
         random_state: Any = None,
+        checkpoint: Any = None,
         callbacks: Sequence[Callback] | Callback | None = None,
         n_jobs: int | None = None,
         progress: bool | None = None,
@@ -113,6 +111,7 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         self.scoring = scoring
         self.n_runs = n_runs
         self.random_state = random_state
+        self.checkpoint = checkpoint
         self.callbacks = callbacks
         self.n_jobs = n_jobs
         self.progress = progress
@@ -137,45 +136,21 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
             groups: Each row's group, such as its patient. No fold or neighbour crosses a group.
             sample_weight: Each row's weight, in training and in the score.
         """
-        started = time.perf_counter()
-        search, evaluator = make_pair(self.search, self.evaluator)
-        check_pair(search, evaluator)
-        check_count("n_runs", self.n_runs, 1, 100_000)
-        callbacks, seed = _as_callbacks(self.callbacks), draw_seed(self.random_state)
-        dataset = Dataset.of(X, y, groups, sample_weight)
+        dataset, callbacks = Dataset.of(X, y, groups, sample_weight), _as_callbacks(self.callbacks)
+        validate_data(FeatureSelector(), X, skip_check_array=True)  # bad names are refused before the work
         provenance = Provenance.of(settings_of(self), dataset)
-        space = make_space(self, dataset.schema.names)
-        _index_start(search, dataset.schema.names)
-        search.check(space)
-        task, objective, prior, shown, notices = self._plan(search, evaluator, dataset, space, seed)
-        space = search.limit(space, prior)
-
-        stepper = self._make_stepper(search, space, task, objective, prior, seed)
-        rescored = None if shown is None else RescoredStepper(stepper, shown, len(task.validations) > 1)
-        standing, trace = drive(rescored or stepper, callbacks, ProgressBar(self.progress, search.trials))
-        if isinstance(stepper, StepwiseStepper):
-            standing = stepper.settle(standing)
-        standing = refine(standing, space, objective, len(task.validations) > 1)
-        if rescored is not None:
-            standing = rescored.rescore(standing)
-
-        validate_data(self, X, skip_check_array=True)
-        result = Result(
-            standing,
-            trace,
-            dataset.schema.names,
-            scoring=str(task.scoring) if task.validations else type(evaluator).__name__,
-            seed=seed,
-            backend=objective.backend,
-            seconds=time.perf_counter() - started,
-            size_penalty=getattr(search, "size_penalty", 0.0),
-            notices=notices,
-            costs=space.costs,
-            cost_penalty=self.cost_penalty,
-            provenance=provenance,
-        )
-        self.result_ = _with_trade_off(result, stepper.records(), space, task, shown)
-        self.support_ = self.result_.support.copy()
+        with open_checkpoint(self.checkpoint, "selection") as checkpoint:
+            checkpoint.claim(data=provenance.fingerprint, **provenance.settings)
+            seed = settle_seed(self.random_state, checkpoint)
+            if checkpoint.outcome is not None:
+                result = from_document(checkpoint.outcome)
+            else:
+                result = self._search(dataset, seed, callbacks, provenance, checkpoint)
+                # Callbacks may have cut the search short, and would want to see it again.
+                if checkpoint and not (callbacks or result.interrupted):
+                    checkpoint.finish(to_document(result))
+            validate_data(self, X, skip_check_array=True)
+            self.result_, self.support_ = result, result.support.copy()
         if self.result_.interrupted:
             raise KeyboardInterrupt
         return self
@@ -195,56 +170,82 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """Keep the selected columns, with their values untouched."""
         check_is_fitted(self)
-        if isinstance(X, list | tuple):  # NumPy would turn numbers beside text into text
-            X = as_frame(X).infer_objects().to_numpy()
-        return super().transform(X)
+        if not (isinstance(X, list | tuple) or hasattr(X, "columns")):
+            return super().transform(X)
+        # scikit-learn would first give all the columns one dtype, which a mixed table does not have.
+        frame = as_frame(X)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        output = (
+            getattr(self, "_sklearn_output_config", {}).get("transform") or get_config()["transform_output"]
+        )
+        if output == "polars" and hasattr(X, "to_pandas"):
+            return X[:, np.flatnonzero(self.support_).tolist()]
+        kept = frame.iloc[:, self.support_] if frame is X else frame.iloc[:, self.support_].infer_objects()
+        return kept.to_numpy() if output == "default" else kept
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn. ``search__population`` and the like also reach a part given by its name."""
+        if any("__" in key for key in params):
+            given = {part: params.get(part, getattr(self, part)) for part in ("search", "evaluator")}
+            for part, made in zip(given, make_pair(*given.values()), strict=True):
+                if isinstance(given[part], str) and any(key.startswith(f"{part}__") for key in params):
+                    params[part] = made
+        return super().set_params(**params)
 
     def _get_support_mask(self) -> Bool[np.ndarray, " features"]:
         check_is_fitted(self)
         return self.support_
 
+    def _search(
+        self,
+        dataset: Dataset,
+        seed: int,
+        callbacks: list[Callback],
+        provenance: Provenance,
+        checkpoint: Checkpoint,
+    ) -> Result:
+        started = time.perf_counter()
+        search, evaluator = make_pair(self.search, self.evaluator)
+        check_pair(search, evaluator)
+        check_count("n_runs", self.n_runs, 1, 100_000)
+        space = make_space(self, dataset.schema.names)
+        _index_start(search, dataset.schema.names)
+        search.check(space)
+        plan = self._plan(search, evaluator, dataset, space, seed)
+        second = self._bind_filter(search, plan.task.dataset, seed)
+        runs = Runs.of(search, space, plan, second, seed, self.n_runs, checkpoint)
+        notices = *plan.notices, *checkpoint.notices()
+        standing, trace, records = runs.complete(callbacks, self.progress)
+        result = Result(
+            standing,
+            trace,
+            dataset.schema.names,
+            scoring=str(plan.task.scoring) if plan.task.validations else type(evaluator).__name__,
+            seed=seed,
+            backend=plan.objective.backend,
+            seconds=time.perf_counter() - started,
+            size_penalty=getattr(search, "size_penalty", 0.0),
+            notices=notices,
+            costs=runs.space.costs,
+            cost_penalty=self.cost_penalty,
+            provenance=provenance,
+        )
+        return runs.with_trade_off(result, records)
+
     def _plan(self, search: Search, evaluator: Evaluator, dataset: Dataset, space: Space, seed: int) -> Plan:
-        options = self.cv, self.scoring, self.n_jobs, self.n_runs
+        options = with_seed(self.cv, seed), self.scoring, self.n_jobs, self.n_runs
         if is_default(search, evaluator):
             return plan_default(search, evaluator, dataset, space, *options, seed)
         task = make_task(dataset, evaluator, *options)
         return Plan(task, evaluator.bind(task), compute_prior(search, task))
 
-    def _make_stepper(
-        self,
-        search: Search,
-        space: Space,
-        task: Task,
-        objective: Objective,
-        prior: Float[np.ndarray, " features"] | None,
-        seed: int,
-    ) -> Stepper:
-        per_run = len(task.validations) > 1
-        if isinstance(search, StepwiseSearch):
-            second = self._bind_filter(search, task.dataset)
-            return StepwiseStepper(search, space, objective, seed, self.n_runs, per_run, prior, second)
-        assert isinstance(search, GeneticSearch)
-        if objective.device_loss is not None:
-            return CompiledStepper(search, space, objective.device_loss, seed, self.n_runs)
-        return HostStepper(search, space, objective, seed, self.n_runs, per_run)
-
-    def _bind_filter(self, search: Search, dataset: Dataset) -> Objective | None:
+    def _bind_filter(self, search: Search, dataset: Dataset, seed: int) -> Objective | None:
         if search.filter is None:
             return None
         evaluator = make_evaluator(search.filter)
-        return evaluator.bind(make_task(dataset, evaluator, self.cv, self.scoring, self.n_jobs, self.n_runs))
-
-
-def _with_trade_off(
-    result: Result, records: Records, space: Space, task: Task, shown: Objective | None
-) -> Result:
-    seen, validation = records.losses < np.inf, result.best_run if len(task.validations) > 1 else 0
-    masks, losses = space.expand(np.asarray(records.genes[seen])), np.asarray(records.losses[seen])
-    if shown is not None and len(masks):
-        losses = 1 - shown.score(masks, validation)
-    masks, scores = np.vstack([result.support, masks]), np.append(result.score, score_of(losses))
-    errors = standard_errors(task, scores, validation)
-    return replace(result, best_subsets=TradeOff.of(masks, scores, errors, space.costs))
+        return evaluator.bind(
+            make_task(dataset, evaluator, with_seed(self.cv, seed), self.scoring, self.n_jobs, self.n_runs)
+        )
 
 
 def settings_of(selector: FeatureSelector) -> dict[str, Any]:
@@ -261,6 +262,11 @@ def draw_seed(random_state: Any) -> int:
         return int(random_state.integers(_SEEDS))
     check_count("random_state", random_state, 0, _SEEDS - 1)
     return int(random_state)
+
+
+def settle_seed(random_state: Any, checkpoint: Checkpoint) -> int:
+    """As ``draw_seed``, but a job without a whole number for a seed adopts its checkpoint's."""
+    return checkpoint.settle_seed(draw_seed(random_state), drawn=not isinstance(random_state, Integral))
 
 
 def _as_callbacks(callbacks: Any) -> list[Callback]:

@@ -10,7 +10,7 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
 from jaxfs.kernels.c45.layout import Rules, Table, Tree
 from jaxfs.kernels.c45.trees import fit_tree, masked_probabilities
-from jaxfs.options import check_count, check_number
+from jaxfs.options import check_count, check_flag, check_number
 
 
 class C45(Wrapper):
@@ -49,8 +49,7 @@ class C45(Wrapper):
         check_number("confidence", self.confidence, 1e-9, 0.5)
         check_count("min_leaf_rows", self.min_leaf_rows, 1)
         for name in ("prune", "raise_subtrees"):
-            if not isinstance(getattr(self, name), bool | np.bool_):
-                raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}.")
+            check_flag(name, getattr(self, name))
         confidence = float(self.confidence)
         deviate = NormalDist().inv_cdf(1 - confidence)
         return Rules(

@@ -9,7 +9,7 @@ from jaxfs.evaluators.base import Evaluator, Objective, Task
 from jaxfs.evaluators.measures.association import Associations
 from jaxfs.evaluators.redundancy import Redundancy
 from jaxfs.kernels.masked_sums import PAIR_BITS
-from jaxfs.options import check_choice
+from jaxfs.options import check_choice, check_flag
 
 _ONE = 2**PAIR_BITS  # correlations are held as whole multiples of 1 / _ONE
 _NEGLIGIBLE = 1e-6
@@ -45,8 +45,7 @@ class CFS(Evaluator):
     def bind(self, task: Task) -> Objective:
         check_choice("missing", self.missing, ("spread", "separate"))
         for option in ("locally_predictive", "independent_is_redundant"):
-            if not isinstance(value := getattr(self, option), bool | np.bool_):
-                raise ValueError(f"{option} must be True or False, not {value!r}.")
+            check_flag(option, getattr(self, option))
         associations = Associations(task.dataset, task.n_threads, self.missing == "separate")
         return _CFSObjective(associations, self.locally_predictive, self.independent_is_redundant)
 

@@ -32,15 +32,14 @@ def _by_rank(values: Values, weights: Weights) -> Values:
 
 
 def _by_range(values: Values, weights: Weights) -> Values:
+    values = values / 2  # a range of halves cannot overflow
     train = values[: len(weights)]
     low, high = (np.nan_to_num(extreme.reduce(train, axis=0)) for extreme in (np.fmin, np.fmax))
     return (values - low) / np.where(high > low, high - low, np.inf)
 
 
 def _by_deviation(values: Values, weights: Weights) -> Values:
-    values = _by_range(
-        values, weights
-    )  # first, so that a constant column is exactly 0 and no square overflows
+    values = _by_range(values, weights)  # so that a constant column is exactly 0
     deviations = _deviations(values[: len(weights)], weights)
     return values / np.where(deviations > 0, deviations, 1)
 
@@ -62,7 +61,9 @@ def _deviations(train: Values, weights: Weights) -> Float[np.ndarray, " features
     known = ~np.isnan(train) * weights[:, None]
     shares = known / np.maximum(known.sum(axis=0), np.finfo(float).tiny)
     shifted = np.nan_to_num(train - np.fmin.reduce(train, axis=0))
-    return np.sqrt((shares * (shifted - (shares * shifted).sum(axis=0)) ** 2).sum(axis=0))
+    size = 2.0 ** np.frexp(shifted.max(axis=0))[1].clip(max=1023)  # keeps the squares finite
+    shifted /= size
+    return size * np.sqrt((shares * (shifted - (shares * shifted).sum(axis=0)) ** 2).sum(axis=0))
 
 
 # Each takes the training rows followed by the queries, and the training rows' weights.

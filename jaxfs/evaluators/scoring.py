@@ -37,7 +37,7 @@ class TallyScorer(Scorer):
 
     def losses(self, tallies: Int[Array, "masks ..."]) -> Float[Array, " masks"]:
         """1 - score, in multiples of ``LOSS_STEP``."""
-        return jax.numpy.round((1 - self.finish(tallies)) / LOSS_STEP) * LOSS_STEP
+        return jax.numpy.round((1 - self.finish(tallies)) / LOSS_STEP).astype(np.float32) * LOSS_STEP
 
 
 @jax.tree_util.register_dataclass

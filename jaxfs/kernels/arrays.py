@@ -31,7 +31,8 @@ def whole_weights(weights: Float[np.ndarray, " rows"]) -> Int[np.ndarray, " rows
 
     Ratios stay exact if the weights are whole multiples of the least, or decimals of a few places.
     """
-    candidates = (weights * factor for factor in (1 / weights[weights > 0].min(), 1, 1e2, 1e4))
+    least = max(weights[weights > 0].min(), weights.max() * 2.0**-FIXED_POINT_BITS)
+    candidates = (weights / unit for unit in (least, 1, 1e-2, 1e-4) if weights.max() / 2**53 < unit)
     whole = (np.rint(each) for each in candidates if np.allclose(each, np.rint(each), rtol=1e-12, atol=0))
     multiples = next(whole, weights / weights.max())
     scale = 2.0 ** np.floor(FIXED_POINT_BITS - np.log2(multiples.sum()))

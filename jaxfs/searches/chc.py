@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxfs.options import check_choice, check_count, check_number
+from jaxfs.options import check_choice, check_count, check_flag, check_number
 from jaxfs.searches.base import Stop
 from jaxfs.searches.genetic import GeneticSearch, Proposal, State, register_search
 from jaxfs.searches.sampling import ascending_order, choose, permutation, whole_part
@@ -58,6 +58,7 @@ class CHC(GeneticSearch[CHCPool]):
         super().check(space)
         check_number("divergence", self.divergence, 0, 1)
         check_choice("mating", self.mating, ("half", "full"))
+        check_flag("children_win_ties", self.children_win_ties)
         if self.threshold is not None:
             check_count("threshold", self.threshold, 0)
 

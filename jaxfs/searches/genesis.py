@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxfs.kernels.arrays import FIXED_POINT_BITS
-from jaxfs.options import check_count, check_number
+from jaxfs.options import check_count, check_flag, check_number
 from jaxfs.searches.base import Stop
 from jaxfs.searches.genetic import GeneticSearch, Proposal, State, register_search
 from jaxfs.searches.sampling import permutation, ranks, whole_part
@@ -73,6 +73,8 @@ class GENESIS(GeneticSearch[GENESISPool]):
         super().check(space)
         for share in ("crossover_rate", "mutation_rate", "generation_gap", "rank_min"):
             check_number(share, getattr(self, share), 0, 1)
+        for flag in ("elitism", "ranking", "evaluate_all"):
+            check_flag(flag, getattr(self, flag))
         check_count("window", self.window, 0, 100_000)
         check_count("report_interval", self.report_interval, 1)
         if self.max_spin is not None:

@@ -2,13 +2,15 @@ import pickle
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import sklearn
 from sklearn.base import clone
 from sklearn.datasets import load_iris
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_validate
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, ShuffleSplit, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -114,6 +116,11 @@ def test_uneven_classes_are_balanced_by_default():
         ((X, y[1:]), "149 values, but X has 150 rows"),
         ((X.assign(ratio=np.inf), y), "'ratio' holds infinity"),
         ((X, X["petal width (cm)"]), r"continuous.*'petal width \(cm\)'"),
+        ((X, np.arange(150) * 1000), "continuous.*150 different numbers"),
+        (
+            (X.astype(object).replace(5.1, "?"), y),
+            r"'sepal length \(cm\)' mixes numbers with text such as '\?'",
+        ),
         ((X, y, [1, 2]), "groups has 2 values"),
     ],
 )
@@ -135,6 +142,7 @@ def test_bad_data_gets_one_clear_message(arguments, message):
         ({"cv": PerRun([3, 3])}, "n_runs is 1"),
         ({"search": CHC(population=1)}, "population must be"),
         ({"search": GENESIS(mutation_rate=2)}, "mutation_rate must be"),
+        ({"search": CHC(children_win_ties="no")}, "children_win_ties must be"),
         ({"min_features": 5}, "min_features"),
         ({"include": ["petal"]}, "'petal'"),
         ({"random_state": "0"}, "random_state"),
@@ -167,3 +175,77 @@ assert all(jax.config.values[name] == value for name, value in before.items())
 assert not jax._src.xla_bridge.backends_are_initialized()
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def mixed_frame():
+    days = np.arange(40)
+    return pd.DataFrame(
+        {
+            "noise": np.random.default_rng(0).random(40),
+            "flag": days % 2 == 0,
+            "colour": pd.Categorical(np.where(days % 3, "red", "blue")),
+            "seen": pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D"),
+        }
+    ), days < 20
+
+
+def test_a_mixed_frame_is_transformed_in_every_kind_of_output():
+    frame, early = mixed_frame()
+    selector, kept = quick(include=["noise", "colour"], max_features=3), ["noise", "colour", "seen"]
+    assert selector.fit_transform(frame, early).tolist() == frame[kept].to_numpy().tolist()
+    other = pl.from_pandas(frame)
+    assert selector.set_output(transform="polars").fit_transform(other, early).equals(other[kept])
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda seen: seen.dt.date,
+        lambda seen: seen.dt.to_period("D"),
+        lambda seen: seen.astype(object),
+        lambda seen: (seen - seen[0]).astype(object),
+    ],
+)
+def test_dates_keep_their_order_however_they_are_held(convert):
+    frame, early = mixed_frame()
+    assert score_subsets(convert(frame["seen"]).to_frame(), early, [1], cv="loo") == 39 / 40
+
+
+def test_a_column_that_changed_its_type_since_fit_is_refused():
+    frame, early = mixed_frame()
+    frame["ward"] = pd.Categorical(early + 1)
+    model = EDTClassifier().fit(frame, early)
+    for name, dtype in ("seen", "int64"), ("ward", str):
+        with pytest.raises(ValueError, match=f"Column '{name}'"):
+            model.predict(frame.astype({name: dtype}))
+
+
+def test_masked_cells_are_missing():
+    coded = np.where(np.random.default_rng(0).random(X.shape) < 0.3, -999, X)
+    masked, masks = np.ma.masked_equal(coded, -999), np.eye(4)
+    np.testing.assert_array_equal(
+        *(score_subsets(each, y, masks, "knn") for each in (masked, masked.filled(np.nan)))
+    )
+
+
+def test_bad_column_names_are_refused_before_the_search():
+    with pytest.raises(TypeError, match="string names"):
+        quick(callbacks=lambda _: pytest.fail("the search began")).fit(X.set_axis(["a", 1, 2, 3], axis=1), y)
+
+
+def test_the_seed_also_settles_an_unseeded_splitter():
+    scores = {quick(cv=ShuffleSplit(2, test_size=0.7)).fit(X, y).result_.score for _ in range(4)}
+    assert len(scores) == 1
+
+
+def test_nested_parameters_reach_a_part_given_by_name():
+    selector = FeatureSelector("genesis", "edt").set_params(search__population=10)
+    assert (type(selector.search), selector.search.population, selector.evaluator) == (GENESIS, 10, "edt")
+
+
+def test_a_compiled_search_is_the_same_with_x64():
+    selector = quick(evaluator=EDT(backend="xla"), scoring="mcc")
+    with jax.enable_x64(True):
+        wide = clone(selector).fit(X, y).result_
+    narrow = selector.set_params(evaluator__backend="cpu").fit(X, y).result_
+    assert (wide.selected, wide.score) == (narrow.selected, pytest.approx(narrow.score, abs=3e-7))

@@ -158,3 +158,15 @@ def test_a_population_too_large_for_one_batch_is_split():
     cramped = replace(loss, kernel=replace(loss.kernel, tile=3000))
     assert 1 < cramped.kernel.most_masks < 6
     np.testing.assert_allclose(1 - cramped(masks), score_subsets(X, y, masks, cv=2), atol=1e-7)
+
+
+@pytest.mark.parametrize("scale", ["none", "minmax", "standard"])
+def test_a_huge_unit_changes_nothing(scale):
+    X, y, _ = mixed_table()
+    X = X[["size"]].mask(X["count"].isna())
+    expected = score_subsets(X, y, [1], EDT(scale=scale))
+    assert score_subsets(X * 2.0**1000, y, [1], EDT(scale=scale)) == expected
+
+
+def test_a_vanishing_weight_turns_no_vote():
+    assert EDTClassifier().fit(np.zeros((3, 1)), list("aab"), [1, 1e-320, 3]).predict([[0]]) == "b"
