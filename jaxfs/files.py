@@ -1,4 +1,4 @@
-"""Writes files whole or not at all."""
+"""jaxfs's own files: written whole or not at all, and marked with their format."""
 
 import os
 import secrets
@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 FilePath = str | os.PathLike[str]
 
@@ -14,19 +14,9 @@ FilePath = str | os.PathLike[str]
 @contextmanager
 def atomic_file(path: FilePath) -> Iterator[IO[bytes]]:
     """A stream whose bytes replace the file once the block ends well. Until then the file is as it was."""
-    target = Path(os.path.realpath(Path(path).expanduser()))  # write through a link, not over it
-    if target.exists() and not target.is_file():
-        raise OSError(f"Cannot write {path}: it is a folder or a device, not a file.")
-    if target.exists() and not os.access(target, os.W_OK):
-        raise PermissionError(f"Cannot write {path}: it is read-only.")
-    draft = target.with_name(f".jaxfs-{secrets.token_hex(6)}.part")
+    target, draft = _begin_draft(path)
     try:
-        stream = draft.open("xb")
-    except OSError as error:
-        reason = error.strerror if target.parent.is_dir() else "its folder does not exist"
-        raise type(error)(f"Cannot write {path}: {reason}.") from error
-    try:
-        with stream:
+        with draft.open("wb") as stream:
             with suppress(OSError):  # there may be no file yet, or no modes on this drive
                 shutil.copymode(target, draft)
             yield stream
@@ -41,3 +31,39 @@ def write_atomically(path: FilePath, content: str | bytes) -> None:
     """Replace the file with this content. Text is written as UTF-8."""
     with atomic_file(path) as stream:
         stream.write(content.encode() if isinstance(content, str) else content)
+
+
+def check_writable(path: FilePath) -> None:
+    """Raise now what writing the file would raise later, and change nothing."""
+    _begin_draft(path)[1].unlink()
+
+
+def check_format(document: Any, kind: str, newest: int, path: FilePath) -> None:
+    """Refuse a document of another kind, or from a later jaxfs."""
+    if (
+        not isinstance(document, dict)
+        or document.get("kind") != kind
+        or type(document.get("format")) is not int
+    ):
+        raise ValueError(f"{path} is not a {kind}.")
+    if document["format"] != newest:
+        raise ValueError(
+            f"{path} is a {kind} of format {document['format']}, but this jaxfs reads format {newest}. "
+            "Upgrade jaxfs."
+        )
+
+
+def _begin_draft(path: FilePath) -> tuple[Path, Path]:
+    """The file itself, and a new empty one beside it."""
+    target = Path(os.path.realpath(Path(path).expanduser()))  # write through a link, not over it
+    if target.exists() and not target.is_file():
+        raise OSError(f"Cannot write {path}: it is a folder or a device, not a file.")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(f"Cannot write {path}: it is read-only.")
+    draft = target.with_name(f".jaxfs-{secrets.token_hex(6)}.part")
+    try:
+        draft.touch(exist_ok=False)
+    except OSError as error:
+        reason = error.strerror if target.parent.is_dir() else "its folder does not exist"
+        raise type(error)(f"Cannot write {path}: {reason}.") from error
+    return target, draft

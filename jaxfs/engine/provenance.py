@@ -39,8 +39,11 @@ class Provenance:
 
     @classmethod
     def of(cls, settings: Mapping[str, Any], dataset: Dataset) -> Self:
-        device = jax.devices()[0].device_kind
-        return cls(plain(settings), fingerprint(dataset), dataset.n_rows, device, dict(versions()))
+        return cls(plain(settings), fingerprint(dataset), dataset.n_rows, device_name(), dict(versions()))
+
+
+def device_name() -> str:
+    return jax.devices()[0].device_kind
 
 
 @cache
@@ -71,7 +74,8 @@ def plain(value: Any, depth: int = 0) -> Any:
     """The value as strict JSON can hold it. An object becomes its class and options, and a function its name."""
     inner = partial(plain, depth=depth + 1)
     if isinstance(value, np.ndarray | np.generic | jax.Array | pd.Index):
-        return value.tolist() if value.dtype.kind in "biu" else plain(value.tolist(), depth)
+        fits = value.dtype.kind in "biu" or (value.dtype.kind == "f" and np.isfinite(value).all())
+        return value.tolist() if fits else plain(value.tolist(), depth)
     if isinstance(value, float):
         return value if math.isfinite(value) else None if math.isnan(value) else str(value)
     if value is None or isinstance(value, int | str):

@@ -61,8 +61,9 @@ class Records(NamedTuple):
 class Recorder:
     """Keeps ``Records`` on the host. Small batches wait and are merged together, which costs far less."""
 
-    def __init__(self, space: Space) -> None:
-        self._space, self._records, self._n_cells = space, Records.blank(space), 0
+    def __init__(self, space: Space, earlier: Records | None = None) -> None:
+        self._space, self._n_cells = space, 0
+        self._records = Records.blank(space) if earlier is None else Records(*map(np.array, earlier))
         self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
 
     def note(self, genes: Bool[np.ndarray, "subsets genes"], losses: Float[np.ndarray, " subsets"]) -> None:

@@ -13,7 +13,7 @@ from jaxfs.engine.provenance import Provenance, plain
 from jaxfs.engine.result import Result
 from jaxfs.engine.stepper import Trace
 from jaxfs.engine.trade_off import TradeOff
-from jaxfs.files import FilePath, write_atomically
+from jaxfs.files import FilePath, check_format, write_atomically
 from jaxfs.searches.base import Standing, Stop
 
 FORMAT = 1
@@ -52,21 +52,6 @@ def load_result(path: FilePath) -> Result:
         return from_document(document)
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is a damaged jaxfs result ({type(error).__name__}: {error}).") from error
-
-
-def check_format(document: Any, kind: str, newest: int, path: FilePath) -> None:
-    """Refuse a document of another kind, or from a later jaxfs."""
-    if (
-        not isinstance(document, dict)
-        or document.get("kind") != kind
-        or type(document.get("format")) is not int
-    ):
-        raise ValueError(f"{path} is not a {kind}.")
-    if document["format"] != newest:
-        raise ValueError(
-            f"{path} is a {kind} of format {document['format']}, but this jaxfs reads format {newest}. "
-            "Upgrade jaxfs."
-        )
 
 
 def to_document(result: Result) -> dict[str, Any]:

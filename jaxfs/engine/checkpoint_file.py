@@ -1,0 +1,114 @@
+"""A checkpoint on disk: a zip of JSON notes and NumPy arrays, whose checksums show any damage."""
+
+import io
+import json
+import secrets
+import time
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxfs.files import FilePath, atomic_file, check_format, check_writable
+
+FORMAT = 1
+_KIND = "jaxfs checkpoint"
+_INDEX = "checkpoint.json"
+_LEAST_PAUSE = 1.0  # seconds between writes
+_PAUSE_PER_WRITE = 50  # so that writing takes 2% of the time at most, however large the file grows
+
+Arrays = dict[str, np.ndarray]
+
+
+class CheckpointFile:
+    """Holds the contents in memory, and writes them whole from time to time.
+
+    Attributes:
+        notes: JSON values by key.
+        sources: For each key, a function that gives its arrays as they now stand.
+    """
+
+    def __init__(self, path: FilePath) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self.notes: dict[str, Any] = {}
+        self.sources: dict[str, Callable[[], Arrays]] = {}
+        self._writer, self._changed, self._due = (
+            secrets.token_hex(16).encode(),
+            False,
+            time.monotonic() + _LEAST_PAUSE,
+        )
+        check_writable(path)
+        self._first_writer = self._read(self.path.read_bytes()) if self.path.exists() else None
+
+    def note_progress(self) -> None:
+        """Write if it is time to."""
+        self._changed = True
+        if time.monotonic() >= self._due:
+            self.flush()
+
+    def flush(self) -> None:
+        """Write, unless no work has been done since the last time."""
+        if not self._changed:
+            return
+        started = time.monotonic()
+        groups = {key: source() for key, source in self.sources.items()}
+        names = {key: list(arrays) for key, arrays in groups.items()}
+        with atomic_file(self.path) as stream:
+            with zipfile.ZipFile(stream, "w") as archive:
+                archive.comment = self._writer
+                archive.writestr(
+                    _INDEX,
+                    json.dumps({"kind": _KIND, "format": FORMAT, "notes": self.notes, "arrays": names}),
+                )
+                for key, arrays in groups.items():
+                    for name, array in arrays.items():
+                        with archive.open(f"{key}/{name}.npy", "w", force_zip64=True) as member:
+                            np.save(member, array, allow_pickle=False)
+            self._changed = False
+            self._check_ownership()
+        now = time.monotonic()
+        self._due = now + max(_LEAST_PAUSE, _PAUSE_PER_WRITE * (now - started))
+
+    def refusal(self, reason: str) -> ValueError:
+        return ValueError(
+            f"{self.path} {reason}. It was left untouched: delete it, or name another checkpoint."
+        )
+
+    def _read(self, content: bytes) -> bytes:
+        """Take in the contents, and return their writer's mark."""
+        damaged = self.refusal(f"is damaged, or is not a {_KIND}")
+        try:
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                members = {name: archive.read(name) for name in archive.namelist()}
+            index = json.loads(members[_INDEX])
+        except Exception as error:  # zipfile raises a dozen kinds, according to which byte is wrong
+            raise damaged from error
+        check_format(index, _KIND, FORMAT, self.path)
+        try:
+            self.notes = dict(index["notes"])
+            for key, names in index["arrays"].items():
+                arrays = {
+                    name: np.load(io.BytesIO(members[f"{key}/{name}.npy"]), allow_pickle=False)
+                    for name in names
+                }
+                self.sources[key] = arrays.copy
+        except (AttributeError, EOFError, KeyError, TypeError, ValueError) as error:
+            raise damaged from error
+        return archive.comment
+
+    def _check_ownership(self) -> None:
+        """Notice a second writer without a lock, which network drives may not offer and a kill may leave."""
+        try:
+            with zipfile.ZipFile(self.path) as archive:
+                ours = archive.comment in (self._writer, self._first_writer)
+        except FileNotFoundError:
+            return
+        except zipfile.BadZipFile:
+            ours = False
+        if not ours:
+            raise ValueError(
+                f"Another run has written {self.path}. Each run needs a checkpoint of its own, "
+                "so the clones in a grid search cannot share one."
+            )

@@ -1,0 +1,144 @@
+"""Lets any search resume, by playing its past back to the driver.
+
+A search on the host follows from its seed and its scores, so only the scores are kept. A compiled one never
+shows its scores, so its state is kept instead. Either way the history and the callbacks see the whole run.
+"""
+
+import hashlib
+import time
+from collections.abc import Iterator
+
+import jax
+import numpy as np
+from jaxtyping import Bool, Float
+
+from jaxfs.engine.checkpoint import Checkpoint
+from jaxfs.engine.checkpoint_file import Arrays
+from jaxfs.engine.genetic import CompiledStepper, HostStepper
+from jaxfs.engine.records import Records
+from jaxfs.engine.stepper import Stepper, Trace
+from jaxfs.evaluators.base import Objective
+from jaxfs.searches.base import Standing
+
+_KEY_BYTES = 16
+_FIRST_SLICE = 64  # masks scored between chances to write, until the objective proves quick
+_QUICK_SECONDS = 2.0
+
+
+def with_memory(objective: Objective, checkpoint: Checkpoint, name: str) -> Objective:
+    """The objective, answering from the checkpoint what it was asked before."""
+    return _RememberingObjective(objective, checkpoint, name) if checkpoint else objective
+
+
+def resumable(stepper: CompiledStepper | HostStepper, checkpoint: Checkpoint) -> Stepper:
+    """The stepper, going on from the state that a compiled one left."""
+    return _ResumableStepper(stepper, checkpoint) if checkpoint else stepper
+
+
+class _RememberingObjective(Objective):
+    """Keeps each batch's scores under a hash of the batch, so that a replay that strays is still scored right."""
+
+    def __init__(self, objective: Objective, checkpoint: Checkpoint, name: str) -> None:
+        self._objective, self._checkpoint, self._slice = objective, checkpoint, _FIRST_SLICE
+        self._batches: dict[bytes, Float[np.ndarray, " masks"]] = {}
+        if kept := checkpoint.arrays(name):
+            self._batches = dict(
+                zip(map(bytes, kept["keys"]), np.split(kept["scores"], kept["ends"][:-1]), strict=True)
+            )
+        # A search that was begun on the host stays there, since compiled code could not use its scores.
+        self.backend, self.device_loss = objective.backend, None if kept else objective.device_loss
+        checkpoint.watch(name, self._arrays)
+
+    def score(
+        self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
+    ) -> Float[np.ndarray, " masks"]:
+        packed = np.packbits(masks, axis=1).tobytes()
+        key = hashlib.sha256(b"%d:%b" % (validation, packed)).digest()[:_KEY_BYTES]
+        scores = self._batches.get(key, np.empty(0))
+        while len(scores) < len(masks):
+            started, rest = time.perf_counter(), masks[len(scores) :][: self._slice]
+            self._batches[key] = scores = np.concatenate([scores, self._objective.score(rest, validation)])
+            if len(rest) == self._slice and time.perf_counter() - started < _QUICK_SECONDS:
+                self._slice *= 4
+            self._checkpoint.note_progress()
+        return scores
+
+    def refine(
+        self,
+        mask: Bool[np.ndarray, " features"],
+        allowed: Bool[np.ndarray, " features"],
+        limit: int | None = None,
+    ) -> list[int]:
+        return self._objective.refine(mask, allowed, limit)
+
+    def _arrays(self) -> Arrays:
+        if not self._batches:
+            return {}
+        return {
+            "keys": np.frombuffer(b"".join(self._batches), np.uint8).reshape(-1, _KEY_BYTES),
+            "ends": np.cumsum(list(map(len, self._batches.values()))),
+            "scores": np.concatenate(list(self._batches.values())),
+        }
+
+
+class _ResumableStepper:
+    """Keeps a compiled stepper's state and what each of its calls returned. A host stepper can take them over."""
+
+    def __init__(self, stepper: CompiledStepper | HostStepper, checkpoint: Checkpoint) -> None:
+        self._stepper, self._checkpoint, self._replaying = stepper, checkpoint, False
+        self._calls: list[tuple[Standing, Trace]] = []  # with packed masks
+        snapshot = stepper.snapshot()
+        self._n_features = snapshot[0].standing.mask.shape[1]
+        if kept := checkpoint.arrays("compiled"):
+            blanks, structure = jax.tree.flatten(snapshot)
+            snapshot = jax.tree.unflatten(structure, [kept[f"state{index}"] for index in range(len(blanks))])
+            stepper.restore(*snapshot)
+            self._calls = list(_calls_in(kept))
+        self._past, self._reached = iter(self._calls.copy()), (len(self._calls), snapshot)
+        checkpoint.watch("compiled", self._arrays)
+
+    def shares(self) -> Float[np.ndarray, " features"] | None:
+        """Past populations are not kept."""
+        return None if self._replaying else self._stepper.shares()
+
+    def records(self) -> Records:
+        return self._stepper.records()
+
+    def advance(self, max_steps: int) -> tuple[Standing, Trace]:
+        past = next(self._past, None)
+        self._replaying = past is not None
+        if past is not None:
+            standing, trace = past
+            masks = np.unpackbits(standing.mask, axis=1, count=self._n_features).astype(bool)
+            return standing._replace(mask=masks), trace
+        standing, trace = self._stepper.advance(max_steps)
+        if isinstance(self._stepper, CompiledStepper):
+            self._calls.append((standing._replace(mask=np.packbits(standing.mask, axis=1)), trace))
+            # One assignment, so that Ctrl-C cannot part the calls from their state.
+            self._reached = len(self._calls), self._stepper.snapshot()
+            self._checkpoint.note_progress()
+        return standing, trace
+
+    def _arrays(self) -> Arrays:
+        n_calls, snapshot = self._reached
+        if not n_calls:
+            return {}
+        standings, traces = zip(*self._calls[:n_calls], strict=True)
+        return {
+            **{f"state{index}": leaf for index, leaf in enumerate(jax.device_get(jax.tree.leaves(snapshot)))},
+            **{
+                f"standing_{name}": np.stack(each)
+                for name, *each in zip(Standing._fields, *standings, strict=True)
+            },
+            **{
+                f"trace_{name}": np.concatenate(each)
+                for name, *each in zip(Trace._fields, *traces, strict=True)
+            },
+            "ends": np.cumsum([len(trace.loss) for trace in traces]),
+        }
+
+
+def _calls_in(kept: Arrays) -> Iterator[tuple[Standing, Trace]]:
+    standings = map(Standing, *(kept[f"standing_{name}"] for name in Standing._fields))
+    traces = map(Trace, *(np.split(kept[f"trace_{name}"], kept["ends"][:-1]) for name in Trace._fields))
+    return zip(standings, traces, strict=True)

@@ -1,0 +1,100 @@
+"""Takes a planned search through the engine, to its result."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxfs.engine.checkpoint import Checkpoint
+from jaxfs.engine.driver import drive
+from jaxfs.engine.genetic import CompiledStepper, HostStepper
+from jaxfs.engine.progress import Callback, ProgressBar
+from jaxfs.engine.records import Records
+from jaxfs.engine.refinement import refine
+from jaxfs.engine.rescoring import RescoredStepper
+from jaxfs.engine.result import Result, score_of
+from jaxfs.engine.resuming import resumable, with_memory
+from jaxfs.engine.stepper import Stepper, Trace
+from jaxfs.engine.stepwise import StepwiseStepper
+from jaxfs.engine.trade_off import TradeOff
+from jaxfs.estimators.pairing import Plan
+from jaxfs.evaluators.base import Objective
+from jaxfs.evaluators.uncertainty import standard_errors
+from jaxfs.searches.base import Search, Standing
+from jaxfs.searches.genetic import GeneticSearch
+from jaxfs.searches.space import Space
+from jaxfs.searches.stepwise import StepwiseSearch
+
+
+class Runs(NamedTuple):
+    """Independent runs of a search, ready to go.
+
+    Attributes:
+        filter_objective: The search's ``filter``, bound to the same runs.
+    """
+
+    search: Search
+    space: Space
+    plan: Plan
+    filter_objective: Objective | None
+    seed: int
+    n_runs: int
+    checkpoint: Checkpoint
+
+    @classmethod
+    def of(
+        cls,
+        search: Search,
+        space: Space,
+        plan: Plan,
+        filter_objective: Objective | None,
+        seed: int,
+        n_runs: int,
+        checkpoint: Checkpoint,
+    ) -> "Runs":
+        if checkpoint:
+            checkpoint.claim_folds(fold for validation in plan.task.validations for fold in validation.folds)
+            plan = plan._replace(
+                objective=with_memory(plan.objective, checkpoint, "scores"),
+                shown=plan.shown and with_memory(plan.shown, checkpoint, "shown"),
+                # Another device may rank a little differently, and the genes would then be other features.
+                prior=None if plan.prior is None else checkpoint.first_value("prior", plan.prior),
+            )
+            filter_objective = filter_objective and with_memory(filter_objective, checkpoint, "filter")
+        return cls(search, search.limit(space, plan.prior), plan, filter_objective, seed, n_runs, checkpoint)
+
+    def complete(
+        self, callbacks: Sequence[Callback], progress: bool | None
+    ) -> tuple[Standing, Trace, Records]:
+        """Run until every run has stopped, or until Ctrl-C."""
+        stepper, shown = self._stepper(), self.plan.shown
+        rescored = None if shown is None else RescoredStepper(stepper, shown, self._validation_per_run)
+        standing, trace = drive(rescored or stepper, callbacks, ProgressBar(progress, self.search.trials))
+        if isinstance(stepper, StepwiseStepper):
+            standing = stepper.settle(standing)
+        standing = refine(standing, self.space, self.plan.objective, self._validation_per_run)
+        return standing if rescored is None else rescored.rescore(standing), trace, stepper.records()
+
+    def with_trade_off(self, result: Result, records: Records) -> Result:
+        seen, validation = records.losses < np.inf, result.best_run if self._validation_per_run else 0
+        masks, losses = self.space.expand(np.asarray(records.genes[seen])), np.asarray(records.losses[seen])
+        if self.plan.shown is not None and len(masks):
+            losses = 1 - self.plan.shown.score(masks, validation)
+        masks, scores = np.vstack([result.support, masks]), np.append(result.score, score_of(losses))
+        errors = standard_errors(self.plan.task, scores, validation)
+        return replace(result, best_subsets=TradeOff.of(masks, scores, errors, self.space.costs))
+
+    @property
+    def _validation_per_run(self) -> bool:
+        return len(self.plan.task.validations) > 1
+
+    def _stepper(self) -> Stepper:
+        search, space, plan, second, seed, n_runs, checkpoint = self
+        objective, per_run = plan.objective, self._validation_per_run
+        if isinstance(search, StepwiseSearch):
+            return StepwiseStepper(search, space, objective, seed, n_runs, per_run, plan.prior, second)
+        assert isinstance(search, GeneticSearch)
+        if objective.device_loss is None:
+            return resumable(HostStepper(search, space, objective, seed, n_runs, per_run), checkpoint)
+        return resumable(CompiledStepper(search, space, objective.device_loss, seed, n_runs), checkpoint)
