@@ -185,7 +185,7 @@ def test_an_unclear_target_is_refused(save, target, message):
 def test_every_change_is_told(save):
     rows = [f"{i},P{i},1970-01-{i + 1:02},{i} kg,{i % 2 if i else ''}" for i in range(12)]
     path = save("\n".join(["id,patient,seen,mass,Label", *rows]))
-    X, y, summary, notices = read_labelled(path)
+    X, y, summary, notices, _ = read_labelled(path)
     assert X.to_dict("list") == {"seen": list(range(1, 12)), "mass": list(range(1, 12))}
     assert y.dtype == np.int64
     assert summary.startswith("Read 11 rows and 2 features")

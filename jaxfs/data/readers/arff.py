@@ -1,8 +1,9 @@
 """Weka's ARFF, dense and sparse, and KEEL's dialect of it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import takewhile, tee
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,6 +48,33 @@ def read_arff(lines: Iterable[str]) -> pd.DataFrame:
     cells = np.array(list(rows.values()), dtype=object).reshape(len(rows), len(attributes))
     numbers = list(rows)
     return pd.DataFrame({a.name: _read_column(a, cells[:, i], numbers) for i, a in enumerate(attributes)})
+
+
+def copy_attributes(lines: Iterable[str], choose: Callable[[Sequence[str]], list[int]]) -> Iterator[str]:
+    """The lines of a file with the chosen attributes alone, and every value spelt as it was."""
+    statements, copy = tee(_statements(lines))
+    attributes = _read_header(statements)
+    header = [tokens for _, tokens in takewhile(lambda each: each[1][0].lower() != "@data", copy)]
+    del copy  # or it would hold on to every row
+    declarations = [tokens for tokens in header if tokens[0].lower() == "@attribute"]
+    places = choose([attribute.name for attribute in attributes])
+    yield next((" ".join(tokens) for tokens in header if tokens[0].lower() == "@relation"), "@relation data")
+    for place in places:
+        _, name, *kind = declarations[place]
+        spelt = {"nominal": "{" + ",".join(kind[1:-1]) + "}", "numeric": "numeric"}
+        yield f"@attribute {name} {spelt.get(attributes[place].kind, ' '.join(kind))}"
+    yield "@data"
+    for number, tokens in statements:
+        _read_row(number, tokens, attributes)  # refuses a malformed one
+        if tokens[0] == "{":
+            values = dict(zip(map(int, tokens[1:-1:2]), tokens[2::2], strict=True))
+            yield (
+                "{"
+                + ",".join(f"{new} {values[old]}" for new, old in enumerate(places) if old in values)
+                + "}"
+            )
+        else:
+            yield ",".join(tokens[place] for place in places)
 
 
 def _statements(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:

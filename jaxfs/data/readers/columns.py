@@ -5,6 +5,7 @@ import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from pandas.tseries.api import guess_datetime_format
 from jaxfs.data.readers.names import find_column, listed
 from jaxfs.data.readers.options import ReadOptions
 from jaxfs.data.readers.spelling import MISSING, MISSING_AMONG_NUMBERS, is_number, parse_number, tidy
+from jaxfs.data.readers.transposing import transposed
 
 _WITH_UNIT = re.compile(r"([$€£¥]?) ?([-+]?[\d.,]+)( ?[%€°]\w?| [^\d\s]{1,5}|)")
 _DATE = re.compile(r"(\d{1,4}([-/.])\d\d?\2\d{1,4}|\d\d?[ -]\w{3,9}[ -]\d{4}|\w{3,9} \d\d?, \d{4})([ T].*)?")
@@ -26,11 +28,13 @@ def type_columns(
     frame: pd.DataFrame, header: Sequence[str], options: ReadOptions, notices: list[str]
 ) -> pd.DataFrame:
     """Convert the columns that are not numbers yet, and drop empty rows and nameless empty columns."""
+    if options.transpose:
+        frame = transposed(frame, header)
+        options = replace(options, nominal=[*options.nominal, *[0] * bool(header)])  # ids keep their spelling
+        header = list(frame.columns)
     names = list(frame.columns)
     nominal = {find_column(names, column, "nominal") for column in options.nominal}
-    if _ends_in_totals(frame):
-        notices.append("Skipped the last row, which holds totals.")
-        frame = frame.iloc[:-1].copy()
+    frame = without_totals(frame, notices)
     for name, dtype in frame.dtypes.items():
         if name in nominal or dtype.kind not in "iufM":
             frame[name] = _convert(frame[name], name in nominal, options, notices)
@@ -42,9 +46,12 @@ def type_columns(
     return frame
 
 
-def _ends_in_totals(frame: pd.DataFrame) -> bool:
+def without_totals(frame: pd.DataFrame, notices: list[str]) -> pd.DataFrame:
     first, last = frame.iloc[:, 0], str(frame.iloc[-1, 0])
-    return len(frame) > 2 and bool(_TOTAL.fullmatch(last)) and (first == last).sum() == 1
+    if len(frame) > 2 and _TOTAL.fullmatch(last) and (first == last).sum() == 1:
+        notices.append("Skipped the last row, which holds totals.")
+        return frame.iloc[:-1].copy()
+    return frame
 
 
 def _convert(column: pd.Series, nominal: bool, options: ReadOptions, notices: list[str]) -> Any:

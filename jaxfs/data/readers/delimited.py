@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from jaxfs.data.readers.columns import type_columns
@@ -22,24 +23,19 @@ _SAMPLE_CHARACTERS = 200_000
 _FEWEST_LINES = 20
 
 
+class _Layout(NamedTuple):
+    """What the first lines show. A row must have ``needed`` cells, and may fill ``allowed``."""
+
+    separator: str
+    header: list[str]
+    names: list[str]
+    body: list[Row]
+    needed: int
+    allowed: int
+
+
 def read_delimited(path: Path, encoding: str, options: ReadOptions, notices: list[str]) -> pd.DataFrame:
-    with open_text(path, encoding) as stream:
-        lines = stream.readlines(_SAMPLE_CHARACTERS)[: SAMPLE_ROWS + (options.header_line or 0)]
-        lines += islice(stream, max(0, _FEWEST_LINES - len(lines)))
-    if stated := re.fullmatch(r"sep=(.)\n", "".join(lines[:1])):  # Excel's hint
-        lines[0] = "\n"
-    separator = options.separator or (stated[1] if stated else _find_separator(lines))
-    if not (rows := list(_rows(lines, separator))):
-        raise ValueError("The file is empty.")
-    header, body = split_header(rows, options.header_line, notices)
-    if not body:
-        raise ValueError("The file has a header but no rows.")
-    width = max(len(row.cells) for row in body)
-    if len(header) == usual_width(body)[0] - 1 and all(row.cells[-1] for row in body[:-1] or body):
-        header = ["", *header]  # R writes no name above the row names
-    allowed = max(len(header), usual_width(body)[0])
-    needed = _extent(header) or max(_extent(row.cells) for row in body if len(row.cells) == allowed)
-    names = name_columns(header + [""] * (max(width, allowed) - len(header)))
+    separator, header, names, body, needed, allowed = _find_layout(path, encoding, options, notices)
     decimal = options.decimal or find_decimal((cell for row in body for cell in row.cells), separator)
     if decimal == ",":
         notices.append("Read commas in numbers as decimal marks.")
@@ -55,7 +51,40 @@ def read_delimited(path: Path, encoding: str, options: ReadOptions, notices: lis
     return type_columns(frame, header, options, notices)
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+def read_cells(
+    path: Path, encoding: str, options: ReadOptions, notices: list[str]
+) -> tuple[pd.DataFrame, list[str], str]:
+    """The table's cells as they are spelt, its header's, and the separator."""
+    separator, header, names, body, needed, allowed = _find_layout(path, encoding, options, notices)
+    with open_text(path, encoding) as stream:
+        rows = [row for row in _rows(stream, separator, trim=False) if row.line >= body[0].line]
+    _check_widths(rows, needed, allowed)
+    cells = [(row.cells + [""] * (allowed - len(row.cells)))[:allowed] for row in rows]
+    return pd.DataFrame(np.array(cells, object), columns=names[:allowed], dtype=object), header, separator
+
+
+def _find_layout(path: Path, encoding: str, options: ReadOptions, notices: list[str]) -> _Layout:
+    with open_text(path, encoding) as stream:
+        lines = stream.readlines(_SAMPLE_CHARACTERS)[: SAMPLE_ROWS + (options.header_line or 0)]
+        lines += islice(stream, max(0, _FEWEST_LINES - len(lines)))
+    if stated := re.fullmatch(r"sep=(.)\n", "".join(lines[:1])):  # Excel's hint
+        lines[0] = "\n"
+    separator = options.separator or (stated[1] if stated else _find_separator(lines))
+    if not (rows := list(_rows(lines, separator))):
+        raise ValueError("The file is empty.")
+    header, body = split_header(rows, options, notices)
+    if not body:
+        raise ValueError("The file has a header but no rows.")
+    width = max(len(row.cells) for row in body)
+    if len(header) == usual_width(body)[0] - 1 and all(row.cells[-1] for row in body[:-1] or body):
+        header = ["", *header]  # R writes no name above the row names
+    allowed = max(len(header), usual_width(body)[0])
+    needed = _extent(header) or max(_extent(row.cells) for row in body if len(row.cells) == allowed)
+    names = name_columns(header + [""] * (max(width, allowed) - len(header)))
+    return _Layout(separator, header, names, body, needed, allowed)
+
+
+def _rows(lines: Iterable[str], separator: str, trim: bool = True) -> Iterator[Row]:
     """The rows that are not empty, each with the line that it starts on."""
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
@@ -63,8 +92,8 @@ def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
     line = 1
     try:
         for cells in reader:
-            if any(cells := [cell.strip() for cell in cells]):
-                yield Row(line, cells)
+            if any(trimmed := [cell.strip() for cell in cells]):
+                yield Row(line, trimmed if trim else cells)
             line = reader.line_num + 1
     except csv.Error as error:
         raise ValueError(
@@ -111,6 +140,7 @@ def _skip(stream: IO[str], n_lines: int) -> IO[str]:
 def _parse(
     stream: IO[str], line: int, separator: str, names: list[str], options: ReadOptions
 ) -> pd.DataFrame:
+    as_text = [0] if options.transpose else options.nominal
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are sorted out later
         try:
@@ -122,7 +152,7 @@ def _parse(
                 skipinitialspace=True,
                 keep_default_na=False,
                 na_values=[*MISSING, *map(str.upper, MISSING), "NaN", *options.missing],
-                dtype={find_column(names, column, "nominal"): str for column in options.nominal} or None,
+                dtype={find_column(names, column, "nominal"): str for column in as_text} or None,
             )
         except pd.errors.ParserError as error:
             reason = str(error).strip().rpartition("error: ")[2]

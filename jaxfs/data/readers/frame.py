@@ -3,18 +3,23 @@
 import gzip
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 import pandas as pd
 
 from jaxfs.data.readers.arff import is_arff, read_arff
+from jaxfs.data.readers.columns import type_columns
 from jaxfs.data.readers.delimited import read_delimited
 from jaxfs.data.readers.names import find_column
 from jaxfs.data.readers.options import ReadOptions
 from jaxfs.data.readers.source import detect_encoding, open_bytes, open_text
 from jaxfs.data.readers.workbook import read_workbook
+
+Format = Literal["text", "ARFF", "Parquet", "Excel"]
 
 
 class Contents(NamedTuple):
@@ -34,10 +39,18 @@ def read_frame(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
 
 def read_contents(path: Path, options: ReadOptions, notices: list[str]) -> Contents:
     """Read a file, adding to ``notices`` whatever was assumed or skipped."""
-    try:
+    with explained(path):
         contents = _read(path.expanduser(), options, notices)
         if contents.frame.empty:
             raise ValueError("The file has no rows.")
+    return contents
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Turn whatever a bad file raises into a ``ValueError`` that names it."""
+    try:
+        yield
     except UnicodeError as error:
         raise ValueError(
             f"{path.name}: The text does not fit its encoding. Pass another encoding=."
@@ -46,28 +59,40 @@ def read_contents(path: Path, options: ReadOptions, notices: list[str]) -> Conte
         raise ValueError(f"{path.name}: The file is damaged or cut short ({error}).") from error
     except ValueError as error:
         raise ValueError(f"{path.name}: {error}") from error
-    return contents
 
 
-def _read(path: Path, options: ReadOptions, notices: list[str]) -> Contents:
+def find_format(path: Path, options: ReadOptions, notices: list[str]) -> tuple[Format, str]:
+    """The format, and its encoding if it has one."""
     with open_bytes(path) as binary:
-        signature = binary.read(4)
-        binary.seek(0)
-        if signature == b"PK\x03\x04":
-            return Contents(read_workbook(binary, options, notices))
-        if signature == b"\xd0\xcf\x11\xe0":
-            raise ValueError("This is an old or password-protected workbook. Save it as .xlsx or CSV.")
-        if signature == b"PAR1" and not binary.read(5)[4:].decode("latin-1").isprintable():
-            return Contents(_apply_options(_read_parquet(binary), options))
+        start = binary.read(5)
+    if start[:4] == b"PK\x03\x04":
+        return "Excel", ""
+    if start[:4] == b"\xd0\xcf\x11\xe0":
+        raise ValueError("This is an old or password-protected workbook. Save it as .xlsx or CSV.")
+    if start[:4] == b"PAR1" and not start[4:].decode("latin-1").isprintable():
+        return "Parquet", ""
     encoding = options.encoding or detect_encoding(path)
     if not options.encoding and not encoding.startswith(("ascii", "utf")):
         notices.append(f"Guessed that the text is in {encoding}. If letters look wrong, pass encoding=.")
     with open_text(path, encoding) as text:
-        declared = is_arff(text)
-    if not declared:
+        return "ARFF" if is_arff(text) else "text", encoding
+
+
+def _read(path: Path, options: ReadOptions, notices: list[str]) -> Contents:
+    kind, encoding = find_format(path, options, notices)
+    if kind == "text":
         return Contents(read_delimited(path, encoding, options, notices))
-    with open_text(path, encoding) as text:
-        return Contents(_apply_options(read_arff(text), options), is_arff=True)
+    if kind == "ARFF":
+        with open_text(path, encoding) as text:
+            frame = read_arff(text)
+    else:
+        with open_bytes(path) as binary:
+            if kind == "Excel":
+                return Contents(read_workbook(binary, options, notices))
+            frame = _read_parquet(binary)
+    if options.transpose:  # the declared types belong to the cases, and say nothing of the features
+        return Contents(type_columns(frame, list(frame.columns), options, notices))
+    return Contents(_apply_options(frame, options), is_arff=kind == "ARFF")
 
 
 def _read_parquet(stream: IO[bytes]) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from jaxfs.data.readers.frame import read_contents
+from jaxfs.data.readers.joining import read_labels
 from jaxfs.data.readers.names import TARGET_NAMES, find_column, fold, listed
 from jaxfs.data.readers.options import Column, ReadOptions, as_list
 
@@ -39,6 +41,8 @@ def read_table(
     target: Column | None = None,
     *,
     keep: Sequence[Column] | Literal[True] = (),
+    labels: str | PathLike[str] | None = None,
+    id_column: Column | None = None,
     **options: Any,
 ) -> tuple[pd.DataFrame, pd.Series]:
     """Read features and classes from a delimited text, ARFF, Parquet or .xlsx file, perhaps gzipped.
@@ -51,12 +55,14 @@ def read_table(
         target: The class column's name or position (0 is the first, -1 the last). It may be left out for
             ARFF, and where one column is called class, label or target.
         keep: Columns never to set aside, or ``True`` for all.
+        labels: Another file that holds the target, and the same ids as this one in any order.
+        id_column: The column of ids to join by, if it is not the first.
         **options: The fields of :class:`ReadOptions`, such as ``encoding`` and ``missing``.
 
     Raises:
         ValueError: The file is malformed or ambiguous. The message names the place and the remedy.
     """
-    table = read_labelled(path, target, keep=keep, **options)
+    table = read_labelled(path, target, keep=keep, labels=labels, id_column=id_column, **options)
     if table.notices:
         warnings.warn(f"{Path(path).name}: {' '.join(table.notices)}", stacklevel=2)
     return table.X, table.y
@@ -68,11 +74,31 @@ def read_labelled(
     *,
     keep: Sequence[Column] | Literal[True] = (),
     roles: Mapping[str, Column] | None = None,
+    labels: str | PathLike[str] | None = None,
+    id_column: Column | None = None,
     **options: Any,
 ) -> LabelledTable:
     """As :func:`read_table`, but return the notices and a summary in place of a warning."""
     notices: list[str] = []
-    frame, is_arff = read_contents(Path(path), ReadOptions(**options), notices)
+    reading, ids = ReadOptions(**options), 0 if id_column is None else id_column
+    if labels is None and id_column is not None:
+        raise ValueError("id_column= is only for joining a file of labels=.")
+    if labels is not None:
+        reading = replace(reading, nominal=[*reading.nominal, ids])
+    frame, is_arff = read_contents(Path(path), reading, notices)
+    # Columns that describe the rows, and so are no features unless they are kept.
+    aside = {frame.columns[0]: "holds the ids"} if reading.transpose and reading.header_line != 0 else {}
+    if labels is not None:
+        key = find_column(list(frame.columns), ids, "id_column")
+        joined = read_labels(Path(labels), frame[key], reading, notices)
+        target = _target_among_labels(joined, target)
+        if target in frame.columns:
+            raise ValueError(
+                f"{target!r} is a column of both {Path(path).name} and {Path(labels).name}. Rename one."
+            )
+        joined = joined.drop(columns=joined.columns.intersection(frame.columns))
+        aside |= {key: "holds the ids"} | dict.fromkeys(joined.columns, f"comes from {Path(labels).name}")
+        frame = pd.concat([frame, joined], axis=1)
     names = list(frame.columns)
     target = _plain_target(frame, is_arff) if target is None else find_column(names, target, "target")
     kept = set(names if keep is True else (find_column(names, column, "keep") for column in as_list(keep)))
@@ -90,7 +116,9 @@ def read_labelled(
     if y.dtype.kind == "f" and (y.abs() < 2**53).all() and (y % 1 == 0).all():
         y = y.astype("int64")
     for name, dtype in frame.dtypes.items():
-        if not (is_arff or name in kept) and (reason := _reason_to_set_aside(frame[name])):
+        if name not in kept and (
+            reason := aside.get(name) or (not is_arff and _reason_to_set_aside(frame[name]))
+        ):
             notices.append(f"Set aside column {name!r}, which {reason}.")
             del frame[name]
         elif dtype.kind == "M":
@@ -100,6 +128,12 @@ def read_labelled(
     if frame.shape[1] == 0:
         raise ValueError(" ".join([f"{Path(path).name} has no features beside {target!r}.", *notices]))
     return LabelledTable(frame, y, _summarise(frame, y), tuple(notices), described)
+
+
+def _target_among_labels(labels: pd.DataFrame, target: Column | None) -> str:
+    if target is not None:
+        return find_column(list(labels.columns), target, "target")
+    return labels.columns[0] if labels.shape[1] == 1 else _plain_target(labels, is_arff=False)
 
 
 def _plain_target(frame: pd.DataFrame, is_arff: bool) -> str:

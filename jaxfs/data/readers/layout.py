@@ -4,6 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from jaxfs.data.readers.names import TARGET_NAMES
+from jaxfs.data.readers.options import ReadOptions
 from jaxfs.data.readers.spelling import is_number, is_word, parse_number
 
 SAMPLE_ROWS = 500
@@ -21,8 +22,9 @@ def usual_width(rows: list[Row]) -> tuple[int, int]:
     return max(counts.items(), key=lambda pair: pair[::-1], default=(0, 0))
 
 
-def split_header(rows: list[Row], header_line: int | None, notices: list[str]) -> tuple[list[str], list[Row]]:
+def split_header(rows: list[Row], options: ReadOptions, notices: list[str]) -> tuple[list[str], list[Row]]:
     """Divide non-empty rows into the header's cells (none if there is no header) and the data."""
+    header_line = options.header_line
     if header_line:
         start = next((index for index, row in enumerate(rows) if row.line == header_line), None)
         if start is None:
@@ -32,6 +34,8 @@ def split_header(rows: list[Row], header_line: int | None, notices: list[str]) -
     if start:
         notices.append(f"Skipped the text above the table, which starts on line {rows[start].line}.")
     first, *body = rows[start:]
+    if options.transpose:  # a row of classes would pass for a second header, and numeric ids for data
+        return ([], rows[start:]) if header_line == 0 else (first.cells, body)
     if header_line == 0 or (header_line is None and not _is_header(first, body)):
         notices.append("The file has no header, so the columns are named x0, x1 and so on.")
         return [], rows[start:]

@@ -21,6 +21,7 @@ class ReadOptions:
         nominal: Columns to read as categories, whatever they hold.
         day_first: Whether 01/02/2024 is the first of February.
         sheet: The name of a workbook's sheet.
+        transpose: Whether each row is a feature, named in the first column. The header then holds the cases' ids.
     """
 
     encoding: str | None = None
@@ -31,6 +32,7 @@ class ReadOptions:
     nominal: Sequence[Column] = ()
     day_first: bool | None = None
     sheet: str | None = None
+    transpose: bool = False
 
     def __post_init__(self) -> None:
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):

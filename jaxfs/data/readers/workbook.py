@@ -14,6 +14,14 @@ from jaxfs.options import check_choice
 
 
 def read_workbook(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> pd.DataFrame:
+    frame, header = read_sheet(stream, options, notices)
+    texts = (cell for cell in frame.head(SAMPLE_ROWS).to_numpy().flat if isinstance(cell, str))
+    options = replace(options, decimal=options.decimal or find_decimal(texts, ""))
+    return type_columns(frame.mask(frame == "") if options.transpose else frame, header, options, notices)
+
+
+def read_sheet(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> tuple[pd.DataFrame, list[str]]:
+    """The table's cells as the workbook holds them, and its header's."""
     try:
         sheets = pd.read_excel(stream, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
     except (KeyError, OSError, SyntaxError) as error:
@@ -25,15 +33,12 @@ def read_workbook(stream: IO[bytes], options: ReadOptions, notices: list[str]) -
     rows = [Row(line, [str(cell).strip() for cell in cells]) for line, cells in enumerate(sample, 1)]
     if not (rows := [row for row in rows if any(row.cells)]):
         raise ValueError("The sheet is empty.")
-    header, body = split_header(rows, options.header_line, notices)
+    header, body = split_header(rows, options, notices)
     if not body:
         raise ValueError("The sheet has a header but no rows.")
     frame = grid.iloc[body[0].line - 1 :].reset_index(drop=True)
     frame.columns = name_columns(header or [""] * frame.shape[1])
-    texts = (cell for cell in sample[body[0].line - 1 :].flat if isinstance(cell, str))
-    return type_columns(
-        frame, header, replace(options, decimal=options.decimal or find_decimal(texts, "")), notices
-    )
+    return frame, header
 
 
 def _choose_sheet(sheets: dict[str, pd.DataFrame], sheet: str | None, notices: list[str]) -> str:

@@ -1,0 +1,49 @@
+"""Matches the rows of a separate file of labels to a table's, by id."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from jaxfs.data.readers.frame import read_contents
+from jaxfs.data.readers.names import listed
+from jaxfs.data.readers.options import ReadOptions
+
+
+def read_labels(path: Path, ids: pd.Series, options: ReadOptions, notices: list[str]) -> pd.DataFrame:
+    """The file's other columns, a row for each of ``ids``. Its own ids have the same name, or else come first."""
+    reading = ReadOptions(encoding=options.encoding, missing=options.missing, nominal=[0])
+    own_notices: list[str] = []
+    labels = read_contents(path, reading, own_notices).frame
+    if (key := ids.name if ids.name in labels.columns else labels.columns[0]) != labels.columns[0]:
+        labels = read_contents(path, replace(reading, nominal=[key]), []).frame
+    notices += [f"{path.name}: {notice}" for notice in own_notices]
+    wanted, offered = _as_index(ids, "the table"), _as_index(labels.pop(key), path.name)
+    mismatches = [
+        f"{listed(strays.tolist(), 4)} {place}"
+        for strays, place in (
+            (wanted.difference(offered, sort=False), "only in the table"),
+            (offered.difference(wanted, sort=False), f"only in {path.name}"),
+        )
+        if len(strays)
+    ]
+    if mismatches:
+        raise ValueError(
+            f"The ids in the table's column {ids.name!r} and in column {key!r} of {path.name} do not match: "
+            f"{'; '.join(mismatches)}. Mend the files, or pass id_column= if the ids are elsewhere."
+        )
+    if labels.shape[1] == 0:
+        raise ValueError(f"{path.name} has no column beside its ids.")
+    return labels.iloc[offered.get_indexer(wanted)].set_axis(ids.index)
+
+
+def _as_index(ids: pd.Series, place: str) -> pd.Index:
+    if ids.hasnans:
+        raise ValueError(f"Data row {ids.isna().argmax() + 1} of {place} has no id in column {ids.name!r}.")
+    index = pd.Index([str(each).removesuffix(".0") if isinstance(each, float) else str(each) for each in ids])
+    if index.has_duplicates:
+        raise ValueError(
+            f"Column {ids.name!r} of {place} repeats the ids {listed(index[index.duplicated()].unique().tolist(), 4)}. "
+            "Mend the file, or pass id_column= if the ids are elsewhere."
+        )
+    return index
