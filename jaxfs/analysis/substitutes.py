@@ -42,7 +42,8 @@ def substitutes(
 
     Args:
         min_similarity: The least absolute rank correlation, or Cramer's V if either column is nominal.
-        tolerance: How far the score may fall. ``None`` is one standard error, or 0 for a score without one.
+        tolerance: How far the score may fall. ``None`` is two standard errors, since the chosen subset won
+            partly by luck that a swap undoes, or 0 for a score without them.
         n_candidates: How many of the most similar columns are tried for each feature.
 
     Returns:
@@ -74,7 +75,7 @@ def substitutes(
     validation = selector.result_.best_run if len(task.validations) > 1 else 0
     scores = evaluator.bind(task).score(np.array(masks), validation)
     if tolerance is None:
-        tolerance = np.nan_to_num(standard_errors(task, scores, validation)[0])
+        tolerance = 2 * np.nan_to_num(standard_errors(task, scores, validation)[0])
     table = pd.DataFrame(pairs, columns=["feature", "substitute", "similarity"])
     table = table.assign(score=scores[1:], change=scores[1:] - scores[0])
     table = table[table["change"] >= -tolerance - _ROUNDING]
