@@ -11,15 +11,22 @@ from typing import NoReturn
 
 import platformdirs
 
-from jaxfs.cli import assess, info, rank, select
+from jaxfs.cli import apply, assess, info, rank, select
 from jaxfs.cli.output import EXIT_INTERRUPTED, EXIT_MISTAKE, notify
 
-_COMMANDS = (select.add_commands, assess.add_commands, rank.add_commands, info.add_commands)
+_COMMANDS = (
+    select.add_commands,
+    assess.add_commands,
+    rank.add_commands,
+    apply.add_commands,
+    info.add_commands,
+)
 _EXAMPLES = """examples:
   jaxfs demo
   jaxfs select cells.csv --target diagnosis
   jaxfs assess cells.csv --target diagnosis --groups patient
-  jaxfs rank cells.csv --target diagnosis --measure relieff"""
+  jaxfs rank cells.csv --target diagnosis --measure relieff
+  jaxfs apply found/result.json new_cells.csv --out fewer.csv"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -42,6 +49,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = parser.parse_args(arguments)
         _keep_compiled_code()
+        if getattr(options, "checkpoint", None) and options.checkpoint.is_file():
+            notify(f"Resuming from {options.checkpoint}, if it is this run's.")
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: notify(f"warning: {message}")
             return options.run(options)
