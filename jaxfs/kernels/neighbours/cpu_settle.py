@@ -128,7 +128,7 @@ def _measure_what_differs(
 @inlined
 def _cell(layout: Layout, feature: np.uint32, query: int) -> Cell:
     tile, place = divmod(query, TILE_QUERIES)
-    place += np.intp(feature) * TILE_QUERIES
+    place += int(feature) * TILE_QUERIES
     gap = layout.query_gaps[tile, place] if layout.kinds[feature] == Kind.GAPPY else np.float32(0)
     nominal = layout.kinds[feature] == Kind.NOMINAL
     return Cell(feature, nominal, layout.query_high[tile, place], layout.query_low[tile, place], gap)
