@@ -1,5 +1,6 @@
 """Steps independent runs of a genetic search, as one vmapped batch."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -13,29 +14,46 @@ from jaxfs.engine.cache import ScoreCache
 from jaxfs.engine.records import Recorder, Records
 from jaxfs.engine.stepper import Trace
 from jaxfs.evaluators.base import DeviceLoss, Objective
-from jaxfs.kernels.arrays import LOSS_STEP
+from jaxfs.kernels.arrays import LOSS_STEP, AnyArray
 from jaxfs.searches.base import Standing, Stop
 from jaxfs.searches.genetic import GeneticSearch, Proposal, State
 from jaxfs.searches.space import Space
 
 _MOST_STEPS = 256  # of one compiled call
 
+_Streams = UInt32[AnyArray, "runs 2"]  # each run's seed and number
 _Carry = tuple[State[Any], Records, Trace, Array]  # the last counts the steps taken
 
 
 class CompiledStepper:
-    """Runs many generations in each compiled call, with the loss inside it."""
+    """Runs many generations in each compiled call, with the loss inside it. Each seed gets ``n_runs`` runs."""
 
     def __init__(
-        self, search: GeneticSearch[Any], space: Space, loss: DeviceLoss, seed: int, n_runs: int
+        self,
+        search: GeneticSearch[Any],
+        space: Space,
+        loss: DeviceLoss,
+        seed: int | Sequence[int],
+        n_runs: int,
     ) -> None:
-        self._fixed = search, *jax.device_put((space, loss, np.uint32(seed)))
-        self._states = _init(search, space, np.uint32(seed), n_runs)
+        streams = _streams(seed, n_runs)
+        self._fixed = search, *jax.device_put((space, loss, streams))
+        self._space, self._states = space, _init(search, space, streams)
         blank = Records.blank(space)
         self._records = jax.device_put(blank._replace(losses=blank.losses.astype(np.float32)))
 
+    def shares(self) -> Float[np.ndarray, " features"] | None:
+        return _shares(self._states, self._space)
+
     def records(self) -> Records:
         return jax.device_get(self._records)
+
+    def snapshot(self) -> tuple[State[Any], Records]:
+        """Where the runs stand. The arrays stay on the device, and later steps do not change them."""
+        return self._states, self._records
+
+    def restore(self, states: State[Any], records: Records) -> None:
+        self._states, self._records = jax.device_put((states, records))
 
     def advance(self, max_steps: int) -> tuple[Standing, Trace]:
         self._states, self._records, trace, n_steps = _run(
@@ -57,9 +75,10 @@ class HostStepper:
         n_runs: int,
         validation_per_run: bool,
     ) -> None:
-        self._fixed = search, *jax.device_put((space, np.uint32(seed)))
+        streams = _streams(seed, n_runs)
+        self._fixed = search, *jax.device_put((space, streams))
         self._space, self._cache, self._validation_per_run = space, ScoreCache(objective), validation_per_run
-        self._states = _init(search, space, np.uint32(seed), n_runs)
+        self._states = _init(search, space, streams)
         self._recorder = Recorder(space)
         # Telling a proposal with no live row is not a generation, so one compiled function can also begin.
         shape = n_runs, search.population
@@ -68,8 +87,21 @@ class HostStepper:
         )
         self._tell_and_ask(np.zeros(shape, np.float32), begun=False)
 
+    def shares(self) -> Float[np.ndarray, " features"] | None:
+        return _shares(self._states, self._space)
+
     def records(self) -> Records:
         return self._recorder.records()
+
+    def snapshot(self) -> tuple[State[Any], Records]:
+        """Good only for its structure, since the next generation has been bred already."""
+        return self._states, self.records()
+
+    def restore(self, states: State[Any], records: Records) -> None:
+        """Go on from a ``CompiledStepper``'s snapshot, in place of the first generation."""
+        self._states = states
+        self._recorder = Recorder(self._space, records)
+        self._tell_and_ask(np.zeros(self._proposals.live.shape, np.float32), begun=False)
 
     def advance(self, max_steps: int) -> tuple[Standing, Trace]:
         genes, live = map(np.asarray, self._proposals)
@@ -90,23 +122,35 @@ class HostStepper:
         )
 
 
-def _key(seed: UInt32[Array, ""], run: Int[Array, ""], draw: Any) -> PRNGKeyArray:
-    """A run's keys follow from its number alone, whatever runs beside it."""
+def _shares(states: State[Any], space: Space) -> Float[np.ndarray, " features"] | None:
+    if not hasattr(states.pool, "genes"):  # a user's own search may keep its pool in any form
+        return None
+    by_gene = np.asarray(states.pool.genes).mean(axis=(0, 1))
+    return np.where(space.free, by_gene[space.gene_of], space.included)
+
+
+def _streams(seed: int | Sequence[int], n_runs: int) -> _Streams:
+    return np.array([(each, run) for each in np.atleast_1d(seed) for run in range(n_runs)], np.uint32)
+
+
+def _key(stream: UInt32[Array, " 2"], draw: Any) -> PRNGKeyArray:
+    """A run's keys follow from its seed and number alone, whatever runs beside it."""
+    seed, run = stream
     return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed, impl="threefry2x32"), run), draw)
 
 
-@partial(jax.jit, static_argnames="n_runs")
-def _init(search: GeneticSearch[Any], space: Space, seed: UInt32[Array, ""], n_runs: int) -> State[Any]:
-    return jax.vmap(lambda run: search.init(_key(seed, run, 0), space))(jnp.arange(n_runs))
+@jax.jit
+def _init(search: GeneticSearch[Any], space: Space, streams: _Streams) -> State[Any]:
+    return jax.vmap(lambda stream: search.init(_key(stream, 0), space))(jnp.asarray(streams))
 
 
 def _ask(
-    search: GeneticSearch[Any], space: Space, seed: UInt32[Array, ""], states: State[Any]
+    search: GeneticSearch[Any], space: Space, streams: _Streams, states: State[Any]
 ) -> tuple[Proposal, State[Any]]:
-    def ask(run: Int[Array, ""], state: State[Any]) -> tuple[Proposal, State[Any]]:
-        return search.ask(_key(seed, run, jnp.add(state.standing.generations, 1)), state, space)
+    def ask(stream: UInt32[Array, " 2"], state: State[Any]) -> tuple[Proposal, State[Any]]:
+        return search.ask(_key(stream, jnp.add(state.standing.generations, 1)), state, space)
 
-    return jax.vmap(ask)(jnp.arange(len(states.best_fitness)), states)
+    return jax.vmap(ask)(jnp.asarray(streams), states)
 
 
 def _tell(
@@ -123,14 +167,14 @@ def _tell(
 def _tell_and_ask(
     search: GeneticSearch[Any],
     space: Space,
-    seed: UInt32[Array, ""],
+    streams: _Streams,
     states: State[Any],
     proposals: Proposal,
     losses: Float[Array, "runs population"],
     begun: Bool[Array, ""],
 ) -> tuple[Proposal, State[Any]]:
     told = _tell(search, space, states, proposals, losses)
-    return _ask(search, space, seed, jax.tree.map(partial(jnp.where, begun), told, states))
+    return _ask(search, space, streams, jax.tree.map(partial(jnp.where, begun), told, states))
 
 
 @jax.jit
@@ -138,7 +182,7 @@ def _run(
     search: GeneticSearch[Any],
     space: Space,
     loss: DeviceLoss,
-    seed: UInt32[Array, ""],
+    streams: _Streams,
     states: State[Any],
     records: Records,
     max_steps: Int[Array, ""],
@@ -149,7 +193,7 @@ def _run(
 
     def generation(carry: _Carry) -> _Carry:
         states, records, trace, step = carry
-        proposals, states = _ask(search, space, seed, states)
+        proposals, states = _ask(search, space, streams, states)
         losses = loss(space.expand(proposals.genes), proposals.live)
         states = _tell(search, space, states, proposals, losses)
         trace = jax.tree.map(
