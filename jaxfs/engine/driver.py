@@ -30,7 +30,8 @@ def drive(stepper: Stepper, callbacks: Sequence[Callback], bar: ProgressBar) -> 
                 quick = time.perf_counter() - started < _SECONDS_PER_CALL / 2
                 max_steps = min(4 * max_steps, _MOST_STEPS) if quick else max_steps
             bar.update(standing)
-            if any([callback(Progress.of(standing)) for callback in callbacks]):  # noqa: C419 - call them all
+            shares = stepper.shares() if callbacks else None
+            if any([callback(Progress.of(standing, shares)) for callback in callbacks]):  # noqa: C419 - call them all
                 reason = Stop.CALLBACK
                 break
             if np.all(standing.stop):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Bool
+from jaxtyping import Bool, Float
 
 from jaxfs.engine.result import score_of
 from jaxfs.searches.base import Standing, Stop
@@ -15,18 +15,25 @@ _QUIET_SECONDS = 0.5  # a quicker search shows no bar
 
 @dataclass(frozen=True)
 class Progress:
-    """The generation reached, the trials of all runs, and the best subset so far with its optimistic score."""
+    """The generation reached, the trials of all runs, and the best subset so far with its optimistic score.
+
+    Attributes:
+        shares: Each feature's share of the population, over all runs. A search with no population counts each
+            run's best subset.
+    """
 
     generation: int
     trials: int
     score: float
     support: Bool[np.ndarray, " features"]
+    shares: Float[np.ndarray, " features"]
 
     @classmethod
-    def of(cls, standing: Standing) -> "Progress":
+    def of(cls, standing: Standing, shares: Float[np.ndarray, " features"] | None = None) -> "Progress":
         mask, loss, trials, generations, _ = map(np.asarray, standing)
         best = loss.argmin()
-        return cls(int(generations.max()), int(trials.sum()), float(score_of(loss[best])), mask[best].copy())
+        score, shares = float(score_of(loss[best])), mask.mean(axis=0) if shares is None else shares
+        return cls(int(generations.max()), int(trials.sum()), score, mask[best].copy(), shares)
 
 
 # Called after every generation. Returning True stops the search.

@@ -1,6 +1,7 @@
 """Shows a familiar score for the answers of a search that steers by another."""
 
 import numpy as np
+from jaxtyping import Float
 
 from jaxfs.engine.cache import ScoreCache
 from jaxfs.engine.records import Records
@@ -19,6 +20,9 @@ class RescoredStepper:
         # A trace holds no masks, so each generation must be seen.
         standing = self.rescore(self._stepper.advance(1)[0])
         return standing, Trace.of(standing)
+
+    def shares(self) -> Float[np.ndarray, " features"] | None:
+        return self._stepper.shares()
 
     def records(self) -> Records:
         """Their losses are still those that the search steered by."""

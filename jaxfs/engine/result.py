@@ -12,6 +12,7 @@ from jaxfs.engine.stepper import Trace
 from jaxfs.engine.trade_off import TradeOff
 from jaxfs.files import FilePath
 from jaxfs.searches.base import Standing, Stop
+from jaxfs.text import html_facts
 
 _SCORE_DIGITS = 7  # what a float32 loss holds
 
@@ -142,6 +143,18 @@ class Result:
         from jaxfs.engine.result_file import save_result  # which imports this module
 
         save_result(self, path)
+
+    def _repr_html_(self) -> str:
+        lead = "Best when interrupted" if self.interrupted else "Selected"
+        facts = {
+            f"{lead}: {len(self.selected):,} of {len(self.support):,}": self.selected,
+            **({} if self.cost is None else {"Cost": f"{self.cost:g}"}),
+            f"The search's own {self.scoring} (optimistic)": self.score,
+            "Trials": f"{self.trials:,} in {self.seconds:.1f} s on {self.backend}",
+            "Runs": len(self.masks),
+            "Seed": self.seed,
+        }
+        return html_facts([*facts.items(), *(("Notice", notice) for notice in self.notices)])
 
     def __repr__(self) -> str:
         return (

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Protocol, Self
 
+import numpy as np
 from jaxtyping import Float, Int
 
 from jaxfs.engine.records import Records
@@ -29,6 +30,10 @@ class Stepper(Protocol):
 
     def advance(self, max_steps: int) -> tuple[Standing, Trace]:
         """Take from one to ``max_steps`` generations. All arrays are NumPy's, and ``Standing``'s are by run."""
+        ...
+
+    def shares(self) -> Float[np.ndarray, " features"] | None:
+        """Each feature's share of the population over all runs, if the search keeps one."""
         ...
 
     def records(self) -> Records:

@@ -42,6 +42,9 @@ class StepwiseStepper:
         self._recorder = Recorder(self._walks[0].space)
         self._runs = [self._serve(search.steps(walk), run) for run, walk in enumerate(self._walks)]
 
+    def shares(self) -> None:
+        return None
+
     def records(self) -> Records:
         return self._recorder.records()
 
