@@ -8,6 +8,7 @@ import pandas as pd
 from jaxtyping import Bool
 
 from jaxfs.analysis.stability import stability
+from jaxfs.text import html_facts, with_error
 
 SCORES = {
     "score": "selected features",
@@ -22,9 +23,10 @@ class Assessment:
     """How a way of selecting does on rows that it never saw. Scores are means over the outer folds.
 
     Attributes:
-        folds: A row for each outer fold: its four scores, the subset's size, its rows, and the seconds that
-            selecting took.
+        folds: A row for each outer fold: its four scores, the subset's size, and its numbers of rows.
         masks: Each fold's subset.
+        seconds: The mean time of a selection, compiling included.
+        least_errors: The binomial error of ``score`` and ``baseline_score``, since a few folds can agree by luck.
         model: The final model's name.
         seed: The ``random_state`` that repeats this assessment.
         notices: What was unusual about the rows or the folds, in plain sentences.
@@ -32,6 +34,8 @@ class Assessment:
 
     folds: pd.DataFrame
     masks: Bool[np.ndarray, "folds features"]
+    seconds: float
+    least_errors: dict[str, float]
     feature_names: tuple[str, ...]
     scoring: str
     model: str
@@ -45,8 +49,8 @@ class Assessment:
 
     @property
     def standard_error(self) -> float:
-        """That score's. It is NaN with only one fold."""
-        return self._standard_error(self.folds["score"])
+        """That score's."""
+        return self._error_of("score")
 
     @property
     def baseline_score(self) -> float:
@@ -76,12 +80,12 @@ class Assessment:
     @property
     def helped(self) -> bool:
         """Whether the selection beats both all features and the majority class by over a standard error."""
-        return self._beats("baseline_score") and self._beats("majority_score")
+        return bool(self._beats_guessing and self.gain > np.nan_to_num(self.gain_standard_error))
 
     @property
     def verdict(self) -> str:
         """Whether selection helped, in a sentence."""
-        if not self._beats("majority_score"):
+        if not self._beats_guessing:
             return "Selection did not help: it does not clearly beat always predicting the commonest class."
         if self.helped:
             return f"Selection helped: it scores {self.gain:.4f} above all features."
@@ -109,11 +113,21 @@ class Assessment:
     def summary(self) -> pd.DataFrame:
         """Each score's mean, its standard error, and its standard deviation between the folds."""
         rows = {
-            label: (scores.mean(), self._standard_error(scores), scores.std())
+            label: (scores.mean(), self._error_of(column), scores.std())
             for column, label in SCORES.items()
             if (scores := self.folds[column]).notna().any()
         }
         return pd.DataFrame.from_dict(rows, "index", columns=["score", "standard_error", "spread"])
+
+    def _repr_html_(self) -> str:
+        facts = {
+            f"Held-out {self.scoring}": f"of {self.model}, over {len(self.folds)} folds, seed {self.seed}",
+            **{row.Index: with_error(row.score, row.standard_error) for row in self.summary.itertuples()},
+            "Features kept": f"{self.size:.1f} of {len(self.feature_names):,}",
+            "Stability": f"{self.stability:.2f}",
+            "Verdict": self.verdict,
+        }
+        return html_facts([*facts.items(), *(("Notice", notice) for notice in self.notices)])
 
     def __repr__(self) -> str:
         return (
@@ -122,9 +136,12 @@ class Assessment:
             f"stability {self.stability:.2f})"
         )
 
-    def _beats(self, rival: str) -> bool:
-        gains = self.folds["score"] - self.folds[rival]
-        return bool(gains.mean() > np.nan_to_num(self._standard_error(gains)))
+    @property
+    def _beats_guessing(self) -> bool:
+        return bool(self.score - self.majority_score > np.nan_to_num(self.standard_error))
+
+    def _error_of(self, column: str) -> float:
+        return float(np.fmax(self._standard_error(self.folds[column]), self.least_errors.get(column, np.nan)))
 
     def _standard_error(self, scores: pd.Series) -> float:
         """With Nadeau and Bengio's (2003) allowance for folds that share their training rows."""

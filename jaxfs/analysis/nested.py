@@ -1,7 +1,8 @@
 """Nested cross-validation: select anew in each outer fold, and score on the rows held out."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from time import perf_counter
 from typing import Any, Self
@@ -14,16 +15,20 @@ from sklearn.model_selection import PredefinedSplit
 from sklearn.utils.validation import has_fit_parameter
 
 from jaxfs.analysis.assessment import SCORES, Assessment
+from jaxfs.analysis.batching import select_together
 from jaxfs.analysis.final_model import FinalModel
 from jaxfs.analysis.outer_folds import outer_folds
 from jaxfs.data import screening
 from jaxfs.data.chronology import forward_folds, order_in_time
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.splits import DEFAULT_FOLDS, Fold, PerRun
+from jaxfs.data.splits import DEFAULT_FOLDS, Fold, PerRun, Validation
+from jaxfs.engine.checkpoint import Checkpoint, open_checkpoint
+from jaxfs.engine.provenance import digest, fingerprint, plain
 from jaxfs.estimators.constraints import make_space
-from jaxfs.estimators.selector import FeatureSelector, draw_seed
+from jaxfs.estimators.selector import FeatureSelector, settings_of, settle_seed
 from jaxfs.evaluators.base import Task
 from jaxfs.evaluators.scoring import resolve_scoring
+from jaxfs.evaluators.uncertainty import standard_errors
 from jaxfs.kernels.threads import count_threads
 from jaxfs.options import check_count
 
@@ -41,6 +46,7 @@ def assess(
     sample_weight: Any = None,
     time: Any = None,
     n_random: int = 10,
+    checkpoint: Any = None,
 ) -> Assessment:
     """Estimate how the selector's subsets do on new rows, by selecting anew in each outer fold.
 
@@ -55,6 +61,8 @@ def assess(
         sample_weight: Each row's weight, in selecting, training and scoring.
         time: Each row's time. Both loops then train on earlier rows and predict later ones.
         n_random: How many random subsets each fold scores.
+        checkpoint: A file that keeps the work as it goes, from which the same call resumes. The selector's own
+            ``checkpoint`` is not used.
 
     Example:
         >>> from sklearn.datasets import load_iris
@@ -64,7 +72,9 @@ def assess(
     """
     check_count("n_random", n_random, 0)
     dataset, model = Dataset.of(X, y, groups, sample_weight), FinalModel.of(model, selector)
-    return _Study.of([selector], dataset, cv, model, scoring, time, random_state).assess(selector, n_random)
+    with open_checkpoint(checkpoint, "assessment") as kept:
+        study = _Study.of([selector], dataset, cv, model, scoring, time, random_state, kept)
+        return study.assess(selector, n_random, kept)
 
 
 def compare(
@@ -79,6 +89,7 @@ def compare(
     scoring: Any = "auto",
     sample_weight: Any = None,
     time: Any = None,
+    checkpoint: Any = None,
 ) -> pd.DataFrame:
     """Assess several selectors on the same outer folds, with the same final model.
 
@@ -97,13 +108,14 @@ def compare(
     """
     selectors = _labelled(methods)
     dataset, model = Dataset.of(X, y, groups, sample_weight), FinalModel.of(model)
-    study = _Study.of(list(selectors.values()), dataset, cv, model, scoring, time, random_state)
-    reports = {label: study.assess(selector, n_random=0) for label, selector in selectors.items()}
-    figures = "score", "standard_error", "gain", "gain_standard_error", "size", "stability"
-    rows = [
-        {name: getattr(report, name) for name in figures} | {"seconds": report.folds["seconds"].mean()}
-        for report in reports.values()
-    ]
+    with open_checkpoint(checkpoint, "comparison") as kept:
+        study = _Study.of(list(selectors.values()), dataset, cv, model, scoring, time, random_state, kept)
+        reports = {
+            label: study.assess(selector, 0, kept.part(f"method{index}"))
+            for index, (label, selector) in enumerate(selectors.items())
+        }
+    figures = "score", "standard_error", "gain", "gain_standard_error", "size", "stability", "seconds"
+    rows = [{name: getattr(report, name) for name in figures} for report in reports.values()]
     first, everything = next(iter(reports.values())), SCORES["baseline_score"]
     rows.append(
         first.summary.drop(columns="spread").loc[everything].to_dict() | {"size": study.columns.sum()}
@@ -162,12 +174,19 @@ class _Study:
         scoring: Any,
         time: Any,
         random_state: Any,
+        checkpoint: Checkpoint,
     ) -> Self:
         for selector in selectors:
             _check_selector(selector)
-        seed, columns = draw_seed(random_state), _usable_columns(selectors, dataset)
+        if checkpoint:
+            settings = {str(index): _settings(selector) for index, selector in enumerate(selectors)}
+            checkpoint.claim(data=fingerprint(dataset), model=model, scoring=scoring, selector=settings)
+        seed, columns = settle_seed(random_state, checkpoint), _usable_columns(selectors, dataset)
         times = None if time is None else order_in_time(time, dataset.n_rows)
         folds, notices = outer_folds(cv, dataset, columns, times, seed)
+        checkpoint.claim(time=None if times is None else digest([times]))
+        checkpoint.claim_folds(folds)
+        notices += checkpoint.notices()
         if max(len(fold.train) for fold in folds) > (most_rows := model.most_rows(dataset)):
             notices.append(
                 f"{model.name} is trained and scored on samples of up to {most_rows:,} rows a fold."
@@ -178,22 +197,23 @@ class _Study:
         task = Task(dataset, (), resolve_scoring(scoring, dataset), n_threads)
         return cls(task, folds, columns, times, model, seed, notices)
 
-    def assess(self, selector: Any, n_random: int) -> Assessment:
-        dataset, masks, rows = self.task.dataset, [], []
+    def assess(self, selector: Any, n_random: int, checkpoint: Checkpoint) -> Assessment:
+        checkpoint.claim(n_random=n_random)
+        dataset, selections = self.task.dataset, self._selections(selector, checkpoint)
+        masks, rows, seconds = [], [], 0.0
         for index, fold in enumerate(self.folds):
             started = perf_counter()
-            masks.append(mask := self._select(selector, fold.train))
-            seconds = perf_counter() - started
-            # The model's stream is its own, so that every method meets the same sample of a tall table.
-            subset_rng, model_rng = np.random.default_rng([self.seed, index]).spawn(2)
-            drawn = np.zeros((n_random, dataset.n_features), bool)
-            for each in drawn:
-                each[subset_rng.permutation(np.flatnonzero(self.columns))[: mask.sum()]] = True
-            rivals = np.vstack([mask, self.columns, np.zeros_like(mask), drawn])
-            score, baseline, majority, *random = self.model.score(self.task, fold, rivals, model_rng)
-            scores = score, baseline, np.mean(random) if random else np.nan, majority
-            rows.append((*scores, mask.sum(), *map(len, fold), seconds))
-        folds = pd.DataFrame(rows, columns=[*SCORES, "size", "train_rows", "query_rows", "seconds"])
+            masks.append(mask := np.array(next(selections)))
+            seconds += checkpoint.part(f"seconds{index}").once(
+                partial(float, perf_counter() - started)
+            ) / len(self.folds)
+            scores = checkpoint.part(f"scores{index}").once(partial(self._scores, index, mask, n_random))
+            rows.append((*scores, mask.sum(), *map(len, fold)))
+        folds = pd.DataFrame(rows, columns=[*SCORES, "size", "train_rows", "query_rows"])
+        means = folds[["score", "baseline_score"]].mean()
+        errors = standard_errors(
+            replace(self.task, validations=[Validation(tuple(self.folds))]), means.to_numpy()
+        )
         ignored = [
             f"{type(selector).__name__} takes no {name}, so only the outer folds and the final model heed them."
             for name in self._row_options(np.arange(0))
@@ -202,6 +222,8 @@ class _Study:
         return Assessment(
             folds.rename_axis("fold"),
             np.array(masks),
+            seconds,
+            dict(zip(means.index, errors.tolist(), strict=True)),
             dataset.schema.names,
             str(self.task.scoring),
             self.model.name,
@@ -209,18 +231,53 @@ class _Study:
             (*self.notices, *ignored),
         )
 
-    def _select(self, selector: Any, rows: Int[np.ndarray, " train"]) -> Bool[np.ndarray, " features"]:
-        """Fit a clone on a table of these rows alone, so that nothing in it can learn from the others."""
-        dataset, options = self.task.dataset, self._row_options(rows)
+    def _scores(self, index: int, mask: Bool[np.ndarray, " features"], n_random: int) -> list[float]:
+        """One fold's ``SCORES``."""
+        # The model's stream is its own, so that every method meets the same sample of a tall table.
+        subset_rng, model_rng = np.random.default_rng([self.seed, index]).spawn(2)
+        drawn = np.zeros((n_random, len(mask)), bool)
+        for each in drawn:
+            each[subset_rng.permutation(np.flatnonzero(self.columns))[: mask.sum()]] = True
+        rivals = np.vstack([mask, self.columns, np.zeros_like(mask), drawn])
+        score, baseline, majority, *random = self.model.score(self.task, self.folds[index], rivals, model_rng)
+        return list(map(float, (score, baseline, np.mean(random) if random else np.nan, majority)))
+
+    def _selections(self, selector: Any, checkpoint: Checkpoint) -> Iterator[list[bool]]:
+        """Each fold's subset, when it is asked for: a model that cannot work then fails after one search."""
+        trains = [fold.train for fold in self.folds]
+        clones = [self._clone(selector, rows) for rows in trains]
+        batch, parts = (
+            checkpoint.part("together"),
+            [checkpoint.part(f"fold{index}") for index in range(len(trains))],
+        )
+        # Folds that were begun one by one, on another device, go on so.
+        if not parts[0].begun and (
+            masks := batch.once(lambda: plain(select_together(clones, self.task.dataset, trains, batch)))
+        ):
+            yield from masks
+            return
+        for each, rows, part in zip(clones, trains, parts, strict=True):
+            if isinstance(each, FeatureSelector):
+                each.set_params(checkpoint=part.part("search") or None)
+            yield part.once(partial(self._select, each, rows))
+
+    def _clone(self, selector: Any, rows: Int[np.ndarray, " train"]) -> Any:
         if self.times is None:
             selector = clone(selector)
         else:
-            selector = in_time_order(selector, self.times[rows], options.get("groups"))
+            selector = in_time_order(selector, self.times[rows], self._row_options(rows).get("groups"))
         if selector.get_params(deep=False).get("random_state", self.seed) is None:
             selector.set_params(random_state=self.seed)
+        return selector
+
+    def _select(self, selector: Any, rows: Int[np.ndarray, " train"]) -> list[bool]:
+        """Fit on a table of these rows alone, so that nothing in the selector can learn from the others."""
+        dataset, options = self.task.dataset, self._row_options(rows)
         y = pd.Categorical.from_codes(dataset.labels[rows], dataset.classes)
         options = {name: value for name, value in options.items() if has_fit_parameter(selector, name)}
-        return np.asarray(selector.fit(dataset.frame.iloc[rows], pd.Series(y), **options).get_support())
+        return np.asarray(
+            selector.fit(dataset.frame.iloc[rows], pd.Series(y), **options).get_support()
+        ).tolist()
 
     def _row_options(self, rows: Int[np.ndarray, " train"]) -> dict[str, np.ndarray]:
         dataset = self.task.dataset
@@ -239,6 +296,12 @@ def _check_selector(selector: Any) -> None:
                 "The selector's cv holds fixed row indices, which mean other rows inside each outer fold. "
                 "Give it a fold count, 'loo' or a splitter."
             )
+
+
+def _settings(selector: Any) -> Any:
+    if not isinstance(selector, FeatureSelector):
+        return selector
+    return settings_of(selector) | {"random_state": selector.random_state}
 
 
 def _usable_columns(selectors: list[Any], dataset: Dataset) -> Bool[np.ndarray, " features"]:

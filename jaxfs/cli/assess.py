@@ -3,6 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
+from jaxfs.cli.out_folder import add_out_option, prepare_out, write_out
 from jaxfs.cli.output import notify, say, say_json, table_lines
 from jaxfs.cli.selector import add_selector_options, make_selector
 from jaxfs.cli.table import Table, add_table_options, read
@@ -36,6 +37,7 @@ def add_commands(commands: Any) -> None:
     for parser in assess, compare:
         add_table_options(parser)
         parser.add_argument("--json", action="store_true", help="print one JSON object")
+        add_out_option(parser)
         add_assessment_options(parser, folds=5)
         add_selector_options(parser)
 
@@ -85,7 +87,7 @@ def report_fields(report: "Assessment") -> dict[str, Any]:
     frequencies = report.frequencies
     return {name: getattr(report, name) for name in (*scores, *others, "notices")} | {
         "frequencies": frequencies[frequencies > 0].to_dict(),
-        "folds": report.folds.drop(columns="seconds").to_dict("records"),
+        "folds": report.folds.to_dict("records"),
     }
 
 
@@ -93,20 +95,26 @@ def _assess(options: argparse.Namespace) -> int:
     from jaxfs import assess
 
     selector, table = make_selector(options), read(options)
-    report = assess(selector, **nested_arguments(options, table, options.seed))
+    prepare_out(options)
+    report = assess(selector, **nested_arguments(options, table, options.seed), checkpoint=options.checkpoint)
     notify(*report.notices)
+    fields = report_fields(report) | {"n_rows": len(table.X), "n_features": table.X.shape[1]}
     if options.json:
-        say_json(report_fields(report) | {"n_rows": len(table.X), "n_features": table.X.shape[1]})
-        return 0
+        say_json(fields)
+    else:
+        say(*report_lines(report), *_frequency_lines(report))
+    write_out(options, fields, assessment=report)
+    return 0
+
+
+def _frequency_lines(report: "Assessment") -> list[str]:
     chosen = report.frequencies[report.frequencies > 0]
     n_hidden = len(chosen) - _MOST_FEATURES_SHOWN
-    say(
-        *report_lines(report),
+    return [
         f"How often each feature was chosen (seed {report.seed}):",
         *(f"  {share:4.0%}  {name}" for name, share in chosen.iloc[:_MOST_FEATURES_SHOWN].items()),
         *[f"  and {n_hidden:,} more, which --json lists"] * (n_hidden > 0),
-    )
-    return 0
+    ]
 
 
 def _compare(options: argparse.Namespace) -> int:
@@ -118,16 +126,21 @@ def _compare(options: argparse.Namespace) -> int:
         parts = {"search": search, "evaluator": evaluator or options.evaluator}
         selectors[method] = make_selector(argparse.Namespace(**vars(options) | parts))
     table = read(options)
-    results = compare(selectors, **nested_arguments(options, table, options.seed))
+    prepare_out(options)
+    results = compare(
+        selectors, **nested_arguments(options, table, options.seed), checkpoint=options.checkpoint
+    )
     facts = results.attrs
     notify(*facts["notices"])
+    shape = {"n_rows": len(table.X), "n_features": table.X.shape[1]}
+    fields = {"methods": results.to_dict("index"), **facts, **shape}
     if options.json:
-        shape = {"n_rows": len(table.X), "n_features": table.X.shape[1]}
-        say_json({"methods": results.to_dict("index"), **facts, **shape})
+        say_json(fields)
     else:
         shown = results.set_axis([name.replace("standard_error", "error") for name in results], axis=1)
         say(
             "Held-out {scoring} of {model} over the same {folds} folds, seed {seed}:".format(**facts),
             *table_lines(shown, size=".1f", stability=".2f", seconds=".2f"),
         )
+    write_out(options, fields, comparison=results)
     return 0

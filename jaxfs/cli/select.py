@@ -5,6 +5,7 @@ import contextlib
 from typing import TYPE_CHECKING, Any
 
 from jaxfs.cli.assess import add_assessment_options, nested_arguments, report_fields, report_lines
+from jaxfs.cli.out_folder import add_out_option, prepare_out, write_out
 from jaxfs.cli.output import EXIT_INTERRUPTED, notify, say, say_json, table_lines
 from jaxfs.cli.selector import add_selector_options, make_selector
 from jaxfs.cli.table import Table, add_table_options, read
@@ -12,6 +13,7 @@ from jaxfs.options import check_count
 
 if TYPE_CHECKING:
     from jaxfs import Assessment, FeatureSelector
+    from jaxfs.engine.checkpoint import Checkpoint
 
 _FOLDS = 3  # each costs at most one more fit
 
@@ -27,6 +29,7 @@ def add_commands(commands: Any) -> None:
     demo = commands.add_parser("demo", help="select on a data set that scikit-learn ships")
     for parser in select, demo:
         parser.add_argument("--json", action="store_true", help="print one JSON object")
+        add_out_option(parser)
         parser.add_argument(
             "--trade-off", action="store_true", help="show the best subset seen at each size or cost"
         )
@@ -49,13 +52,28 @@ def _demo_table(options: argparse.Namespace) -> Table:
 
 
 def _select(options: argparse.Namespace, load: Any) -> int:
-    from jaxfs import in_time_order
     from jaxfs.analysis.final_model import FinalModel
+    from jaxfs.engine.checkpoint import open_checkpoint
 
     check_count("--folds", options.folds, 2)
     selector, table = make_selector(options), load(options)
     FinalModel.of(options.model)  # a misspelt name is refused before the work
-    fitted = selector if table.time is None else in_time_order(selector, table.time, table.groups)
+    prepare_out(options)
+    with open_checkpoint(options.checkpoint, "select command") as checkpoint:
+        checkpoint.claim(outer_folds=options.folds, model=options.model)
+        return _select_and_assess(selector, options, table, checkpoint)
+
+
+def _select_and_assess(
+    selector: "FeatureSelector", options: argparse.Namespace, table: Table, checkpoint: "Checkpoint"
+) -> int:
+    from sklearn.base import clone
+
+    from jaxfs import PopulationLog, in_time_order
+
+    fitted = clone(selector) if table.time is None else in_time_order(selector, table.time, table.groups)
+    population = None if options.out is None else PopulationLog()
+    fitted.set_params(callbacks=population, checkpoint=checkpoint.part("selection"))
     with contextlib.suppress(KeyboardInterrupt):
         fitted.fit(table.X, table.y, table.groups, table.sample_weight)
     if not hasattr(fitted, "result_"):
@@ -71,37 +89,37 @@ def _select(options: argparse.Namespace, load: Any) -> int:
             f"The search's own {result.scoring} (optimistic): {result.score:.4f}",
             f"{result.trials:,} trials in {result.seconds:.1f} s on {result.backend}, seed {result.seed}",
         )
-    extras = _alternatives(fitted, options, table)
 
-    report, interrupted = None, result.interrupted
-    if not (interrupted or options.no_assess):
-        try:
-            report = _assess(selector, options, table, result.seed)
-        except KeyboardInterrupt:
-            interrupted = True
-            notify("No held-out estimate: interrupted. The selection itself is complete.")
+    extras, report, interrupted = {}, None, result.interrupted
+    try:
+        extras = _alternatives(fitted, options, table)
+        if not (interrupted or options.no_assess):
+            report = _assess(selector, options, table, result.seed, checkpoint.part("assessment"))
+    except KeyboardInterrupt:
+        interrupted = True
+        notify("No held-out estimate: interrupted after the search.")
+    fields = {
+        "selected": result.selected,
+        "score": result.score,
+        "scoring": result.scoring,
+        "cost": result.cost,
+        "held_out_score": report and report.score,
+        "baseline_score": report and report.baseline_score,
+        "assessment": report and report_fields(report),
+        "n_rows": len(table.X),
+        "n_features": len(result.support),
+        "trials": result.trials,
+        "seed": result.seed,
+        "backend": result.backend,
+        "interrupted": result.interrupted,
+        "notices": result.notices,
+        **extras,
+    }
     if options.json:
-        say_json(
-            {
-                "selected": result.selected,
-                "score": result.score,
-                "scoring": result.scoring,
-                "cost": result.cost,
-                "held_out_score": report and report.score,
-                "baseline_score": report and report.baseline_score,
-                "assessment": report and report_fields(report),
-                "n_rows": len(table.X),
-                "n_features": len(result.support),
-                "trials": result.trials,
-                "seed": result.seed,
-                "backend": result.backend,
-                "interrupted": result.interrupted,
-                "notices": result.notices,
-                **extras,
-            }
-        )
+        say_json(fields)
     elif report is not None:
         say("", *report_lines(report))
+    write_out(options, fields, result=result, assessment=report, population=population)
     return EXIT_INTERRUPTED if interrupted else 0
 
 
@@ -134,14 +152,18 @@ def _alternatives(selector: "FeatureSelector", options: argparse.Namespace, tabl
 
 
 def _assess(
-    selector: "FeatureSelector", options: argparse.Namespace, table: Table, seed: int
+    selector: "FeatureSelector",
+    options: argparse.Namespace,
+    table: Table,
+    seed: int,
+    checkpoint: "Checkpoint",
 ) -> "Assessment | None":
     """The selection stands even if the rows are too few to assess it."""
     from jaxfs import assess
 
     notify(f"Selecting again in {options.folds} folds for a held-out estimate (--no-assess skips this).")
     try:
-        report = assess(selector, **nested_arguments(options, table, seed), n_random=0)
+        report = assess(selector, **nested_arguments(options, table, seed), n_random=0, checkpoint=checkpoint)
     except (ValueError, MemoryError) as error:
         notify(f"No held-out estimate. {' '.join(str(error).splitlines()) or 'Out of memory.'}")
         return None

@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jaxfs.options import check_choice
@@ -24,6 +25,7 @@ def add_selector_options(parser: argparse.ArgumentParser) -> None:
     add("--trials", type=int, metavar="N", help="how many subsets a run may score")
     add("--runs", type=int, default=1, metavar="N", help="independent runs, of which the best is kept")
     add("--seed", type=int, metavar="N", help="makes the result repeatable")
+    add("--checkpoint", type=Path, metavar="FILE", help="keeps the work, so that the same command resumes it")
     add("--jobs", type=int, metavar="N", help="threads on the CPU (default: every core)")
     add(
         "--set",
@@ -67,6 +69,8 @@ def make_selector(options: argparse.Namespace) -> "FeatureSelector":
         check_choice("--set option", path, known)
         name, option = path.split(".")
         parts[name].set_params(**{option: _literal(value)})
+    if options.evaluator == "auto" and not any(setting.startswith("evaluator.") for setting in options.set):
+        parts["evaluator"] = "auto"  # an assessment's final model is the evaluator only if the user chose it
     return FeatureSelector(
         **parts,
         cv=options.cv,

@@ -12,7 +12,18 @@ from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, Tim
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
-from jaxfs import FeatureSelector, KNNClassifier, PerRun, Ranker, assess, compare, in_time_order, stability
+from jaxfs import (
+    CHC,
+    EDT,
+    FeatureSelector,
+    KNNClassifier,
+    PerRun,
+    Ranker,
+    assess,
+    compare,
+    in_time_order,
+    stability,
+)
 
 X, y = load_wine(return_X_y=True, as_frame=True)
 
@@ -58,7 +69,8 @@ def test_the_scores_are_those_of_cross_validating_a_pipeline(selector, model, sa
         expected = cross_val_score(estimator, X, y, cv=cv)
         np.testing.assert_allclose(report.folds[name], expected)
         assert getattr(report, name) == pytest.approx(expected.mean())
-    assert report.standard_error == pytest.approx(report.folds["score"].std() * (1 / 5 + 1 / 4) ** 0.5)
+    variances = report.folds["score"].var() * (1 / 5 + 1 / 4), report.score * (1 - report.score) / len(X)
+    assert report.standard_error == pytest.approx(max(variances) ** 0.5, rel=1e-3)
     assert report.majority_score < report.random_score < report.score
     assert report.frequencies.sum() == pytest.approx(report.size)
 
@@ -127,6 +139,17 @@ def test_time_folds_are_scikit_learns():
     np.testing.assert_allclose(report.folds["score"], expected)
     with pytest.raises(ValueError, match="fold count"):
         in_time_order(quick(cv="loo"), np.arange(120))
+
+
+def test_folds_in_one_batch_choose_what_they_choose_apart(fits):
+    table, labels = noise(91, 12)
+    table[0, 0], groups = np.nan, np.arange(91) // 2
+    selector = FeatureSelector(CHC(population=8, trials=40), EDT(backend="xla"), n_runs=2)
+    together = assess(selector, table, labels, 3, groups, n_random=0, model="knn")
+    assert not fits
+    apart = assess(selector.set_params(evaluator__backend="cpu"), table, labels, 3, groups, n_random=0)
+    np.testing.assert_array_equal(together.masks, apart.masks)
+    assert len(fits) == len(np.unique(apart.masks, axis=0)) == 3
 
 
 def test_rare_classes_are_reported():
