@@ -4,15 +4,17 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool, Float
-from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, RobustScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, RobustScaler
 from sklearn.utils import all_estimators
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.sampling import sample_by_class
+from jaxfs.data.schema import Schema
 from jaxfs.data.splits import Fold, Validation
 from jaxfs.estimators.registry import EVALUATORS, make_evaluator, make_pair
 from jaxfs.estimators.selector import FeatureSelector
@@ -91,10 +93,20 @@ def _named_classifier(name: str) -> Pipeline:
     except TypeError as error:
         raise ValueError(f"{name} needs arguments, so pass an instance of it as the model.") from error
     numeric = make_pipeline(
-        SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True), RobustScaler()
+        FunctionTransformer(_as_numbers),
+        SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
+        RobustScaler(),
     )
     nominal = OneHotEncoder(handle_unknown="ignore", sparse_output=False, max_categories=_MOST_LEVELS)
-    encoder = make_column_transformer(
-        (numeric, make_column_selector(dtype_include="number")), remainder=nominal
-    )
+    encoder = make_column_transformer((numeric, _is_numeric), remainder=nominal)
     return make_pipeline(encoder, classifier)
+
+
+def _is_numeric(frame: pd.DataFrame) -> Bool[np.ndarray, " features"]:
+    """A mask, since scikit-learn would read whole-number column names as places."""
+    return Schema.of(frame).n_levels == 0
+
+
+def _as_numbers(frame: pd.DataFrame) -> Float[np.ndarray, "rows features"]:
+    """Dates and durations become seconds."""
+    return Schema.of(frame).encode(frame)

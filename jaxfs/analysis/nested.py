@@ -17,7 +17,7 @@ from sklearn.utils.validation import has_fit_parameter
 from jaxfs.analysis.assessment import SCORES, Assessment
 from jaxfs.analysis.batching import select_together
 from jaxfs.analysis.final_model import FinalModel
-from jaxfs.analysis.outer_folds import outer_folds
+from jaxfs.analysis.outer_folds import find_blocks, outer_folds
 from jaxfs.data import screening
 from jaxfs.data.chronology import forward_folds, order_in_time
 from jaxfs.data.dataset import Dataset
@@ -153,11 +153,13 @@ class _Study:
     """What the selectors under assessment share.
 
     Attributes:
+        blocks: Rows that are one observation, being a group or copies.
         columns: What "all features" means.
     """
 
     task: Task
     folds: list[Fold]
+    blocks: Int[np.ndarray, " rows"]
     columns: Bool[np.ndarray, " features"]
     times: Int[np.ndarray, " rows"] | None
     model: FinalModel
@@ -183,10 +185,11 @@ class _Study:
             checkpoint.claim(data=fingerprint(dataset), model=model, scoring=scoring, selector=settings)
         seed, columns = settle_seed(random_state, checkpoint), _usable_columns(selectors, dataset)
         times = None if time is None else order_in_time(time, dataset.n_rows)
-        folds, notices = outer_folds(cv, dataset, columns, times, seed)
+        blocks, notices = find_blocks(dataset, columns)
+        folds, fold_notices = outer_folds(cv, dataset, blocks, times, seed)
         checkpoint.claim(time=None if times is None else digest([times]))
         checkpoint.claim_folds(folds)
-        notices += checkpoint.notices()
+        notices += [*fold_notices, *checkpoint.notices()]
         if max(len(fold.train) for fold in folds) > (most_rows := model.most_rows(dataset)):
             notices.append(
                 f"{model.name} is trained and scored on samples of up to {most_rows:,} rows a fold."
@@ -195,7 +198,7 @@ class _Study:
             scoring = selectors[0].scoring
         n_threads = count_threads(getattr(selectors[0], "n_jobs", None))
         task = Task(dataset, (), resolve_scoring(scoring, dataset), n_threads)
-        return cls(task, folds, columns, times, model, seed, notices)
+        return cls(task, folds, blocks, columns, times, model, seed, notices)
 
     def assess(self, selector: Any, n_random: int, checkpoint: Checkpoint) -> Assessment:
         checkpoint.claim(n_random=n_random)
@@ -211,8 +214,9 @@ class _Study:
             rows.append((*scores, mask.sum(), *map(len, fold)))
         folds = pd.DataFrame(rows, columns=[*SCORES, "size", "train_rows", "query_rows"])
         means = folds[["score", "baseline_score"]].mean()
+        blocked, validation = replace(dataset, groups=self.blocks), Validation(tuple(self.folds))
         errors = standard_errors(
-            replace(self.task, validations=[Validation(tuple(self.folds))]), means.to_numpy()
+            replace(self.task, dataset=blocked, validations=[validation]), means.to_numpy()
         )
         ignored = [
             f"{type(selector).__name__} takes no {name}, so only the outer folds and the final model heed them."
@@ -306,15 +310,12 @@ def _settings(selector: Any) -> Any:
 
 def _usable_columns(selectors: list[Any], dataset: Dataset) -> Bool[np.ndarray, " features"]:
     """Leave out what every selector excludes, and row ids: either could be a leak that no one would use."""
-    every = np.ones(dataset.n_features, bool)
-    allowed, included = ~every, ~every
+    allowed = included = np.zeros(dataset.n_features, bool)
     for selector in selectors:
         own = isinstance(selector, FeatureSelector)
         space = make_space(selector if own else FeatureSelector(), dataset.schema.names)
         allowed, included = allowed | space.free, included | space.included
-    distinct = np.unique(screening.first_copy_of(dataset, every))
-    ids = screening.row_names(dataset, distinct) | screening.row_numbers(dataset, distinct)
-    usable = included | allowed & ~ids
+    usable = included | allowed & ~screening.row_ids(dataset)
     return usable if usable.any() else allowed
 
 

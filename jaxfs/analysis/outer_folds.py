@@ -26,12 +26,12 @@ _MOST_NAMED = 10
 def outer_folds(
     cv: Any,
     dataset: Dataset,
-    columns: Bool[np.ndarray, " features"],
+    blocks: Blocks,
     times: Int[np.ndarray, " rows"] | None,
     seed: int,
 ) -> tuple[list[Fold], list[str]]:
-    """The folds, and what the user should know of them. Rows are copies if they agree in ``columns``."""
-    blocks, notices = _blocks(dataset, columns)
+    """The folds, and what the user should know of them. No block is on both sides of one."""
+    notices = []
     if isinstance(cv, Integral):
         check_count("cv", cv, 2)
         rows = np.flatnonzero(dataset.weights)
@@ -39,6 +39,8 @@ def outer_folds(
             made = _stratified(dataset.labels[rows], blocks[rows], int(cv), seed)
         else:
             made = forward_folds(times[rows], int(cv), blocks[rows])
+            # The inner loop needs an earlier and a later time of its own.
+            made = [fold for fold in made if np.ptp(times[rows[fold.train]])] or made
         folds, n_asked = [Fold(rows[train], rows[query]) for train, query in made], int(cv)
     elif times is not None:
         raise ValueError("With time, cv must be a fold count, so that each fold can follow the time order.")
@@ -56,7 +58,7 @@ def outer_folds(
     return folds, [*notices, *_point_out_rare_classes(dataset, folds)]
 
 
-def _blocks(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> tuple[Blocks, list[str]]:
+def find_blocks(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> tuple[Blocks, list[str]]:
     """Number the sets of rows that must stay together: groups, joined wherever they share a copied row."""
     rows, first_copy = np.arange(dataset.n_rows), screening.first_copy_of(dataset, columns)
     distinct, notices = np.flatnonzero(first_copy == rows), []

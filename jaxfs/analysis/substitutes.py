@@ -9,6 +9,7 @@ from jaxtyping import Float, Int
 from scipy import stats
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from jaxfs.data import screening
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.sampling import reweighted, sample_by_class
 from jaxfs.estimators.constraints import make_space
@@ -60,7 +61,8 @@ def substitutes(
     space, evaluator = make_space(selector, names.tolist()), make_pair(selector.search, selector.evaluator)[1]
     sample = reweighted(dataset, sample_by_class(dataset, _MOST_ROWS, np.random.default_rng(0)))
 
-    chosen, others = np.flatnonzero(support & space.free), np.flatnonzero(~support & space.free)
+    chosen = np.flatnonzero(support & space.free)
+    others = np.flatnonzero(~support & space.free & ~screening.row_ids(dataset))
     masks, pairs = [support], []
     for feature, similarities in zip(chosen, _similarities(sample, chosen, others), strict=True):
         for place in np.argsort(-similarities, kind="stable")[:n_candidates]:

@@ -13,6 +13,7 @@ _FEWEST_ROWS = 8  # below this, real columns look like ids too often
 _NAME_SHARE = 0.8  # of the rows, as distinct levels
 _MOST_ROW_NUMBERS = 3  # more such columns are ranks or an evenly spaced design
 _EXPECTED_REPEATS = 8  # among random draws from a column's range; having none is then no accident
+_FLAWED_SHARE = 0.04  # of the expected repeats: how many repeats and gaps a row number may have
 _FEWEST_GROUPS = 10
 _PURE = 0.9
 _CHANCE_TWINS = 0.1
@@ -37,23 +38,33 @@ def row_names(dataset: Dataset, first_copies: Int[np.ndarray, " distinct"]) -> B
 def row_numbers(
     dataset: Dataset, first_copies: Int[np.ndarray, " distinct"]
 ) -> Bool[np.ndarray, " features"]:
-    """Numeric columns that count the rows, even after shuffling, sampling or a change of unit."""
+    """Numeric columns that count the rows, even after shuffling, sampling, a change of unit or a few slips."""
     n_rows, found = len(first_copies), np.zeros(dataset.n_features, bool)
     if n_rows < _FEWEST_ROWS:
         return found
     in_order, numeric = found.copy(), np.flatnonzero(dataset.schema.n_levels == 0)
     for features in np.array_split(numeric, 1 + n_rows * len(numeric) // _CELLS_PER_BLOCK):
         columns = np.ascontiguousarray(dataset.values[np.ix_(first_copies, features)].T)
-        with np.errstate(all="ignore"):  # repeats and gaps give NaN, which fails every test
+        with np.errstate(all="ignore"):  # an empty or constant column has no steps
             rises = np.diff(columns)
             steps = np.diff(np.sort(columns))
-            steps /= steps.min(axis=1, keepdims=True)
+            flawed = ~(steps > 0)
+            steps /= np.where(flawed, np.inf, steps).min(axis=1, keepdims=True)
+            steps[flawed] = 0
             on_grid = (np.abs(steps - np.rint(steps)) < 1e-3).all(axis=1)
-            crowded = n_rows**2 / (2 * steps.sum(axis=1)) > min(_EXPECTED_REPEATS, n_rows / 2)
+            expected = n_rows**2 / (2 * steps.sum(axis=1))
+            crowded = expected > min(_EXPECTED_REPEATS, n_rows / 2)
+            crowded &= flawed.sum(axis=1) <= _FLAWED_SHARE * np.minimum(expected, n_rows / 2)
             whole = (columns == np.rint(columns)).all(axis=1)
         found[features] = on_grid & crowded
         in_order[features] = (found[features] | whole) & ((rises > 0).all(axis=1) | (rises < 0).all(axis=1))
     return in_order | found & (found.sum() <= min(_MOST_ROW_NUMBERS, dataset.n_features / 2))
+
+
+def row_ids(dataset: Dataset) -> Bool[np.ndarray, " features"]:
+    """Row names and row numbers."""
+    distinct = np.unique(first_copy_of(dataset, np.ones(dataset.n_features, bool)))
+    return row_names(dataset, distinct) | row_numbers(dataset, distinct)
 
 
 def group_ids(dataset: Dataset) -> Bool[np.ndarray, " features"]:

@@ -94,7 +94,10 @@ def _leave_one_out(dataset: Dataset) -> Validation:
     rows = np.flatnonzero(dataset.weights)
     blocks = np.arange(dataset.n_rows) if dataset.groups is None else dataset.groups
     if len(np.unique(blocks[rows])) < 2:
-        raise ValueError("groups holds only one group, so leaving it out leaves nothing to train on.")
+        raise ValueError(
+            "groups holds only one group in these rows, so leaving it out leaves nothing to train on. "
+            "Selecting needs two groups, and assessing three."
+        )
     return Validation((Fold(rows, rows),), blocks)
 
 

@@ -56,10 +56,6 @@ def plan_default(
     table = dataset if len(rows) == dataset.n_rows else dataset.take(rows)
     sides = None if given is None else _side_ids(given)[rows]
     usable, weights, notices = vet(table, space.free, space.included, sides)
-    if space.min_genes > len(np.unique(space.gene_of[space.free & usable])) and usable.any():
-        notices.append(
-            "min_features needs more columns than are usable, so some that were set aside are kept."
-        )
 
     rng, n_distinct = np.random.default_rng(seed), np.count_nonzero(weights)
     samples = []
@@ -93,8 +89,8 @@ def plan_default(
         _size_search(search, searched.n_rows, int(usable.sum()))
     familiar = evaluator.bind(replace(task, dataset=_balanced(searched, 0)) if balances else task)
     if balances or shown == "accuracy":
-        return Plan(task, brier, prior, familiar, tuple(notices))
-    return Plan(task, familiar, prior, None, tuple(notices))
+        return Plan(task, brier, prior, familiar, tuple(notices), ~usable)
+    return Plan(task, familiar, prior, None, tuple(notices), ~usable)
 
 
 def _size_search(search: SeededCHC, n_rows: int, n_features: int) -> None:

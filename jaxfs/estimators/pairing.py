@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
 from jaxfs.estimators.registry import EVALUATORS
 from jaxfs.evaluators.base import Evaluator, Objective, Task
@@ -20,6 +20,7 @@ class Plan(NamedTuple):
 
     Attributes:
         shown: The task's own score, if ``objective`` steers the search by a smoother one.
+        set_aside: The columns that a subset may hold only where the constraints need them.
     """
 
     task: Task
@@ -27,6 +28,7 @@ class Plan(NamedTuple):
     prior: Float[np.ndarray, " features"] | None
     shown: Objective | None = None
     notices: tuple[str, ...] = ()
+    set_aside: Bool[np.ndarray, " features"] | None = None
 
 
 def check_pair(search: Search, evaluator: Evaluator) -> None:

@@ -79,6 +79,10 @@ class Runs(NamedTuple):
     def with_trade_off(self, result: Result, records: Records) -> Result:
         seen, validation = records.losses < np.inf, result.best_run if self._validation_per_run else 0
         masks, losses = self.space.expand(np.asarray(records.genes[seen])), np.asarray(records.losses[seen])
+        if self.plan.set_aside is not None:
+            idle = self.space.expand(~self.space.by_gene(~self.plan.set_aside)) & ~result.support
+            listed = ~(masks & idle).any(axis=1)
+            masks, losses = masks[listed], losses[listed]
         if self.plan.shown is not None and len(masks):
             losses = 1 - self.plan.shown.score(masks, validation)
         masks, scores = np.vstack([result.support, masks]), np.append(result.score, score_of(losses))

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -28,6 +29,7 @@ from jaxfs.estimators.pairing import Plan, check_pair, compute_prior
 from jaxfs.estimators.registry import make_evaluator, make_pair
 from jaxfs.estimators.running import Runs
 from jaxfs.estimators.subsets import make_task
+from jaxfs.estimators.vetting import point_out_kept
 from jaxfs.evaluators.base import Evaluator, Objective
 from jaxfs.options import check_count
 from jaxfs.searches.base import Search
@@ -230,6 +232,9 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
             cost_penalty=self.cost_penalty,
             provenance=provenance,
         )
+        if plan.set_aside is not None and not plan.set_aside.all():
+            kept = point_out_kept(result.feature_names, result.support & plan.set_aside)
+            result = replace(result, notices=(*notices, *kept))
         return runs.with_trade_off(result, records)
 
     def _plan(self, search: Search, evaluator: Evaluator, dataset: Dataset, space: Space, seed: int) -> Plan:

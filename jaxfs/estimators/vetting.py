@@ -14,6 +14,7 @@ from jaxfs.evaluators.base import Objective
 
 _MOST_NAMED = 10
 _FEWEST_DISTINCT = 8  # rows; a table with fewer holds categories, not copies
+_MOST_COPIES = 10  # times as many as a typical row of its class has; a placeholder row would drown the rest
 _LEAK_SUSPECTS = 8
 _LEAK_LOSS = 0.06  # of the loss without any feature; a column that is wrong in 1% of rows is at about 0.045
 
@@ -69,12 +70,27 @@ def vet(
             else "Each stays in its original's fold."
         )
         notices.append(f"Exact copies of other rows: {n_copies:,} of {dataset.n_rows:,}. {outcome}")
-    return Vetted(usable, merged, notices)
+    counts = _merged_weights(
+        replace(dataset, weights=np.ones(dataset.n_rows)), first_copy, dataset.groups, sides
+    )
+    typical = pd.Series(np.where(counts, counts, np.nan)).groupby(dataset.labels).transform("median")
+    excess = np.maximum(counts / (_MOST_COPIES * typical.to_numpy()), 1)
+    if excess.max() > 1:
+        notices.append(
+            f"A row occurs {counts[excess.argmax()]:,.0f} times. None counts as more than {_MOST_COPIES} typical "
+            "rows of its class."
+        )
+    return Vetted(usable, merged / excess, notices)
 
 
 def blanked(dataset: Dataset, usable: Bool[np.ndarray, " features"]) -> Dataset:
     """The table with the other columns made constant, so that they can sway neither a ranking nor a score."""
     return dataset if usable.all() else replace(dataset, values=np.where(usable, dataset.values, 0))
+
+
+def point_out_kept(names: Sequence[str], kept: Bool[np.ndarray, " features"]) -> Iterator[str]:
+    if kept.any():
+        yield f"To meet the constraints, some columns that were set aside are kept: {_listed(names, kept)}."
 
 
 def point_out_groups(dataset: Dataset) -> Iterator[str]:

@@ -209,3 +209,9 @@ def test_mistakes_are_refused_before_any_fit(selector, options, message, fits):
     with pytest.raises(ValueError, match=message):
         assess(selector, X, y, **options)
     assert not fits
+
+
+def test_copies_do_not_narrow_the_standard_error():
+    values, labels = noise(60, 8)
+    report = assess(SelectKBest(k=2), np.tile(values, (5, 1)), np.tile(labels, 5), 3, n_random=0)
+    assert report.least_errors["score"] == pytest.approx(np.sqrt(report.score * (1 - report.score) / 60))

@@ -33,3 +33,11 @@ def test_equivalent_columns_are_listed_and_merely_similar_ones_are_not():
 def test_a_swap_keeps_the_constraints():
     options = {"exclude": "hue", "costs": {"inverse": 2}, "max_cost": 1, "max_features": 2}
     assert substitutes(FeatureSelector("exhaustive", **options).fit(X, y), X, y).empty
+
+
+def test_a_row_number_or_name_is_no_substitute():
+    order = np.argsort(X["size"].to_numpy())
+    table = X.iloc[order, :4].assign(number=range(200), name=[f"row {row}" for row in range(200)])
+    selector = FeatureSelector("exhaustive", max_features=2).fit(table, y.iloc[order])
+    selector.support_ = table.columns.isin(["size", "colour"])
+    assert substitutes(selector, table, y.iloc[order], tolerance=1).empty

@@ -34,6 +34,11 @@ def test_constant_columns(column, expected):
         (rng.integers(1, 10**6, N).cumsum(), True),  # a sorted key with gaps
         (rng.integers(0, 10**6, N), False),  # a price
         (rng.integers(0, N, N), False),
+        (np.where(ROWS == 5, np.nan, ROWS), True),
+        (np.where(ROWS == 5, 4, ROWS), True),
+        (np.where(ROWS % 4, ROWS, np.nan), False),  # so many gaps may carry signal
+        (ROWS * 0, False),
+        (ROWS * np.nan, False),
         (np.sort(rng.normal(size=N)), False),
     ],
 )

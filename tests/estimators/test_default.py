@@ -113,6 +113,24 @@ def test_a_table_with_nothing_usable_says_so():
     assert notice(fit(X[["x0"]].assign(one=1), y, min_features=2, search="gates"), "set aside are kept")
 
 
+def test_a_column_set_aside_is_named_if_the_constraints_bring_it_back():
+    result = fit(X.assign(number=ROWS), y, search="gates", feature_groups=[["x0", "number"]])
+    assert result.selected == [*PLANTED, "number"]
+    assert notice(result, "set aside are kept: 'number'.")
+
+
+def test_the_trade_off_offers_no_column_that_was_set_aside():
+    table = fit(X.assign(one=1, number=ROWS), y, search="gates").trade_off
+    assert table["features"].iloc[-1] == list(X.columns)
+
+
+def test_a_placeholder_row_does_not_drown_the_others():
+    rows = np.append(ROWS, np.full(2 * N, np.abs(X[PLANTED].sum(axis=1)).argmin()))
+    result = fit(X.iloc[rows], y[rows])
+    assert result.selected == PLANTED
+    assert notice(result, "A row occurs 801 times")
+
+
 @pytest.mark.parametrize("cv", ["auto", 5])
 def test_copied_rows_do_not_flatter_the_score(cv):
     labels = np.random.default_rng(1).integers(0, 2, 200)
