@@ -50,6 +50,8 @@ def vet(
     notices += [
         f"Set aside as {why}: {_listed(names, found)}." for why, found in unusable.items() if found.any()
     ]
+    if unusable["row numbers"].any():
+        notices[-1] += " Sorted or evenly spaced measurements look the same: name any in include."
     if not usable.any():
         notices.append("No usable column is left, so the selection means nothing.")
         return Vetted(usable, dataset.weights, notices)

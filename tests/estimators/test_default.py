@@ -104,7 +104,8 @@ def test_constants_and_row_ids_are_set_aside_and_named():
     assert result.notices == (
         "Set aside as constant: 'one', 'empty'.",
         "Set aside as row names: 'name'.",
-        "Set aside as row numbers: 'number'.",
+        "Set aside as row numbers: 'number'. Sorted or evenly spaced measurements look the same: "
+        "name any in include.",
     )
 
 
