@@ -19,6 +19,7 @@ from jaxfs.data.readers.transposing import transposed
 
 _WITH_UNIT = re.compile(r"([$€£¥]?) ?([-+]?[\d.,]+)( ?[%€°]\w?| [^\d\s]{1,5}|)")
 _DATE = re.compile(r"(\d{1,4}([-/.])\d\d?\2\d{1,4}|\d\d?[ -]\w{3,9}[ -]\d{4}|\w{3,9} \d\d?, \d{4})([ T].*)?")
+_SHORT_DATE = re.compile(r"\d\d?-[^\W\d]{3}-\d\d")
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 _FEW_NUMBERS = 10
 _JUDGED_TEXTS = 10_000
@@ -29,15 +30,20 @@ def type_columns(
 ) -> pd.DataFrame:
     """Convert the columns that are not numbers yet, and drop empty rows and nameless empty columns."""
     if options.transpose:
-        frame = transposed(frame, header)
+        frame = transposed(frame, header, options.decimal or ".")
         options = replace(options, nominal=[*options.nominal, *[0] * bool(header)])  # ids keep their spelling
         header = list(frame.columns)
     names = list(frame.columns)
     nominal = {find_column(names, column, "nominal") for column in options.nominal}
     frame = without_totals(frame, notices)
+    codes = [
+        code for text in options.missing if (code := parse_number(text, options.decimal or ".")) is not None
+    ]
     for name, dtype in frame.dtypes.items():
         if name in nominal or dtype.kind not in "iufM":
             frame[name] = _convert(frame[name], name in nominal, options, notices)
+        if codes and frame[name].dtype.kind in "iuf" and (coded := frame[name].isin(codes)).any():
+            frame[name] = frame[name].mask(coded)
     for position, name in enumerate(names):
         if not any(header[position : position + 1]) and frame[name].isna().all():
             del frame[name]
@@ -68,12 +74,8 @@ def _convert(column: pd.Series, nominal: bool, options: ReadOptions, notices: li
         values = _numbers(list(known), decimal, column.name, notices)
         if values is not None:
             return np.array([*(values.get(text, np.nan) for text in texts), np.nan])[codes]
-        if known and all(_DATE.fullmatch(text) for text in known):
-            dates = _dates(
-                pd.Index([t if t in known else None for t in texts]), column.name, options.day_first
-            )
-            if dates is not None:
-                return dates.take(codes, fill_value=pd.NaT)
+        if (dates := _as_dates(texts, known, column.name, options.day_first, notices)) is not None:
+            return dates.take(codes, fill_value=pd.NaT)
         if (stray := _stray_word(known, decimal)) is not None:
             fix = "decimal=" if is_number(stray) else f"missing=[{stray!r}]"
             row = np.argmax(codes == texts.index(stray)) + 1
@@ -142,6 +144,26 @@ def _usual_spellings(counts: dict[str, int], name: str, notices: list[str]) -> d
     if apart:
         notices.append(f"Column {name!r} has values that are nearly alike, kept apart: {listed(apart)}.")
     return usual
+
+
+def _as_dates(
+    texts: list[str], known: dict[str, int], name: str, day_first: bool | None, notices: list[str]
+) -> pd.DatetimeIndex | None:
+    """The date of each text, or else a notice if most of them look like dates."""
+    given = [text for text in known if text.lower() not in MISSING_AMONG_NUMBERS]
+    judged = given[:_JUDGED_TEXTS]
+    if 2 * sum(bool(_DATE.fullmatch(text) or _SHORT_DATE.fullmatch(text)) for text in judged) <= len(judged):
+        return None
+    if all(map(_DATE.fullmatch, given)):
+        present = set(given)
+        if (
+            dates := _dates(pd.Index([t if t in present else None for t in texts]), name, day_first)
+        ) is not None:
+            return dates
+    notices.append(
+        f"Column {name!r} looks like dates, but is read as text. Write them all as 2024-01-31 to make them numbers."
+    )
+    return None
 
 
 def _dates(texts: pd.Index, name: str, day_first: bool | None) -> pd.DatetimeIndex | None:

@@ -48,7 +48,21 @@ def read_delimited(path: Path, encoding: str, options: ReadOptions, notices: lis
             _check_widths(
                 (row for row in _rows(stream, separator) if row.line >= body[0].line), needed, allowed
             )
-    return type_columns(frame, header, options, notices)
+    frame = type_columns(frame, header, options, notices)
+    notices += _swallowed_rows(frame, separator, needed)
+    return frame
+
+
+def _swallowed_rows(frame: pd.DataFrame, separator: str, width: int) -> Iterator[str]:
+    """Two stray quotes, such as ditto marks, make one well-formed cell of all the rows between them."""
+    for name in frame.columns[frame.dtypes == "category"]:
+        for cell in frame[name].cat.categories.tolist():
+            if "\n" in cell and cell.count(separator) >= cell.count("\n") * (width - 1):
+                yield (
+                    f"A quoted cell in column {name!r}, data row {(frame[name] == cell).argmax() + 1}, spans lines "
+                    "that look like rows of their own. If they are, remove the stray quotes."
+                )
+                break
 
 
 def read_cells(
@@ -140,7 +154,7 @@ def _skip(stream: IO[str], n_lines: int) -> IO[str]:
 def _parse(
     stream: IO[str], line: int, separator: str, names: list[str], options: ReadOptions
 ) -> pd.DataFrame:
-    as_text = [0] if options.transpose else options.nominal
+    as_text = [] if options.transpose else options.nominal
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are sorted out later
         try:
@@ -153,6 +167,8 @@ def _parse(
                 keep_default_na=False,
                 na_values=[*MISSING, *map(str.upper, MISSING), "NaN", *options.missing],
                 dtype={find_column(names, column, "nominal"): str for column in as_text} or None,
+                # NA and nan are genes' names too. Padding keeps pandas from taking them for missing.
+                converters={0: lambda name: name.strip() and f"{name} "} if options.transpose else None,
             )
         except pd.errors.ParserError as error:
             reason = str(error).strip().rpartition("error: ")[2]
