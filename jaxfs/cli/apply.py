@@ -35,7 +35,7 @@ def _apply(options: argparse.Namespace) -> int:
     from jaxfs.data.readers import ReadOptions
     from jaxfs.data.readers.copying import copy_columns
 
-    result, file, out = (path.expanduser() for path in (options.result, options.file, options.out))
+    result, file, out = options.result, options.file, options.out
     if out.exists() and any(map(out.samefile, (result, file))):
         raise ValueError(f"--out {options.out} would overwrite an input. Name a new file.")
     selected = load_result(result).selected

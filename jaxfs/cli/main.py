@@ -2,12 +2,15 @@
 
 import argparse
 import contextlib
+import difflib
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import NoReturn
+from pathlib import Path
+from typing import Any, NoReturn
 
 import platformdirs
 
@@ -30,6 +33,16 @@ _EXAMPLES = """examples:
 
 
 class _Parser(argparse.ArgumentParser):
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Refuse an unknown option here, where the command's own options are there to suggest."""
+        options, unknown = super().parse_known_args(args, namespace)
+        if unknown:
+            flags = re.findall(r"--[\w-]+", self.format_usage())
+            close = difflib.get_close_matches(unknown[0].partition("=")[0], flags, n=1)
+            hint = f" (did you mean {close[0]}?)" if close and unknown[0].startswith("-") else ""
+            self.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
+        return options, unknown
+
     def error(self, message: str) -> NoReturn:
         raise ValueError(f"{message}. See '{self.prog} --help'.")
 
@@ -49,8 +62,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = parser.parse_args(arguments)
         _keep_compiled_code()
-        if getattr(options, "checkpoint", None) and options.checkpoint.is_file():
-            notify(f"Resuming from {options.checkpoint}, if it is this run's.")
+        _settle_paths(options)
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: notify(f"warning: {message}")
             return options.run(options)
@@ -60,6 +72,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         notify("jaxfs: interrupted")
         return EXIT_INTERRUPTED
+
+
+def _settle_paths(options: argparse.Namespace) -> None:
+    """Expand ``~``, and refuse inputs that are not there or that the checkpoint would stand on."""
+    for name, path in vars(options).items():
+        if isinstance(path, Path):
+            try:
+                setattr(options, name, path.expanduser())
+            except RuntimeError:  # a name such as ~cells.csv is nobody's home folder
+                setattr(options, name, path.absolute())
+    inputs = [path for name in ("result", "file", "labels") if (path := getattr(options, name, None))]
+    for path in inputs:
+        if path.is_dir():
+            raise ValueError(f"{path} is a folder. Name a file in it.")
+        if not path.exists():
+            close = difflib.get_close_matches(path.name, [each.name for each in path.parent.glob("*")], n=1)
+            hint = f" Did you mean {path.with_name(close[0])}?" if close else ""
+            raise ValueError(f"There is no file {path}.{hint}")
+    if getattr(options, "checkpoint", None) and options.checkpoint.is_file():
+        if any(map(options.checkpoint.samefile, inputs)):
+            raise ValueError(f"--checkpoint {options.checkpoint} is an input. Name a new file.")
+        notify(f"Resuming from {options.checkpoint}, if it is this run's.")
 
 
 def _keep_compiled_code() -> None:

@@ -2,8 +2,11 @@
 
 import json
 import math
+import os
 import sys
-from typing import Any
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TextIO
 
 from jaxfs.text import printable
 
@@ -14,12 +17,13 @@ EXIT_INTERRUPTED = 130
 def say(*lines: str) -> None:
     """Print results on standard output."""
     encoding = sys.stdout.encoding or "utf-8"
-    for line in lines:
-        print(printable(line).encode(encoding, "backslashreplace").decode(encoding))
+    _write(
+        sys.stdout, (printable(line).encode(encoding, "backslashreplace").decode(encoding) for line in lines)
+    )
 
 
 def say_json(result: dict[str, Any]) -> None:
-    print(as_json(result))
+    _write(sys.stdout, [as_json(result)])
 
 
 def as_json(result: dict[str, Any]) -> str:
@@ -50,5 +54,14 @@ def _without_nan(value: Any) -> Any:
 
 def notify(*lines: str) -> None:
     """Print notices on standard error."""
-    for line in lines:
-        print(printable(line), file=sys.stderr)
+    _write(sys.stderr, map(printable, lines))
+
+
+def _write(stream: TextIO, lines: Iterable[str]) -> None:
+    """A reader that leaves early, as ``head`` does, must not cost the run its files."""
+    try:
+        stream.writelines(f"{line}\n" for line in lines)
+        stream.flush()
+    except BrokenPipeError:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())

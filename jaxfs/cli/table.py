@@ -69,8 +69,9 @@ def add_layout_options(parser: argparse.ArgumentParser) -> Any:
     add("--encoding", help="such as cp1252")
     add(
         "--separator",
+        type=lambda text: "\t" if text in ("tab", r"\t") else text,
         metavar="CHARACTER",
-        help="between cells; a space stands for any run of spaces and tabs",
+        help="between cells, or the word tab; a space stands for any run of spaces and tabs",
     )
     add("--header-line", type=int, metavar="N", help="the line that names the columns; 0 if there is none")
     add("--sheet", metavar="NAME", help="the workbook's sheet")

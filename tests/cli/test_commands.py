@@ -1,6 +1,8 @@
 import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -137,3 +139,37 @@ def test_an_ambiguous_file_names_the_flag_that_settles_it(tmp_path, capsys):
     assert cli.main(["rank", str(tmp_path / "ages.csv")]) == 2
     assert "--missing 'refused' or --nominal 'age'." in capsys.readouterr().err
     assert cli.main(["rank", str(tmp_path / "ages.csv"), "--missing=refused"]) == 0
+
+
+def test_a_reader_that_leaves_early_costs_no_files(cells, tmp_path, monkeypatch):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing, "w", buffering=1) as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe)
+        patch.setattr(sys, "stderr", pipe)
+        assert cli.main(["select", cells, "--target=ill", "--no-assess", f"--out={tmp_path}", *QUICK]) == 0
+    assert jaxfs.load_result(tmp_path / "result.json").selected == ["[red]\x1b[2Jsize"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        (["cells.csv", "--taget", "ill"], "(did you mean --target?). See 'jaxfs select --help'."),
+        (["cels.csv"], "There is no file cels.csv. Did you mean cells.csv?"),
+        (["."], "is a folder"),
+        (["cells.csv", "--checkpoint=cells.csv"], "is an input. Name a new file."),
+    ],
+)
+def test_slips_get_advice(arguments, advice, cells, monkeypatch, capsys):
+    monkeypatch.chdir(Path(cells).parent)
+    assert cli.main(["select", *arguments]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert advice in line
+
+
+@pytest.mark.parametrize("tab", ["tab", r"\t"])
+def test_a_tab_can_be_typed_and_a_name_can_start_with_a_tilde(tab, cells, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    pd.read_csv(cells).to_csv(tmp_path / "~cells.tsv", sep="\t", index=False)
+    assert cli.main(["rank", "~cells.tsv", "--target=ill", "--separator", tab, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["n_features"] == 4
