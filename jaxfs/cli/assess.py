@@ -1,6 +1,7 @@
 """``jaxfs assess`` and ``jaxfs compare``."""
 
 import argparse
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from jaxfs.cli.out_folder import add_out_option, prepare_out, write_out
@@ -58,7 +59,8 @@ def add_assessment_options(parser: argparse.ArgumentParser, folds: int) -> Any:
 
 def nested_arguments(options: argparse.Namespace, table: Table, seed: int | None) -> dict[str, Any]:
     """The arguments that ``assess`` and ``compare`` share."""
-    return table._asdict() | {"cv": options.folds, "model": options.model, "random_state": seed}
+    rows = {name: value for name, value in table._asdict().items() if name != "notices"}
+    return rows | {"cv": options.folds, "model": options.model, "random_state": seed}
 
 
 def report_lines(report: "Assessment") -> list[str]:
@@ -98,6 +100,7 @@ def _assess(options: argparse.Namespace) -> int:
     prepare_out(options)
     report = assess(selector, **nested_arguments(options, table, options.seed), checkpoint=options.checkpoint)
     notify(*report.notices)
+    report = replace(report, notices=(*table.notices, *report.notices))
     fields = report_fields(report) | {"n_rows": len(table.X), "n_features": table.X.shape[1]}
     if options.json:
         say_json(fields)
@@ -132,6 +135,7 @@ def _compare(options: argparse.Namespace) -> int:
     )
     facts = results.attrs
     notify(*facts["notices"])
+    facts["notices"] = (*table.notices, *facts["notices"])
     shape = {"n_rows": len(table.X), "n_features": table.X.shape[1]}
     fields = {"methods": results.to_dict("index"), **facts, **shape}
     if options.json:

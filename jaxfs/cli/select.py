@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from jaxfs.cli.assess import add_assessment_options, nested_arguments, report_fields, report_lines
@@ -80,6 +81,7 @@ def _select_and_assess(
         raise KeyboardInterrupt
     result = fitted.result_
     notify(*result.notices)
+    result = replace(result, notices=(*table.notices, *result.notices))
     if not options.json:
         say(
             f"{'Interrupted. The best so far is' if result.interrupted else 'Selected'} "

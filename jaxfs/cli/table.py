@@ -16,13 +16,14 @@ _KEYWORD = re.compile(
 
 
 class Table(NamedTuple):
-    """The rows, as ``assess`` takes them."""
+    """The rows, as ``assess`` takes them, and what reading them assumed, skipped or set aside."""
 
     X: Any
     y: Any
     groups: Any = None
     sample_weight: Any = None
     time: Any = None
+    notices: tuple[str, ...] = ()
 
 
 def add_table_options(parser: argparse.ArgumentParser, *, time: bool = True) -> None:
@@ -88,8 +89,10 @@ def read(options: argparse.Namespace) -> Table:
         table = read_labelled(options.file, options.target, keep=options.keep, roles=roles, **reading)
     except ValueError as error:
         raise ValueError(as_flags(str(error))) from error
-    notify(table.summary, *map(as_flags, table.notices))
-    return Table(table.X, table.y, *map(table.roles.get, _ROLES))
+    notices = tuple(map(as_flags, table.notices))
+    notify(table.summary, *notices)
+    groups, weights, time = map(table.roles.get, _ROLES)
+    return Table(table.X, table.y, groups, weights, time, notices)
 
 
 def as_flags(message: str) -> str:

@@ -173,3 +173,18 @@ def test_a_tab_can_be_typed_and_a_name_can_start_with_a_tilde(tab, cells, tmp_pa
     pd.read_csv(cells).to_csv(tmp_path / "~cells.tsv", sep="\t", index=False)
     assert cli.main(["rank", "~cells.tsv", "--target=ill", "--separator", tab, "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["n_features"] == 4
+
+
+@pytest.mark.parametrize(
+    "command", [["select", "--no-assess"], ["assess"], ["compare"]], ids=lambda command: command[0]
+)
+def test_a_report_tells_what_reading_left_out(command, cells, tmp_path, capsys):
+    table = pd.read_csv(cells).drop(columns="patient")
+    table.loc[:9, "ill"] = None
+    table.to_csv(cells, index=False)
+    method = "--search=forward", "--evaluator=naive_bayes", "--folds=2"
+    assert cli.main([*command, cells, "--target=ill", "--json", f"--out={tmp_path}", *method]) == 0
+    out, err = capsys.readouterr()
+    dropped = "Dropped 10 of 90 rows"
+    assert json.loads(out)["notices"][0].startswith(dropped)
+    assert (tmp_path / "report.html").read_text(encoding="utf-8").count(dropped) == err.count(dropped) == 1
