@@ -53,3 +53,5 @@ from .searches.random_search import RandomSearch as RandomSearch
 from .searches.ranker import Ranker as Ranker
 from .searches.seeded_chc import SeededCHC as SeededCHC
 from .searches.space import Space as Space
+
+__version__: str

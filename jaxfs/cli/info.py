@@ -1,8 +1,6 @@
 """``jaxfs info``."""
 
 import argparse
-import platform
-from importlib.metadata import version
 from typing import Any
 
 from jaxfs.cli.output import say, say_json
@@ -17,6 +15,7 @@ def add_commands(commands: Any) -> None:
 def _info(options: argparse.Namespace) -> int:
     import jax
 
+    from jaxfs.engine.provenance import versions
     from jaxfs.kernels.neighbours.device import choose_backend
     from jaxfs.kernels.threads import count_threads
 
@@ -24,8 +23,7 @@ def _info(options: argparse.Namespace) -> int:
         "devices": ", ".join(device.device_kind for device in jax.devices()),
         "backend": choose_backend("auto"),
         "threads": count_threads(None),
-        "python": platform.python_version(),
-        **{package: version(package) for package in ("jaxfs", "jax", "numba", "scikit-learn")},
+        **versions(),
     }
     if options.json:
         say_json(facts)

@@ -8,12 +8,12 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NoReturn
 
 import platformdirs
 
+from jaxfs import __version__
 from jaxfs.cli import apply, assess, info, rank, select
 from jaxfs.cli.output import EXIT_INTERRUPTED, EXIT_MISTAKE, notify
 
@@ -55,7 +55,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--version", action="version", version=version("jaxfs"))
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for add_commands in _COMMANDS:
         add_commands(commands)

@@ -15,9 +15,10 @@ import jax
 import numpy as np
 import pandas as pd
 
+from jaxfs import __version__
 from jaxfs.data.dataset import Dataset
 
-_PACKAGES = "jaxfs", "jax", "numba", "numpy", "scikit-learn"
+_PACKAGES = "jax", "numba", "numpy", "scikit-learn"
 _CELLS_PER_BLOCK = 2**16
 _DEEPEST = 12  # a user's object may refer to itself
 
@@ -48,7 +49,11 @@ def device_name() -> str:
 
 @cache
 def versions() -> Mapping[str, str]:
-    return {"python": platform.python_version(), **{package: version(package) for package in _PACKAGES}}
+    return {
+        "python": platform.python_version(),
+        "jaxfs": __version__,
+        **{package: version(package) for package in _PACKAGES},
+    }
 
 
 def fingerprint(dataset: Dataset) -> str:

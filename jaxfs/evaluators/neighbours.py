@@ -19,6 +19,7 @@ from jaxfs.evaluators.wrapper import Predictor, Wrapper
 from jaxfs.kernels.arrays import pad_to, round_up
 from jaxfs.kernels.neighbours.cpu import CpuKernel
 from jaxfs.kernels.neighbours.device import DeviceKernel, choose_backend
+from jaxfs.kernels.threads import run_ranges
 from jaxfs.options import check_choice
 
 _TALLIED = [name for name, scorer in SCORERS.items() if issubclass(scorer, TallyScorer)]
@@ -135,6 +136,7 @@ class NeighbourLoss:
 
 class _DeviceObjective(Objective):
     _FEWEST_MASKS = 64  # batches grow from here by fours, so that few sizes are compiled
+    _IN_FLIGHT = 3  # batches, so that the device works while the host copies
 
     def __init__(self, loss: NeighbourLoss) -> None:
         self.backend, self.device_loss, self._loss = loss.kernel.backend, loss, loss
@@ -152,12 +154,20 @@ class _DeviceObjective(Objective):
         size = min(size, self._loss.kernel.most_masks)
         own = np.arange(n_validations)[:, None] == validation
 
-        def tally(batch: Bool[np.ndarray, "masks features"]) -> Array:
-            padded = batch if len(batch) == size else pad_to(batch, size)
-            return self._loss.tally(
-                np.broadcast_to(padded, (n_validations, *padded.shape)), own & (np.arange(size) < len(batch))
-            )
+        scorer, scores = (
+            jax.tree.map(lambda stacked: stacked[validation], self._scorers),
+            np.empty(len(masks)),
+        )
 
-        tallies = jax.device_get([tally(masks[start : start + size]) for start in range(0, len(masks), size)])
-        scorer = jax.tree.map(lambda stacked: stacked[validation], self._scorers)
-        return scorer.finish(np.concatenate([batch[validation] for batch in tallies])[: len(masks)])
+        def score_batches(start: int, stop: int) -> None:
+            for rows in (slice(batch * size, (batch + 1) * size) for batch in range(start, stop)):
+                count = len(scores[rows])
+                padded = masks[rows] if count == size else pad_to(masks[rows], size)
+                every = np.broadcast_to(padded, (n_validations, *padded.shape))
+                tallies = np.asarray(self._loss.tally(every, own & (np.arange(size) < count)))
+                scores[rows] = scorer.finish(tallies[validation, :count])
+
+        score_batches(0, 1)  # alone, since it may have to compile
+        n_later = -(-len(masks) // size) - 1
+        run_ranges(lambda start, stop: score_batches(start + 1, stop + 1), n_later, self._IN_FLIGHT)
+        return scores

@@ -2,12 +2,12 @@
 
 import base64
 from collections.abc import Iterator
-from importlib.metadata import version
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from jaxfs import __version__
 from jaxfs.analysis.assessment import SCORES, Assessment
 from jaxfs.engine.result import Result
 from jaxfs.report import plots
@@ -35,7 +35,7 @@ def render(findings: Findings) -> str:
             _tag("h1", headline),
             *_answer(findings),
             *_evidence(findings),
-            _note(f"Made by jaxfs {version('jaxfs')}."),
+            _note(f"Made by jaxfs {__version__}."),
             "</body>\n</html>\n",
         ]
     )

@@ -3,6 +3,7 @@ import signal
 import sys
 import threading
 import time
+from functools import partial
 
 import jax
 import numpy as np
@@ -79,9 +80,13 @@ def test_callbacks_see_every_generation_and_can_stop(backend):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_ctrl_c_keeps_the_best_so_far():
+def test_ctrl_c_keeps_the_best_so_far(request):
+    # A shell's background jobs start with the signal ignored.
+    request.addfinalizer(
+        partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+    )
     begun = threading.Event()
-    endless = selector(CHC(trials=10**9, max_generations=10**9), callbacks=lambda _: begun.set())
+    endless = selector(CHC(trials=10**6), callbacks=lambda _: begun.set())
     threading.Thread(
         target=lambda: (begun.wait(), time.sleep(0.1), os.kill(os.getpid(), signal.SIGINT)), daemon=True
     ).start()

@@ -170,3 +170,10 @@ def test_a_huge_unit_changes_nothing(scale):
 
 def test_a_vanishing_weight_turns_no_vote():
     assert EDTClassifier().fit(np.zeros((3, 1)), list("aab"), [1, 1e-320, 3]).predict([[0]]) == "b"
+
+
+def test_many_batches_on_a_device_keep_their_order():
+    X, y, _ = mixed_table()
+    masks = np.random.default_rng(0).random((12_000, 4)) < 0.5
+    assert len(masks) > 3 * neighbour_loss(X, y, cv=2).kernel.most_masks or jax.default_backend() != "cpu"
+    np.testing.assert_array_equal(*(score_subsets(X, y, masks, EDT(backend=each), cv=2) for each in BACKENDS))

@@ -14,10 +14,9 @@ from jaxfs.kernels.neighbours.product import FAR, MaskedTerms, Product, kth_leas
 _LANES = FEWEST_LANES
 _SHARED_BYTES = 216 * 1024  # of 227 KiB; the rest is for barriers, reductions and alignment
 _MOST_BARRIERS = 32
-_GROUP = 16
 
-# The widest queries that registers hold: 64 rows of them beside their unmasked copy, or 128 rows.
-_WIDEST_RESIDENT, _WIDEST_STREAMED = 208, 64
+# The widest queries that registers hold beside their unmasked copy, with four warpgroups in a block or two.
+_NARROW, _WIDEST_RESIDENT = 64, 208
 
 
 class Plan(NamedTuple):
@@ -26,14 +25,12 @@ class Plan(NamedTuple):
     Attributes:
         warpgroups: Those of a block, which share its masks out.
         buffers: Key tiles in flight when streaming; 0 keeps all the keys in shared memory.
-        spilled: Whether the masked queries are too wide for registers, and go to shared memory.
     """
 
     rows: int
     group: int
     warpgroups: int
     buffers: int
-    spilled: bool
 
 
 def make_plan(depth: int, n_lanes: int, width: int, n_queries: int) -> Plan | None:
@@ -41,15 +38,14 @@ def make_plan(depth: int, n_lanes: int, width: int, n_queries: int) -> Plan | No
     if n_lanes != _LANES:
         return None
     tile_bytes = 2 * _LANES * width
-    most_resident = min(_MOST_BARRIERS, _SHARED_BYTES // (tile_bytes + 4 * _GROUP * _LANES))
-    if width <= _WIDEST_RESIDENT and depth <= most_resident:
-        return Plan(rows=64, group=_GROUP, warpgroups=2, buffers=0, spilled=False)
-    rows = 128 if n_queries % 128 == 0 else 64
-    if width <= _WIDEST_STREAMED:
-        return Plan(rows, group=1, warpgroups=1, buffers=4, spilled=False)
-    for fewer in (rows, 64):
-        if 2 * tile_bytes + 2 * fewer * width <= _SHARED_BYTES:
-            return Plan(fewer, group=1, warpgroups=1, buffers=2, spilled=True)
+    if width <= _WIDEST_RESIDENT and depth <= _MOST_BARRIERS:
+        for group in (64, 32, 16):
+            if depth * (tile_bytes + 4 * group * _LANES) <= _SHARED_BYTES:
+                return Plan(rows=64, group=group, warpgroups=4 if width <= _NARROW else 2, buffers=0)
+    buffers = 4 if width <= _NARROW else 2
+    for rows in (128, 64):
+        if n_queries % rows == 0 and buffers * tile_bytes + 2 * rows * width <= _SHARED_BYTES:
+            return Plan(rows, group=1, warpgroups=1, buffers=buffers)
     return None
 
 
@@ -119,28 +115,24 @@ def shortlist(
                 for i in range(3)
             )
             limit = jnp.minimum(reach(kth_least(minima, k), *own), FAR / 2)
-            close = minima <= lax.broadcast_in_dim(limit, tile, [0])
-            lane = plgpu.broadcasted_iota(jnp.int32, tile, 1, layout=layout)
             for word in range(_LANES // WORD):
-                bits = jnp.where(lane // WORD == word, 1 << (lane & (WORD - 1)), 0)
+                part = minima[:, word * WORD : (word + 1) * WORD]
+                close = part <= lax.broadcast_in_dim(limit, part.shape, [0])
+                bits = 1 << plgpu.broadcasted_iota(jnp.int32, part.shape, 1, layout=layout)
                 out[table, mask, word, block] = jnp.where(close, bits, 0).sum(axis=1)
 
         def stream() -> None:
             for slot in range(slots):
                 fetch(slot, slot)
-            if plan.spilled:
-                for start in range(0, width, step):
-                    part = pl.ds(start, step)
-                    shared_queries[:, part] = masked(load_queries(part), first, part)
-                plgpu.commit_smem()
-            masked_queries = (
-                shared_queries if plan.spilled else masked(load_queries(slice(None)), first, slice(None))
-            )
+            for start in range(0, width, step):
+                part = pl.ds(start, step)
+                shared_queries[:, part] = masked(load_queries(part), first, part)
+            plgpu.commit_smem()
 
             def descend(level: Array, minima: Array) -> Array:
                 slot = lax.rem(level, slots)
                 plgpu.barrier_wait(arrived.at[slot])
-                found = distances(masked_queries, 0, level, slot)
+                found = distances(shared_queries, 0, level, slot)
                 plgpu.commit_smem()  # the norms have been read, so the copy engine may overwrite them
                 pl.when(level + slots < depth)(lambda: fetch(level + slots, slot))
                 return jnp.minimum(minima, found)
@@ -178,7 +170,7 @@ def shortlist(
     shared = (
         operand(slots, _LANES, width),
         plgpu.SMEM((slots, group, _LANES), jnp.float32),
-        operand(rows if plan.spilled else 8, width),
+        operand(rows if plan.buffers else 8, width),
         plgpu.Barrier(num_arrivals=2, num_barriers=slots),
     )
     words = plgpu.kernel(

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int, UInt32
 
+from jaxfs.kernels.arrays import round_up
 from jaxfs.kernels.neighbours.lanes import WORD
 from jaxfs.kernels.neighbours.product import FAR, MaskedTerms, Product, kth_least, reach
 
@@ -38,23 +39,24 @@ def shortlist(
         if leaves_out:
             blocks = lax.dynamic_slice_in_dim(product.query_blocks[own], first, tile)
             distances = jnp.where(product.key_blocks[own][:, None] == blocks[None], FAR, distances)
-        minima = distances.reshape(-1, n_lanes, tile).min(axis=0)
+        # Without the barrier, XLA reads all the distances again for each use of the minima.
+        minima = lax.optimization_barrier(distances.reshape(-1, n_lanes, tile).min(axis=0))
         limit = reach(
             kth_least(minima.T, k), *lax.dynamic_slice_in_dim(terms.bounds[:, table, mask], first, tile, 1)
         )
         close = ((minima <= limit[None]) & (minima < FAR / 2)).reshape(-1, WORD, tile).astype(jnp.uint32)
         return (close << jnp.arange(WORD, dtype=jnp.uint32)[None, :, None]).sum(axis=1, dtype=jnp.uint32)
 
-    # Padding repeats the first mask, which only writes the same answer again.
-    queue = jnp.nonzero(live.ravel(), size=live.size + batch)[0].astype(jnp.int32)
+    queue = jnp.nonzero(live.ravel(), size=round_up(live.size, batch))[0].astype(jnp.int32)
 
-    def one_batch(step: Int[Array, ""], shortlists: Array) -> Array:
-        table, mask = jnp.divmod(lax.dynamic_slice_in_dim(queue, step // n_tiles * batch, batch), n_masks)
-        first = jnp.minimum(step % n_tiles * tile, n_queries - tile)
+    def one_batch(step: Int[Array, ""], queued: Array) -> Array:
+        start, first = step // n_tiles * batch, jnp.minimum(step % n_tiles * tile, n_queries - tile)
+        table, mask = jnp.divmod(lax.dynamic_slice_in_dim(queue, start, batch), n_masks)
         found = jax.vmap(one_mask, (0, 0, None))(table, mask, first)
-        corners = jnp.stack([table, mask, jnp.full_like(table, first)], axis=1)
-        return lax.scatter(shortlists, corners, found, lax.ScatterDimensionNumbers((1, 2), (0, 1), (0, 1, 3)))
+        return lax.dynamic_update_slice(queued, found, (start, jnp.int32(0), first))
 
+    # Answers are written in the queue's order and put back once, since a scatter in the loop is far slower.
     n_steps = (live.sum(dtype=jnp.int32) + batch - 1) // batch * n_tiles
-    blank = jnp.zeros((n_tables, n_masks, n_lanes // WORD, n_queries), jnp.uint32)
-    return lax.fori_loop(jnp.int32(0), n_steps, one_batch, blank)
+    blank = jnp.zeros((len(queue), n_lanes // WORD, n_queries), jnp.uint32)
+    places = jnp.maximum(jnp.cumsum(live.ravel()) - 1, 0).reshape(live.shape)
+    return lax.fori_loop(jnp.int32(0), n_steps, one_batch, blank)[places]
