@@ -126,6 +126,8 @@ EXACT_CASES = {
     "leave one out": lambda rng: labelled(rng, integers(rng, 3), blocks=np.arange(N_ROWS)),
     "leave a group out": lambda rng: labelled(rng, integers(rng, 3), blocks=rng.integers(0, 4, N_ROWS)),
     "one feature": lambda rng: labelled(rng, integers(rng, 30)[:, :1]),
+    "levels": lambda rng: labelled(rng, integers(rng, 4), kinds=[1, 1, 0, 1, 1, 0, 1]),
+    "just exact": lambda rng: labelled(rng, integers(rng, 5) + 700 * (integers(rng, 3) - 1)),
     "two rows": lambda rng: Case([[0], [2], [1], [3]], [1, 0, 0, 0], 2),
 }
 
@@ -251,6 +253,20 @@ def test_hundreds_of_classes(backend):
     rng = np.random.default_rng(7)
     case, masks = Case(rng.integers(0, 4, (500, 5)), rng.integers(0, 200, 500), 400), some_masks(rng, 5)
     np.testing.assert_array_equal(predict(backend, case, masks), case.expected(masks))
+
+
+def test_only_small_whole_numbers_and_levels_count_as_exact():
+    rng = np.random.default_rng(0)
+    exact = {
+        name for name, make in EXACT_CASES.items() if DeviceKernel.of([make(rng).table()], 1, "xla").exact
+    }
+    assert set(EXACT_CASES) - exact == {
+        "wider than float16",
+        "a -9999 code",
+        "missing equals missing",
+        "missing is far",
+        "many levels",
+    }
 
 
 def test_small_tiles_change_nothing():

@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Int
 
 from jaxfs.kernels.neighbours import hopper, xla
 from jaxfs.kernels.neighbours.lanes import Lanes, stack_in_lanes
-from jaxfs.kernels.neighbours.product import Product, make_product, mask_terms
+from jaxfs.kernels.neighbours.product import Product, is_exact, make_product, mask_terms
 from jaxfs.kernels.neighbours.settle import settle
 from jaxfs.kernels.neighbours.table import Table
 from jaxfs.options import check_choice
@@ -43,6 +43,7 @@ class DeviceKernel:
     k: int = field(metadata={"static": True})
     n_classes: int = field(metadata={"static": True})
     leaves_out: bool = field(metadata={"static": True})
+    exact: bool = field(metadata={"static": True})
     tile: int = field(metadata={"static": True})
     plan: hopper.Plan | None = field(metadata={"static": True})
 
@@ -58,6 +59,7 @@ class DeviceKernel:
             min(k, n_lanes * depth),
             len(tables[0].class_sizes),
             any(table.leaves_out for table in tables),
+            is_exact(lanes),
             _CPU_TILE if jax.default_backend() == "cpu" else _ACCELERATOR_TILE,
             hopper.make_plan(depth, n_lanes, width, n_queries) if backend == "hopper" else None,
         )
@@ -77,7 +79,7 @@ class DeviceKernel:
         self, masks: Bool[Array, "tables masks features"], live: Bool[Array, "tables masks"]
     ) -> Int[Array, "tables masks queries"]:
         """Each query's class under each live mask. The predictions of other masks mean nothing."""
-        terms = mask_terms(self.product, masks)
+        terms = mask_terms(self.product, masks, self.exact)
         if self.plan is None:
             n_lanes = self.lanes.classes.shape[1]
             shortlists = xla.shortlist(
@@ -100,5 +102,6 @@ class DeviceKernel:
             shortlists,
             k=self.k,
             n_classes=self.n_classes,
+            exact=self.exact,
             most_differences=self.tile // 2,
         )

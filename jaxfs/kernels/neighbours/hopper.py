@@ -111,8 +111,8 @@ def shortlist(
 
         def report(mask: Array, minima: Array) -> None:
             own = (
-                plgpu.load(bounds.at[i, table, mask, block], layout=layout.reduce(1), optimized=False)
-                for i in range(3)
+                plgpu.load(each.at[table, mask, block], layout=layout.reduce(1), optimized=False)
+                for each in bounds
             )
             limit = jnp.minimum(reach(kth_least(minima, k), *own), FAR / 2)
             for word in range(_LANES // WORD):

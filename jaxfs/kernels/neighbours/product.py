@@ -50,18 +50,36 @@ class MaskedTerms(NamedTuple):
     """What a back end needs of each mask, besides the product's operands.
 
     Attributes:
-        bounds: The arguments of ``reach``.
+        bounds: The arguments of ``reach``; none if the product is exact.
     """
 
     columns: Float16[Array, "tables masks width"]
     norms: Float32[Array, "tables masks train"]
-    bounds: Float32[Array, "3 tables masks queries"]
+    bounds: tuple[Float32[Array, "tables masks queries"], ...]
+
+
+def is_exact(lanes: Lanes) -> bool:
+    """Whether float16 holds every value, and float32 every sum, under any mask: small whole numbers and levels."""
+    if not lanes.whole.all() or (lanes.kinds == Kind.GAPPY).any():
+        return False
+    sides = np.abs(lanes.train.high).max(axis=(1, 2)), np.abs(lanes.queries.high).max(axis=1)
+    largest = np.maximum(*sides) ** 2.0
+    squares = np.where(lanes.kinds == Kind.NOMINAL, 1, largest / lanes.unit[:, None])
+    return bool(
+        (4 * squares.sum(axis=1) < EXACT_BELOW).all() and (_count_levels(lanes) <= _MOST_LEVELS).all()
+    )
+
+
+def _count_levels(lanes: Lanes) -> Int[np.ndarray, " nominal"]:
+    return (
+        np.nan_to_num(lanes.train.high[..., lanes.kinds == Kind.NOMINAL]).max(axis=(0, 1, 2)).astype(int) + 1
+    )
 
 
 def make_product(lanes: Lanes, on_device: Lanes) -> Product:
     """Choose the columns from the host's copy of the lanes, and fill them from the device's."""
     nominal = np.flatnonzero(lanes.kinds == Kind.NOMINAL)
-    n_levels = np.nan_to_num(lanes.train.high[..., nominal]).max(axis=(0, 1, 2)).astype(int) + 1
+    n_levels = _count_levels(lanes)
     narrow = n_levels <= _MOST_LEVELS
     return _fill(
         on_device,
@@ -132,10 +150,15 @@ def _round(points: Points, nominal: Bool[Array, "1 1 features"]) -> tuple[Array,
     return rounded, high - rounded + low
 
 
-def mask_terms(product: Product, masks: Bool[Array, "tables masks features"]) -> MaskedTerms:
+def mask_terms(product: Product, masks: Bool[Array, "tables masks features"], exact: bool) -> MaskedTerms:
     """Sum the norms and error bounds over each mask."""
     over_mask = partial(jnp.matmul, masks.astype(jnp.float32), precision=lax.Precision.HIGHEST)
     norms, key_errors = map(over_mask, product.key_terms)
+    terms = MaskedTerms(
+        masks[..., product.feature_of].astype(jnp.float16), norms + product.padding[:, None], ()
+    )
+    if exact:
+        return terms
     query_norms, query_errors, other_errors = map(over_mask, product.query_terms)
 
     # By the triangle inequality, rounding changes a distance's root by no more than it moves the two rows.
@@ -143,24 +166,18 @@ def mask_terms(product: Product, masks: Bool[Array, "tables masks features"]) ->
     # Float32 sums, and the tolerance of ties, add an error in proportion to the norms, unless all is exact.
     size = query_norms + norms.max(axis=2, keepdims=True)
     whole = ~(masks & ~product.whole[:, None]).any(axis=2, keepdims=True)
-    exact = whole & (2 * size < product.exact_below[:, None, None])
+    summed_exactly = whole & (2 * size < product.exact_below[:, None, None])
     error = other_errors + jnp.where(
-        exact, 0, size * (len(product.feature_of) + masks.shape[2] + 64) * 2.0**-23
+        summed_exactly, 0, size * (len(product.feature_of) + masks.shape[2] + 64) * 2.0**-23
     )
-    return MaskedTerms(
-        masks[..., product.feature_of].astype(jnp.float16),
-        norms + product.padding[:, None],
-        jnp.stack([query_norms + error, 4 * moved, 4 * moved**2 + 2 * error]),
-    )
+    return terms._replace(bounds=(query_norms + error, 4 * moved, 4 * moved**2 + 2 * error))
 
 
-def reach(
-    nearest: Float[Array, "*queries"],
-    offset: Float[Array, "*queries"],
-    slope: Float[Array, "*queries"],
-    floor: Float[Array, "*queries"],
-) -> Float[Array, "*queries"]:
+def reach(nearest: Float[Array, "*queries"], *bounds: Float[Array, "*queries"]) -> Float[Array, "*queries"]:
     """The farthest that a row could seem, and yet truly tie with one that seems to be at ``nearest``."""
+    if not bounds:
+        return nearest
+    offset, slope, floor = bounds
     return nearest + slope * jnp.sqrt(jnp.maximum(nearest + offset, 0.0)) + floor
 
 

@@ -30,6 +30,7 @@ def settle(
     *,
     k: int,
     n_classes: int,
+    exact: bool,
     most_differences: int,
 ) -> Int[Array, "tables masks queries"]:
     """Each live mask's predictions."""
@@ -55,7 +56,7 @@ def settle(
         table, mask, query = jnp.unravel_index(case, predictions.shape)
         lane = _nth_lane(shortlists[table, mask, :, query], nth)
 
-        voting = _find_voters(lanes, masks[table, mask], Visits(table, lane, query, slot), k)
+        voting = _find_voters(lanes, masks[table, mask], Visits(table, lane, query, slot), k, exact)
         weights = jnp.where(voting, lanes.weights[table, lane], 0).sum(axis=1, dtype=jnp.int32)
         votes = (
             jnp.zeros((n_visits, n_classes), jnp.int32)
@@ -101,7 +102,7 @@ def _nth_lane(words: UInt32[Array, "visits words"], nth: Int[Array, " visits"]) 
 
 
 def _find_voters(
-    lanes: Lanes, masks: Bool[Array, "visits features"], visits: Visits, k: int
+    lanes: Lanes, masks: Bool[Array, "visits features"], visits: Visits, k: int, exact: bool
 ) -> Bool[Array, "visits depth"]:
     """The rows that vote, exactly as the contract defines them."""
     table, lane, query, slot = visits
@@ -109,7 +110,7 @@ def _find_voters(
     exact_below = jnp.where(whole, EXACT_BELOW * lanes.unit[table], 0)
 
     def choose(features: Array, among: Array) -> tuple[Array, Array]:
-        distances = jnp.where(features[:, None], _terms(lanes, visits), 0).sum(axis=2)
+        distances = jnp.where(features[:, None], _terms(lanes, visits, exact), 0).sum(axis=2)
         limit = _kth_distance(jnp.where(among, distances, jnp.inf), slot, k)
         inexact = (limit >= exact_below) & (limit > 0)
         limit = jnp.where(inexact, limit * (1 + TIE_TOLERANCE), limit)
@@ -117,11 +118,13 @@ def _find_voters(
 
     outside_block = lanes.train.blocks[table, lane] != lanes.queries.blocks[table, query][:, None]
     voting, inexact = choose(masks, (lanes.weights[table, lane] > 0) & outside_block)
+    if exact:
+        return voting
     n_voting = jax.ops.segment_sum(voting.sum(axis=1), slot, len(slot))[slot]
     tied = inexact & (n_voting > k) & (slot < len(slot))
 
     def choose_again() -> Array:
-        terms = _terms(lanes, visits)
+        terms = _terms(lanes, visits, exact)
         least = jax.ops.segment_min(jnp.where(voting[..., None], terms, jnp.inf).min(axis=1), slot, len(slot))
         most = jax.ops.segment_max(jnp.where(voting[..., None], terms, 0).max(axis=1), slot, len(slot))
         return jnp.where(tied[:, None], choose(masks & (least != most)[slot], voting)[0], voting)
@@ -129,11 +132,11 @@ def _find_voters(
     return lax.cond(tied.any(), choose_again, lambda: voting)
 
 
-def _terms(lanes: Lanes, visits: Visits) -> Float32[Array, "visits depth features"]:
+def _terms(lanes: Lanes, visits: Visits, exact: bool) -> Float32[Array, "visits depth features"]:
     """What each feature adds to each squared distance."""
     rows = jax.tree.map(lambda column: column[visits.table, visits.lane], lanes.train)
     own = jax.tree.map(lambda column: column[visits.table, visits.query][:, None], lanes.queries)
-    differences = (own.high - rows.high) + (own.low - rows.low)
+    differences = own.high - rows.high if exact else (own.high - rows.high) + (own.low - rows.low)
     terms = differences**2
     if rows.gaps.size:
         terms = jnp.where(jnp.isnan(own.high), rows.gaps, jnp.where(jnp.isnan(rows.high), own.gaps, terms))

@@ -1,5 +1,7 @@
 """The portable back end: the masked distances of one mask, vmapped over as many as fit in memory."""
 
+from functools import reduce
+
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -8,6 +10,8 @@ from jaxtyping import Array, Bool, Int, UInt32
 from jaxfs.kernels.arrays import round_up
 from jaxfs.kernels.neighbours.lanes import WORD
 from jaxfs.kernels.neighbours.product import FAR, MaskedTerms, Product, kth_least, reach
+
+_SMALL_BATCH, _BATCHES = 64, 10
 
 
 def shortlist(
@@ -25,6 +29,8 @@ def shortlist(
     per_query = product.keys.shape[1]
     tile = min(n_queries, max(1, most_distances // per_query))
     batch = min(live.size, max(1, most_distances // (per_query * (tile + width))))
+    # A search's last batch is half empty on average, so it is better off with small ones.
+    batch = min(batch, max(_SMALL_BATCH, live.size // _BATCHES))
     n_tiles = -(-n_queries // tile)
 
     def one_mask(
@@ -41,11 +47,11 @@ def shortlist(
             distances = jnp.where(product.key_blocks[own][:, None] == blocks[None], FAR, distances)
         # Without the barrier, XLA reads all the distances again for each use of the minima.
         minima = lax.optimization_barrier(distances.reshape(-1, n_lanes, tile).min(axis=0))
-        limit = reach(
-            kth_least(minima.T, k), *lax.dynamic_slice_in_dim(terms.bounds[:, table, mask], first, tile, 1)
-        )
-        close = ((minima <= limit[None]) & (minima < FAR / 2)).reshape(-1, WORD, tile).astype(jnp.uint32)
-        return (close << jnp.arange(WORD, dtype=jnp.uint32)[None, :, None]).sum(axis=1, dtype=jnp.uint32)
+        bounds = (lax.dynamic_slice_in_dim(each[table, mask], first, tile) for each in terms.bounds)
+        limit = jnp.minimum(reach(kth_least(minima.T, k), *bounds), FAR / 2)
+        by_word = minima.reshape(-1, WORD, tile)
+        bits = ((by_word[:, lane] <= limit[None]).astype(jnp.uint32) << lane for lane in range(WORD))
+        return reduce(jnp.bitwise_or, bits)
 
     queue = jnp.nonzero(live.ravel(), size=round_up(live.size, batch))[0].astype(jnp.int32)
 
