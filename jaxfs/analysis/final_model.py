@@ -47,7 +47,7 @@ class FinalModel:
             if (model := _own_wrapper(selector)) is None:
                 return cls("5-NN", KNN(5, scale="robust", missing="equal", backend="cpu"), samples=True)
         elif isinstance(model, str) and model not in EVALUATORS:
-            return cls(model, SklearnModel(_named_classifier(model)))
+            return cls(model, SklearnModel(named_classifier(model, "model")))
         evaluator = make_evaluator(model)
         name = type(evaluator.estimator if isinstance(evaluator, SklearnModel) else evaluator).__name__
         if evaluator.default_cv is None:
@@ -84,14 +84,14 @@ def _own_wrapper(selector: Any) -> Evaluator | None:
     return None if evaluator.default_cv is None or isinstance(evaluator, SmoothNeighbours) else evaluator
 
 
-def _named_classifier(name: str) -> Pipeline:
+def named_classifier(name: str, option: str) -> Pipeline:
     """One of scikit-learn's classifiers, behind the encoding, imputing and scaling that most of them need."""
     classifiers = dict(all_estimators("classifier"))
-    check_choice("model", name, [*EVALUATORS, *classifiers])
+    check_choice(option, name, [*EVALUATORS, *classifiers])
     try:
         classifier = classifiers[name]()
     except TypeError as error:
-        raise ValueError(f"{name} needs arguments, so pass an instance of it as the model.") from error
+        raise ValueError(f"{name} needs arguments, so pass an instance of it as the {option}.") from error
     numeric = make_pipeline(
         FunctionTransformer(_as_numbers),
         SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),

@@ -23,6 +23,9 @@ def add_commands(commands: Any) -> None:
         epilog="example: jaxfs assess cells.csv --target diagnosis --model RandomForestClassifier",
     )
     assess.set_defaults(run=_assess)
+    assess.add_argument(
+        "--random-subsets", type=int, default=10, metavar="N", help="how many to score beside the selection"
+    )
     compare = commands.add_parser(
         "compare",
         help="assess several methods on the same folds",
@@ -98,7 +101,12 @@ def _assess(options: argparse.Namespace) -> int:
 
     selector, table = make_selector(options), read(options)
     prepare_out(options)
-    report = assess(selector, **nested_arguments(options, table, options.seed), checkpoint=options.checkpoint)
+    report = assess(
+        selector,
+        **nested_arguments(options, table, options.seed),
+        n_random=options.random_subsets,
+        checkpoint=options.checkpoint,
+    )
     notify(*report.notices)
     report = replace(report, notices=(*table.notices, *report.notices))
     fields = report_fields(report) | {"n_rows": len(table.X), "n_features": table.X.shape[1]}

@@ -20,6 +20,7 @@ def add_commands(commands: Any) -> None:
         metavar="NAME",
         help="info_gain (default), gain_ratio, symmetrical_uncertainty, chi_squared, t_test, distance or relieff",
     )
+    parser.add_argument("--jobs", type=int, metavar="N", help="threads (default: every core)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.set_defaults(run=_rank)
 
@@ -29,7 +30,12 @@ def _rank(options: argparse.Namespace) -> int:
 
     table = read(options)
     scores = score_features(
-        table.X, table.y, options.measure, groups=table.groups, sample_weight=table.sample_weight
+        table.X,
+        table.y,
+        options.measure,
+        groups=table.groups,
+        sample_weight=table.sample_weight,
+        n_jobs=options.jobs,
     )
     ranking = sorted(zip(table.X.columns, scores.tolist(), strict=True), key=lambda entry: -entry[1])
     if options.json:

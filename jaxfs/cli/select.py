@@ -9,7 +9,7 @@ from jaxfs.cli.assess import add_assessment_options, nested_arguments, report_fi
 from jaxfs.cli.out_folder import add_out_option, prepare_out, write_out
 from jaxfs.cli.output import EXIT_INTERRUPTED, notify, say, say_json, table_lines
 from jaxfs.cli.selector import add_selector_options, make_selector
-from jaxfs.cli.table import Table, add_table_options, read
+from jaxfs.cli.table import Table, add_table_options, read, reading_options
 from jaxfs.options import check_count
 
 if TYPE_CHECKING:
@@ -35,6 +35,16 @@ def add_commands(commands: Any) -> None:
             "--trade-off", action="store_true", help="show the best subset seen at each size or cost"
         )
         parser.add_argument("--substitutes", action="store_true", help="show what could replace each feature")
+        add = parser.add_argument_group("what counts as a substitute").add_argument
+        add(
+            "--min-similarity",
+            type=float,
+            default=0.7,
+            metavar="R",
+            help="its least correlation with the feature",
+        )
+        add("--tolerance", type=float, metavar="SCORE", help="the most that the swap may lose")
+        add("--candidates", type=int, default=10, metavar="N", help="how many to try for each feature")
         add_assessment_options(parser, _FOLDS).add_argument(
             "--no-assess", action="store_true", help="skip it, and so select only once"
         )
@@ -81,7 +91,8 @@ def _select_and_assess(
         raise KeyboardInterrupt
     result = fitted.result_
     notify(*result.notices)
-    result = replace(result, notices=(*table.notices, *result.notices))
+    provenance = replace(result.provenance, reading=reading_options(options))
+    result = replace(result, notices=(*table.notices, *result.notices), provenance=provenance)
     if not options.json:
         say(
             f"{'Interrupted. The best so far is' if result.interrupted else 'Selected'} "
@@ -142,7 +153,16 @@ def _alternatives(selector: "FeatureSelector", options: argparse.Namespace, tabl
         ]
         lines += [f"  {row}  {note}".rstrip() for row, note in zip([head, *rows], ["", *notes], strict=True)]
     if options.substitutes and not selector.result_.interrupted:
-        pairs = substitutes(selector, table.X, table.y, table.groups, table.sample_weight)
+        pairs = substitutes(
+            selector,
+            table.X,
+            table.y,
+            table.groups,
+            table.sample_weight,
+            min_similarity=options.min_similarity,
+            tolerance=options.tolerance,
+            n_candidates=options.candidates,
+        )
         fields["substitutes"] = pairs.to_dict("records")
         lines += ["", "Near-equivalent substitutes:" + " none" * pairs.empty]
         lines += [

@@ -14,7 +14,12 @@ if TYPE_CHECKING:
 def add_selector_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the search").add_argument
     add("--search", default="auto", metavar="NAME", help="such as chc, genesis, forward or best_first")
-    add("--evaluator", default="auto", metavar="NAME", help="such as edt, knn, naive_bayes, c45 or cfs")
+    add(
+        "--evaluator",
+        default="auto",
+        metavar="NAME",
+        help="such as edt, knn, naive_bayes, c45, cfs or LogisticRegression",
+    )
     add("--cv", default="auto", type=_literal, metavar="FOLDS", help="a number of folds, or loo")
     add(
         "--scoring",
@@ -27,6 +32,7 @@ def add_selector_options(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="makes the result repeatable")
     add("--checkpoint", type=Path, metavar="FILE", help="keeps the work, so that the same command resumes it")
     add("--jobs", type=int, metavar="N", help="threads on the CPU (default: every core)")
+    add("--progress", action=argparse.BooleanOptionalAction, help="the bar (default: only in a terminal)")
     add(
         "--set",
         action="append",
@@ -59,9 +65,13 @@ def add_selector_options(parser: argparse.ArgumentParser) -> None:
 
 def make_selector(options: argparse.Namespace) -> "FeatureSelector":
     from jaxfs import FeatureSelector
-    from jaxfs.estimators.registry import make_pair
+    from jaxfs.analysis.final_model import named_classifier
+    from jaxfs.estimators.registry import EVALUATORS, make_pair
 
-    search, evaluator = make_pair(options.search, options.evaluator)
+    own = options.evaluator in EVALUATORS
+    search, evaluator = make_pair(
+        options.search, options.evaluator if own else named_classifier(options.evaluator, "evaluator")
+    )
     parts: dict[str, Any] = {"search": search, "evaluator": evaluator}
     known = [f"{name}.{option}" for name, part in parts.items() for option in part.get_params()]
     for setting in options.set + ([] if options.trials is None else [f"search.trials={options.trials}"]):
@@ -78,6 +88,7 @@ def make_selector(options: argparse.Namespace) -> "FeatureSelector":
         n_runs=options.runs,
         random_state=options.seed,
         n_jobs=options.jobs,
+        progress=options.progress,
         min_features=options.min_features,
         max_features=options.max_features,
         include=options.include,

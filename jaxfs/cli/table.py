@@ -101,3 +101,15 @@ def as_flags(message: str) -> str:
     return _KEYWORD.sub(
         lambda found: f"--{found[1].replace('_', '-')} {found[2] or found[3]}".strip(), message
     )
+
+
+def reading_options(options: argparse.Namespace) -> dict[str, Any]:
+    """How the table was read, for a result to record. Files go by name alone, since results get passed around."""
+    given = {
+        name: getattr(options, name, None) for name in ("file", "target", "keep", *_ROLES, *_READ_OPTIONS)
+    }
+    return {
+        name: value.name if isinstance(value, Path) else value
+        for name, value in given.items()
+        if value not in (None, [])
+    }

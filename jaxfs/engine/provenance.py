@@ -6,7 +6,7 @@ import json
 import math
 import platform
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib.metadata import version
 from typing import Any, Self
@@ -30,6 +30,7 @@ class Provenance:
     Attributes:
         settings: The selector's options that decide the result, other than the seed.
         fingerprint: A SHA-256 of the table's names and values, and the classes, groups and weights.
+        reading: The file's name and the options that it was read with, if a command read it.
     """
 
     settings: dict[str, Any]
@@ -37,6 +38,7 @@ class Provenance:
     n_rows: int
     device: str
     versions: dict[str, str]
+    reading: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, settings: Mapping[str, Any], dataset: Dataset) -> Self:

@@ -188,3 +188,17 @@ def test_a_report_tells_what_reading_left_out(command, cells, tmp_path, capsys):
     dropped = "Dropped 10 of 90 rows"
     assert json.loads(out)["notices"][0].startswith(dropped)
     assert (tmp_path / "report.html").read_text(encoding="utf-8").count(dropped) == err.count(dropped) == 1
+
+
+def test_a_scikit_learn_evaluator_by_name_and_the_reading_that_the_result_records(cells, tmp_path):
+    options = ["--search=forward", "--evaluator=GaussianNB", "--jobs=1", "--no-assess", "--no-progress"]
+    assert (
+        cli.main(["select", cells, "--target=ill", "--missing=-999", f"--out={tmp_path / 'out'}", *options])
+        == 0
+    )
+    result = jaxfs.load_result(tmp_path / "out" / "result.json")
+    assert any(name.endswith("size") for name in result.selected)
+    assert (
+        result.provenance.reading.items()
+        >= {"file": "cells.csv", "target": "ill", "missing": ["-999"]}.items()
+    )
