@@ -60,6 +60,13 @@ def test_predicts_as_weka_does(case, k):
     assert score_subsets(X, y, np.ones(X.shape[1]), KNN(k), folds) == pytest.approx(np.mean(accuracies))
 
 
+def without_shared(terms, k):
+    """The distances of the rows that seem to vote, less the features that add the same to them all."""
+    distances = terms.sum(axis=1)
+    close = distances <= np.sort(distances)[k - 1] * (1 + TIE_TOLERANCE)
+    return np.where(close, terms[:, np.ptp(terms[close], axis=0) > 0].sum(axis=1), np.inf)
+
+
 # Weka's files have no missing numbers, and hardly a query outside the training range.
 @pytest.mark.parametrize("k", [1, 5, 10])
 @pytest.mark.parametrize("seed", range(3))
@@ -71,7 +78,12 @@ def test_missing_constant_and_outlying_values_follow_ibk(seed, k):
     queries = train.schema.encode(others.assign(real=wild, constant=wild, gappy_constant=wild, empty=wild))
     masks = random_masks(seed, 24, train.n_features)
     terms = [ibk_terms(train, query) for query in queries]
-    votes = np.array([[votes_of(train, each @ mask, k, TIE_TOLERANCE) for each in terms] for mask in masks])
+    votes = np.array(
+        [
+            [votes_of(train, without_shared(each[:, mask], k), k, TIE_TOLERANCE) for each in terms]
+            for mask in masks
+        ]
+    )
     predictor = KNN(k).predictor(train, queries, 1)
     np.testing.assert_allclose(predictor.probabilities(masks), votes / votes.sum(axis=2, keepdims=True))
     np.testing.assert_array_equal(predictor.predict(masks), votes.argmax(axis=2))
