@@ -35,7 +35,7 @@ def jobs() -> Iterator[Job]:
 
 
 def _genetic_opt(X: Any, y: Any, split: Fold) -> int:
-    """Run the peer for a few generations of 50, and return its number of trials."""
+    """Run the peer for a few generations of 50, and return its number of trials, cache hits included."""
     from sklearn.neighbors import KNeighborsClassifier
     from sklearn_genetic import GAFeatureSelectionCV
 
@@ -49,4 +49,4 @@ def _genetic_opt(X: Any, y: Any, split: Fold) -> int:
         verbose=False,
         random_state=0,
     )
-    return int(sum(selector.fit(X, y).history["nevals"]))
+    return int(selector.fit(X, y).fit_stats_["evaluated_candidates"])

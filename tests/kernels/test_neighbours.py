@@ -295,6 +295,17 @@ def test_cpu_vote_shares_equal_the_brute_force_at_any_size(seed, n_train, n_quer
     np.testing.assert_allclose(shares, votes / votes.sum(axis=2, keepdims=True), atol=1e-12)
 
 
+@pytest.mark.parametrize("high", [4, 1000])
+@pytest.mark.parametrize("k", [2, 5])
+def test_cpu_k_nearest_on_a_tall_table(k, high):
+    rng = np.random.default_rng(13)
+    values = rng.integers(0, high, (1601, 4))
+    case, masks = Case(values, values[:, 0] * 3 // high ^ (rng.random(1601) < 0.3), 1531), some_masks(rng, 4)
+    votes, kernel = np.array([case.votes(mask, k) for mask in masks]), CpuKernel(case.table(), k, n_threads=2)
+    np.testing.assert_allclose(kernel.probabilities(masks), votes / votes.sum(axis=2, keepdims=True))
+    np.testing.assert_array_equal(kernel.predict(masks), votes.argmax(axis=2))
+
+
 def test_magnitudes_that_float32_cannot_hold_together_are_refused():
     rng = np.random.default_rng(9)
     values = rng.normal(size=(N_ROWS, 2))
