@@ -15,7 +15,7 @@ from experiments.benchmarks.timing import Job, measure
 from jaxfs.kernels.threads import count_threads
 from jaxfs.options import check_choice
 
-SUITES = ("kernel", "fits", "wrappers", "measures", "searches")
+SUITES = ("kernel", "fits", "wrappers", "measures", "searches", "files")
 
 
 def report(job: Job) -> str:

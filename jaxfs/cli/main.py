@@ -1,8 +1,10 @@
 """The ``jaxfs`` command. Nothing heavy is imported until a command runs, so help answers at once."""
 
 import argparse
+import atexit
 import contextlib
 import difflib
+import gc
 import os
 import re
 import sys
@@ -62,6 +64,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = parser.parse_args(arguments)
         _keep_compiled_code()
+        if arguments is None:
+            _collect_less_garbage()
         _settle_paths(options)
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: notify(f"warning: {message}")
@@ -94,6 +98,12 @@ def _settle_paths(options: argparse.Namespace) -> None:
         if any(map(options.checkpoint.samefile, inputs)):
             raise ValueError(f"--checkpoint {options.checkpoint} is an input. Name a new file.")
         notify(f"Resuming from {options.checkpoint}, if it is this run's.")
+
+
+def _collect_less_garbage() -> None:
+    """Importing makes objects by the million, and searching them for cycles takes a good part of a small job."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _keep_compiled_code() -> None:

@@ -261,3 +261,13 @@ def test_published_files(beside_data, name, shape, n_missing, target, class_size
     assert (frame.shape, frame.isna().to_numpy().sum()) == (shape, n_missing)
     if class_sizes:
         assert sorted(read_labelled(path, target).y.value_counts()) == class_sizes
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+def test_a_first_row_that_starts_empty_keeps_its_place_under_any_line_end(tmp_path, start, end):
+    lines = ['"a",b,class', ",2.5,x", " 3,4.5,y", ",6.5,x", "7,8.5,y"]
+    (tmp_path / "table.csv").write_bytes((start + end.join(lines)).encode())
+    X, y = read_table(tmp_path / "table.csv")
+    np.testing.assert_array_equal(X[["a", "b"]], [[np.nan, 2.5], [3, 4.5], [np.nan, 6.5], [7, 8.5]])
+    assert y.tolist() == list("xyxy")

@@ -16,7 +16,7 @@ from jaxfs.data.readers.columns import type_columns
 from jaxfs.data.readers.layout import SAMPLE_ROWS, Row, split_header, usual_width
 from jaxfs.data.readers.names import find_column, name_columns
 from jaxfs.data.readers.options import ReadOptions
-from jaxfs.data.readers.source import open_text
+from jaxfs.data.readers.source import is_gzipped, open_text
 from jaxfs.data.readers.spelling import MISSING, find_decimal, is_number
 
 _SAMPLE_CHARACTERS = 200_000
@@ -40,8 +40,11 @@ def read_delimited(path: Path, encoding: str, options: ReadOptions, notices: lis
     if decimal == ",":
         notices.append("Read commas in numbers as decimal marks.")
     options = replace(options, decimal=decimal)
-    with open_text(path, encoding) as stream:
-        frame = _parse(_skip(stream, body[0].line - 1), body[0].line, separator, names, options)
+    if body[0].line == 2 and _is_plain(path, encoding):  # given a path, pandas reads on every core
+        frame = _parse(path, 1, separator, names, options)
+    else:
+        with open_text(path, encoding) as stream:
+            frame = _parse(_skip(stream, body[0].line - 1), body[0].line, separator, names, options)
     # pandas pads a short row without a word, so look for one wherever it may have.
     if frame.iloc[:, needed - 1].hasnans or frame.iloc[:, allowed:].count().any():
         with open_text(path, encoding) as stream:
@@ -51,6 +54,14 @@ def read_delimited(path: Path, encoding: str, options: ReadOptions, notices: lis
     frame = type_columns(frame, header, options, notices)
     notices += _swallowed_rows(frame, separator, needed)
     return frame
+
+
+def _is_plain(path: Path, encoding: str) -> bool:
+    """Whether pandas can open the file and skip its first line. After a lone CR it would lose a cell."""
+    if encoding not in ("ascii", "utf_8") or is_gzipped(path):
+        return False
+    with path.open(encoding=encoding, newline="") as stream:
+        return stream.readline().endswith("\n")
 
 
 def _swallowed_rows(frame: pd.DataFrame, separator: str, width: int) -> Iterator[str]:
@@ -152,14 +163,16 @@ def _skip(stream: IO[str], n_lines: int) -> IO[str]:
 
 
 def _parse(
-    stream: IO[str], line: int, separator: str, names: list[str], options: ReadOptions
+    source: IO[str] | Path, line: int, separator: str, names: list[str], options: ReadOptions
 ) -> pd.DataFrame:
     as_text = [] if options.transpose else options.nominal
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are sorted out later
         try:
             return pd.read_csv(
-                stream,
+                source,
+                skiprows=1 if isinstance(source, Path) else None,
+                compression=None,
                 sep=r"\s+" if separator == " " else separator,
                 names=names,
                 decimal=options.decimal,

@@ -58,7 +58,10 @@ def is_word(text: str) -> bool:
 
 def find_decimal(cells: Iterable[str], separator: str) -> str:
     """The decimal mark that the cells prove. 1,234 alone proves nothing."""
-    readings = {c: (parse_number(c, "."), parse_number(c, ",")) for c in set(cells) if "," in c or "." in c}
+    marked = {cell for cell in cells if "," in cell or "." in cell}
+    if not any("," in cell or cell.count(".") > 1 for cell in marked):
+        return "."
+    readings = {cell: (parse_number(cell, "."), parse_number(cell, ",")) for cell in marked}
     points = sum(point is not None and comma is None for point, comma in readings.values())
     commas = sum(comma is not None and point is None for point, comma in readings.values())
     if points or commas:
