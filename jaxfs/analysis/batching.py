@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.splits import Fold, PerRun, Validation
+from jaxfs.data.splits import Fold, PerRun, Validation, with_seed
 from jaxfs.engine.checkpoint import Checkpoint
 from jaxfs.engine.driver import drive
 from jaxfs.engine.genetic import CompiledStepper
@@ -49,9 +49,11 @@ def select_together(
     search.check(space)
     check_count("n_runs", first.n_runs, 1, 100_000)
 
+    seeds = [draw_seed(selector.random_state) for selector in selectors]
     validations, scorings = [], []
-    for selector, rows in zip(selectors, trains, strict=True):
-        task = make_task(dataset.take(rows), evaluator, selector.cv, selector.scoring, selector.n_jobs)
+    for selector, rows, seed in zip(selectors, trains, seeds, strict=True):
+        cv = with_seed(selector.cv, seed)
+        task = make_task(dataset.take(rows), evaluator, cv, selector.scoring, selector.n_jobs)
         validations.append(_among_all_rows(task.validations[0], rows, dataset.n_rows))
         scorings.append(task.scoring)
     if any(scoring != task.scoring for scoring in scorings):
@@ -60,7 +62,6 @@ def select_together(
         return None
 
     checkpoint.claim_folds(fold for validation in validations for fold in validation.folds)
-    seeds = [draw_seed(selector.random_state) for selector in selectors]
     stepper = resumable(CompiledStepper(search, space, loss, seeds, first.n_runs), checkpoint)
     standing, _ = drive(stepper, [], ProgressBar(first.progress, search.trials))
     if np.equal(standing.stop, Stop.INTERRUPTED).any():

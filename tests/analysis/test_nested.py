@@ -215,3 +215,11 @@ def test_copies_do_not_narrow_the_standard_error():
     values, labels = noise(60, 8)
     report = assess(SelectKBest(k=2), np.tile(values, (5, 1)), np.tile(labels, 5), 3, n_random=0)
     assert report.least_errors["score"] == pytest.approx(np.sqrt(report.score * (1 - report.score) / 60))
+
+
+def test_an_unseeded_splitter_takes_the_same_seed_in_a_batch_as_apart():
+    table, labels = noise(90, 12)
+    selector = FeatureSelector(CHC(population=8, trials=40), EDT(backend="xla"), cv=KFold(2, shuffle=True))
+    together = assess(selector, table, labels, 3, n_random=0)
+    apart = assess(selector.set_params(evaluator__backend="cpu"), table, labels, 3, n_random=0)
+    np.testing.assert_array_equal(together.masks, apart.masks)
