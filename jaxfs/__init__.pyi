@@ -29,6 +29,7 @@ from .evaluators.knn import KNN as KNN
 from .evaluators.naive_bayes import NaiveBayes as NaiveBayes
 from .evaluators.sklearn_model import SklearnModel as SklearnModel
 from .evaluators.smooth import SmoothNeighbours as SmoothNeighbours
+from .memory import memory_budget as memory_budget
 from .report.folder import write_report as write_report
 from .report.plots import plot_comparison as plot_comparison
 from .report.plots import plot_convergence as plot_convergence

@@ -6,6 +6,7 @@ Numba's own ``parallel=True`` aborts the process after a fork and inside JAX's c
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import cache
 
 import numba
@@ -40,7 +41,7 @@ def run_ranges(work: Callable[[int, int], object], n_tasks: int, n_threads: int,
         finally:
             list(pieces)  # after an error or Ctrl-C, leaves the other threads nothing to start
 
-    helpers = [_pool(os.getpid()).submit(drain) for _ in range(n_threads - 1)]
+    helpers = [_pool(os.getpid()).submit(copy_context().run, drain) for _ in range(n_threads - 1)]
     drain()
     for helper in helpers:
         if not helper.cancel():

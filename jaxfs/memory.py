@@ -1,0 +1,66 @@
+"""The memory budget: how much working memory the evaluators tile their work to."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import psutil
+
+_UNITS = {
+    "": 1,
+    "k": 10**3,
+    "m": 10**6,
+    "g": 10**9,
+    "t": 10**12,
+    "ki": 2**10,
+    "mi": 2**20,
+    "gi": 2**30,
+    "ti": 2**40,
+}
+_LEAST = 10**6
+_SHARE = 8  # of a device's memory, by default
+_MOST_ON_HOST = 2**30  # by default, since larger tiles are no faster on a CPU
+
+_chosen: ContextVar[int | None] = ContextVar("memory_budget", default=None)
+
+
+@contextmanager
+def memory_budget(size: int | str | None) -> Iterator[None]:
+    """Within this block, tile work to about this much memory, on the host and on each device.
+
+    The budget covers tiles and caches, and not the table or its encoded copies. It never changes a result.
+
+    Args:
+        size: Bytes, or text such as ``"500MB"``. ``None`` means the environment's ``JAXFS_MEMORY``, or else
+            an eighth of the device's memory, and at most 1 GiB on the host.
+    """
+    token = _chosen.set(None if size is None else _parse("The memory budget", size))
+    try:
+        yield
+    finally:
+        _chosen.reset(token)
+
+
+def host_budget() -> int:
+    return _users_budget() or min(_MOST_ON_HOST, psutil.virtual_memory().total // _SHARE)
+
+
+def device_budget(device: Any) -> int:
+    """The bytes for one JAX device. A CPU has no memory of its own."""
+    limit = (device.memory_stats() or {}).get("bytes_limit")
+    return _users_budget() or (limit // _SHARE if limit else host_budget())
+
+
+def _users_budget() -> int | None:
+    variable = os.environ.get("JAXFS_MEMORY")
+    return _chosen.get() or (_parse("JAXFS_MEMORY", variable) if variable else None)
+
+
+def _parse(name: str, size: int | str) -> int:
+    match = re.fullmatch(r"(\d+\.?\d*) *((?:[kmgt]i?)?)b?", str(size).strip().lower())
+    if match is None or (n_bytes := int(float(match[1]) * _UNITS[match[2]])) < _LEAST:
+        raise ValueError(f"{name} must be a size of at least 1MB, such as 500MB or 2GB, not {size!r}.")
+    return n_bytes
