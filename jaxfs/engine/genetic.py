@@ -15,6 +15,7 @@ from jaxfs.engine.records import Recorder, Records
 from jaxfs.engine.stepper import Trace
 from jaxfs.evaluators.base import DeviceLoss, Objective
 from jaxfs.kernels.arrays import LOSS_STEP, AnyArray
+from jaxfs.kernels.compiling import jit_recent
 from jaxfs.searches.base import Standing, Stop
 from jaxfs.searches.genetic import GeneticSearch, Proposal, State
 from jaxfs.searches.space import Space
@@ -139,7 +140,7 @@ def _key(stream: UInt32[Array, " 2"], draw: Any) -> PRNGKeyArray:
     return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed, impl="threefry2x32"), run), draw)
 
 
-@jax.jit
+@jit_recent
 def _init(search: GeneticSearch[Any], space: Space, streams: _Streams) -> State[Any]:
     return jax.vmap(lambda stream: search.init(_key(stream, 0), space))(jnp.asarray(streams))
 
@@ -163,7 +164,7 @@ def _tell(
     return jax.vmap(partial(search.tell, space=space))(states, proposals, losses)
 
 
-@jax.jit
+@jit_recent
 def _tell_and_ask(
     search: GeneticSearch[Any],
     space: Space,
@@ -177,7 +178,7 @@ def _tell_and_ask(
     return _ask(search, space, streams, jax.tree.map(partial(jnp.where, begun), told, states))
 
 
-@jax.jit
+@jit_recent
 def _run(
     search: GeneticSearch[Any],
     space: Space,

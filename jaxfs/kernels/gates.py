@@ -14,6 +14,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxfs.kernels.arrays import AnyArray, pad_to
+from jaxfs.kernels.compiling import jit_recent
 
 STEPS = 150
 QUERIES, KEYS = 64, 1024  # the rows of one step
@@ -72,7 +73,7 @@ def _bucket(count: int) -> int:
     return -(-count // step) * step
 
 
-@jax.jit
+@jit_recent
 def _descend(
     rows: Embedding, keys: Int[Array, "steps keys"], start: Float[Array, ""], penalty: Float[Array, ""]
 ) -> Float[Array, " gates"]:

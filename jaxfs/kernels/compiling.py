@@ -1,0 +1,35 @@
+"""Bounds the compiled code that a long-lived process keeps."""
+
+from collections.abc import Callable, Hashable
+from functools import lru_cache, wraps
+from typing import Any, TypeVar
+
+import jax
+
+_MOST_KEPT = 8  # compilations of one function; each holds several megabytes
+
+_Result = TypeVar("_Result")
+
+
+def jit_recent(function: Callable[..., _Result]) -> Callable[..., _Result]:
+    """``jax.jit``, keeping only the code for the shapes used most recently.
+
+    JAX keeps a function's executables for as long as the function lives. So each shape gets a function of its
+    own, which takes its code with it when it is dropped. The user's own caches are left alone.
+    """
+
+    @lru_cache(_MOST_KEPT)
+    def jitted(structure: Any, shapes: Hashable) -> Callable[..., _Result]:
+        def on_leaves(*leaves: Any) -> _Result:
+            args, kwargs = jax.tree.unflatten(structure, leaves)
+            return function(*args, **kwargs)
+
+        on_leaves.__name__ = function.__name__  # for logs and profiles
+        return jax.jit(on_leaves)
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> _Result:
+        leaves, structure = jax.tree.flatten((args, kwargs))
+        return jitted(structure, tuple([getattr(leaf, "shape", ()) for leaf in leaves]))(*leaves)
+
+    return call
