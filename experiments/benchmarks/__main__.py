@@ -1,18 +1,16 @@
 """Times jaxfs and its peers side by side, on whatever device JAX finds.
 
 python -m experiments.benchmarks [SUITE ...]
+
+These suites go deep, mostly on public data. experiments.benchmarks.breadth covers every method.
 """
 
 import argparse
 import importlib
-import platform
 import resource
 import sys
 
-import jax
-
-from experiments.benchmarks.timing import Job, measure
-from jaxfs.kernels.threads import count_threads
+from experiments.benchmarks.timing import Job, machine, measure
 from jaxfs.options import check_choice
 
 SUITES = ("kernel", "fits", "wrappers", "measures", "searches", "files")
@@ -38,8 +36,7 @@ def main() -> None:
     suites = parser.parse_args().suites
     for suite in suites:
         check_choice("suite", suite, SUITES)
-    print(f"{jax.devices()[0].device_kind}, {count_threads(None)} threads, ", end="")
-    print(f"Python {platform.python_version()}, JAX {jax.__version__}\n")
+    print(machine(), end="\n\n")
     print("| job | first call | warm | peer | peer, warm | speed-up |\n|---|--:|--:|---|--:|--:|")
     for suite in suites:
         for job in importlib.import_module(f"experiments.benchmarks.{suite}").jobs():

@@ -1,7 +1,5 @@
 """Reading a large CSV file, and the command line's start-up. Each side runs in a process of its own."""
 
-import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -13,7 +11,7 @@ import pandas as pd
 from sklearn.datasets import load_iris
 
 import jaxfs
-from experiments.benchmarks.timing import Job
+from experiments.benchmarks.timing import Job, python
 
 # Linux counts a parent's memory in a child's ru_maxrss, so the child reads its own peak.
 _REPORT = "; print(*[line.split()[1] for line in open('/proc/self/status') if line.startswith('VmHWM')])"
@@ -26,15 +24,15 @@ def jobs() -> Iterator[Job]:
         title = f"read_table, {large.stat().st_size / 1e6:.0f} MB of CSV"
         if sys.platform == "linux":
             ours, theirs = (
-                int(_python("-c", f"{code}({str(large)!r}){_REPORT}")) * 1024 / 1e6
+                int(python("-c", f"{code}({str(large)!r}){_REPORT}")) * 1024 / 1e6
                 for code in ("import jaxfs; jaxfs.read_table", "import pandas; pandas.read_csv")
             )
             title += f" (peak {ours:.0f} MB, the peer's {theirs:.0f} MB)"
         yield Job(title, "pandas.read_csv", partial(jaxfs.read_table, large), partial(pd.read_csv, large))
 
         load_iris(as_frame=True).frame.to_csv(iris, index=False)
-        select = partial(_python, "-m", "jaxfs.cli.main", "select", str(iris), XDG_CACHE_HOME=folder)
-        imports = partial(_python, "-c", "import jax, sklearn.base, pandas")
+        select = partial(python, "-m", "jaxfs.cli.main", "select", str(iris), XDG_CACHE_HOME=folder)
+        imports = partial(python, "-c", "import jax, sklearn.base, pandas")
         yield Job(
             "jaxfs select on iris, held-out estimate included",
             "importing JAX, scikit-learn and pandas",
@@ -52,10 +50,3 @@ def _write_large(path: Path) -> None:
         rng.choice(["ill", "well"], n_rows),
     )
     table.to_csv(path, index=False)
-
-
-def _python(*arguments: str, **variables: str) -> str:
-    command = [sys.executable, *arguments]
-    return subprocess.run(
-        command, env=os.environ | variables, capture_output=True, text=True, check=True
-    ).stdout

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 import jaxfs
+from experiments.benchmarks.breadth.packages import genetic
+from experiments.benchmarks.breadth.tables import Arrays
 from experiments.benchmarks.timing import Job
 from experiments.first_paper import SEARCHES, draw_splits, landsat, search
 from jaxfs.data.splits import Fold
@@ -36,17 +38,5 @@ def jobs() -> Iterator[Job]:
 
 def _genetic_opt(X: Any, y: Any, split: Fold) -> int:
     """Run the peer for a few generations of 50, and return its number of trials, cache hits included."""
-    from sklearn.neighbors import KNeighborsClassifier
-    from sklearn_genetic import GAFeatureSelectionCV
-
-    selector = GAFeatureSelectionCV(
-        KNeighborsClassifier(1),
-        cv=[split],
-        scoring="accuracy",
-        population_size=50,
-        generations=10,
-        refit=False,
-        verbose=False,
-        random_state=0,
-    )
-    return int(selector.fit(X, y).fit_stats_["evaluated_candidates"])
+    peer = genetic(Arrays(X, y), 1, "edt", generations=10, cv=[split])
+    return int(peer.fit(X, y).fit_stats_["evaluated_candidates"])

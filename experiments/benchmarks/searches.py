@@ -1,13 +1,12 @@
 """Forward selection with 1-NN, against scikit-learn's ``SequentialFeatureSelector`` on the same folds."""
 
-import numpy as np
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.model_selection import StratifiedKFold
 from sklearn.neighbors import KNeighborsClassifier
 
 import jaxfs
 from experiments.benchmarks.timing import Job
-from jaxfs.data.datasets import load_dataset
+from experiments.benchmarks.wrappers import load_arrays
 
 _SIZE = 8
 
@@ -17,8 +16,7 @@ def jobs() -> list[Job]:
 
 
 def _job(name: str) -> Job:
-    frame, target = load_dataset(name)
-    X, y = frame.to_numpy(np.float64), np.unique(target, return_inverse=True)[1]
+    X, y = load_arrays(name)
     cv = list(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y))
     ours = jaxfs.FeatureSelector(
         jaxfs.Forward(size=_SIZE), jaxfs.KNN(1, scale="none"), cv=cv, scoring="accuracy", progress=False

@@ -1,9 +1,17 @@
 """Times a job of ours beside a peer's."""
 
+import os
+import platform
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import jax
+
+from jaxfs.kernels.threads import count_threads
 
 _REPEATS = 5
 _ENOUGH_SECONDS = 8  # a slow side is repeated less often
@@ -29,10 +37,41 @@ class Timing(NamedTuple):
 
 
 def measure(call: Callable[[], object]) -> Timing:
+    return Timing(seconds_of(call), warm_seconds(call))
+
+
+def seconds_of(call: Callable[[], object], settle: bool = True) -> float:
+    time.sleep(_SETTLE_SECONDS * settle)
+    started = time.perf_counter()
+    call()
+    return time.perf_counter() - started
+
+
+def warm_seconds(call: Callable[[], object], enough: float = _ENOUGH_SECONDS) -> float:
+    """The median of a few calls, or of fewer once they have taken ``enough`` seconds."""
     seconds: list[float] = []
-    while len(seconds) < 2 or (len(seconds) <= _REPEATS and sum(seconds[1:]) < _ENOUGH_SECONDS):
-        time.sleep(_SETTLE_SECONDS * (len(seconds) < 2))
-        started = time.perf_counter()
-        call()
-        seconds.append(time.perf_counter() - started)
-    return Timing(seconds[0], statistics.median(seconds[1:]))
+    while len(seconds) < _REPEATS and sum(seconds) < enough:
+        seconds.append(seconds_of(call, settle=False))
+    return statistics.median(seconds)
+
+
+def python(*arguments: str, given: bytes = b"", **variables: Any) -> str:
+    """The output of a new Python process, with ``given`` as its input and more environment variables."""
+    done = subprocess.run(
+        [sys.executable, *arguments],
+        input=given,
+        env=os.environ | variables,
+        capture_output=True,
+        check=False,
+    )
+    if done.returncode:
+        raise RuntimeError(f"python {' '.join(arguments)} failed:\n{done.stderr.decode()}")
+    return done.stdout.decode()
+
+
+def machine() -> str:
+    """What the figures are from. It starts JAX's back end."""
+    return (
+        f"{jax.devices()[0].device_kind}, {count_threads(None)} threads, "
+        f"Python {platform.python_version()}, JAX {jax.__version__}"
+    )

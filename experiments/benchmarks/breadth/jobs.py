@@ -1,0 +1,173 @@
+"""The jobs. Each method meets at least two kinds of table, and each family meets every kind."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+from experiments.benchmarks.breadth import loops, packages
+from experiments.benchmarks.breadth.calls import Assess, Command, Fit, Measure, Subsets
+from experiments.benchmarks.breadth.packages import ALONE, EITHER, SPREAD, TREES, Package
+from jaxfs.estimators.registry import EVALUATORS
+
+
+class Job(NamedTuple):
+    """Our call on a kind of table, and its peer. Without one, a plain loop scores the same subsets.
+
+    Attributes:
+        first_ever: Whether to time it with an empty Numba cache too.
+    """
+
+    ours: Any
+    table: str
+    peer: Package | None = None
+    first_ever: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.ours}, {self.table}"
+
+    @property
+    def same_model(self) -> bool:
+        """Whether both sides fit the same scikit-learn model."""
+        return getattr(self.ours, "evaluator", "auto") not in EVALUATORS
+
+
+def _sequential(evaluator: str, size: int, direction: str = "forward") -> Package:
+    make = partial(packages.sequential, evaluator=evaluator, size=size, direction=direction)
+    return Package("SequentialFeatureSelector", make)
+
+
+def _genetic(evaluator: str) -> Package:
+    return Package(
+        "sklearn-genetic-opt",
+        partial(packages.genetic, evaluator=evaluator),
+        needs="sklearn_genetic",
+        n_scored=lambda fitted: fitted.fit_stats_["cross_validate_calls"],
+    )
+
+
+def _forest(n_trees: int = TREES) -> Package:
+    make = partial(packages.forest, n_trees=n_trees)
+    return Package("forest importances", make, EITHER if n_trees == TREES else SPREAD, share=n_trees / TREES)
+
+
+def _numpy(measure: str) -> Package:
+    return Package("plain NumPy", partial(loops.feature_scores, measure=measure), ALONE)
+
+
+def _nested(peer: Package, evaluator: str = "knn") -> Package:
+    make = partial(packages.nested, make=peer.make, evaluator=evaluator)
+    return peer._replace(name=f"Pipeline of {peer.name}", make=make)
+
+
+_LINEAR = "LogisticRegression"
+_ANOVA, _CHI2 = Package("f_classif", packages.anova, ALONE), Package("chi2", packages.chi2, ALONE)
+_INFORMATION = Package("mutual_info_classif", packages.mutual_information)
+_CFS = Package("fast-select", packages.cfs, SPREAD, "fast_select")
+_RELIEFF = Package("fast-select", packages.relieff, SPREAD, "fast_select")
+_FLOATING = Package("mlxtend", partial(packages.floating, evaluator="knn", size=5), needs="mlxtend")
+_EXHAUSTIVE = Package(
+    "mlxtend",
+    partial(packages.exhaustive, evaluator="naive_bayes", max_features=2),
+    needs="mlxtend",
+    n_scored=lambda fitted: len(fitted.subsets_),
+)
+_EACH = Package("cross_val_score", partial(packages.cross_validate_each, evaluator=_LINEAR))
+
+FAMILIES = {
+    "default": [
+        Job(Fit(), "small", _forest(), first_ever=True),
+        Job(Fit(), "tall", _forest(16)),
+        Job(Fit(), "wide", _forest()),
+        Job(Fit(), "nominal", _forest()),
+        Job(Fit(), "missing", _forest()),
+        Job(Fit(), "many-class", _forest(32)),
+        Job(Fit("seeded_chc"), "small", Package("Boruta", packages.boruta, ALONE, "boruta")),
+        Job(Fit("seeded_chc"), "missing", Package("RFECV, logistic", packages.recursive)),
+        Job(Fit("gates"), "tall", _forest(16)),
+        Job(Fit("gates"), "wide", _forest()),
+    ],
+    "searches": [
+        Job(Fit("chc", "edt"), "small", _genetic("edt")),
+        Job(Fit("chc", "knn", {"trials": 500}), "missing"),
+        Job(Fit("genesis", "naive_bayes"), "many-class"),
+        Job(Fit("genesis", "dtm"), "nominal"),
+        Job(Fit("genetic_hybrid", "edt"), "wide"),
+        Job(Fit("genetic_hybrid", "cfs"), "missing"),
+        Job(Fit("forward", "knn", {"size": 6}), "small", _sequential("knn", 6), first_ever=True),
+        Job(Fit("forward", "naive_bayes", {"size": 8}), "wide"),
+        Job(Fit("forward", _LINEAR, {"size": 3}), "missing", _sequential(_LINEAR, 3)),
+        Job(
+            Fit("backward", "naive_bayes", {"size": 22}),
+            "nominal",
+            _sequential("naive_bayes", 22, "backward"),
+        ),
+        Job(Fit("backward", "edt", {"size": 30}), "missing"),
+        Job(Fit("bidirectional", "c45"), "small", first_ever=True),
+        Job(Fit("bidirectional", "consistency"), "tall"),
+        Job(Fit("floating", "knn", {"size": 5}), "small", _FLOATING),
+        Job(Fit("floating", "c45", {"size": 8}), "nominal"),
+        Job(Fit("best_first", "cfs"), "wide", _CFS),
+        Job(Fit("best_first", "dtm"), "tall"),
+        Job(Fit("beam", "distance", {"size": 8}), "wide"),
+        Job(Fit("beam", "smooth", {"size": 2}), "many-class"),
+        Job(Fit("branch_and_bound", "consistency", {"trials": 20_000}), "nominal"),
+        Job(Fit("branch_and_bound", "distance", {"size": 24, "trials": 100_000}), "many-class"),
+        Job(Fit("exhaustive", "naive_bayes", {"max_features": 5}), "small", _EXHAUSTIVE),
+        Job(Fit("exhaustive", "edt", {"max_features": 2}), "nominal"),
+        Job(Fit("random", "c45", {"draws": 10}), "tall"),
+        Job(Fit("random", "edt"), "wide"),
+        Job(Fit("ranker", "knn"), "wide"),
+        Job(Fit("ranker", "naive_bayes"), "tall"),
+        Job(Fit("hybrid", "knn", {"size": 6}), "tall"),
+        Job(Fit("hybrid", "c45", {"size": 10}), "many-class"),
+    ],
+    "subsets": [
+        Job(Subsets(_LINEAR, 150, 10), "small", _EACH),
+        Job(Subsets("edt", 10, 12), "tall"),
+        Job(Subsets("knn", 200, 1000), "wide"),
+        Job(Subsets("smooth", 30, 12), "nominal"),
+        Job(Subsets("c45", 20, 20), "missing"),
+        Job(Subsets("knn", 50, 16), "many-class"),
+    ],
+    "measures": [
+        Job(Measure("info_gain"), "tall", _INFORMATION),
+        Job(Measure("info_gain"), "wide", _numpy("info_gain")),
+        Job(Measure("gain_ratio"), "nominal", _numpy("gain_ratio")),
+        Job(Measure("gain_ratio"), "many-class", _numpy("gain_ratio")),
+        Job(Measure("symmetrical_uncertainty"), "small", _numpy("symmetrical_uncertainty")),
+        Job(Measure("symmetrical_uncertainty"), "missing", _numpy("symmetrical_uncertainty")),
+        Job(Measure("chi_squared"), "nominal", _CHI2),
+        Job(Measure("chi_squared"), "tall", _CHI2),
+        Job(Measure("t_test"), "wide", _ANOVA),
+        Job(Measure("t_test"), "missing", _ANOVA),
+        Job(Measure("distance"), "tall", _numpy("distance")),
+        Job(Measure("distance"), "many-class", _numpy("distance")),
+        Job(Measure("relieff"), "wide", _RELIEFF),
+        Job(Measure("relieff"), "many-class", _RELIEFF),
+    ],
+    "assess": [
+        Job(Assess(Fit("forward", "knn", {"size": 2})), "small", _nested(_sequential("knn", 2))),
+        Job(Assess(Fit("best_first", "cfs")), "tall", _nested(_CFS)),
+        Job(Assess(Fit("ranker", "knn", {"measure": "t_test", "size": 10})), "wide", _nested(_ANOVA)),
+        Job(Assess(Fit("best_first", "cfs")), "nominal", _nested(_CFS)),
+        Job(Assess(Fit()), "missing", _nested(_forest()._replace(n_jobs=SPREAD))),
+        Job(
+            Assess(Fit("forward", "naive_bayes", {"size": 1})),
+            "many-class",
+            _nested(_sequential("naive_bayes", 1), "naive_bayes"),
+        ),
+    ],
+    "commands": [
+        Job(Command("select"), "small", Package("forest importances", packages.select_and_assess, ALONE)),
+        Job(Command("rank"), "tall", _INFORMATION._replace(n_jobs=ALONE)),
+        Job(Command("select --no-assess"), "wide", _forest()._replace(n_jobs=SPREAD)),
+        Job(Command("select --no-assess --search best_first --evaluator cfs"), "nominal", _CFS),
+        Job(
+            Command("assess --search forward --evaluator naive_bayes --set search.size=3"),
+            "missing",
+            _nested(_sequential("naive_bayes", 3), "naive_bayes")._replace(n_jobs=ALONE),
+        ),
+        Job(Command("rank --measure relieff"), "many-class", _RELIEFF),
+    ],
+}
+JOBS = {job.name: job for jobs in FAMILIES.values() for job in jobs}

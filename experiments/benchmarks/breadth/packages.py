@@ -1,0 +1,164 @@
+"""Peers from other packages. Nothing here imports jaxfs or JAX, so a peer's script pays for neither.
+
+A peer is called with the arrays and its ``n_jobs``. scikit-learn's modules load on first use.
+"""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import sklearn
+from jaxtyping import Bool
+
+from experiments.benchmarks.breadth.tables import Arrays
+
+FOLDS, TREES = 5, 100
+ALONE, SPREAD, EITHER = (1,), (-1,), (1, -1)
+
+
+class Package(NamedTuple):
+    """A peer that does the whole job, or a share of it.
+
+    Attributes:
+        make: Builds a selector from the arrays and ``n_jobs``, or is a function that does the work itself.
+        n_jobs: The settings to try. The best one counts.
+        needs: The module without which the job is skipped.
+        share: How much of the job it does.
+        n_scored: Gives the subsets that the fitted selector scored, if its time is to be scaled to our number.
+    """
+
+    name: str
+    make: Callable[..., Any]
+    n_jobs: tuple[int, ...] = EITHER
+    needs: str = "sklearn"
+    share: float = 1.0
+    n_scored: Callable[[Any], int] | None = None
+
+    def run(self, arrays: Arrays, n_jobs: int, *masks: Bool[np.ndarray, "masks features"]) -> Any:
+        with contextlib.redirect_stdout(None):
+            made = self.make(arrays, n_jobs, *masks)
+            return made.fit(arrays.X, arrays.y) if hasattr(made, "fit") else made
+
+
+def nearest_model(evaluator: str, nominal: bool = False) -> Any:
+    """The scikit-learn classifier that is most like one of our evaluators."""
+    match evaluator:
+        case "edt" | "knn":
+            return sklearn.neighbors.KNeighborsClassifier(1 if evaluator == "edt" else 5)
+        case "smooth":
+            return sklearn.neighbors.KNeighborsClassifier(12, weights="distance")
+        case "naive_bayes":
+            return sklearn.naive_bayes.CategoricalNB() if nominal else sklearn.naive_bayes.GaussianNB()
+        case "c45":
+            return sklearn.tree.DecisionTreeClassifier(random_state=0)
+    return getattr(sklearn.linear_model, evaluator)()
+
+
+def sequential(arrays: Arrays, n_jobs: int, evaluator: str, size: int, direction: str = "forward") -> Any:
+    return sklearn.feature_selection.SequentialFeatureSelector(
+        nearest_model(evaluator, arrays.nominal),
+        n_features_to_select=size,
+        direction=direction,
+        cv=FOLDS,
+        n_jobs=n_jobs,
+    )
+
+
+def floating(arrays: Arrays, n_jobs: int, evaluator: str, size: int) -> Any:
+    from mlxtend.feature_selection import SequentialFeatureSelector
+
+    model = nearest_model(evaluator, arrays.nominal)
+    return SequentialFeatureSelector(model, size, floating=True, cv=FOLDS, n_jobs=n_jobs)
+
+
+def exhaustive(arrays: Arrays, n_jobs: int, evaluator: str, max_features: int) -> Any:
+    from mlxtend.feature_selection import ExhaustiveFeatureSelector
+
+    model = nearest_model(evaluator, arrays.nominal)
+    return ExhaustiveFeatureSelector(model, 1, max_features, print_progress=False, cv=FOLDS, n_jobs=n_jobs)
+
+
+def genetic(arrays: Arrays, n_jobs: int, evaluator: str, generations: int = 1, cv: Any = FOLDS) -> Any:
+    from sklearn_genetic import GAFeatureSelectionCV
+
+    return GAFeatureSelectionCV(
+        nearest_model(evaluator, arrays.nominal),
+        cv=cv,
+        scoring="accuracy",
+        population_size=50,
+        generations=generations,
+        refit=False,
+        verbose=False,
+        n_jobs=n_jobs,
+        random_state=0,
+    )
+
+
+def forest(arrays: Arrays, n_jobs: int, n_trees: int = TREES) -> Any:
+    model = sklearn.ensemble.RandomForestClassifier(n_trees, n_jobs=n_jobs, random_state=0)
+    return sklearn.feature_selection.SelectFromModel(model)
+
+
+def boruta(arrays: Arrays, n_jobs: int) -> Any:
+    from boruta import BorutaPy
+
+    model = sklearn.ensemble.RandomForestClassifier(max_depth=5, n_jobs=n_jobs)
+    return BorutaPy(model, n_estimators="auto", early_stopping=True, n_iter_no_change=10, random_state=0)
+
+
+def recursive(arrays: Arrays, n_jobs: int) -> Any:
+    return sklearn.feature_selection.RFECV(nearest_model("LogisticRegression"), cv=FOLDS, n_jobs=n_jobs)
+
+
+def cfs(arrays: Arrays, n_jobs: int) -> Any:
+    from fast_select import CFS
+
+    return CFS(backend="cpu", n_jobs=n_jobs)
+
+
+def relieff(arrays: Arrays, n_jobs: int) -> Any:
+    from fast_select import ReliefF
+
+    return ReliefF(n_neighbors=10, backend="cpu", n_jobs=n_jobs)
+
+
+def anova(arrays: Arrays, n_jobs: int, size: int = 10) -> Any:
+    return sklearn.feature_selection.SelectKBest(k=size)
+
+
+def mutual_information(arrays: Arrays, n_jobs: int) -> Any:
+    return sklearn.feature_selection.mutual_info_classif(
+        arrays.X, arrays.y, discrete_features=arrays.nominal, random_state=0, n_jobs=n_jobs
+    )
+
+
+def chi2(arrays: Arrays, n_jobs: int) -> Any:
+    """Over indicators of levels or bins, where a feature's values sum to Pearson's statistic."""
+    encoder = (
+        sklearn.preprocessing.OneHotEncoder if arrays.nominal else sklearn.preprocessing.KBinsDiscretizer
+    )
+    return sklearn.feature_selection.chi2(encoder().fit_transform(arrays.X), arrays.y)
+
+
+def cross_validate_each(
+    arrays: Arrays, n_jobs: int, masks: Bool[np.ndarray, "masks features"], evaluator: str
+) -> Any:
+    from joblib import Parallel, delayed
+
+    score, model = delayed(sklearn.model_selection.cross_val_score), nearest_model(evaluator, arrays.nominal)
+    return Parallel(n_jobs)(score(model, arrays.X[:, mask], arrays.y, cv=FOLDS) for mask in masks)
+
+
+def nested(
+    arrays: Arrays, n_jobs: int, make: Callable[..., Any], evaluator: str = "knn", cv: int = FOLDS
+) -> Any:
+    """Select anew in each fold. It scores one subset a fold, where ``assess`` also scores twelve rivals."""
+    pipeline = sklearn.pipeline.make_pipeline(make(arrays, n_jobs), nearest_model(evaluator, arrays.nominal))
+    return sklearn.model_selection.cross_val_score(pipeline, arrays.X, arrays.y, cv=cv)
+
+
+def select_and_assess(arrays: Arrays, n_jobs: int) -> Any:
+    """What ``jaxfs select`` does: three folds for a held-out score, and a fit on all rows."""
+    nested(arrays, n_jobs, forest, cv=3)
+    return forest(arrays, n_jobs)
