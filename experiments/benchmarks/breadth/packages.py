@@ -3,7 +3,6 @@
 A peer is called with the arrays and its ``n_jobs``. scikit-learn's modules load on first use.
 """
 
-import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -36,9 +35,8 @@ class Package(NamedTuple):
     n_scored: Callable[[Any], int] | None = None
 
     def run(self, arrays: Arrays, n_jobs: int, *masks: Bool[np.ndarray, "masks features"]) -> Any:
-        with contextlib.redirect_stdout(None):
-            made = self.make(arrays, n_jobs, *masks)
-            return made.fit(arrays.X, arrays.y) if hasattr(made, "fit") else made
+        made = self.make(arrays, n_jobs, *masks)
+        return made.fit(arrays.X, arrays.y) if hasattr(made, "fit") else made
 
 
 def nearest_model(evaluator: str, nominal: bool = False) -> Any:

@@ -37,7 +37,8 @@ def run_job(job: Job, seed: int) -> Row:
 
 def _run_library(job: Job, seed: int, folder: Path) -> Row:
     def work(*flags: str, **variables: Any) -> dict[str, Any]:
-        return json.loads(python("-m", f"{__package__}.worker", job.name, str(seed), *flags, **variables))
+        output = python("-m", f"{__package__}.worker", job.name, str(seed), *flags, **variables)
+        return json.loads(output.splitlines()[-1])  # a peer may have printed before
 
     first_ever = work("--first-call", NUMBA_CACHE_DIR=str(folder))["first_ever"] if job.first_ever else None
     if "first_ever" in (figures := work("--first-call")):  # which has now filled Numba's usual cache
