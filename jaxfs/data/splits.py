@@ -1,8 +1,10 @@
 """Turns the ``cv`` argument into rows to train on and rows to predict."""
 
 import copy
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -85,6 +87,15 @@ def with_seed(cv: Any, seed: int) -> Any:
     return cv
 
 
+def quiet_splits(splitter: Any, X: Any, y: Any, groups: Any = None) -> Iterator[Any]:
+    """The splits, without scikit-learn's warning of a rare class, which counts in the folds that hold it."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        splits = iter(splitter.split(X, y, groups))
+        first = list(islice(splits, 1))  # the warning comes with it
+    return chain(first, splits)
+
+
 def _affordable_folds(dataset: Dataset) -> int:
     n_groups = dataset.n_rows if dataset.groups is None else len(np.unique(dataset.groups))
     return max(2, min(DEFAULT_FOLDS, n_groups, int(np.bincount(dataset.labels).max())))
@@ -112,7 +123,7 @@ def _split(splitter: Any, dataset: Dataset) -> list[Any]:
     ):
         raise ValueError(f"cv={name} ignores groups. Pass a fold count, 'loo' or a group splitter.")
     try:
-        return list(splitter.split(dataset.frame, dataset.classes[dataset.labels], dataset.groups))
+        return list(quiet_splits(splitter, dataset.frame, dataset.classes[dataset.labels], dataset.groups))
     except ValueError as error:
         raise ValueError(f"cv={name} cannot split these rows: {error}") from error
 

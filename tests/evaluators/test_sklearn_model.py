@@ -168,7 +168,6 @@ def test_refuses_an_unknown_scoring(scoring):
         score(GaussianNB(), scoring=scoring)
 
 
-@pytest.mark.filterwarnings("ignore:The least populated class")
 @pytest.mark.parametrize("scoring", ["roc_auc", "neg_log_loss"])
 def test_a_class_too_rare_for_the_folds_is_named(scoring):
     rare = np.where(np.arange(150) < 3, 7, y)
