@@ -1,7 +1,7 @@
 """The outer folds of an assessment: rows that a selection never sees, nor any copy or relative of them."""
 
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import starmap
 from numbers import Integral
 from typing import Any
 
@@ -14,7 +14,7 @@ from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from jaxfs.data import screening
 from jaxfs.data.chronology import forward_folds
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.splits import Fold, make_validation
+from jaxfs.data.splits import Fold, make_validation, quiet_splits
 from jaxfs.options import check_count
 
 Blocks = Int[np.ndarray, " rows"]
@@ -23,38 +23,77 @@ _MOST_BALANCED_BLOCKS = 2_000  # StratifiedGroupKFold loops over them; more are 
 _MOST_NAMED = 10
 
 
+class OuterFolds:
+    """Folds whose training rows are made when they are asked for. Leaving one out would hold rows x rows."""
+
+    def __init__(self, folds: Iterable[Fold], rows: Int[np.ndarray, " weighted"]) -> None:
+        self.trains = _Complements(rows)
+        self.queries: list[Int[np.ndarray, " queries"]] = []
+        for train, query in folds:
+            self.trains.append(train)
+            self.queries.append(query)
+
+    def __len__(self) -> int:
+        return len(self.queries)
+
+    def __iter__(self) -> Iterator[Fold]:
+        return map(Fold, self.trains, self.queries)
+
+
+class _Complements(Sequence[np.ndarray]):
+    """Subsets of ``rows``, each held as what it lacks, unless it has an order or repeats of its own."""
+
+    def __init__(self, rows: Int[np.ndarray, " rows"]) -> None:
+        self._rows = rows
+        self._held: list[tuple[Int[np.ndarray, " held"], bool]] = []
+
+    def append(self, subset: Int[np.ndarray, " subset"]) -> None:
+        ascends = bool((np.diff(subset) > 0).all())
+        self._held.append((self._without(subset) if ascends else subset, ascends))
+
+    def __len__(self) -> int:
+        return len(self._held)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
+        held, is_complement = self._held[index]
+        return self._without(held) if is_complement else held
+
+    def _without(self, subset: Int[np.ndarray, " subset"]) -> Int[np.ndarray, " rest"]:
+        return self._rows[np.isin(self._rows, subset, invert=True)]
+
+
 def outer_folds(
     cv: Any,
     dataset: Dataset,
     blocks: Blocks,
     times: Int[np.ndarray, " rows"] | None,
     seed: int,
-) -> tuple[list[Fold], list[str]]:
+) -> tuple[OuterFolds, list[str]]:
     """The folds, and what the user should know of them. No block is on both sides of one."""
-    notices = []
+    rows = np.flatnonzero(dataset.weights)
     if isinstance(cv, Integral):
         check_count("cv", cv, 2)
-        rows = np.flatnonzero(dataset.weights)
         if times is None:
             made = _stratified(dataset.labels[rows], blocks[rows], int(cv), seed)
         else:
-            made = forward_folds(times[rows], int(cv), blocks[rows])
+            forward = forward_folds(times[rows], int(cv), blocks[rows])
             # The inner loop needs an earlier and a later time of its own.
-            made = [fold for fold in made if np.ptp(times[rows[fold.train]])] or made
-        folds, n_asked = [Fold(rows[train], rows[query]) for train, query in made], int(cv)
+            made = iter([fold for fold in forward if np.ptp(times[rows[fold.train]])] or forward)
+        splits, n_asked = (Fold(rows[train], rows[query]) for train, query in made), int(cv)
     elif times is not None:
         raise ValueError("With time, cv must be a fold count, so that each fold can follow the time order.")
     else:
         validation = make_validation(cv, dataset)
-        given = [fit for fold in validation.folds for fit, _ in validation.fits(fold)]
-        folds = [Fold(train[~np.isin(blocks[train], blocks[query])], query) for train, query in given]
-        n_asked = len(folds)
+        given = (fit for fold in validation.folds for fit, _ in validation.fits(fold))
+        splits = (Fold(train[~np.isin(blocks[train], blocks[query])], query) for train, query in given)
+        n_asked = len(validation.folds if validation.blocks is None else np.unique(validation.blocks[rows]))
 
-    folds = [fold for fold in folds if len(fold.query) and len(np.unique(dataset.labels[fold.train])) > 1]
-    if not folds:
+    usable = (fold for fold in splits if len(fold.query) and len(np.unique(dataset.labels[fold.train])) > 1)
+    if not (folds := OuterFolds(usable, rows)):
         raise ValueError("There are too few rows to hold any out and still train on two classes.")
-    if len(folds) < n_asked:
-        notices.append(f"The rows allow only {len(folds)} outer folds, not {n_asked}.")
+    notices = [f"The rows allow only {len(folds)} outer folds, not {n_asked}."] * (len(folds) < n_asked)
     return folds, [*notices, *_point_out_rare_classes(dataset, folds)]
 
 
@@ -74,7 +113,7 @@ def find_blocks(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> tup
     return connected_components(links, directed=False)[1][groups], notices
 
 
-def _stratified(labels: Int[np.ndarray, " rows"], blocks: Blocks, n_folds: int, seed: int) -> list[Fold]:
+def _stratified(labels: Int[np.ndarray, " rows"], blocks: Blocks, n_folds: int, seed: int) -> Iterator[Fold]:
     """As many folds, up to ``n_folds``, as can each hold two classes."""
     blocks_by_class = np.bincount(
         np.unique(labels + (labels.max() + 1) * blocks.astype(int)) % (labels.max() + 1)
@@ -83,19 +122,17 @@ def _stratified(labels: Int[np.ndarray, " rows"], blocks: Blocks, n_folds: int, 
     if n_folds < 2:
         raise ValueError("Holding rows out needs two classes that each have two distinct rows or groups.")
     _, firsts, block_of = np.unique(blocks, return_index=True, return_inverse=True)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")  # reported by name instead
-        if len(firsts) < min(len(labels), _MOST_BALANCED_BLOCKS):
-            splitter = StratifiedGroupKFold(n_folds, shuffle=True, random_state=seed)
-            return [Fold(*split) for split in splitter.split(labels, labels, blocks)]
-        splits = StratifiedKFold(n_folds, shuffle=True, random_state=seed).split(firsts, labels[firsts])
-        return [Fold(*(np.flatnonzero(np.isin(block_of, side)) for side in split)) for split in splits]
+    if len(firsts) < min(len(labels), _MOST_BALANCED_BLOCKS):
+        splitter = StratifiedGroupKFold(n_folds, shuffle=True, random_state=seed)
+        return starmap(Fold, quiet_splits(splitter, labels, labels, blocks))
+    splits = quiet_splits(StratifiedKFold(n_folds, shuffle=True, random_state=seed), firsts, labels[firsts])
+    return (Fold(*(np.flatnonzero(np.isin(block_of, side)) for side in split)) for split in splits)
 
 
-def _point_out_rare_classes(dataset: Dataset, folds: list[Fold]) -> Iterator[str]:
+def _point_out_rare_classes(dataset: Dataset, folds: OuterFolds) -> Iterator[str]:
     counts = np.bincount(dataset.labels[dataset.weights > 0], minlength=dataset.n_classes)
     rare = np.flatnonzero((counts > 0) & (counts < len(folds)))
-    if len(rare) and max(len(fold.query) for fold in folds) > 1:
+    if len(rare) and max(map(len, folds.queries)) > 1:
         named = ", ".join(
             f"{dataset.classes.tolist()[label]!r} ({counts[label]})" for label in rare[:_MOST_NAMED]
         )

@@ -1,3 +1,4 @@
+import weakref
 from itertools import permutations
 
 import numpy as np
@@ -8,7 +9,14 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_wine
 from sklearn.dummy import DummyClassifier
 from sklearn.feature_selection import SelectKBest
-from sklearn.model_selection import KFold, PredefinedSplit, StratifiedKFold, TimeSeriesSplit, cross_val_score
+from sklearn.model_selection import (
+    KFold,
+    PredefinedSplit,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+    TimeSeriesSplit,
+    cross_val_score,
+)
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
@@ -223,3 +231,45 @@ def test_an_unseeded_splitter_takes_the_same_seed_in_a_batch_as_apart():
     together = assess(selector, table, labels, 3, n_random=0)
     apart = assess(selector.set_params(evaluator__backend="cpu"), table, labels, 3, n_random=0)
     np.testing.assert_array_equal(together.masks, apart.masks)
+
+
+def test_the_folds_notices_reach_the_report_also_from_a_checkpoint(tmp_path):
+    values, labels = noise(90, 3)
+    table = pd.DataFrame(values).add_prefix("x").assign(leak=labels, rare=np.arange(90) == 0)
+    selector, path = FeatureSelector("gates"), tmp_path / "checkpoint"
+    report = assess(selector, table, labels, 3, n_random=0, checkpoint=path)
+    leak, constant = sorted(report.notices, reverse=True)
+    assert leak.startswith("Predicts the class almost perfectly alone: 'leak'.")
+    assert constant == "In 1 of 3 folds: Set aside as constant: 'rare'."
+    assert assess(selector, table, labels, 3, n_random=0, checkpoint=path).notices == report.notices
+    compared = compare({"gates": selector, "ranker": quick()}, table, labels, 3)
+    assert compared.attrs["notices"] == tuple(f"gates: {notice}" for notice in report.notices)
+
+
+def test_a_notice_whose_counts_vary_between_folds_is_given_once():
+    (values, labels), rows = noise(60, 3), np.r_[0:60, 0:31]
+    report = assess(FeatureSelector("gates"), values[rows], labels[rows], 3, n_random=0)
+    (notice,) = (each for each in report.notices if "Exact copies" in each)
+    assert notice.startswith("In 3 of 3 folds (the counts are one fold's): ")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("groups", [None, np.arange(178) // 2], ids=["rows", "groups"])
+def test_a_rare_class_raises_no_warning_in_either_loop(groups):
+    labels = y.where(y.index > 1, 7)
+    for cv in 3, StratifiedKFold(3) if groups is None else StratifiedGroupKFold(3):
+        assert "7 (2)" in assess(quick(cv=4), X, labels, cv, groups, n_random=0).notices[0]
+
+
+def test_a_fitted_fold_is_let_go_before_the_next(monkeypatch):
+    fitted, fit = weakref.WeakSet(), SelectKBest.fit
+    held = []
+
+    def spy(self, X, y):
+        held.append(len(fitted))
+        fitted.add(self)
+        return fit(self, X, y)
+
+    monkeypatch.setattr(SelectKBest, "fit", spy)
+    assess(SelectKBest(k=2), X, y, n_random=0)
+    assert held == [0] * 5

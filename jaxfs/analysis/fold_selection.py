@@ -1,0 +1,133 @@
+"""Fits a selector on each outer fold's training rows, and gathers what it has to say."""
+
+import re
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Int
+from sklearn.base import clone
+from sklearn.model_selection import PredefinedSplit
+from sklearn.utils.validation import has_fit_parameter
+
+from jaxfs.analysis.batching import select_together
+from jaxfs.data.chronology import forward_folds, order_in_time
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.splits import DEFAULT_FOLDS, PerRun
+from jaxfs.engine.checkpoint import Checkpoint
+from jaxfs.engine.provenance import plain
+from jaxfs.estimators.selector import FeatureSelector
+from jaxfs.options import check_count
+
+_FIGURE = re.compile(r"(?<= )\d[\d,]*(?=[ .])")
+
+
+@dataclass(frozen=True)
+class FoldSelections:
+    """Yields each fold's subset when it is asked for: a model that cannot work then fails after one search."""
+
+    selector: Any
+    dataset: Dataset
+    trains: Sequence[Int[np.ndarray, " train"]]
+    times: Int[np.ndarray, " rows"] | None
+    seed: int
+    checkpoint: Checkpoint
+    _notices_by_fold: list[list[str]] = field(default_factory=list)
+
+    def __iter__(self) -> Iterator[list[bool]]:
+        clones, batch = [self._clone(rows) for rows in self.trains], self.checkpoint.part("together")
+        # Folds that were begun one by one, on another device, go on so.
+        if not self.checkpoint.part("fold0").begun and (
+            masks := batch.once(lambda: plain(select_together(clones, self.dataset, self.trains, batch)))
+        ):
+            yield from masks
+            return
+        for index, rows in enumerate(self.trains):
+            part, kept = self.checkpoint.part(f"fold{index}"), self.checkpoint.part(f"notices{index}")
+            mask, notices = part.outcome, kept.outcome or []
+            if mask is None:
+                mask, notices = self._select(rows, part.part("search"))
+                kept.finish(notices)
+                part.finish(mask)
+            self._notices_by_fold.append(notices)
+            yield mask
+
+    def notices(self, known: Container[str]) -> Iterator[str]:
+        """Once the folds are done: what the selector could not heed, and what else it pointed out."""
+        for name in self._row_options(np.arange(0)):
+            if not has_fit_parameter(self.selector, name):
+                yield (
+                    f"{type(self.selector).__name__} takes no {name}, so only the outer folds and the final "
+                    "model heed them."
+                )
+        alike = defaultdict(list)  # notices that differ only in their counts of rows
+        for notice in chain.from_iterable(self._notices_by_fold):
+            if notice not in known:
+                alike[notice if "'" in notice.partition(".")[0] else _FIGURE.sub("", notice)].append(notice)
+        n_folds = len(self.trains)
+        for first, *others in alike.values():
+            if others == [first] * (n_folds - 1):
+                yield first
+            else:
+                varies = " (the counts are one fold's)" * any(other != first for other in others)
+                yield f"In {1 + len(others)} of {n_folds} folds{varies}: {first}"
+
+    def _clone(self, rows: Int[np.ndarray, " train"]) -> Any:
+        if self.times is None:
+            selector = clone(self.selector)
+        else:
+            selector = in_time_order(self.selector, self.times[rows], self._row_options(rows).get("groups"))
+        if selector.get_params(deep=False).get("random_state", self.seed) is None:
+            selector.set_params(random_state=self.seed)
+        return selector
+
+    def _select(
+        self, rows: Int[np.ndarray, " train"], checkpoint: Checkpoint
+    ) -> tuple[list[bool], list[str]]:
+        """Fit on a table of these rows alone, so that nothing in the selector can learn from the others."""
+        selector, options = self._clone(rows), self._row_options(rows)
+        if own := isinstance(selector, FeatureSelector):
+            selector.set_params(checkpoint=checkpoint or None)
+        y = pd.Categorical.from_codes(self.dataset.labels[rows], self.dataset.classes)
+        options = {name: value for name, value in options.items() if has_fit_parameter(selector, name)}
+        selector.fit(self.dataset.frame.iloc[rows], pd.Series(y), **options)
+        return np.asarray(selector.get_support()).tolist(), list(selector.result_.notices) if own else []
+
+    def _row_options(self, rows: Int[np.ndarray, " train"]) -> dict[str, np.ndarray]:
+        dataset = self.dataset
+        weights = None if np.isin(dataset.weights, (0, 1)).all() else dataset.weights
+        options = {"groups": dataset.groups, "sample_weight": weights}
+        return {name: column[rows] for name, column in options.items() if column is not None}
+
+
+def in_time_order(selector: Any, time: Any, groups: Any = None) -> Any:
+    """A clone of the selector whose own folds train on earlier rows and predict later ones.
+
+    It must be fitted on the rows that ``time`` and ``groups`` describe.
+    """
+    selector = clone(selector)
+    if "cv" not in (options := selector.get_params(deep=False)):
+        return selector
+    n_folds = DEFAULT_FOLDS if options["cv"] is None or options["cv"] == "auto" else options["cv"]
+    if not isinstance(n_folds, Integral):
+        raise ValueError(f"With time, the selector's cv must be 'auto' or a fold count, not {n_folds!r}.")
+    check_count("cv", n_folds, 2)
+    blocks = None if groups is None else pd.factorize(np.asarray(groups))[0]
+    return selector.set_params(cv=forward_folds(order_in_time(time, len(time)), int(n_folds), blocks))
+
+
+def check_selector(selector: Any) -> None:
+    if isinstance(selector, type) or not hasattr(selector, "get_support"):
+        raise ValueError(f"Expected a feature selector, such as FeatureSelector(), not {selector!r}.")
+    cv = getattr(selector, "cv", None)
+    for each in cv.cvs if isinstance(cv, PerRun) else [cv]:
+        if isinstance(each, Iterable | PredefinedSplit) and not isinstance(each, str):
+            raise ValueError(
+                "The selector's cv holds fixed row indices, which mean other rows inside each outer fold. "
+                "Give it a fold count, 'loo' or a splitter."
+            )

@@ -1,0 +1,145 @@
+"""The folds, model and score that selectors are assessed by, and the assessment of one."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from time import perf_counter
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Int
+
+from jaxfs.analysis.assessment import SCORES, Assessment
+from jaxfs.analysis.final_model import FinalModel
+from jaxfs.analysis.fold_selection import FoldSelections, check_selector
+from jaxfs.analysis.outer_folds import OuterFolds, find_blocks, outer_folds
+from jaxfs.data import screening
+from jaxfs.data.chronology import order_in_time
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.splits import Fold, Validation
+from jaxfs.engine.checkpoint import Checkpoint
+from jaxfs.engine.provenance import digest, fingerprint
+from jaxfs.estimators.constraints import make_space
+from jaxfs.estimators.selector import FeatureSelector, settings_of, settle_seed
+from jaxfs.evaluators.base import Task
+from jaxfs.evaluators.scoring import resolve_scoring
+from jaxfs.evaluators.uncertainty import standard_errors
+from jaxfs.kernels.threads import count_threads
+
+
+@dataclass(frozen=True)
+class Study:
+    """What the selectors under assessment share.
+
+    Attributes:
+        blocks: Rows that are one observation, being a group or copies.
+        columns: What "all features" means.
+    """
+
+    task: Task
+    folds: OuterFolds
+    blocks: Int[np.ndarray, " rows"]
+    columns: Bool[np.ndarray, " features"]
+    times: Int[np.ndarray, " rows"] | None
+    model: FinalModel
+    seed: int
+    notices: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        selectors: list[Any],
+        dataset: Dataset,
+        cv: Any,
+        model: FinalModel,
+        scoring: Any,
+        time: Any,
+        random_state: Any,
+        checkpoint: Checkpoint,
+    ) -> Self:
+        for selector in selectors:
+            check_selector(selector)
+        if checkpoint:
+            settings = {str(index): _settings(selector) for index, selector in enumerate(selectors)}
+            checkpoint.claim(data=fingerprint(dataset), model=model, scoring=scoring, selector=settings)
+        seed, columns = settle_seed(random_state, checkpoint), _usable_columns(selectors, dataset)
+        times = None if time is None else order_in_time(time, dataset.n_rows)
+        blocks, notices = find_blocks(dataset, columns)
+        folds, fold_notices = outer_folds(cv, dataset, blocks, times, seed)
+        checkpoint.claim(time=None if times is None else digest([times]))
+        checkpoint.claim_folds(folds)
+        notices += [*fold_notices, *checkpoint.notices()]
+        if max(map(len, folds.trains)) > (most_rows := model.most_rows(dataset)):
+            notices.append(
+                f"{model.name} is trained and scored on samples of up to {most_rows:,} rows a fold."
+            )
+        if scoring == "auto" and isinstance(selectors[0], FeatureSelector):
+            scoring = selectors[0].scoring
+        n_threads = count_threads(getattr(selectors[0], "n_jobs", None))
+        task = Task(dataset, (), resolve_scoring(scoring, dataset), n_threads)
+        return cls(task, folds, blocks, columns, times, model, seed, notices)
+
+    def assess(self, selector: Any, n_random: int, checkpoint: Checkpoint) -> Assessment:
+        checkpoint.claim(n_random=n_random)
+        dataset = self.task.dataset
+        by_fold = FoldSelections(selector, dataset, self.folds.trains, self.times, self.seed, checkpoint)
+        selections = iter(by_fold)
+        masks, rows, seconds = [], [], 0.0
+        for index, fold in enumerate(self.folds):
+            started = perf_counter()
+            masks.append(mask := np.array(next(selections)))
+            seconds += checkpoint.part(f"seconds{index}").once(
+                partial(float, perf_counter() - started)
+            ) / len(self.folds)
+            scores = checkpoint.part(f"scores{index}").once(
+                partial(self._scores, index, fold, mask, n_random)
+            )
+            rows.append((*scores, mask.sum(), *map(len, fold)))
+        folds = pd.DataFrame(rows, columns=[*SCORES, "size", "train_rows", "query_rows"])
+        means = folds[["score", "baseline_score"]].mean()
+        blocked = replace(dataset, groups=self.blocks)
+        validation = Validation(tuple(Fold(np.arange(0), query) for query in self.folds.queries))
+        errors = standard_errors(
+            replace(self.task, dataset=blocked, validations=[validation]), means.to_numpy()
+        )
+        return Assessment(
+            folds.rename_axis("fold"),
+            np.array(masks),
+            seconds,
+            dict(zip(means.index, errors.tolist(), strict=True)),
+            dataset.schema.names,
+            str(self.task.scoring),
+            self.model.name,
+            self.seed,
+            (*self.notices, *by_fold.notices(self.notices)),
+        )
+
+    def _scores(
+        self, index: int, fold: Fold, mask: Bool[np.ndarray, " features"], n_random: int
+    ) -> list[float]:
+        """One fold's ``SCORES``."""
+        # The model's stream is its own, so that every method meets the same sample of a tall table.
+        subset_rng, model_rng = np.random.default_rng([self.seed, index]).spawn(2)
+        drawn = np.zeros((n_random, len(mask)), bool)
+        for each in drawn:
+            each[subset_rng.permutation(np.flatnonzero(self.columns))[: mask.sum()]] = True
+        rivals = np.vstack([mask, self.columns, np.zeros_like(mask), drawn])
+        score, baseline, majority, *random = self.model.score(self.task, fold, rivals, model_rng)
+        return list(map(float, (score, baseline, np.mean(random) if random else np.nan, majority)))
+
+
+def _settings(selector: Any) -> Any:
+    if not isinstance(selector, FeatureSelector):
+        return selector
+    return settings_of(selector) | {"random_state": selector.random_state}
+
+
+def _usable_columns(selectors: list[Any], dataset: Dataset) -> Bool[np.ndarray, " features"]:
+    """Leave out what every selector excludes, and row ids: either could be a leak that no one would use."""
+    allowed = included = np.zeros(dataset.n_features, bool)
+    for selector in selectors:
+        own = isinstance(selector, FeatureSelector)
+        space = make_space(selector if own else FeatureSelector(), dataset.schema.names)
+        allowed, included = allowed | space.free, included | space.included
+    usable = included | allowed & ~screening.row_ids(dataset)
+    return usable if usable.any() else allowed
