@@ -63,20 +63,6 @@ def sequential(arrays: Arrays, n_jobs: int, evaluator: str, size: int, direction
     )
 
 
-def floating(arrays: Arrays, n_jobs: int, evaluator: str, size: int) -> Any:
-    from mlxtend.feature_selection import SequentialFeatureSelector
-
-    model = nearest_model(evaluator, arrays.nominal)
-    return SequentialFeatureSelector(model, size, floating=True, cv=FOLDS, n_jobs=n_jobs)
-
-
-def exhaustive(arrays: Arrays, n_jobs: int, evaluator: str, max_features: int) -> Any:
-    from mlxtend.feature_selection import ExhaustiveFeatureSelector
-
-    model = nearest_model(evaluator, arrays.nominal)
-    return ExhaustiveFeatureSelector(model, 1, max_features, print_progress=False, cv=FOLDS, n_jobs=n_jobs)
-
-
 def genetic(arrays: Arrays, n_jobs: int, evaluator: str, generations: int = 1, cv: Any = FOLDS) -> Any:
     from sklearn_genetic import GAFeatureSelectionCV
 

@@ -33,6 +33,8 @@ _IMPORTS = "jaxfs.analysis.nested", "jaxfs.estimators.score_features"
 def time_job(job: Job, seed: int, first_call_only: bool = False) -> dict[str, Any]:
     """The job's figures. If Numba had to compile, only the first call is timed."""
     X, y = generate(KINDS[job.table], seed)
+    if job.same_model:
+        X = Arrays.of(X, y).X  # so that the model has the same work on both sides
     call = partial(job.ours, X, y)
     with install_recorder("numba:compile") as compiles:
         cold = seconds_of(call)
