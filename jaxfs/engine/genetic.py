@@ -16,6 +16,7 @@ from jaxfs.engine.stepper import Trace
 from jaxfs.evaluators.base import DeviceLoss, Objective
 from jaxfs.kernels.arrays import LOSS_STEP, AnyArray
 from jaxfs.kernels.compiling import jit_recent
+from jaxfs.kernels.devices import replicate
 from jaxfs.searches.base import Standing, Stop
 from jaxfs.searches.genetic import GeneticSearch, Proposal, State
 from jaxfs.searches.space import Space
@@ -27,7 +28,10 @@ _Carry = tuple[State[Any], Records, Trace, Array]  # the last counts the steps t
 
 
 class CompiledStepper:
-    """Runs many generations in each compiled call, with the loss inside it. Each seed gets ``n_runs`` runs."""
+    """Runs many generations in each compiled call, with the loss inside it. Each seed gets ``n_runs`` runs.
+
+    Every device breeds the same generation, which costs little, and the loss deals its masks out among them.
+    """
 
     def __init__(
         self,
@@ -38,10 +42,9 @@ class CompiledStepper:
         n_runs: int,
     ) -> None:
         streams = _streams(seed, n_runs)
-        self._fixed = search, *jax.device_put((space, loss, streams))
-        self._space, self._states = space, _init(search, space, streams)
-        blank = Records.blank(space)
-        self._records = jax.device_put(blank._replace(losses=blank.losses.astype(np.float32)))
+        self._fixed = search, *replicate((space, loss, streams))
+        self._space, blank = space, Records.blank(space)
+        self.restore(_init(search, space, streams), blank._replace(losses=blank.losses.astype(np.float32)))
 
     def shares(self) -> Float[np.ndarray, " features"] | None:
         return _shares(self._states, self._space)
@@ -54,7 +57,7 @@ class CompiledStepper:
         return self._states, self._records
 
     def restore(self, states: State[Any], records: Records) -> None:
-        self._states, self._records = jax.device_put((states, records))
+        self._states, self._records = replicate((states, records))
 
     def advance(self, max_steps: int) -> tuple[Standing, Trace]:
         self._states, self._records, trace, n_steps = _run(

@@ -2,24 +2,24 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from operator import itemgetter
 from typing import ClassVar, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.base import Objective, Task
+from jaxfs.evaluators.on_device import DeviceObjective, TalliedLoss
 from jaxfs.evaluators.scaling import MISSING_RULES, SCALES, column_kinds, scale_fold
 from jaxfs.evaluators.scoring import SCORERS, TallyScorer, make_scorer
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
-from jaxfs.kernels.arrays import pad_to, round_up
+from jaxfs.kernels.devices import Live, Masks, pad_masks
 from jaxfs.kernels.neighbours.cpu import CpuKernel
 from jaxfs.kernels.neighbours.device import DeviceKernel, choose_backend
-from jaxfs.kernels.threads import run_ranges
 from jaxfs.options import check_choice
 
 _TALLIED = [name for name, scorer in SCORERS.items() if issubclass(scorer, TallyScorer)]
@@ -54,7 +54,7 @@ class NeighbourEvaluator(Wrapper):
         # The device counts predictions, not probabilities, and stacks only validations of one shape.
         stackable = len({len(each.folds) for each in task.validations}) == 1
         if choose_backend(self.backend) != "cpu" and task.scoring in _TALLIED and stackable:
-            return _DeviceObjective(self.loss(task))
+            return self.loss(task).objective()
         return super().bind(task)
 
     def loss(self, task: Task) -> "NeighbourLoss":
@@ -70,7 +70,7 @@ class NeighbourEvaluator(Wrapper):
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class NeighbourLoss:
+class NeighbourLoss(TalliedLoss):
     """The loss as a pytree. The kernel holds each validation's folds in turn, and the scorers are stacked."""
 
     kernel: DeviceKernel
@@ -96,23 +96,11 @@ class NeighbourLoss:
         scorers = [make_scorer(task.scoring, dataset, each, n_queries) for each in task.validations]
         return cls(kernel, jax.device_put(jax.tree.map(lambda *each: np.stack(each), *scorers)))
 
-    def __call__(
-        self,
-        masks: Bool[Array, "*runs population features"],
-        live: Bool[Array, "*runs population"] | None = None,
-    ) -> Float[Array, "*runs population"]:
-        """1 - score. Masks that are not ``live`` are skipped, and their losses mean nothing."""
-        live = jnp.ones(masks.shape[:-1], bool) if live is None else live
-        n_validations = len(self.scorers.labels)
-        tallies = self.tally(
-            masks.reshape(n_validations, -1, masks.shape[-1]), live.reshape(n_validations, -1)
-        )
-        return jax.vmap(type(self.scorers).losses)(self.scorers, tallies).reshape(live.shape)
+    @property
+    def n_validations(self) -> int:
+        return len(self.scorers.labels)
 
-    @jax.jit
-    def tally(
-        self, masks: Bool[Array, "validations masks features"], live: Bool[Array, "validations masks"]
-    ) -> Int[Array, "validations masks ..."]:
+    def tally(self, masks: Masks, live: Live) -> Int[Array, "validations masks ..."]:
         """Predict every fold and count, in as many batches as memory asks for."""
         (n_validations, n_folds, _), n_masks = self.scorers.labels.shape, live.shape[1]
 
@@ -126,48 +114,16 @@ class NeighbourLoss:
             return tally_batch((masks, live))
 
         def in_batches(array: Array) -> Array:
-            widths = [(0, 0), (0, round_up(n_masks, n_batches) - n_masks), *[(0, 0)] * (array.ndim - 2)]
-            return jnp.stack(jnp.split(jnp.pad(array, widths), n_batches, axis=1))
+            padded = pad_masks(array, n_batches)
+            return padded.reshape(n_validations, n_batches, -1, *array.shape[2:]).swapaxes(0, 1)
 
-        return jnp.concatenate(lax.map(tally_batch, (in_batches(masks), in_batches(live))), axis=1)[
-            :, :n_masks
-        ]
+        tallies = lax.map(tally_batch, (in_batches(masks), in_batches(live)))
+        return lax.collapse(tallies.swapaxes(0, 1), 1, 3)[:, :n_masks]
 
+    def losses(self, tallies: Int[Array, "validations masks ..."]) -> Float[Array, "validations masks"]:
+        return jax.vmap(type(self.scorers).losses)(self.scorers, tallies)
 
-class _DeviceObjective(Objective):
-    _FEWEST_MASKS = 64  # batches grow from here by fours, so that few sizes are compiled
-    _IN_FLIGHT = 3  # batches, so that the device works while the host copies
-
-    def __init__(self, loss: NeighbourLoss) -> None:
-        self.backend, self.device_loss, self._loss = loss.kernel.backend, loss, loss
-
-    @cached_property
-    def _scorers(self) -> TallyScorer:
-        return jax.device_get(self._loss.scorers)
-
-    def score(
-        self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
-    ) -> Float[np.ndarray, " masks"]:
-        size, n_validations = self._FEWEST_MASKS, len(self._scorers.labels)
-        while size < len(masks):
-            size *= 4
-        size = min(size, self._loss.kernel.most_masks)
-        own = np.arange(n_validations)[:, None] == validation
-
-        scorer, scores = (
-            jax.tree.map(lambda stacked: stacked[validation], self._scorers),
-            np.empty(len(masks)),
-        )
-
-        def score_batches(start: int, stop: int) -> None:
-            for rows in (slice(batch * size, (batch + 1) * size) for batch in range(start, stop)):
-                count = len(scores[rows])
-                padded = masks[rows] if count == size else pad_to(masks[rows], size)
-                every = np.broadcast_to(padded, (n_validations, *padded.shape))
-                tallies = np.asarray(self._loss.tally(every, own & (np.arange(size) < count)))
-                scores[rows] = scorer.finish(tallies[validation, :count])
-
-        score_batches(0, 1)  # alone, since it may have to compile
-        n_later = -(-len(masks) // size) - 1
-        run_ranges(lambda start, stop: score_batches(start + 1, stop + 1), n_later, self._IN_FLIGHT)
-        return scores
+    def objective(self) -> DeviceObjective:
+        on_host = jax.device_get(self.scorers)
+        finishes = [jax.tree.map(itemgetter(each), on_host).finish for each in range(self.n_validations)]
+        return DeviceObjective(self, finishes, self.kernel.most_masks, self.kernel.backend)

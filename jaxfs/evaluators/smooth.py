@@ -1,6 +1,6 @@
 """Neighbours whose votes fade with distance: the evaluator behind the default selector."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import jax
@@ -11,19 +11,21 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import Validation
 from jaxfs.evaluators.base import Objective, Task
+from jaxfs.evaluators.on_device import DeviceObjective, TalliedLoss
 from jaxfs.evaluators.scaling import MISSING_RULES, SCALES, column_kinds, scale_fold
 from jaxfs.evaluators.scoring import SCORERS
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
-from jaxfs.kernels.arrays import LOSS_STEP, pad_to, round_up
+from jaxfs.kernels.arrays import LOSS_STEP
+from jaxfs.kernels.devices import Live, Masks
 from jaxfs.kernels.neighbours.device import choose_backend
 from jaxfs.kernels.neighbours.smooth import WHOLE_LOSS, Truth
 from jaxfs.kernels.neighbours.smooth_cpu import SmoothCpuKernel
-from jaxfs.kernels.neighbours.smooth_xla import MASKS_PER_TILE, SmoothDeviceKernel
+from jaxfs.kernels.neighbours.smooth_xla import SmoothDeviceKernel
 from jaxfs.kernels.neighbours.table import Table
 from jaxfs.options import check_choice, check_count
 
 BRIER = "brier"
-_MOST_DEVICE_TABLES = 16  # each is compiled apart
+_MOST_MASKS = 1024  # sent to a device at once
 
 
 class SmoothNeighbours(Wrapper):
@@ -66,17 +68,21 @@ class SmoothNeighbours(Wrapper):
         if task.scoring != BRIER:
             return super().bind(task)
         validations = [self._folds(task.dataset, each) for each in task.validations]
-        if backend == "cpu" or sum(map(len, validations)) > _MOST_DEVICE_TABLES:
+        if backend == "cpu" or len(set(map(len, validations))) > 1:
             return _CpuObjective(validations, self.k, task.n_threads)
-        kernels = [[SmoothDeviceKernel.of(*fold, self.k) for fold in folds] for folds in validations]
-        return _DeviceObjective(SmoothLoss(kernels))
+        kernel = SmoothDeviceKernel.of([fold for folds in validations for fold in folds], self.k)
+        most_masks = max(1, min(_MOST_MASKS, kernel.tile // (len(kernel.unit) * task.dataset.n_features)))
+        loss = SmoothLoss(kernel, len(validations[0]))
+        return DeviceObjective(loss, [_score_of] * len(validations), most_masks, "xla")
 
     def _folds(self, dataset: Dataset, validation: Validation) -> list[tuple[Table, Truth]]:
-        folds = []
+        folds, kinds = [], column_kinds(dataset)
         for train, query in validation.folds:
             blocks = None if validation.blocks is None else validation.blocks[train]
             shares = dataset.weights[query] / dataset.weights[query].sum() / len(validation.folds)
-            table = self._table(dataset.take(train), dataset.values[query], blocks)
+            table = scale_fold(
+                dataset.take(train), dataset.values[query], kinds, self.scale, self.missing, blocks
+            )
             folds.append((table, Truth.of(dataset.labels[query], shares)))
         return folds
 
@@ -103,40 +109,29 @@ class _CpuObjective(Objective):
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
     ) -> Float[np.ndarray, " masks"]:
         losses = [kernel.losses(masks, truth) for kernel, truth in self._validations[validation]]
-        return 1 - np.sum(losses, axis=0) / WHOLE_LOSS
+        return _score_of(np.sum(losses, axis=0))
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class SmoothLoss:
-    """Half the Brier score as a pytree, with a kernel for each fold of each validation."""
+class SmoothLoss(TalliedLoss):
+    """Half the Brier score as a pytree. The kernel holds each validation's folds in turn."""
 
-    kernels: list[list[SmoothDeviceKernel]]
+    kernel: SmoothDeviceKernel
+    n_folds: int = field(metadata={"static": True})
 
-    def __call__(
-        self, masks: Bool[Array, "runs population features"], live: Bool[Array, "runs population"]
-    ) -> Float[Array, "runs population"]:
-        by_validation = masks.reshape(len(self.kernels), -1, masks.shape[-1])
-        losses = jnp.stack([self.whole_losses(each, index) for index, each in enumerate(by_validation)])
+    @property
+    def n_validations(self) -> int:
+        return len(self.kernel.unit) // self.n_folds
+
+    def tally(self, masks: Masks, live: Live) -> Int[Array, "validations masks"]:
+        losses = self.kernel.losses(*(jnp.repeat(each, self.n_folds, axis=0) for each in (masks, live)))
+        return losses.reshape(self.n_validations, self.n_folds, -1).sum(axis=1, dtype=jnp.int32)
+
+    def losses(self, tallies: Int[Array, "validations masks"]) -> Float[Array, "validations masks"]:
         step = int(LOSS_STEP * WHOLE_LOSS)
-        return ((losses + step // 2) // step).astype(jnp.float32).reshape(live.shape) * LOSS_STEP
-
-    def whole_losses(self, masks: Bool[Array, "masks features"], validation: int) -> Int[Array, " masks"]:
-        losses = [kernel.losses(masks) for kernel in self.kernels[validation]]
-        return jnp.stack(losses).sum(axis=0, dtype=jnp.int32)
+        return ((tallies + step // 2) // step).astype(jnp.float32) * LOSS_STEP
 
 
-class _DeviceObjective(Objective):
-    backend = "xla"
-
-    def __init__(self, loss: SmoothLoss) -> None:
-        self.device_loss = self._loss = loss
-
-    def score(
-        self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
-    ) -> Float[np.ndarray, " masks"]:
-        batches = pad_to(masks, round_up(len(masks), MASKS_PER_TILE)).reshape(
-            -1, MASKS_PER_TILE, masks.shape[1]
-        )
-        losses = [self._loss.whole_losses(jnp.asarray(batch), validation) for batch in batches]
-        return 1 - np.concatenate(jax.device_get(losses))[: len(masks)] / WHOLE_LOSS
+def _score_of(losses: Int[np.ndarray, " masks"]) -> Float[np.ndarray, " masks"]:
+    return 1 - losses / WHOLE_LOSS

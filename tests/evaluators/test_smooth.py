@@ -4,10 +4,10 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from jaxfs import SmoothNeighbours, score_subsets
+from jaxfs import SmoothNeighbours, memory_budget, score_subsets
 from jaxfs.data.dataset import Dataset
 from jaxfs.estimators.subsets import make_task
-from jaxfs.kernels.neighbours import smooth, smooth_xla
+from jaxfs.kernels.neighbours import smooth
 
 N_ROWS, K = 150, 5
 rng = np.random.default_rng(0)
@@ -58,8 +58,7 @@ def bind(backend, cv, groups=None, n_jobs=1):
 
 @pytest.mark.parametrize("backend", ["cpu", "xla"])
 @pytest.mark.parametrize("validation", ["rows", "groups", "hold-outs"])
-def test_the_brier_score_equals_a_brute_force(backend, validation, monkeypatch):
-    monkeypatch.setattr(smooth_xla, "_VALUES_PER_TILE", 200_000)  # four tiles, the last one padded
+def test_the_brier_score_equals_a_brute_force(backend, validation):
     groups = ROWS % 7 if validation == "groups" else None
     folds = HOLD_OUTS if validation == "hold-outs" else [(ROWS, ROWS)]
     blocks = ROWS if groups is None else groups
@@ -74,6 +73,20 @@ def test_a_score_does_not_depend_on_its_batch_or_the_threads(backend):
     alone = [objective.score(mask[None])[0] for mask in MASKS]
     shuffled = np.random.default_rng(1).integers(0, len(MASKS), 300)
     assert bind(backend, "loo", n_jobs=3).score(MASKS[shuffled]).tolist() == np.take(alone, shuffled).tolist()
+
+
+def test_xla_equals_the_cpu_on_a_larger_table_and_no_budget_changes_it():
+    rng = np.random.default_rng(2)
+    X, y = rng.normal(size=(900, 40)).round(1), rng.integers(0, 4, 900)
+    masks = rng.random((7, 40)) < np.linspace(0.05, 1, 7)[:, None]
+
+    def scores(backend):
+        return score_subsets(X, y, masks, SmoothNeighbours(backend=backend), "loo", "brier")
+
+    roomy = scores("xla")
+    np.testing.assert_allclose(roomy, scores("cpu"), atol=2e-6)
+    with memory_budget("3MB"):
+        assert scores("xla").tolist() == roomy.tolist()
 
 
 def test_the_device_loss_is_the_score_inside_compiled_code():

@@ -148,6 +148,7 @@ def test_whole_numbers_and_levels_equal_the_brute_force(name, backend):
         ("bytes", 5),
         ("heavy ties", 5),
         ("weights", 5),
+        ("levels", 4),
         ("missing is far", 2),
         ("leave a group out", 150),
         ("two rows", 5),
@@ -220,6 +221,16 @@ def test_large_float_tables_keep_the_contract(n_train, n_queries, n_features, ba
     for mask, query in np.argwhere(wrong):
         nearest, next_nearest = np.sort(case.distances(masks[mask])[query])[:2]
         assert next_nearest <= nearest * (1 + 1e-4)
+
+
+@pytest.mark.parametrize("backend", ["xla", "hopper"])
+@pytest.mark.parametrize("high", [5, 5000])
+def test_k_nearest_on_a_table_too_tall_to_stay_in_shared_memory(high, backend):
+    rng = np.random.default_rng(14)
+    values = rng.integers(0, high, (2200, 3)) // [1, 2, 3]
+    case = Case(values, values[:, 0] * 3 // high ^ (rng.random(2200) < 0.3), 2140)
+    masks = some_masks(rng, 3)[1:3]
+    np.testing.assert_array_equal(predict(backend, case, masks, 5), case.expected(masks, 5))
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Self
 
 import jax
 from jaxtyping import Array, Bool, Int
 
+from jaxfs.kernels.devices import most_values
 from jaxfs.kernels.neighbours import hopper, xla
 from jaxfs.kernels.neighbours.lanes import Lanes, stack_in_lanes
 from jaxfs.kernels.neighbours.product import Product, is_exact, make_product, mask_terms
@@ -16,13 +18,14 @@ from jaxfs.options import check_choice
 
 BACKENDS = ("auto", "cpu", "xla", "hopper")
 
-# How many float32 values one step may hold: enough to fill an accelerator, and few enough for a CPU's caches.
-_CPU_TILE, _ACCELERATOR_TILE = 2**21, 2**27
 _MOST_MASKS = 2**15  # within the limit on a CUDA grid's middle axis
 
 
 def hopper_is_available() -> bool:
-    return getattr(jax.devices()[0], "compute_capability", None) == "9.0" and jax.__version_info__ >= (0, 11)
+    return getattr(jax.local_devices()[0], "compute_capability", None) == "9.0" and jax.__version_info__ >= (
+        0,
+        11,
+    )
 
 
 def choose_backend(backend: str) -> str:
@@ -51,17 +54,18 @@ class DeviceKernel:
     def of(cls, tables: Sequence[Table], k: int, backend: str) -> Self:
         lanes = stack_in_lanes(tables)
         on_device = jax.device_put(lanes)
-        product = make_product(lanes, on_device)
+        n_classes = len(tables[0].class_sizes)
+        product = make_product(lanes, on_device, n_classes)
         (_, n_lanes, depth), (_, n_queries, width) = lanes.weights.shape, product.queries.shape
         return cls(
             on_device,
             product,
             min(k, n_lanes * depth),
-            len(tables[0].class_sizes),
+            n_classes,
             any(table.leaves_out for table in tables),
             is_exact(lanes),
-            _CPU_TILE if jax.default_backend() == "cpu" else _ACCELERATOR_TILE,
-            hopper.make_plan(depth, n_lanes, width, n_queries) if backend == "hopper" else None,
+            most_values(),
+            hopper.make_plan(depth, n_lanes, width, n_queries, k) if backend == "hopper" else None,
         )
 
     @property
@@ -72,7 +76,8 @@ class DeviceKernel:
     def most_masks(self) -> int:
         """How many masks a table one call of ``predict`` should be given."""
         n_tables, n_train, width = self.product.keys.shape
-        per_mask = n_train + width + self.product.queries.shape[1] * self.lanes.classes.shape[1] // 16
+        per_query = self.lanes.classes.shape[1] // 16 + self.n_classes * (self.k > 1)
+        per_mask = n_train + width + self.product.queries.shape[1] * per_query
         return max(1, min(_MOST_MASKS, self.tile // (n_tables * per_mask)))
 
     def predict(
@@ -80,26 +85,17 @@ class DeviceKernel:
     ) -> Int[Array, "tables masks queries"]:
         """Each query's class under each live mask. The predictions of other masks mean nothing."""
         terms = mask_terms(self.product, masks, self.exact)
-        if self.plan is None:
-            n_lanes = self.lanes.classes.shape[1]
-            shortlists = xla.shortlist(
-                self.product,
-                terms,
-                live,
-                k=self.k,
-                n_lanes=n_lanes,
-                leaves_out=self.leaves_out,
-                most_distances=self.tile,
-            )
-        else:
-            shortlists = hopper.shortlist(
-                self.product, terms, live, k=self.k, leaves_out=self.leaves_out, plan=self.plan
-            )
+        look = (
+            partial(xla.look, most_distances=self.tile)
+            if self.plan is None
+            else partial(hopper.look, plan=self.plan)
+        )
+        sighting = look(self.product, terms, live, k=self.k, leaves_out=self.leaves_out)
         return settle(
             self.lanes,
             masks,
             live,
-            shortlists,
+            sighting,
             k=self.k,
             n_classes=self.n_classes,
             exact=self.exact,

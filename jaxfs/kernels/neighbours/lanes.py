@@ -45,8 +45,8 @@ def stack_in_lanes(tables: Sequence[Table]) -> Lanes:
     depth = -(-int(sizes.sum(axis=1).max()) // n_lanes)
     while (-(-sizes // depth)).sum(axis=1).max() > n_lanes:
         depth += 1
-    depth = _coarse(depth)
-    n_queries = QUERY_MULTIPLE * _coarse(
+    depth = coarse(depth)
+    n_queries = QUERY_MULTIPLE * coarse(
         -(-max(len(table.queries.high) for table in tables) // QUERY_MULTIPLE)
     )
 
@@ -67,6 +67,6 @@ def stack_in_lanes(tables: Sequence[Table]) -> Lanes:
     return Lanes._make([*stacked, tables[0].kinds, whole, unit])
 
 
-def _coarse(count: int) -> int:
+def coarse(count: int) -> int:
     """Round up to five significant bits, which wastes at most a sixteenth."""
     return round_up(count, 1 << max(0, count.bit_length() - 5))

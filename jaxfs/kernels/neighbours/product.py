@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Float, Float16, Float32, Int
+from jaxtyping import Array, Bool, Float16, Float32, Int
 
 from jaxfs.kernels.arrays import round_up
 from jaxfs.kernels.neighbours.lanes import Lanes
@@ -32,6 +32,8 @@ class Product(NamedTuple):
         feature_of: The feature whose mask bit switches each column.
         key_terms: Each value's square, and that of its rounding error.
         query_terms: The same, and a bound on any other error in the value's part of a distance.
+        weights: 0 marks a row that is only padding.
+        class_ends: The lane after each class's last.
     """
 
     keys: Float16[Array, "tables train width"]
@@ -39,7 +41,8 @@ class Product(NamedTuple):
     feature_of: Int[Array, " width"]
     key_terms: Float32[Array, "2 tables features train"]
     query_terms: Float32[Array, "3 tables features queries"]
-    padding: Float32[Array, "tables train"]
+    weights: Int[Array, "tables depth lanes"]
+    class_ends: Int[Array, "tables classes"]
     key_blocks: Int[Array, "tables train"]
     query_blocks: Int[Array, "tables queries"]
     whole: Bool[Array, "tables features"]
@@ -50,7 +53,7 @@ class MaskedTerms(NamedTuple):
     """What a back end needs of each mask, besides the product's operands.
 
     Attributes:
-        bounds: The arguments of ``reach``; none if the product is exact.
+        bounds: Those that ``find_limit`` takes; none if the product is exact.
     """
 
     columns: Float16[Array, "tables masks width"]
@@ -76,7 +79,7 @@ def _count_levels(lanes: Lanes) -> Int[np.ndarray, " nominal"]:
     )
 
 
-def make_product(lanes: Lanes, on_device: Lanes) -> Product:
+def make_product(lanes: Lanes, on_device: Lanes, n_classes: int) -> Product:
     """Choose the columns from the host's copy of the lanes, and fill them from the device's."""
     nominal = np.flatnonzero(lanes.kinds == Kind.NOMINAL)
     n_levels = _count_levels(lanes)
@@ -88,6 +91,7 @@ def make_product(lanes: Lanes, on_device: Lanes) -> Product:
         np.repeat(nominal[narrow], n_levels[narrow]),
         np.array([level for count in n_levels[narrow] for level in range(count)], np.float32),
         np.isin(np.arange(len(lanes.kinds)), nominal[~narrow]),
+        (lanes.classes[:, None] <= np.arange(n_classes)[:, None]).sum(axis=2, dtype=np.int32),
     )
 
 
@@ -99,6 +103,7 @@ def _fill(
     level_features: Int[Array, " levels"],
     levels: Float32[Array, " levels"],
     left_out: Bool[Array, " features"],
+    class_ends: Int[Array, "tables classes"],
 ) -> Product:
     def by_depth(array: Array) -> Array:
         return array.swapaxes(1, 2).reshape(len(array), array.shape[1] * array.shape[2], *array.shape[3:])
@@ -133,7 +138,8 @@ def _fill(
         jnp.pad(feature_of, (0, spare)),
         jnp.stack([t**2, t_error**2]).mT,
         jnp.stack([x**2 + nominal * unit, x_error**2, other_error]).mT,
-        jnp.where(by_depth(jnp.asarray(lanes.weights)) > 0, jnp.float32(0), jnp.float32(FAR)),
+        jnp.asarray(lanes.weights).mT,
+        class_ends,
         train.blocks,
         jnp.asarray(queries.blocks),
         jnp.asarray(lanes.whole),
@@ -154,9 +160,8 @@ def mask_terms(product: Product, masks: Bool[Array, "tables masks features"], ex
     """Sum the norms and error bounds over each mask."""
     over_mask = partial(jnp.matmul, masks.astype(jnp.float32), precision=lax.Precision.HIGHEST)
     norms, key_errors = map(over_mask, product.key_terms)
-    terms = MaskedTerms(
-        masks[..., product.feature_of].astype(jnp.float16), norms + product.padding[:, None], ()
-    )
+    padded_norms = jnp.where(product.weights.reshape(len(masks), 1, -1) > 0, norms, FAR)
+    terms = MaskedTerms(masks[..., product.feature_of].astype(jnp.float16), padded_norms, ())
     if exact:
         return terms
     query_norms, query_errors, other_errors = map(over_mask, product.query_terms)
@@ -171,21 +176,3 @@ def mask_terms(product: Product, masks: Bool[Array, "tables masks features"], ex
         summed_exactly, 0, size * (len(product.feature_of) + masks.shape[2] + 64) * 2.0**-23
     )
     return terms._replace(bounds=(query_norms + error, 4 * moved, 4 * moved**2 + 2 * error))
-
-
-def reach(nearest: Float[Array, "*queries"], *bounds: Float[Array, "*queries"]) -> Float[Array, "*queries"]:
-    """The farthest that a row could seem, and yet truly tie with one that seems to be at ``nearest``."""
-    if not bounds:
-        return nearest
-    offset, slope, floor = bounds
-    return nearest + slope * jnp.sqrt(jnp.maximum(nearest + offset, 0.0)) + floor
-
-
-def kth_least(minima: Float[Array, "queries lanes"], k: int) -> Float[Array, " queries"]:
-    """The k-th least distinct minimum. At least k rows are that near, so it bounds the k-th distance."""
-
-    def next_least(_: Array, least: Array) -> Array:
-        return jnp.where(minima > lax.broadcast_in_dim(least, minima.shape, [0]), minima, FAR).min(axis=1)
-
-    least = minima.min(axis=1)
-    return least if k == 1 else lax.fori_loop(1, k, next_least, least)

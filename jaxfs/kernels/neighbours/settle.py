@@ -1,4 +1,4 @@
-"""Turns shortlists into predictions, by direct differences wherever the shortlisted lanes disagree."""
+"""Turns a fast look into predictions, by direct differences wherever it leaves the winner open."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,9 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float32, Int, UInt32
 
+from jaxfs.kernels.arrays import FIXED_POINT_BITS
 from jaxfs.kernels.neighbours.lanes import WORD, Lanes
+from jaxfs.kernels.neighbours.sighting import Sighting
 from jaxfs.kernels.neighbours.table import EXACT_BELOW, TIE_TOLERANCE, Kind
 
 _MOST_VISITS = 2**15
@@ -26,7 +28,7 @@ def settle(
     lanes: Lanes,
     masks: Bool[Array, "tables masks features"],
     live: Bool[Array, "tables masks"],
-    shortlists: UInt32[Array, "tables masks words queries"],
+    sighting: Sighting,
     *,
     k: int,
     n_classes: int,
@@ -39,8 +41,13 @@ def settle(
     # The size follows from the tables alone, so the same code sums a distance in whatever batch it comes.
     n_visits = max(n_lanes, min(_MOST_VISITS, most_differences // (depth * n_features + n_classes)))
 
-    first_class, last_class = _class_range(lanes.classes, shortlists)
-    is_open = (first_class != last_class) & live[..., None] & lanes.real_queries[:, None]
+    shortlists = sighting.shortlists
+    if sighting.tallies is None:
+        likeliest, last_class = _class_range(lanes.classes, shortlists)
+        is_open = likeliest != last_class
+    else:
+        likeliest, is_open = _read_tallies(lanes, sighting.tallies, k, exact)
+    is_open &= live[..., None] & lanes.real_queries[:, None]
     counts = jnp.where(is_open, lax.population_count(shortlists).sum(axis=2, dtype=jnp.int32), 0).ravel()
     ends, visits = jnp.cumsum(counts), jnp.arange(n_visits, dtype=jnp.int32)
 
@@ -70,7 +77,22 @@ def settle(
         )
         return start + due.sum(dtype=jnp.int32), predictions
 
-    return lax.while_loop(lambda carry: carry[0] < ends[-1], visit_some, (jnp.int32(0), first_class))[1]
+    return lax.while_loop(lambda carry: carry[0] < ends[-1], visit_some, (jnp.int32(0), likeliest))[1]
+
+
+def _read_tallies(
+    lanes: Lanes, tallies: Int[Array, "tables masks classes+1 queries"], k: int, exact: bool
+) -> tuple[Int[Array, "tables masks queries"], Bool[Array, "tables masks queries"]]:
+    """The leading class, and whether it could lose once all but the k lightest votes were withdrawn."""
+    votes, certain = tallies[:, :, :-1], (tallies[:, :, -1] > 0) & exact
+    leader = lax.argmax(votes, 2, jnp.int32)
+    rivals = jnp.where(lax.broadcasted_iota(jnp.int32, votes.shape, 2) == leader[:, :, None], 0, votes)
+    weights = jnp.asarray(lanes.weights)
+    sure = k * weights.min(
+        axis=(1, 2), where=weights > 0, initial=2**FIXED_POINT_BITS // k
+    )  # cannot overflow
+    doubtful, runner_up = votes.sum(axis=2, dtype=jnp.int32) - sure[:, None, None], rivals.max(axis=2)
+    return leader, ~certain & (doubtful > 0) & (votes.max(axis=2) - runner_up <= doubtful)
 
 
 def _class_range(

@@ -1,99 +1,205 @@
-"""Smooth votes in plain XLA, for accelerators.
+"""Smooth votes in plain XLA, by direct differences over the selected columns of the live masks.
 
-The features' own distances between a tile of queries and all training rows are found once, and one product
-with the masks sums them. No term is negative, so nothing cancels, and every kind of column takes one path.
+Distances are summed in the features' order, and votes as integers, so that no tile's shape changes a loss.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Float32, Int
 
-from jaxfs.kernels.arrays import AnyArray, pad_to, round_up
-from jaxfs.kernels.neighbours.smooth import ABSOLUTE_FLOOR, REACH, RELATIVE_FLOOR, Truth
-from jaxfs.kernels.neighbours.table import Kind, Points, Table
+from jaxfs.kernels.arrays import AnyArray, pad_to
+from jaxfs.kernels.devices import most_values
+from jaxfs.kernels.neighbours.lanes import QUERY_MULTIPLE, coarse
+from jaxfs.kernels.neighbours.live_queue import LiveQueue
+from jaxfs.kernels.neighbours.smooth import ABSOLUTE_FLOOR, REACH, RELATIVE_FLOOR, WHOLE_LOSS, Truth
+from jaxfs.kernels.neighbours.table import Kind, Table, group_by_class
 
-MASKS_PER_TILE = 32  # fixed, because the order of a product's sums follows its shape
-_VALUES_PER_TILE = 2**25
-_HIGHEST = lax.Precision.HIGHEST
+_DEPTH = 16  # training rows in a lane, all of one class
+_FEATURES_PER_PASS = 16
+_MOST_MASKS = 64  # of a batch, which is padded with masks that are not live
+
+
+class Columns(NamedTuple):
+    """One side of the stacked tables. After the features comes one of zeros, which pads a selection."""
+
+    values: Float32[AnyArray, "tables features+1 rows"]
+    gaps: Float32[AnyArray, "tables features+1 rows"] | None
+    blocks: Int[AnyArray, "tables rows"]
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class SmoothDeviceKernel:
-    """One table on the device. Its queries and their truth are in tiles, padded with queries of no cost.
+    """Stacked tables on the device. Training rows are ordered by depth, then lane.
 
     Attributes:
-        ballots: Each training row's weight, in the column of its class.
+        weights: 0 marks a row that is only padding, as a cost of 0 marks such a query.
+        class_ends: The lane after each class's last.
     """
 
-    train: Points
-    queries: Points
+    train: Columns
+    queries: Columns
     truth: Truth
-    ballots: Float[AnyArray, "train classes"]
-    nominal: Bool[AnyArray, " features"]
-    unit: Float[ArrayLike, ""]
+    weights: Int[Array, "tables train"]
+    class_ends: Int[Array, "tables classes"]
+    nominal: Bool[Array, " features+1"] | None
+    unit: Float32[Array, " tables"]
     k: int = field(metadata={"static": True})
+    tile: int = field(metadata={"static": True})
 
     @classmethod
-    def of(cls, table: Table, truth: Truth, k: int) -> Self:
-        (n_train, n_features), n_queries = table.train.high.shape, len(truth.labels)
-        n_tiles = min(
-            n_queries, -(-n_queries * n_train * max(n_features, MASKS_PER_TILE) // _VALUES_PER_TILE)
+    def of(cls, folds: Sequence[tuple[Table, Truth]], k: int) -> Self:
+        """Pad the folds to one shape, from a few sizes so that similar tables share a compilation."""
+        n_lanes = coarse(max(int((-(-table.class_sizes // _DEPTH)).sum()) for table, _ in folds))
+        n_queries = QUERY_MULTIPLE * coarse(
+            -(-max(len(truth.labels) for _, truth in folds) // QUERY_MULTIPLE)
         )
-        size = -(-n_queries // n_tiles)
+        nominal = np.append(folds[0][0].kinds == Kind.NOMINAL, False)
 
-        def tiled(array: np.ndarray) -> np.ndarray:
-            return pad_to(array, n_tiles * size).reshape(n_tiles, size, *array.shape[1:])
+        def arrange(table: Table, truth: Truth) -> tuple[object, ...]:
+            rows = pad_to(group_by_class(table.class_sizes, _DEPTH)[0], n_lanes, fill=-1).T.ravel()
+            sides = (table.train, rows), (table.queries, pad_to(np.arange(len(truth.labels)), n_queries))
+            return (
+                *(
+                    Columns(
+                        pad_to(side.high[taken].T, len(nominal)),
+                        pad_to(side.gaps[taken].T, len(nominal)) if side.gaps.size else None,
+                        side.blocks[taken],
+                    )
+                    for side, taken in sides
+                ),
+                Truth(*(pad_to(column, n_queries) for column in truth)),
+                np.where(rows < 0, 0, table.weights[rows]),
+                np.cumsum(-(-table.class_sizes // _DEPTH), dtype=np.int32),
+                table.unit,
+            )
 
-        labels = np.repeat(np.arange(len(table.class_sizes)), table.class_sizes)
-        ballots = np.eye(len(table.class_sizes))[labels] * table.weights[:, None]
-        queries, truth = jax.tree.map(tiled, (table.queries, truth))
-        nominal = table.kinds == Kind.NOMINAL
-        return jax.device_put(
-            cls(table.train, queries, truth, ballots.astype(np.float32), nominal, table.unit, min(k, n_train))
+        *stacked, unit = jax.tree.map(lambda *each: np.stack(each), *(arrange(*fold) for fold in folds))
+        k = min(k, n_lanes * _DEPTH)
+        return jax.device_put(cls(*stacked, nominal if nominal.any() else None, unit, k, most_values()))  # type: ignore[call-arg]
+
+    def losses(
+        self, masks: Bool[Array, "tables masks features"], live: Bool[Array, "tables masks"]
+    ) -> Int[Array, "tables masks"]:
+        """Each live mask's loss, out of ``WHOLE_LOSS``."""
+        n_train, n_queries = self.weights.shape[1], self.truth.costs.shape[1]
+        per_query = n_train + 4 * self.class_ends.shape[1]
+        n_tiles = min(n_queries, -(-n_queries * per_query // self.tile))
+        tile = -(-n_queries // n_tiles)
+        n_tiles = -(-n_queries // tile)
+        batch = max(1, min(_MOST_MASKS, live.size, self.tile // (tile * per_query + masks.shape[2])))
+        queue = LiveQueue.of(live, batch)
+
+        def one_batch(step: Int[Array, ""], queued: Int[Array, " queue"]) -> Int[Array, " queue"]:
+            start, wanted = step // n_tiles * batch, step % n_tiles * tile
+            tables, members = queue.batch_at(start)
+            # The last tile is moved back to fit, and passes over the queries of the one before.
+            queries = jnp.minimum(wanted, n_queries - tile) + jnp.arange(tile, dtype=jnp.int32)
+            distances = self._distances(tables, masks[tables, members], queries)
+            costs = jax.vmap(self._costs, (0, 0, None))(tables, distances, queries)
+            found = jnp.where((queries >= wanted)[None], costs, 0).sum(axis=1, dtype=jnp.int32)
+            so_far = lax.dynamic_slice_in_dim(queued, start, batch)
+            return lax.dynamic_update_slice_in_dim(queued, so_far + found, start, axis=0)
+
+        queued = lax.fori_loop(
+            jnp.int32(0), queue.n_batches * n_tiles, one_batch, jnp.zeros_like(queue.order)
         )
+        return queued[queue.places]
 
-    @jax.jit
-    def losses(self, masks: Bool[Array, "masks features"]) -> Int[Array, " masks"]:
-        """Each mask's loss, out of ``WHOLE_LOSS``."""
-        padded = jnp.pad(masks, [(0, round_up(len(masks), MASKS_PER_TILE) - len(masks)), (0, 0)])
+    def _distances(
+        self, tables: Int[Array, " batch"], masks: Bool[Array, "batch features"], queries: Int[Array, " tile"]
+    ) -> Float32[Array, "batch tile train"]:
+        counts = jnp.cumsum(masks, axis=1, dtype=jnp.int32)
 
-        def of_batch(batch: Bool[Array, "batch features"]) -> Int[Array, " batch"]:
-            by_tile = lax.map(lambda tile: self._tile_losses(batch, *tile), (self.queries, self.truth))
-            return by_tile.sum(axis=0, dtype=jnp.int32)
+        def add_pass(index: Array, distances: Array) -> Array:
+            ranks = index * _FEATURES_PER_PASS + jnp.arange(_FEATURES_PER_PASS, dtype=jnp.int32)
+            features = (counts[:, None] <= ranks[None, :, None]).sum(axis=2, dtype=jnp.int32)
+            return jax.vmap(self._add_terms, (0, 0, None, 0))(tables, features, queries, distances)
 
-        return lax.map(of_batch, padded.reshape(-1, MASKS_PER_TILE, masks.shape[1])).ravel()[: len(masks)]
+        same_block = self.queries.blocks[tables][:, queries, None] == self.train.blocks[tables, None]
+        barred = same_block | (self.weights[tables, None] == 0)
+        first = add_pass(jnp.int32(0), jnp.where(barred, jnp.float32(jnp.inf), 0))
+        return lax.fori_loop(jnp.int32(1), -(-counts[:, -1].max() // _FEATURES_PER_PASS), add_pass, first)
 
-    def _tile_losses(
-        self, masks: Bool[Array, "masks features"], queries: Points, truth: Truth
-    ) -> Int[Array, " masks"]:
-        distances = jnp.einsum(
-            "mf,qtf->mqt", masks.astype(jnp.float32), self._terms(queries), precision=_HIGHEST
+    def _add_terms(
+        self,
+        table: Int[Array, ""],
+        features: Int[Array, " features"],
+        queries: Int[Array, " tile"],
+        distances: Float32[Array, "tile train"],
+    ) -> Float32[Array, "tile train"]:
+        def gather(side: Columns) -> Columns:
+            return jax.tree.map(lambda columns: columns[table, features], side._replace(blocks=None))  # type: ignore[arg-type]
+
+        own, rows = (
+            jax.tree.map(lambda columns: columns[:, queries], gather(self.queries)),
+            gather(self.train),
         )
-        distances = jnp.where(
-            queries.blocks[None, :, None] == self.train.blocks[None, None], jnp.inf, distances
-        )
-        least = -lax.top_k(-distances, self.k)[0]
-        nearest = least[..., :1]
-        excess = jnp.mean(least - nearest, axis=2, keepdims=True, where=least < jnp.inf)
-        radius = REACH * excess + nearest * RELATIVE_FLOOR + self.unit * ABSOLUTE_FLOOR
-        heights = jnp.maximum(1 - (distances - nearest) / radius, 0) ** 4
-        votes = jnp.einsum("mqt,tc->mqc", heights, self.ballots, precision=_HIGHEST)
-        shares = votes / votes.sum(axis=2, keepdims=True)
-        errors = shares - jax.nn.one_hot(truth.labels, shares.shape[2], dtype=jnp.float32)[None]
-        costs = jnp.where(truth.costs[None] > 0, (errors**2).sum(axis=2) / 2 * truth.costs[None], 0)
-        return jnp.round(costs).astype(jnp.int32).sum(axis=1, dtype=jnp.int32)
+        # Without the barrier, XLA would gather each value again for every pair of rows.
+        own, rows = lax.optimization_barrier((own, rows))
+        for index in range(len(features)):
+            query, row = own.values[index, :, None], rows.values[index, None]
+            terms = (query - row) ** 2
+            if own.gaps is not None and rows.gaps is not None:
+                gaps = jnp.where(jnp.isnan(query), rows.gaps[index, None], own.gaps[index, :, None])
+                terms = jnp.where(jnp.isnan(terms), gaps, terms)
+            if self.nominal is not None:
+                mismatches = jnp.where(query != row, self.unit[table], 0)
+                terms = jnp.where(self.nominal[features][index], mismatches, terms)
+            distances += terms
+        return distances
 
-    def _terms(self, queries: Points) -> Float[Array, "queries train features"]:
-        """What each feature adds to each squared distance."""
-        query, row = queries.high[:, None], self.train.high[None]
-        terms = (query - row) ** 2
-        if self.train.gaps.size:
-            gaps = jnp.where(jnp.isnan(query), self.train.gaps[None], queries.gaps[:, None])
-            terms = jnp.where(jnp.isnan(terms), gaps, terms)
-        return jnp.where(self.nominal[None, None], jnp.where(query != row, self.unit, 0), terms)
+    def _costs(
+        self, table: Int[Array, ""], distances: Float32[Array, "tile train"], queries: Int[Array, " tile"]
+    ) -> Int[Array, " tile"]:
+        by_lane = distances.reshape(len(queries), _DEPTH, -1)
+        nearest, excess = _nearest_and_excess(by_lane, self.k)
+        radius = REACH * excess + nearest * RELATIVE_FLOOR + self.unit[table] * ABSOLUTE_FLOOR
+        heights = jnp.maximum(1 - (by_lane - nearest[:, None, None]) * (1 / radius)[:, None, None], 0) ** 4
+        ballots = _whole(heights * self.weights[table].reshape(1, _DEPTH, -1).astype(jnp.float32))
+        running = jnp.pad(ballots.sum(axis=1, dtype=jnp.int32).cumsum(axis=1), [(0, 0), (1, 0)])
+        votes = jnp.diff(running[:, self.class_ends[table]], axis=1, prepend=0)
+
+        shares = votes.astype(jnp.float32) / running[:, -1:].astype(jnp.float32)
+        labels, costs = (column[table, queries] for column in self.truth)
+        errors = shares - jax.nn.one_hot(labels, shares.shape[1], dtype=jnp.float32)
+        losses = _whole(errors**2 * (WHOLE_LOSS / 2)).sum(axis=1, dtype=jnp.int32).astype(jnp.float32)
+        return jnp.where(costs > 0, _whole(losses / WHOLE_LOSS * costs), 0)
+
+
+def _whole(values: Float[Array, "*shape"]) -> Int[Array, "*shape"]:
+    return lax.round(values, lax.RoundingMethod.TO_NEAREST_EVEN).astype(jnp.int32)
+
+
+def _nearest_and_excess(
+    distances: Float32[Array, "queries depth lanes"], k: int
+) -> tuple[Float32[Array, " queries"], Float32[Array, " queries"]]:
+    """The least distance, and the mean excess over it of the k least that are finite."""
+    if distances.shape[2] > 2 * k:  # the k least lie in the k lanes with the least minima
+        lanes = _least(distances.min(axis=1), k)[1]
+        distances = jnp.take_along_axis(distances, lanes.T[:, None], axis=2, mode="promise_in_bounds")
+    least = _least(distances.reshape(len(distances), -1), k)[0]
+    found = least < jnp.inf
+    return least[0], sum(jnp.where(found, least - least[:1], 0)) / found.sum(axis=0, dtype=jnp.float32)
+
+
+def _least(
+    values: Float32[Array, "queries items"], k: int
+) -> tuple[Float32[Array, "k queries"], Int[Array, "k queries"]]:
+    """Each query's k least values, rising, and their places. For a small k it beats ``top_k``, which sorts."""
+    places = jnp.arange(values.shape[1], dtype=jnp.int32)[None]
+
+    def next_least(last: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+        value, place = (each[:, None] for each in last)
+        rest = jnp.where((values > value) | (values == value) & (places > place), values, jnp.inf)
+        found = rest.min(axis=1), lax.argmin(rest, 1, jnp.int32)
+        return found, found
+
+    start = jnp.full(len(values), -1, jnp.float32), jnp.zeros(len(values), jnp.int32)
+    return lax.scan(next_least, start, length=k)[1]

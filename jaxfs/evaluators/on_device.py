@@ -1,0 +1,110 @@
+"""The objective of a loss that is counted on the devices, whether a compiled search or the host asks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxfs.evaluators.base import Objective
+from jaxfs.kernels.arrays import pad_to
+from jaxfs.kernels.devices import Live, Masks, deal, local_mesh, replicate
+from jaxfs.kernels.threads import run_ranges
+
+_FEWEST_MASKS = 64  # a device; batches grow from here by fours, so that few sizes are compiled
+_IN_FLIGHT = 3  # batches, so that the devices work while the host copies
+
+Finish = Callable[[Int[np.ndarray, "masks ..."]], Float[np.ndarray, " masks"]]
+
+
+class TalliedLoss(ABC):
+    """A pytree that counts a few whole numbers for each mask, which no batch or device can change."""
+
+    @property
+    @abstractmethod
+    def n_validations(self) -> int: ...
+
+    @abstractmethod
+    def tally(self, masks: Masks, live: Live) -> Int[Array, "validations masks ..."]: ...
+
+    @abstractmethod
+    def losses(self, tallies: Int[Array, "validations masks ..."]) -> Float[Array, "validations masks"]:
+        """1 - score, in multiples of ``LOSS_STEP``."""
+
+    def __call__(
+        self,
+        masks: Bool[Array, "*runs population features"],
+        live: Bool[Array, "*runs population"] | None = None,
+    ) -> Float[Array, "*runs population"]:
+        """1 - score. Masks that are not ``live`` are skipped, and their losses mean nothing."""
+        live = jnp.ones(masks.shape[:-1], bool) if live is None else live
+        tallies = _tally(
+            self, masks.reshape(self.n_validations, -1, masks.shape[-1]), live.reshape(self.n_validations, -1)
+        )
+        return self.losses(tallies).reshape(live.shape)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class _Sharded(TalliedLoss):
+    loss: TalliedLoss
+    mesh: Mesh | None = field(metadata={"static": True})
+
+    @property
+    def n_validations(self) -> int:
+        return self.loss.n_validations
+
+    def tally(self, masks: Masks, live: Live) -> Int[Array, "validations masks ..."]:
+        return deal(type(self.loss).tally, self.mesh, self.loss, masks, live)
+
+    def losses(self, tallies: Int[Array, "validations masks ..."]) -> Float[Array, "validations masks"]:
+        return self.loss.losses(tallies)
+
+
+@jax.jit
+def _tally(loss: TalliedLoss, masks: Masks, live: Live) -> Int[Array, "validations masks ..."]:
+    return loss.tally(masks, live)
+
+
+class DeviceObjective(Objective):
+    """Shards a loss over all local devices.
+
+    Args:
+        finishes: For each validation, what turns its tallies into float64 scores on the host.
+        most_masks: How many one device should be sent at once.
+    """
+
+    def __init__(self, loss: TalliedLoss, finishes: list[Finish], most_masks: int, backend: str) -> None:
+        self.device_loss = self._loss = _Sharded(replicate(loss), local_mesh())
+        self.backend, self._finishes, self._most_masks = backend, finishes, most_masks
+
+    def score(
+        self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
+    ) -> Float[np.ndarray, " masks"]:
+        size, scores = self._batch_size(len(masks)), np.empty(len(masks))
+        own = np.arange(self._loss.n_validations)[:, None] == validation
+
+        def score_batches(start: int, stop: int) -> None:
+            for rows in (slice(batch * size, (batch + 1) * size) for batch in range(start, stop)):
+                count = len(scores[rows])
+                padded = masks[rows] if count == size else pad_to(masks[rows], size)
+                every = np.broadcast_to(padded, (len(own), *padded.shape))
+                tallies = np.asarray(_tally(self._loss, every, own & (np.arange(size) < count)))
+                scores[rows] = self._finishes[validation](tallies[validation, :count])
+
+        score_batches(0, 1)  # alone, since it may have to compile
+        n_later = -(-len(masks) // size) - 1
+        # Collectives that two threads launch could reach the devices in different orders, and never end.
+        n_threads = _IN_FLIGHT if self._loss.mesh is None else 1
+        run_ranges(lambda start, stop: score_batches(start + 1, stop + 1), n_later, n_threads)
+        return scores
+
+    def _batch_size(self, n_masks: int) -> int:
+        size, n_devices = _FEWEST_MASKS, 1 if self._loss.mesh is None else self._loss.mesh.size
+        while size * n_devices < n_masks:
+            size *= 4
+        return min(size, self._most_masks) * n_devices
