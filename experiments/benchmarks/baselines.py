@@ -8,6 +8,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float32, Int
 
+from jaxfs.kernels.neighbours.smooth import ABSOLUTE_FLOOR, REACH
+
 
 def numpy_loop(
     masks: Bool[np.ndarray, "masks features"],
@@ -24,7 +26,7 @@ def numpy_loop(
     return np.array(errors)
 
 
-@partial(jax.jit, static_argnames="chunk")
+@partial(jax.jit, static_argnames=("chunk", "k", "n_classes"))
 def plain_vmap(
     masks: Float32[Array, "masks features"],
     train: Float32[Array, "train features"],
@@ -32,12 +34,39 @@ def plain_vmap(
     queries: Float32[Array, "queries features"],
     query_labels: Int[Array, " queries"],
     chunk: int,
+    k: int = 1,
+    n_classes: int = 0,
 ) -> Int[Array, " masks"]:
     """The GPU baseline: the expanded distance, vmapped over chunks of masks."""
 
     def count_errors(mask: Float32[Array, " features"]) -> Int[Array, ""]:
         rows = train * mask
         distances = (rows * rows).sum(1) - 2 * jnp.dot(queries, rows.T, precision=lax.Precision.HIGHEST)
-        return (train_labels[distances.argmin(1)] != query_labels).sum()
+        if k == 1:
+            return (train_labels[distances.argmin(1)] != query_labels).sum()
+        votes = jax.nn.one_hot(train_labels[lax.top_k(-distances, k)[1]], n_classes).sum(1)
+        return (votes.argmax(1) != query_labels).sum()
 
     return lax.map(count_errors, masks, batch_size=chunk)
+
+
+@partial(jax.jit, static_argnames=("chunk", "k"))
+def plain_smooth(
+    masks: Float32[Array, "masks features"],
+    rows: Float32[Array, "rows features"],
+    classes: Float32[Array, "rows classes"],
+    chunk: int,
+    k: int,
+) -> Float32[Array, " masks"]:
+    """``plain_vmap`` for the default's loss: half the Brier score of fading votes, leaving each row out."""
+
+    def loss(mask: Float32[Array, " features"]) -> Float32[Array, ""]:
+        masked = rows * mask
+        distances = (masked * masked).sum(1) - 2 * jnp.dot(rows, masked.T, precision=lax.Precision.HIGHEST)
+        distances = jnp.where(jnp.eye(len(rows), dtype=bool), jnp.inf, distances)
+        least = -lax.top_k(-distances, k)[0]
+        radius = REACH * (least - least[:, :1]).mean(1, keepdims=True) + ABSOLUTE_FLOOR
+        votes = jnp.maximum(1 - (distances - least[:, :1]) / radius, 0) ** 4 @ classes
+        return ((votes / votes.sum(1, keepdims=True) - classes) ** 2).sum(1).mean() / 2
+
+    return lax.map(loss, masks, batch_size=chunk)

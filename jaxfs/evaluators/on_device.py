@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxfs.evaluators.base import Objective
 from jaxfs.kernels.arrays import pad_to
+from jaxfs.kernels.compiling import jit_recent
 from jaxfs.kernels.devices import Live, Masks, deal, local_mesh, replicate
 from jaxfs.kernels.threads import run_ranges
 
@@ -65,7 +66,7 @@ class _Sharded(TalliedLoss):
         return self.loss.losses(tallies)
 
 
-@jax.jit
+@jit_recent
 def _tally(loss: TalliedLoss, masks: Masks, live: Live) -> Int[Array, "validations masks ..."]:
     return loss.tally(masks, live)
 

@@ -14,6 +14,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float16, Float32, Int
 
 from jaxfs.kernels.arrays import round_up
+from jaxfs.kernels.compiling import jit_recent
 from jaxfs.kernels.neighbours.lanes import Lanes
 from jaxfs.kernels.neighbours.table import EXACT_BELOW, TOP_EXPONENT, Kind, Points
 
@@ -95,7 +96,7 @@ def make_product(lanes: Lanes, on_device: Lanes, n_classes: int) -> Product:
     )
 
 
-@jax.jit
+@jit_recent
 def _fill(
     lanes: Lanes,
     numeric: Int[Array, " numeric"],
