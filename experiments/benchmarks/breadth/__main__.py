@@ -25,7 +25,8 @@ from experiments.benchmarks.breadth.processes import Row, run_job
 from experiments.benchmarks.breadth.tables import KINDS
 from experiments.benchmarks.timing import python
 
-_THREAD_LIMITS = "LOKY_MAX_CPU_COUNT", "NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"
+# Not OMP_NUM_THREADS, which each of joblib's workers would take as its own share.
+_THREAD_LIMITS = "LOKY_MAX_CPU_COUNT", "NUMBA_NUM_THREADS"
 # A forced BLAS kernel would slow the peers, and a compilation cache would hide our compiling.
 _UNFAIR = "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "JAX_COMPILATION_CACHE_DIR"
 

@@ -99,7 +99,7 @@ FAMILIES = {
         Job(Fit("bidirectional", "consistency"), "tall"),
         Job(Fit("floating", "knn", {"size": 5}), "small"),
         Job(Fit("floating", "c45", {"size": 8}), "nominal"),
-        Job(Fit("best_first", "cfs"), "wide", _CFS),
+        Job(Fit("best_first", "cfs"), "wide", _CFS._replace(make=packages.cfs_on_a_quarter, share=1 / 16)),
         Job(Fit("best_first", "dtm"), "tall"),
         Job(Fit("beam", "distance", {"size": 8}), "wide"),
         Job(Fit("beam", "smooth", {"size": 2}), "many-class"),

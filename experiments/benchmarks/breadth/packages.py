@@ -101,6 +101,11 @@ def cfs(arrays: Arrays, n_jobs: int) -> Any:
     return CFS(backend="cpu", n_jobs=n_jobs)
 
 
+def cfs_on_a_quarter(arrays: Arrays, n_jobs: int) -> None:
+    """A sixteenth of the work, since it correlates every pair of columns."""
+    cfs(arrays, n_jobs).fit(arrays.X[:, ::4], arrays.y)
+
+
 def relieff(arrays: Arrays, n_jobs: int) -> Any:
     from fast_select import ReliefF
 

@@ -109,6 +109,7 @@ def main() -> None:
     warnings.simplefilter("ignore")
     for module in _IMPORTS:
         importlib.import_module(module)
+    threadpool_limits(count_threads(None))
     print(json.dumps(time_job(JOBS[options.name], options.seed, options.first_call)))
 
 
