@@ -8,7 +8,16 @@ from typing import Any, NamedTuple
 from jaxfs.cli.output import notify
 
 LAYOUT_OPTIONS = "encoding", "separator", "header_line", "sheet", "transpose"
-_READ_OPTIONS = *LAYOUT_OPTIONS, "decimal", "missing", "nominal", "day_first", "labels", "id_column"
+_READ_OPTIONS = (
+    *LAYOUT_OPTIONS,
+    "decimal",
+    "missing",
+    "not_missing",
+    "nominal",
+    "day_first",
+    "labels",
+    "id_column",
+)
 _ROLES = "groups", "weights", "time"
 _KEYWORD = re.compile(
     rf"\b({'|'.join(_READ_OPTIONS)}|target|groups|weights|time|keep)=(?:\[(.*?)\]|(['\d]?))"
@@ -52,6 +61,13 @@ def add_table_options(parser: argparse.ArgumentParser, *, time: bool = True) -> 
     add("--decimal", metavar="CHARACTER", help="the decimal mark, . or ,")
     add(
         "--missing", action="append", default=[], metavar="TEXT", help="a further spelling of a missing value"
+    )
+    add(
+        "--not-missing",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="a word, such as NA, that is a real value",
     )
     add("--nominal", action="append", default=[], metavar="NAME", help="a column to read as categories")
     add("--keep", action="append", default=[], metavar="NAME", help="a column never to set aside")

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jaxfs.data.readers import read_frame, read_labelled, read_table
+from jaxfs.data.readers import delimited, read_frame, read_labelled, read_table
 from jaxfs.data.readers.spelling import parse_number
 
 TABLE = pd.DataFrame(
@@ -271,3 +271,37 @@ def test_a_first_row_that_starts_empty_keeps_its_place_under_any_line_end(tmp_pa
     X, y = read_table(tmp_path / "table.csv")
     np.testing.assert_array_equal(X[["a", "b"]], [[np.nan, 2.5], [3, 4.5], [np.nan, 6.5], [7, 8.5]])
     assert y.tolist() == list("xyxy")
+
+
+def test_a_damaged_parquet_file_is_named_wherever_the_damage_is(tmp_path):
+    TABLE.to_parquet(path := tmp_path / "t.parquet")
+    whole, n_refused = path.read_bytes(), 0
+    for start in range(5, len(whole), 97):
+        for content in whole[:start], whole[:start] + b"\xff" * 16 + whole[start + 16 :]:
+            path.write_bytes(content)
+            try:
+                read_frame(path)
+            except ValueError as error:
+                n_refused += 1
+                assert str(error).startswith("t.parquet: The file is damaged")  # noqa: PT017
+    assert n_refused > len(whole) // 97
+
+
+@pytest.mark.parametrize("separator", [",", " "])
+@pytest.mark.parametrize("cell", ["x", '"x, y"', '"x, ""y"", z"', '"x,\ny, z, w\n,"', '5"'])
+def test_gaps_in_the_last_column_neither_hide_nor_fake_a_short_row(save, separator, cell):
+    def text(*last_rows):
+        rows = [["a", "b", "c"], *[["1", cell, "NA"], ["2", "y", "3"]] * 20, [], *last_rows]
+        return "".join(separator.join(row) + "\n" for row in rows)
+
+    assert read_frame(save(text()), separator=separator)["c"].isna().tolist() == [True, False] * 20
+    n_lines = text().count("\n")
+    with pytest.raises(ValueError, match=f"3 columns, but line {n_lines + 1} has 2"):
+        read_frame(save(text(["1", cell])), separator=separator)
+
+
+def test_whole_rows_are_not_split_a_second_time(save, monkeypatch):
+    calls, records = [], delimited._records
+    monkeypatch.setattr(delimited, "_records", lambda *given: calls.append(given[0]) or records(*given))
+    assert len(read_frame(save("a,b,c\n" + '1,"x, y",\n2,z,3\n' * 1000))) == 2000
+    assert all(isinstance(lines, list) for lines in calls)  # the sample alone

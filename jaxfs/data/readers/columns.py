@@ -6,15 +6,24 @@ import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from jaxfs.data.readers.names import find_column, listed
+from jaxfs.data.readers.layout import Row, as_columns
+from jaxfs.data.readers.names import find_column, heading_of, listed
 from jaxfs.data.readers.options import ReadOptions
-from jaxfs.data.readers.spelling import MISSING, MISSING_AMONG_NUMBERS, is_number, parse_number, tidy
+from jaxfs.data.readers.spelling import (
+    DOUBTFUL,
+    MISSING,
+    MISSING_AMONG_NUMBERS,
+    gaps_among_numbers,
+    is_number,
+    parse_number,
+    tidy,
+)
 from jaxfs.data.readers.transposing import transposed
 
 _WITH_UNIT = re.compile(r"([$€£¥]?) ?([-+]?[\d.,]+)( ?[%€°]\w?| [^\d\s]{1,5}|)")
@@ -25,12 +34,42 @@ _FEW_NUMBERS = 10
 _JUDGED_TEXTS = 10_000
 
 
+class Doubtful(NamedTuple):
+    """A column with the words kept that were read as missing, and the words that mark gaps among numbers."""
+
+    spelt: pd.Series
+    gap_words: set[str]
+
+
+class Contents(NamedTuple):
+    """A file's table.
+
+    Attributes:
+        headings: Each column's name before repeats were numbered, where the format allows repeats.
+        doubtful: The columns in which a word that may be a value was read as missing.
+    """
+
+    frame: pd.DataFrame
+    headings: dict[str, str]
+    doubtful: dict[str, Doubtful]
+    is_arff: bool = False
+
+
 def type_columns(
-    frame: pd.DataFrame, header: Sequence[str], options: ReadOptions, notices: list[str]
-) -> pd.DataFrame:
-    """Convert the columns that are not numbers yet, and drop empty rows and nameless empty columns."""
+    frame: pd.DataFrame,
+    header: Sequence[str],
+    options: ReadOptions,
+    notices: list[str],
+    sample: Sequence[Row] = (),
+) -> Contents:
+    """Convert the columns that are not numbers yet, and drop empty rows and nameless empty columns.
+
+    Args:
+        sample: The first rows as they are spelt.
+    """
+    headings = header
     if options.transpose:
-        frame = transposed(frame, header, options.decimal or ".")
+        frame, headings = transposed(frame, header, options.decimal or ".")
         options = replace(options, nominal=[*options.nominal, *[0] * bool(header)])  # ids keep their spelling
         header = list(frame.columns)
     names = list(frame.columns)
@@ -39,17 +78,25 @@ def type_columns(
     codes = [
         code for text in options.missing if (code := parse_number(text, options.decimal or ".")) is not None
     ]
+    spelt = {}
     for name, dtype in frame.dtypes.items():
         if name in nominal or dtype.kind not in "iufM":
             frame[name] = _convert(frame[name], name in nominal, options, notices)
+            if words := _doubtful_levels(frame[name], options):
+                spelt[name], frame[name] = frame[name], frame[name].cat.remove_categories(words)
         if codes and frame[name].dtype.kind in "iuf" and (coded := frame[name].isin(codes)).any():
             frame[name] = frame[name].mask(coded)
     for position, name in enumerate(names):
         if not any(header[position : position + 1]) and frame[name].isna().all():
             del frame[name]
     if all(column.hasnans for _, column in frame.items()):
-        frame = frame.dropna(how="all").reset_index(drop=True)
-    return frame
+        frame = frame.dropna(how="all")
+        spelt = {name: column[frame.index].reset_index(drop=True) for name, column in spelt.items()}
+        frame = frame.reset_index(drop=True)
+    columns = (row.cells for row in sample) if options.transpose else as_columns(sample)
+    gap_words = gaps_among_numbers(columns) if spelt else set()
+    doubtful = {name: Doubtful(column, gap_words) for name, column in spelt.items()}
+    return Contents(frame, dict(zip(names, map(heading_of, headings), strict=False)), doubtful)
 
 
 def without_totals(frame: pd.DataFrame, notices: list[str]) -> pd.DataFrame:
@@ -64,7 +111,8 @@ def _convert(column: pd.Series, nominal: bool, options: ReadOptions, notices: li
     """Judge each distinct cell once, which keeps long columns quick."""
     codes, distinct = pd.factorize(column)
     decimal = options.decimal or "."
-    absent = MISSING | {spelling.lower() for spelling in options.missing}
+    stated = {spelling.lower() for spelling in options.missing}
+    absent = MISSING | stated
     texts = [_text(cell, decimal) for cell in distinct.tolist()]
     known: dict[str, int] = {}
     for text, count in zip(texts, np.bincount(codes + 1)[1:].tolist(), strict=True):
@@ -85,8 +133,15 @@ def _convert(column: pd.Series, nominal: bool, options: ReadOptions, notices: li
             )
         usual = _usual_spellings(known, column.name, notices)
         texts, known = [usual.get(text, text) for text in texts], {usual.get(text, text): 0 for text in known}
-    levels = pd.Index(sorted(known))
+    words = DOUBTFUL - stated
+    kept = {text for text in texts if text in options.not_missing or text.lower() in words}
+    levels = pd.Index(sorted({*known, *kept}))
     return pd.Categorical.from_codes(np.append(levels.get_indexer(texts), -1)[codes], levels)
+
+
+def _doubtful_levels(column: pd.Series, options: ReadOptions) -> list[str]:
+    levels = column.cat.categories.tolist() if column.dtype == "category" else []
+    return [level for level in levels if level.lower() in DOUBTFUL and level not in options.not_missing]
 
 
 def _text(cell: object, decimal: str) -> str:

@@ -13,7 +13,7 @@ import pandas as pd
 from jaxfs.data.readers.arff import copy_attributes
 from jaxfs.data.readers.columns import without_totals
 from jaxfs.data.readers.delimited import read_cells
-from jaxfs.data.readers.frame import explained, find_format
+from jaxfs.data.readers.frame import explained, find_format, parquet_damage
 from jaxfs.data.readers.names import find_column, listed
 from jaxfs.data.readers.options import Column, ReadOptions
 from jaxfs.data.readers.source import open_bytes, open_text
@@ -107,7 +107,7 @@ def _copy_text(
 def _copy_parquet(source: Path, stream: IO[bytes], choose: _Choose) -> None:
     from pyarrow import parquet
 
-    with open_bytes(source) as binary:
+    with open_bytes(source) as binary, parquet_damage():
         table = parquet.read_table(binary)
     parquet.write_table(table.select(choose(table.column_names)), stream)
 

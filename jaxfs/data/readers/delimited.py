@@ -5,22 +5,24 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from jaxfs.data.readers.columns import type_columns
-from jaxfs.data.readers.layout import SAMPLE_ROWS, Row, split_header, usual_width
+from jaxfs.data.readers.columns import Contents, type_columns
+from jaxfs.data.readers.layout import SAMPLE_ROWS, Row, as_columns, split_header, usual_width
 from jaxfs.data.readers.names import find_column, name_columns
 from jaxfs.data.readers.options import ReadOptions
 from jaxfs.data.readers.source import is_gzipped, open_text
-from jaxfs.data.readers.spelling import MISSING, find_decimal, is_number
+from jaxfs.data.readers.spelling import DOUBTFUL, MISSING, find_decimal, is_number
 
 _SAMPLE_CHARACTERS = 200_000
 _FEWEST_LINES = 20
+_MANY_COLUMNS = 1_000
+_TRUTHS = "true", "false"  # pandas gives them one spelling, unless a word stands among them
 
 
 class _Layout(NamedTuple):
@@ -34,26 +36,25 @@ class _Layout(NamedTuple):
     allowed: int
 
 
-def read_delimited(path: Path, encoding: str, options: ReadOptions, notices: list[str]) -> pd.DataFrame:
-    separator, header, names, body, needed, allowed = _find_layout(path, encoding, options, notices)
+def read_delimited(path: Path, encoding: str, options: ReadOptions, notices: list[str]) -> Contents:
+    layout = _find_layout(path, encoding, options, notices)
+    separator, header, _, body, needed, allowed = layout
     decimal = options.decimal or find_decimal((cell for row in body for cell in row.cells), separator)
     if decimal == ",":
         notices.append("Read commas in numbers as decimal marks.")
     options = replace(options, decimal=decimal)
     if body[0].line == 2 and _is_plain(path, encoding):  # given a path, pandas reads on every core
-        frame = _parse(path, 1, separator, names, options)
+        frame = _parse(path, layout, options)
     else:
         with open_text(path, encoding) as stream:
-            frame = _parse(_skip(stream, body[0].line - 1), body[0].line, separator, names, options)
+            frame = _parse(_skip(stream, body[0].line - 1), layout, options)
     # pandas pads a short row without a word, so look for one wherever it may have.
     if frame.iloc[:, needed - 1].hasnans or frame.iloc[:, allowed:].count().any():
         with open_text(path, encoding) as stream:
-            _check_widths(
-                (row for row in _rows(stream, separator) if row.line >= body[0].line), needed, allowed
-            )
-    frame = type_columns(frame, header, options, notices)
-    notices += _swallowed_rows(frame, separator, needed)
-    return frame
+            _check_widths(_suspect_rows(stream, layout), needed, allowed)
+    contents = type_columns(frame, header, options, notices, body)
+    notices += _swallowed_rows(contents.frame, separator, needed)
+    return contents
 
 
 def _is_plain(path: Path, encoding: str) -> bool:
@@ -111,15 +112,34 @@ def _find_layout(path: Path, encoding: str, options: ReadOptions, notices: list[
 
 def _rows(lines: Iterable[str], separator: str, trim: bool = True) -> Iterator[Row]:
     """The rows that are not empty, each with the line that it starts on."""
+    for line, cells in _records(lines, separator, 1):
+        if any(trimmed := [cell.strip() for cell in cells]):
+            yield Row(line, trimmed if trim else cells)
+
+
+def _suspect_rows(stream: IO[str], layout: _Layout) -> Iterator[Row]:
+    """The rows whose width may be wrong. Counting separators clears the others far sooner than splitting."""
+    separator, start = layout.separator, layout.body[0].line
+    lines = enumerate(_skip(stream, start - 1), start)
+    for number, line in lines:
+        parts = line.split('"')
+        bare = "_".join(parts[::2])
+        width = len(bare.split()) if separator == " " else bare.count(separator) + 1
+        if len(parts) % 2 == 0 or not layout.needed <= width <= layout.allowed:
+            row = next(_records(chain([line], (later for _, later in lines)), separator, number))
+            if any(cells := [cell.strip() for cell in row.cells]):
+                yield Row(number, cells)
+
+
+def _records(lines: Iterable[str], separator: str, first_line: int) -> Iterator[Row]:
     if separator == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = 1
+    line = first_line
     try:
         for cells in reader:
-            if any(trimmed := [cell.strip() for cell in cells]):
-                yield Row(line, trimmed if trim else cells)
-            line = reader.line_num + 1
+            yield Row(line, cells)
+            line = first_line + reader.line_num
     except csv.Error as error:
         raise ValueError(
             f"Line {line} cannot be split into cells ({error}). Is a quote left open?"
@@ -162,10 +182,36 @@ def _skip(stream: IO[str], n_lines: int) -> IO[str]:
     return stream
 
 
-def _parse(
-    source: IO[str] | Path, line: int, separator: str, names: list[str], options: ReadOptions
-) -> pd.DataFrame:
-    as_text = [] if options.transpose else options.nominal
+def _missing_spellings(layout: _Layout, as_text: list[str], options: ReadOptions) -> Any:
+    """What pandas is to read as missing: all spellings among numbers, and none that a word could have.
+
+    This only saves time, since ``type_columns`` finds the rest.
+    """
+    usual = {*MISSING, *map(str.upper, MISSING), "NaN"}
+    plain = {text for text in usual if text.lower() not in DOUBTFUL and text not in options.not_missing}
+    among_words = [*plain, *options.missing]
+    if options.transpose:
+        return among_words
+    if len(layout.names) > _MANY_COLUMNS:  # pandas would prepare each spelling for each of them
+        usual &= {"", *chain.from_iterable(row.cells for row in layout.body)}
+    among_numbers = [*usual, *options.missing]
+    # Letters sort after digits, so the greatest cell shows whether there are words.
+    greatest = (max(set(cells) - usual, default="") for cells in as_columns(layout.body))
+    return {
+        name: among_words
+        if name in as_text or not (is_number(cell) or cell.lower() in _TRUTHS)
+        else among_numbers
+        for name, cell in zip_longest(layout.names, greatest, fillvalue="")
+    }
+
+
+def _parse(source: IO[str] | Path, layout: _Layout, options: ReadOptions) -> pd.DataFrame:
+    separator, names, line = (
+        layout.separator,
+        layout.names,
+        1 if isinstance(source, Path) else layout.body[0].line,
+    )
+    as_text = [] if options.transpose else [find_column(names, each, "nominal") for each in options.nominal]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are sorted out later
         try:
@@ -178,8 +224,8 @@ def _parse(
                 decimal=options.decimal,
                 skipinitialspace=True,
                 keep_default_na=False,
-                na_values=[*MISSING, *map(str.upper, MISSING), "NaN", *options.missing],
-                dtype={find_column(names, column, "nominal"): str for column in as_text} or None,
+                na_values=_missing_spellings(layout, as_text, options),
+                dtype=dict.fromkeys(as_text, str) or None,
                 # NA and nan are genes' names too. Padding keeps pandas from taking them for missing.
                 converters={0: lambda name: name.strip() and f"{name} "} if options.transpose else None,
             )

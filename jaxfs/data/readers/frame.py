@@ -7,24 +7,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any, Literal, NamedTuple
+from typing import IO, Any, Literal
 
 import pandas as pd
 
 from jaxfs.data.readers.arff import is_arff, read_arff
-from jaxfs.data.readers.columns import type_columns
+from jaxfs.data.readers.columns import Contents, type_columns
 from jaxfs.data.readers.delimited import read_delimited
 from jaxfs.data.readers.names import find_column
 from jaxfs.data.readers.options import ReadOptions
 from jaxfs.data.readers.source import detect_encoding, open_bytes, open_text
 from jaxfs.data.readers.workbook import read_workbook
+from jaxfs.text import printable
 
 Format = Literal["text", "ARFF", "Parquet", "Excel"]
-
-
-class Contents(NamedTuple):
-    frame: pd.DataFrame
-    is_arff: bool = False
 
 
 def read_frame(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
@@ -61,6 +57,18 @@ def explained(path: Path) -> Iterator[None]:
         raise ValueError(f"{path.name}: {error}") from error
 
 
+@contextmanager
+def parquet_damage() -> Iterator[None]:
+    """What Arrow raises depends on which byte is wrong, and is often an ``OSError`` that names no file."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        reason = printable(str(error).strip().partition("\n")[0].rpartition("'<Buffer>': ")[2])
+        raise ValueError(f"The file is damaged or cut short ({reason}).") from error
+
+
 def find_format(path: Path, options: ReadOptions, notices: list[str]) -> tuple[Format, str]:
     """The format, and its encoding if it has one."""
     with open_bytes(path) as binary:
@@ -81,22 +89,23 @@ def find_format(path: Path, options: ReadOptions, notices: list[str]) -> tuple[F
 def _read(path: Path, options: ReadOptions, notices: list[str]) -> Contents:
     kind, encoding = find_format(path, options, notices)
     if kind == "text":
-        return Contents(read_delimited(path, encoding, options, notices))
+        return read_delimited(path, encoding, options, notices)
     if kind == "ARFF":
         with open_text(path, encoding) as text:
             frame = read_arff(text)
     else:
         with open_bytes(path) as binary:
             if kind == "Excel":
-                return Contents(read_workbook(binary, options, notices))
+                return read_workbook(binary, options, notices)
             frame = _read_parquet(binary)
     if options.transpose:  # the declared types belong to the cases, and say nothing of the features
-        return Contents(type_columns(frame, list(frame.columns), options, notices))
-    return Contents(_apply_options(frame, options), is_arff=kind == "ARFF")
+        return type_columns(frame, list(frame.columns), options, notices)
+    return Contents(_apply_options(frame, options), {}, {}, is_arff=kind == "ARFF")
 
 
 def _read_parquet(stream: IO[bytes]) -> pd.DataFrame:
-    frame = pd.read_parquet(stream)
+    with parquet_damage():
+        frame = pd.read_parquet(stream)
     frame = frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
     for name, column in frame.items():
         if pd.api.types.infer_dtype(column) == "decimal":

@@ -5,18 +5,23 @@ from pathlib import Path
 
 import pandas as pd
 
+from jaxfs.data.readers.columns import Contents
 from jaxfs.data.readers.frame import read_contents
 from jaxfs.data.readers.names import listed
 from jaxfs.data.readers.options import ReadOptions
 
 
-def read_labels(path: Path, ids: pd.Series, options: ReadOptions, notices: list[str]) -> pd.DataFrame:
+def read_labels(path: Path, ids: pd.Series, options: ReadOptions, notices: list[str]) -> Contents:
     """The file's other columns, a row for each of ``ids``. Its own ids have the same name, or else come first."""
-    reading = ReadOptions(encoding=options.encoding, missing=options.missing, nominal=[0])
+    reading = ReadOptions(
+        encoding=options.encoding, missing=options.missing, not_missing=options.not_missing, nominal=[0]
+    )
     own_notices: list[str] = []
-    labels = read_contents(path, reading, own_notices).frame
-    if (key := ids.name if ids.name in labels.columns else labels.columns[0]) != labels.columns[0]:
-        labels = read_contents(path, replace(reading, nominal=[key]), []).frame
+    contents = read_contents(path, reading, own_notices)
+    names = contents.frame.columns
+    if (key := ids.name if ids.name in names else names[0]) != names[0]:
+        contents = read_contents(path, replace(reading, nominal=[key]), [])
+    labels = contents.frame
     notices += [f"{path.name}: {notice}" for notice in own_notices]
     wanted, offered = _as_index(ids, "the table"), _as_index(labels.pop(key), path.name)
     mismatches = [
@@ -34,7 +39,12 @@ def read_labels(path: Path, ids: pd.Series, options: ReadOptions, notices: list[
         )
     if labels.shape[1] == 0:
         raise ValueError(f"{path.name} has no column beside its ids.")
-    return labels.iloc[offered.get_indexer(wanted)].set_axis(ids.index)
+    order = offered.get_indexer(wanted)
+    doubtful = {
+        name: each._replace(spelt=each.spelt.iloc[order].set_axis(ids.index))
+        for name, each in contents.doubtful.items()
+    }
+    return contents._replace(frame=labels.iloc[order].set_axis(ids.index), doubtful=doubtful)
 
 
 def _as_index(ids: pd.Series, place: str) -> pd.Index:

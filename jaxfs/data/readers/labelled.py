@@ -13,8 +13,9 @@ import pandas as pd
 
 from jaxfs.data.readers.frame import read_contents
 from jaxfs.data.readers.joining import read_labels
-from jaxfs.data.readers.names import TARGET_NAMES, find_column, fold, listed
+from jaxfs.data.readers.names import find_column
 from jaxfs.data.readers.options import Column, ReadOptions, as_list
+from jaxfs.data.readers.target import plain_target, repeats_of, settle_classes, target_among_labels
 
 _MANY_LEVELS = 20
 _ROW_NUMBER_NAME = re.compile(r"(?i:x0|unnamed: 0|index|row|no\.?|#|(.*[ _.])?id)|.*[a-z]I[Dd]")
@@ -85,23 +86,26 @@ def read_labelled(
         raise ValueError("id_column= is only for joining a file of labels=.")
     if labels is not None:
         reading = replace(reading, nominal=[*reading.nominal, ids])
-    frame, is_arff = read_contents(Path(path), reading, notices)
+    frame, headings, doubtful, is_arff = read_contents(Path(path), reading, notices)
+    given = target
     # Columns that describe the rows, and so are no features unless they are kept.
     aside = {frame.columns[0]: "holds the ids"} if reading.transpose and reading.header_line != 0 else {}
     if labels is not None:
         key = find_column(list(frame.columns), ids, "id_column")
-        joined = read_labels(Path(labels), frame[key], reading, notices)
-        target = _target_among_labels(joined, target)
+        joined, own_headings, doubtful, _ = read_labels(Path(labels), frame[key], reading, notices)
+        target = target_among_labels(joined, target)
         if target in frame.columns:
             raise ValueError(
                 f"{target!r} is a column of both {Path(path).name} and {Path(labels).name}. Rename one."
             )
         joined = joined.drop(columns=joined.columns.intersection(frame.columns))
         aside |= {key: "holds the ids"} | dict.fromkeys(joined.columns, f"comes from {Path(labels).name}")
-        frame = pd.concat([frame, joined], axis=1)
+        frame, headings = pd.concat([frame, joined], axis=1), own_headings | headings
     names = list(frame.columns)
-    target = _plain_target(frame, is_arff) if target is None else find_column(names, target, "target")
+    target = plain_target(frame, is_arff) if target is None else find_column(names, target, "target")
     kept = set(names if keep is True else (find_column(names, column, "keep") for column in as_list(keep)))
+    if target in doubtful:
+        frame[target] = settle_classes(frame[target], doubtful[target], notices)
     if (unlabelled := frame[target].isna()).all():
         raise ValueError(f"The target {target!r} is missing in every row.")
     if unlabelled.any():
@@ -110,11 +114,24 @@ def read_labelled(
     role_names = {role: find_column(names, column, role) for role, column in (roles or {}).items()}
     if target in role_names.values():
         raise ValueError(f"The target {target!r} cannot also serve as the {' or '.join(role_names)}.")
+    for role, column in {"target": given, **(roles or {})}.items():
+        name = role_names.get(role, target)
+        aside |= dict.fromkeys(repeats_of(frame, headings, name, column, role), f"repeats {name!r}")
     y, described = frame.pop(target), {role: frame[name] for role, name in role_names.items()}
     for name in set(role_names.values()):
         del frame[name]
     if y.dtype.kind == "f" and (y.abs() < 2**53).all() and (y % 1 == 0).all():
         y = y.astype("int64")
+    _tidy_features(frame, kept, aside, is_arff, notices)
+    if frame.shape[1] == 0:
+        raise ValueError(" ".join([f"{Path(path).name} has no features beside {target!r}.", *notices]))
+    return LabelledTable(frame, y, _summarise(frame, y), tuple(notices), described)
+
+
+def _tidy_features(
+    frame: pd.DataFrame, kept: set[str], aside: dict[str, str], is_arff: bool, notices: list[str]
+) -> None:
+    """Drop the columns that are no features, and turn dates into numbers."""
     for name, dtype in frame.dtypes.items():
         if name not in kept and (
             reason := aside.get(name) or (not is_arff and _reason_to_set_aside(frame[name]))
@@ -125,31 +142,6 @@ def read_labelled(
             notices.append(f"Turned the dates in column {name!r} into days since 1970.")
             moments = pd.to_datetime(frame[name], utc=True).to_numpy("datetime64[us]")
             frame[name] = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D")
-    if frame.shape[1] == 0:
-        raise ValueError(" ".join([f"{Path(path).name} has no features beside {target!r}.", *notices]))
-    return LabelledTable(frame, y, _summarise(frame, y), tuple(notices), described)
-
-
-def _target_among_labels(labels: pd.DataFrame, target: Column | None) -> str:
-    if target is not None:
-        return find_column(list(labels.columns), target, "target")
-    return labels.columns[0] if labels.shape[1] == 1 else _plain_target(labels, is_arff=False)
-
-
-def _plain_target(frame: pd.DataFrame, is_arff: bool) -> str:
-    named = [name for name in frame.columns if fold(name) in TARGET_NAMES]
-    if is_arff and len(named) != 1 and frame.dtypes.iloc[-1] == "category":
-        return frame.columns[-1]
-    if len(named) == 1:
-        return named[0]
-    # Classes tend to stand at either end, and to have few values.
-    ends_first = dict.fromkeys([frame.columns[-1], *frame.columns])
-    few = [name for name in ends_first if 1 < frame[name].nunique() <= min(30, len(frame) // 2 + 1)]
-    few.sort(key=lambda name: frame[name].hasnans)
-    raise ValueError(
-        "Pass target= with the name or position of the class column. "
-        f"Likely columns: {listed(named or few or list(ends_first))}."
-    )
 
 
 def _reason_to_set_aside(column: pd.Series) -> str | None:
@@ -174,7 +166,7 @@ def _reason_to_set_aside(column: pd.Series) -> str | None:
 
 def _summarise(X: pd.DataFrame, y: pd.Series) -> str:
     n_nominal = sum(dtype == "category" for dtype in X.dtypes)
-    n_missing = sum(len(column) - column.count() for _, column in X.items())
+    n_missing = int(np.count_nonzero(X.isna()))
     return (
         f"Read {_counted(len(X), 'row', 'rows')} and {_counted(X.shape[1], 'feature', 'features')} "
         f"({X.shape[1] - n_nominal:,} numeric, {n_nominal:,} nominal), "

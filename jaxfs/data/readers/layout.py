@@ -1,6 +1,8 @@
 """Finds where the table starts in the first rows of a text file or a sheet, and whether it has a header."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
 from typing import NamedTuple
 
 from jaxfs.data.readers.names import TARGET_NAMES
@@ -20,6 +22,10 @@ def usual_width(rows: list[Row]) -> tuple[int, int]:
     """The commonest number of cells (of equals, the largest), and how many rows have it."""
     counts = Counter(len(row.cells) for row in rows)
     return max(counts.items(), key=lambda pair: pair[::-1], default=(0, 0))
+
+
+def as_columns(rows: Iterable[Row]) -> Iterator[tuple[str, ...]]:
+    return zip_longest(*(row.cells for row in rows), fillvalue="")
 
 
 def split_header(rows: list[Row], options: ReadOptions, notices: list[str]) -> tuple[list[str], list[Row]]:

@@ -15,13 +15,17 @@ def name_columns(header: Sequence[str]) -> list[str]:
     """Call a nameless column after its position, and number the repeats of a name."""
     names: dict[str, None] = {}
     for position, cell in enumerate(header):
-        name = stem = " ".join(tidy(cell).split()) or f"x{position}"
+        name = stem = heading_of(cell) or f"x{position}"
         repeat = 0
         while name in names:
             repeat += 1
             name = f"{stem}.{repeat}"
         names[name] = None
     return list(names)
+
+
+def heading_of(cell: str) -> str:
+    return " ".join(tidy(cell).split())
 
 
 def find_column(names: Sequence[str], column: Column, option: str) -> str:

@@ -18,6 +18,7 @@ class ReadOptions:
         decimal: ``"."`` or ``","``.
         header_line: The line that names the columns, counting from 1; 0 if there is none.
         missing: Further spellings of a missing value, such as ``["-999", "refused"]``.
+        not_missing: Spellings that are real values among words, such as ``["NA"]`` for North America.
         nominal: Columns to read as categories, whatever they hold.
         day_first: Whether 01/02/2024 is the first of February.
         sheet: The name of a workbook's sheet.
@@ -29,6 +30,7 @@ class ReadOptions:
     decimal: str | None = None
     header_line: int | None = None
     missing: Sequence[str] = ()
+    not_missing: Sequence[str] = ()
     nominal: Sequence[Column] = ()
     day_first: bool | None = None
     sheet: str | None = None
@@ -41,7 +43,12 @@ class ReadOptions:
             check_choice("decimal", self.decimal, (".", ","))
         if self.header_line is not None:
             check_count("header_line", self.header_line, 0)
-        object.__setattr__(self, "missing", [str(spelling).strip() for spelling in as_list(self.missing)])
+        for name in "missing", "not_missing":
+            object.__setattr__(
+                self, name, [str(spelling).strip() for spelling in as_list(getattr(self, name))]
+            )
+        if both := sorted(set(self.missing) & set(self.not_missing)):
+            raise ValueError(f"{both[0]!r} is given as both missing and not missing.")
         object.__setattr__(self, "nominal", as_list(self.nominal))
 
 

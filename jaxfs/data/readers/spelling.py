@@ -2,12 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 MISSING = frozenset(
     {"", "?", "na", "n/a", "n.a.", "nan", "-nan", "null", "<na>", "\\n"}
     | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
+# These are read as missing, but could name a class: North America, a null result.
+DOUBTFUL = frozenset({"na", "null"})
 # Among words these can be real answers, as in "pain: none".
 MISSING_AMONG_NUMBERS = MISSING | {
     "none",
@@ -54,6 +56,16 @@ def is_number(text: str) -> bool:
 
 def is_word(text: str) -> bool:
     return text.strip().lower() not in MISSING_AMONG_NUMBERS and not is_number(text)
+
+
+def gaps_among_numbers(columns: Iterable[Sequence[str]]) -> set[str]:
+    """The doubtful words that stand in columns of numbers, where they can only be gaps."""
+    found: set[str] = set()
+    for cells in columns:
+        words = {cell for cell in cells if cell.lower() in DOUBTFUL} - found
+        if words and sum(map(is_number, cells)) > sum(map(is_word, cells)):
+            found |= words
+    return found
 
 
 def find_decimal(cells: Iterable[str], separator: str) -> str:

@@ -5,7 +5,7 @@ from typing import IO
 
 import pandas as pd
 
-from jaxfs.data.readers.columns import type_columns
+from jaxfs.data.readers.columns import Contents, type_columns
 from jaxfs.data.readers.layout import SAMPLE_ROWS, Row, split_header
 from jaxfs.data.readers.names import listed, name_columns
 from jaxfs.data.readers.options import ReadOptions
@@ -13,11 +13,17 @@ from jaxfs.data.readers.spelling import find_decimal
 from jaxfs.options import check_choice
 
 
-def read_workbook(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> pd.DataFrame:
+def read_workbook(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> Contents:
     frame, header = read_sheet(stream, options, notices)
     texts = (cell for cell in frame.head(SAMPLE_ROWS).to_numpy().flat if isinstance(cell, str))
     options = replace(options, decimal=options.decimal or find_decimal(texts, ""))
-    return type_columns(frame.mask(frame == "") if options.transpose else frame, header, options, notices)
+    return type_columns(
+        frame.mask(frame == "") if options.transpose else frame,
+        header,
+        options,
+        notices,
+        _sample(frame, SAMPLE_ROWS),
+    )
 
 
 def read_sheet(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> tuple[pd.DataFrame, list[str]]:
@@ -29,9 +35,7 @@ def read_sheet(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> t
             "This is an archive, but not an .xlsx workbook. Unpack it, or save it as CSV."
         ) from error
     grid = sheets[_choose_sheet(sheets, options.sheet, notices)]
-    sample = grid.head(SAMPLE_ROWS + (options.header_line or 0)).to_numpy()
-    rows = [Row(line, [str(cell).strip() for cell in cells]) for line, cells in enumerate(sample, 1)]
-    if not (rows := [row for row in rows if any(row.cells)]):
+    if not (rows := _sample(grid, SAMPLE_ROWS + (options.header_line or 0))):
         raise ValueError("The sheet is empty.")
     header, body = split_header(rows, options, notices)
     if not body:
@@ -39,6 +43,14 @@ def read_sheet(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> t
     frame = grid.iloc[body[0].line - 1 :].reset_index(drop=True)
     frame.columns = name_columns(header or [""] * frame.shape[1])
     return frame, header
+
+
+def _sample(grid: pd.DataFrame, n_rows: int) -> list[Row]:
+    """The first rows as text, less the empty ones."""
+    rows = enumerate(grid.head(n_rows).to_numpy(), 1)
+    return [
+        row for line, cells in rows if any((row := Row(line, [str(cell).strip() for cell in cells])).cells)
+    ]
 
 
 def _choose_sheet(sheets: dict[str, pd.DataFrame], sheet: str | None, notices: list[str]) -> str:
