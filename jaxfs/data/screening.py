@@ -1,23 +1,20 @@
 """Finds columns that describe the file rather than its rows, and rows that are copies of others."""
 
-import re
-
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
+from jaxfs.data import numbering
 from jaxfs.data.dataset import Dataset
 
 _CELLS_PER_BLOCK = 2**21
 _FEWEST_ROWS = 8  # below this, real columns look like ids too often
 _NAME_SHARE = 0.8  # of the rows, as distinct levels
 _MOST_ROW_NUMBERS = 3  # more such columns are ranks or an evenly spaced design
-_EXPECTED_REPEATS = 8  # among random draws from a column's range; having none is then no accident
-_FLAWED_SHARE = 0.04  # of the expected repeats: how many repeats and gaps a row number may have
 _FEWEST_GROUPS = 10
 _PURE = 0.9
 _CHANCE_TWINS = 0.1
-_ID_NAME = re.compile(r"(?i:(^|[\W_])id$)|[a-z]I[dD]$")
+_BEYOND_CHANCE = 5  # times as many equal rows as independent columns would give
 
 
 def constant_columns(dataset: Dataset) -> Bool[np.ndarray, " features"]:
@@ -38,27 +35,42 @@ def row_names(dataset: Dataset, first_copies: Int[np.ndarray, " distinct"]) -> B
 def row_numbers(
     dataset: Dataset, first_copies: Int[np.ndarray, " distinct"]
 ) -> Bool[np.ndarray, " features"]:
-    """Numeric columns that count the rows, even after shuffling, sampling, a change of unit or a few slips."""
-    n_rows, found = len(first_copies), np.zeros(dataset.n_features, bool)
+    """Numeric columns that count the rows, even after shuffling, sampling, a change of unit or a few slips.
+
+    Distinct whole numbers too sparse for that may be a key or a measurement. They count if they are named
+    like a key, or if the table is sorted by them and they would leak as a key does.
+    """
+    n_rows, (on_grid, whole, in_order) = len(first_copies), np.zeros((3, dataset.n_features), bool)
     if n_rows < _FEWEST_ROWS:
-        return found
-    in_order, numeric = found.copy(), np.flatnonzero(dataset.schema.n_levels == 0)
+        return on_grid
+    numeric = np.flatnonzero(dataset.schema.n_levels == 0)
     for features in np.array_split(numeric, 1 + n_rows * len(numeric) // _CELLS_PER_BLOCK):
         columns = np.ascontiguousarray(dataset.values[np.ix_(first_copies, features)].T)
-        with np.errstate(all="ignore"):  # an empty or constant column has no steps
-            rises = np.diff(columns)
-            steps = np.diff(np.sort(columns))
-            flawed = ~(steps > 0)
-            steps /= np.where(flawed, np.inf, steps).min(axis=1, keepdims=True)
-            steps[flawed] = 0
-            on_grid = (np.abs(steps - np.rint(steps)) < 1e-3).all(axis=1)
-            expected = n_rows**2 / (2 * steps.sum(axis=1))
-            crowded = expected > min(_EXPECTED_REPEATS, n_rows / 2)
-            crowded &= flawed.sum(axis=1) <= _FLAWED_SHARE * np.minimum(expected, n_rows / 2)
-            whole = (columns == np.rint(columns)).all(axis=1)
-        found[features] = on_grid & crowded
-        in_order[features] = (found[features] | whole) & ((rises > 0).all(axis=1) | (rises < 0).all(axis=1))
-    return in_order | found & (found.sum() <= min(_MOST_ROW_NUMBERS, dataset.n_features / 2))
+        on_grid[features] = numbering.fill_a_grid(columns)
+        whole[features] = (columns == np.rint(columns)).all(axis=1)
+        earlier, later = columns[:, :-1], columns[:, 1:]
+        in_order[features] = (earlier < later).all(axis=1) | (earlier > later).all(axis=1)
+    found = on_grid & (in_order | (on_grid.sum() <= min(_MOST_ROW_NUMBERS, dataset.n_features / 2)))
+    for feature in np.flatnonzero(whole & ~found):
+        if numbering.ROW_NUMBER_NAME.fullmatch(dataset.schema.names[feature]):
+            found[feature] = len(np.unique(dataset.values[:, feature])) == n_rows
+    suspects, labels = whole & in_order & ~found, dataset.labels[first_copies]
+    if suspects.any() and (
+        numbering.come_in_stretches(labels) or _has_copies(dataset, first_copies, ~(found | suspects))
+    ):
+        for feature in np.flatnonzero(suspects):
+            found[feature] = not numbering.thins_out(dataset.values[first_copies, feature], labels)
+    return found
+
+
+def _has_copies(
+    dataset: Dataset, first_copies: Int[np.ndarray, " distinct"], columns: Bool[np.ndarray, " features"]
+) -> bool:
+    """Whether far more of the rows are equal in these columns, names aside, than chance would make."""
+    columns = columns & ~row_names(dataset, first_copies)
+    distinct = np.unique(first_copy_of(dataset, columns))
+    share = 1 - len(distinct) / len(first_copies)
+    return share > 0 and not equal_by_chance(dataset, distinct, columns, share / _BEYOND_CHANCE)
 
 
 def row_ids(dataset: Dataset) -> Bool[np.ndarray, " features"]:
@@ -71,7 +83,6 @@ def group_ids(dataset: Dataset) -> Bool[np.ndarray, " features"]:
     """Columns of many repeated codes that are named like an id, or whose codes each keep to one class."""
     values, labels, nominal = dataset.values, dataset.labels, dataset.schema.n_levels > 0
     found = nominal | (values == np.rint(values)).all(axis=0)
-    chance = np.square(np.bincount(labels) / len(labels)).sum()
     for feature in np.flatnonzero(found):
         n_known = np.count_nonzero(~np.isnan(values[:, feature]))
         order = np.argsort(values[:, feature], kind="stable")[:n_known]
@@ -80,12 +91,12 @@ def group_ids(dataset: Dataset) -> Bool[np.ndarray, " features"]:
             found[feature] = False
             continue
         within, between = (
-            (same_class[pairs].mean() - chance) / (1 - chance) for pairs in (same_code, ~same_code)
+            numbering.agreement(same_class[pairs], labels) for pairs in (same_code, ~same_code)
         )
         # A measurement that decides the class does so in long stretches of its values; an id does not.
         arbitrary = nominal[feature] or between < 0.5
         found[feature] = (within > _PURE and arbitrary) or bool(
-            _ID_NAME.search(dataset.schema.names[feature])
+            numbering.ID_NAME.fullmatch(dataset.schema.names[feature])
         )
     return found
 
@@ -107,13 +118,16 @@ def first_copy_of(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> I
 
 
 def equal_by_chance(
-    dataset: Dataset, first_copies: Int[np.ndarray, " distinct"], columns: Bool[np.ndarray, " features"]
+    dataset: Dataset,
+    first_copies: Int[np.ndarray, " distinct"],
+    columns: Bool[np.ndarray, " features"],
+    share: float = _CHANCE_TWINS,
 ) -> bool:
-    """Whether the columns take so few values that separate observations are bound to coincide."""
+    """Whether the columns take so few values that this share of separate observations is bound to coincide."""
     twins = float(len(first_copies))
     for feature in np.flatnonzero(columns):
         counts = np.unique(dataset.values[first_copies, feature], return_counts=True)[1]
         twins *= np.square(counts / len(first_copies)).sum()
-        if twins < _CHANCE_TWINS:
+        if twins < share:
             return False
     return True

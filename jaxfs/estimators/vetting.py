@@ -15,6 +15,8 @@ from jaxfs.evaluators.base import Objective
 _MOST_NAMED = 10
 _FEWEST_DISTINCT = 8  # rows; a table with fewer holds categories, not copies
 _MOST_COPIES = 10  # times as many as a typical row of its class has; a placeholder row would drown the rest
+_HEAVY_ROWS = 20  # a weight that so many rows of a class reach marks a stratum, and no stray row
+_HARMLESS_SHARE = 0.01  # of its class's weight
 _LEAK_SUSPECTS = 8
 _LEAK_LOSS = 0.06  # of the loss without any feature; a column that is wrong in 1% of rows is at about 0.045
 
@@ -33,12 +35,13 @@ def vet(
     included: Bool[np.ndarray, " features"],
     sides: Int[np.ndarray, " rows"] | None,
 ) -> Vetted:
-    """Screen the free columns, and merge copied rows. Every row must have weight.
+    """Screen the free columns, trim outsize weights and merge copied rows. Every row must have weight.
 
     Args:
         sides: Under the user's own splits, an id shared by the rows that no split parts. Only those merge.
     """
-    names, notices = dataset.schema.names, []
+    names, (weights, notices) = dataset.schema.names, _trimmed_weights(dataset)
+    dataset = replace(dataset, weights=weights)
     first_copy = screening.first_copy_of(dataset, np.ones(dataset.n_features, bool))
     distinct = np.flatnonzero(first_copy == np.arange(dataset.n_rows))
     unusable = {
@@ -115,6 +118,23 @@ def point_out_leaks(
             f"Predicts the class almost perfectly alone: {_listed(names, found)}. If it is known only once the "
             "class is, that is a leak: exclude it."
         )
+
+
+def _trimmed_weights(dataset: Dataset) -> tuple[Float[np.ndarray, " rows"], list[str]]:
+    """Cap weights that would leave the choice of features to a row or two."""
+    caps = np.full(dataset.n_classes, np.inf)
+    if np.ptp(dataset.weights):
+        for label, rows in pd.Series(dataset.weights).groupby(dataset.labels):
+            heavy = rows.nlargest(min(_HEAVY_ROWS, len(rows) // 2 + 1)).iloc[-1]
+            caps[label] = max(_MOST_COPIES * heavy, _HARMLESS_SHARE * rows.clip(upper=heavy).sum())
+    weights = np.minimum(dataset.weights, caps[dataset.labels])
+    if not (n_trimmed := np.count_nonzero(weights < dataset.weights)):
+        return weights, []
+    row = (dataset.weights / weights).argmax()
+    return weights, [
+        f"Trimmed the weights of {n_trimmed:,} of {dataset.n_rows:,} rows, which would drown the rest of their "
+        f"class: {dataset.weights[row]:g} counts as {weights[row]:g}."
+    ]
 
 
 def _merged_weights(dataset: Dataset, *ids: Int[np.ndarray, " rows"] | None) -> Float[np.ndarray, " rows"]:

@@ -46,6 +46,73 @@ def test_row_numbers(column, expected):
     assert screening.row_numbers(table(column), ROWS).tolist() == [expected, False, False, False]
 
 
+def is_row_number(column, labels, name="column", others=None):
+    others = np.random.default_rng(1).normal(size=(len(column), 3)) if others is None else others
+    dataset = Dataset.of(pd.DataFrame({name: column, **dict(enumerate(others.T))}), labels)
+    return screening.row_ids(dataset)[0]
+
+
+MEASUREMENTS = {
+    "bell": lambda rng: rng.normal(5e6, 1e6, 400),
+    "skewed": lambda rng: rng.lognormal(14, 0.6, 400),
+    "waits": lambda rng: rng.exponential(1e7, 400),
+    "even": lambda rng: rng.uniform(0, 1e7, 400),
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("shape", "blur"),
+    [(shape, blur) for shape in MEASUREMENTS for blur in (0, 0.3, 1, 30) if blur or shape != "even"],
+)
+def test_a_measurement_is_kept_in_any_order_and_unit(shape, blur, seed):
+    rng = np.random.default_rng(seed)
+    column = np.unique(MEASUREMENTS[shape](rng).round())
+    labels = column + blur * rng.normal(0, column.std(), len(column)) > np.median(column)
+    for order in slice(None), slice(None, None, -1), rng.permutation(len(column)):
+        assert not any(is_row_number(column[order] * unit, labels[order]) for unit in (1, 1e-3))
+
+
+def kept_rows(rng, n_rows, among, start=0):
+    return start + np.sort(rng.choice(among, n_rows, replace=False))
+
+
+KEYS = {
+    "filtered": lambda rng: kept_rows(rng, N, 3 * N),
+    "sparse": lambda rng: kept_rows(rng, N, 10**6),
+    "a rate for each class": lambda rng: np.r_[kept_rows(rng, 120, 10**4), kept_rows(rng, 80, 10**6, 10**4)],
+    "led by a year": lambda rng: np.concatenate(
+        [kept_rows(rng, 40, 9999, year * 10**6) for year in range(5)]
+    ),
+    "falling": lambda rng: kept_rows(rng, N, 10**6)[::-1],
+}
+FILINGS = {
+    "by class": ROWS >= 120,
+    "by class, with corrections": (ROWS >= 120) ^ (ROWS % 47 == 9),
+    "in batches": ROWS // 40 % 3,
+    "by patient": y,
+}
+
+
+@pytest.mark.parametrize("filing", FILINGS)
+@pytest.mark.parametrize("key", KEYS)
+def test_a_key_with_gaps_does_not_leak_how_the_rows_were_filed(key, filing):
+    assert all(is_row_number(KEYS[key](np.random.default_rng(seed)), FILINGS[filing]) for seed in range(3))
+
+
+def test_a_sparse_key_is_known_by_its_name_in_any_order():
+    key = np.random.default_rng(0).choice(10**6, N, replace=False)
+    assert [is_row_number(key, y, name) for name in ("sampleID", "index", "paid")] == [True, True, False]
+    assert not is_row_number(key[ROWS // 2], y, "site_id")
+
+
+def test_a_sparse_key_does_not_hide_copies():
+    rng = np.random.default_rng(0)
+    key, labels, rows = kept_rows(rng, N, 10**6), rng.integers(0, 2, N), rng.permutation(N) % 190
+    assert is_row_number(key, labels[rows], others=rng.normal(size=(N, 3))[rows])
+    assert not is_row_number(key, labels, others=rng.integers(0, 15, (N, 3)))  # a few coincide by chance
+
+
 def test_a_table_of_ranks_has_no_row_numbers():
     ranks = np.random.default_rng(2).random((N, 6)).argsort(axis=0)
     assert not screening.row_numbers(Dataset.of(ranks, y), ROWS).any()

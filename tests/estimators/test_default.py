@@ -109,6 +109,28 @@ def test_constants_and_row_ids_are_set_aside_and_named():
     )
 
 
+def test_sorting_by_a_measurement_in_whole_units_changes_nothing():
+    table = X.assign(x0=(X.x0 * 1e6).round())
+    order = np.argsort(table.x0.to_numpy())
+    result = fit(table.iloc[order], y[order])
+    assert (result.selected, result.score, result.notices) == (PLANTED, pytest.approx(fit(X, y).score), ())
+
+
+@pytest.mark.parametrize(("weight", "n_heavy"), [(1e3, 1), (1e9, 1), (1e4, 5)])
+def test_a_few_dominant_weights_do_not_choose_the_features(weight, n_heavy):
+    result = fit(X, y, sample_weight=np.where(n_heavy > ROWS, weight, 1))
+    assert result.selected == PLANTED
+    assert result.score > 0.9
+    assert f"{weight:g} counts as 10." in notice(result, f"weights of {n_heavy} of 400 rows")
+
+
+def test_the_weights_of_a_stratum_or_a_survey_stand():
+    for weights in np.where(ROWS < 60, 500, 1), np.random.default_rng(1).lognormal(size=N):
+        result = fit(X, y, sample_weight=weights, scoring="accuracy", search="gates")
+        expected = score_subsets(X, y, result.support, "smooth", "loo", "accuracy", sample_weight=weights)
+        assert (result.score, result.notices) == (pytest.approx(expected[0]), ())
+
+
 def test_a_table_with_nothing_usable_says_so():
     assert notice(fit(np.ones((20, 1)), np.arange(20) % 2), "No usable column")
     assert notice(fit(X[["x0"]].assign(one=1), y, min_features=2, search="gates"), "set aside are kept")

@@ -1,6 +1,5 @@
 """Divides a file into features and a target, and says what was done to it."""
 
-import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from jaxfs.data.numbering import ROW_NUMBER_NAME
 from jaxfs.data.readers.frame import read_contents
 from jaxfs.data.readers.joining import read_labels
 from jaxfs.data.readers.names import find_column
@@ -18,7 +18,6 @@ from jaxfs.data.readers.options import Column, ReadOptions, as_list
 from jaxfs.data.readers.target import plain_target, repeats_of, settle_classes, target_among_labels
 
 _MANY_LEVELS = 20
-_ROW_NUMBER_NAME = re.compile(r"(?i:x0|unnamed: 0|index|row|no\.?|#|(.*[ _.])?id)|.*[a-z]I[Dd]")
 
 
 class LabelledTable(NamedTuple):
@@ -152,14 +151,14 @@ def _reason_to_set_aside(column: pd.Series) -> str | None:
         n_levels = column.nunique()
         if n_levels == n_known >= _MANY_LEVELS // 2 or (n_levels > _MANY_LEVELS and 2 * n_levels > n_known):
             return f"holds row names or free text ({n_levels:,} different values in {n_known:,})"
-    elif (
-        column.dtype.kind in "iuf"
-        and _ROW_NUMBER_NAME.fullmatch(column.name)
-        and n_known >= _MANY_LEVELS // 2
-    ):
+    elif column.dtype.kind in "iuf" and n_known >= _MANY_LEVELS // 2:
         # A nameless column may be a measurement, unless it counts up.
-        numbers_rows = column.is_monotonic_increasing or column.name != "x0"
-        if numbers_rows and (column % 1 == 0).all() and column.is_unique:
+        counts_up = column.name == "x0" and column.is_monotonic_increasing
+        if (
+            (counts_up or ROW_NUMBER_NAME.fullmatch(column.name))
+            and (column % 1 == 0).all()
+            and column.is_unique
+        ):
             return "numbers the rows"
     return None
 
