@@ -1,7 +1,8 @@
 """Writes a report's files into a folder."""
 
+import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,8 @@ def write_report(
     """Write ``report.html``, each table as CSV, and a result as ``result.json``. Returns the page's path.
 
     Args:
-        folder: It is made if need be. Files of those names are replaced, and no other is touched.
+        folder: It is made if need be. Files of those names are replaced. Tables that an earlier report left
+            there are removed, unless they have been edited. No other file is touched.
         result: A selector's ``result_``.
         assessment: What ``assess`` returned. Without it the page can give no held-out score.
         comparison: What ``compare`` returned.
@@ -40,11 +42,12 @@ def write_report(
     findings, folder = Findings(result, assessment, comparison, population, title), _made(folder)
     if result is not None:
         result.save(folder / _RESULT)
-    for name, table in findings.tables.items():
-        # Without a byte-order mark Excel misreads UTF-8.
-        text = table.map(_as_cell).to_csv(index=False, lineterminator="\r\n")
-        write_atomically(folder / f"{name}.csv", text.encode("utf-8-sig", "backslashreplace"))
-    write_atomically(folder / _PAGE, render(findings))
+    tables = {name: _as_csv(table) for name, table in findings.tables.items()}
+    _remove_stale_tables(folder, tables)
+    for name, content in tables.items():
+        write_atomically(folder / f"{name}.csv", content)
+    marks = "".join(_mark(name, content) for name, content in tables.items())
+    write_atomically(folder / _PAGE, render(findings) + marks)
     return folder / _PAGE
 
 
@@ -65,6 +68,31 @@ def _made(folder: FilePath) -> Path:
     except OSError as error:
         raise type(error)(f"Cannot make the folder {folder}: {error.strerror}.") from error
     return folder
+
+
+def _mark(name: str, content: bytes) -> str:
+    """A line for the end of the page, by which a later report knows this one's table."""
+    return f"<!-- {name}.csv sha256 {hashlib.sha256(content).hexdigest()} -->\n"
+
+
+def _remove_stale_tables(folder: Path, fresh: Container[str]) -> None:
+    page = (folder / _PAGE).read_bytes() if (folder / _PAGE).is_file() else b""
+    for name in TABLES:
+        path, listed = folder / f"{name}.csv", f"<!-- {name}.csv ".encode() in page
+        if (
+            listed
+            and name not in fresh
+            and path.is_file()
+            and _mark(name, path.read_bytes()).encode() in page
+        ):
+            path.unlink()
+
+
+def _as_csv(table: pd.DataFrame) -> bytes:
+    """With a byte-order mark, or Excel misreads UTF-8."""
+    return (
+        table.map(_as_cell).to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig", "backslashreplace")
+    )
 
 
 def _as_cell(value: Any) -> Any:

@@ -1,9 +1,11 @@
 import base64
 import json
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
 from html.parser import HTMLParser
+from pathlib import Path
 
 import matplotlib as mpl
 import numpy as np
@@ -197,3 +199,19 @@ def test_a_bad_folder_is_refused_before_the_search(run, tmp_path, monkeypatch, c
         assert status == 2
         assert words in err
     assert sorted(path.name for path in tmp_path.iterdir()) == ["blocked", "linked", "runs.csv"]
+
+
+def test_a_reused_folder_loses_its_stale_tables_and_nothing_else(found, folder, tmp_path):
+    reused = Path(shutil.copytree(folder, tmp_path / "reused"))
+    own = {"notes.csv": b"mine", "runs.csv": (reused / "runs.csv").read_bytes() + b"edited\r\n"}
+    for name, content in own.items():
+        (reused / name).write_bytes(content)
+    for _ in range(2):
+        jaxfs.write_report(reused, comparison=found["comparison"])
+        assert {path.name for path in reused.iterdir()} == {
+            "report.html",
+            "comparison.csv",
+            "result.json",
+            *own,
+        }
+    assert {name: (reused / name).read_bytes() for name in own} == own
