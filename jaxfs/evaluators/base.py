@@ -40,10 +40,12 @@ class Objective(ABC):
     Attributes:
         backend: What computes the scores, for the result to report.
         device_loss: The same measure in traceable form, if it is best run inside a compiled search.
+        n_workers: How many processes score at once, and so how many masks it takes to keep them busy.
     """
 
     backend: str = "cpu"
     device_loss: DeviceLoss | None = None
+    n_workers: int = 1
 
     @abstractmethod
     def score(
