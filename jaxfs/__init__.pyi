@@ -7,6 +7,7 @@ from .analysis.stability import stability as stability
 from .analysis.substitutes import substitutes as substitutes
 from .data.readers import read_table as read_table
 from .data.splits import PerRun as PerRun
+from .engine.processes import this_process_only as this_process_only
 from .engine.progress import Progress as Progress
 from .engine.result import Result as Result
 from .engine.result_file import load_result as load_result

@@ -12,6 +12,7 @@ from jaxfs.data.splits import Fold, PerRun, Validation, with_seed
 from jaxfs.engine.checkpoint import Checkpoint
 from jaxfs.engine.driver import drive
 from jaxfs.engine.genetic import CompiledStepper
+from jaxfs.engine.processes import count_processes
 from jaxfs.engine.progress import ProgressBar
 from jaxfs.engine.result import best_run
 from jaxfs.engine.resuming import resumable
@@ -38,6 +39,8 @@ def select_together(
     each fold a space of its own. The kernel scales each fold by its training rows alone.
     """
     first = selectors[0]
+    if count_processes() > 1:  # they share each fold's search instead
+        return None
     if type(first) is not FeatureSelector or first.callbacks or isinstance(first.cv, PerRun):
         return None
     search, evaluator = make_pair(first.search, first.evaluator)

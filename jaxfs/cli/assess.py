@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from jaxfs.cli.out_folder import add_out_option, prepare_out, write_out
 from jaxfs.cli.output import notify, say, say_json, table_lines
+from jaxfs.cli.resources import add_resource_options
 from jaxfs.cli.selector import add_selector_options, make_selector
 from jaxfs.cli.table import Table, add_table_options, read
 
@@ -44,6 +45,7 @@ def add_commands(commands: Any) -> None:
         add_out_option(parser)
         add_assessment_options(parser, folds=5)
         add_selector_options(parser)
+        add_resource_options(parser)
 
 
 def add_assessment_options(parser: argparse.ArgumentParser, folds: int) -> Any:

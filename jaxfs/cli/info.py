@@ -4,11 +4,13 @@ import argparse
 from typing import Any
 
 from jaxfs.cli.output import say, say_json
+from jaxfs.cli.resources import add_resource_options
 
 
 def add_commands(commands: Any) -> None:
-    parser = commands.add_parser("info", help="show the devices, the back end and the versions")
+    parser = commands.add_parser("info", help="show the devices, processes, memory budget and versions")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add_resource_options(parser)
     parser.set_defaults(run=_info)
 
 
@@ -18,15 +20,20 @@ def _info(options: argparse.Namespace) -> int:
     from jaxfs.engine.provenance import versions
     from jaxfs.kernels.neighbours.device import choose_backend
     from jaxfs.kernels.threads import count_threads
+    from jaxfs.memory import device_budget, host_budget
 
+    budgets = {"host_budget": host_budget(), "device_budget": device_budget(jax.local_devices()[0])}
     facts = {
-        "devices": ", ".join(device.device_kind for device in jax.devices()),
+        "devices": ", ".join(device.device_kind for device in jax.local_devices()),
+        "processes": jax.process_count(),
         "backend": choose_backend("auto"),
         "threads": count_threads(None),
+        **budgets,
         **versions(),
     }
     if options.json:
         say_json(facts)
     else:
-        say(*(f"{name:14}{value}" for name, value in facts.items()))
+        facts |= {name: f"{n_bytes / 1e6:,.0f} MB" for name, n_bytes in budgets.items()}
+        say(*(f"{name.replace('_', ' '):15}{value}" for name, value in facts.items()))
     return 0

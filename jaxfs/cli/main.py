@@ -18,6 +18,7 @@ import platformdirs
 from jaxfs import __version__
 from jaxfs.cli import apply, assess, info, rank, select
 from jaxfs.cli.output import EXIT_INTERRUPTED, EXIT_MISTAKE, notify
+from jaxfs.cli.resources import resources
 
 _COMMANDS = (
     select.add_commands,
@@ -66,8 +67,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _keep_compiled_code()
         if arguments is None:
             _collect_less_garbage()
-        _settle_paths(options)
-        with warnings.catch_warnings():
+        with resources(options), warnings.catch_warnings():
+            _settle_paths(options)
             warnings.showwarning = lambda message, *_, **__: notify(f"warning: {message}")
             return options.run(options)
     except (ValueError, OSError, MemoryError) as error:

@@ -18,7 +18,7 @@ def add_out_option(parser: argparse.ArgumentParser) -> None:
 
 def prepare_out(options: argparse.Namespace) -> None:
     """Refuse, before any work, a folder that is unwritable or would lose a file that another option names."""
-    if options.out is None:
+    if not _writes_out(options):
         return
     from jaxfs.report.folder import prepare_folder
 
@@ -28,7 +28,7 @@ def prepare_out(options: argparse.Namespace) -> None:
 
 def write_out(options: argparse.Namespace, fields: dict[str, Any], **findings: Any) -> None:
     """``fields`` is what ``--json`` prints, and ``findings`` are the arguments of ``write_report``."""
-    if options.out is None:
+    if not _writes_out(options):
         return
     from jaxfs import write_report
 
@@ -36,3 +36,9 @@ def write_out(options: argparse.Namespace, fields: dict[str, Any], **findings: A
     page = write_report(options.out, **findings, title=title)
     write_atomically(page.with_name(_SUMMARY), as_json(fields) + "\n")
     notify(f"Wrote {page}, with the JSON and the tables beside it.")
+
+
+def _writes_out(options: argparse.Namespace) -> bool:
+    from jaxfs.engine.processes import is_first_process
+
+    return options.out is not None and is_first_process()

@@ -11,6 +11,7 @@ from typing import Any, TextIO
 from jaxfs.text import printable
 
 EXIT_MISTAKE = 2
+EXIT_LOST_PROCESS = 3
 EXIT_INTERRUPTED = 130
 
 

@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from jaxfs.cli.output import say, say_json
+from jaxfs.cli.resources import add_resource_options
 from jaxfs.cli.table import add_table_options, read
 
 
@@ -22,6 +23,7 @@ def add_commands(commands: Any) -> None:
     )
     parser.add_argument("--jobs", type=int, metavar="N", help="threads (default: every core)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add_resource_options(parser, distributed=False)
     parser.set_defaults(run=_rank)
 
 

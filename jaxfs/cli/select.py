@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from jaxfs.cli.assess import add_assessment_options, nested_arguments, report_fields, report_lines
 from jaxfs.cli.out_folder import add_out_option, prepare_out, write_out
 from jaxfs.cli.output import EXIT_INTERRUPTED, notify, say, say_json, table_lines
+from jaxfs.cli.resources import add_resource_options
 from jaxfs.cli.selector import add_selector_options, make_selector
 from jaxfs.cli.table import Table, add_table_options, read, reading_options
 from jaxfs.options import check_count
@@ -49,6 +50,7 @@ def add_commands(commands: Any) -> None:
             "--no-assess", action="store_true", help="skip it, and so select only once"
         )
         add_selector_options(parser)
+        add_resource_options(parser)
     demo.set_defaults(run=lambda options: _select(options, _demo_table), seed=0)
 
 

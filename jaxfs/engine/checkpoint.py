@@ -1,7 +1,7 @@
 """What a job keeps so that it can be resumed, and how it knows a checkpoint for its own."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
@@ -11,10 +11,9 @@ import numpy as np
 
 from jaxfs.data.splits import Fold
 from jaxfs.engine import provenance
+from jaxfs.engine.agreement import check_agreement
 from jaxfs.engine.checkpoint_file import Arrays, CheckpointFile
-
-_MOST_NAMED = 5
-_HINTS = {"folds": "folds (cv must give the same ones each time)"}
+from jaxfs.engine.processes import count_processes, from_first, is_first_process, this_process_only
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,7 @@ class Checkpoint:
     """One job's share of a checkpoint file. A job made of others gives each of them a ``part``.
 
     Without a file it is false, holds nothing and keeps nothing, so a job is written once for both cases.
+    Of several processes only the first has the file, and the others are told whatever decides their next step.
     """
 
     file: CheckpointFile | None = None
@@ -36,24 +36,32 @@ class Checkpoint:
     def part(self, name: str) -> "Checkpoint":
         return Checkpoint(self.file, f"{self.prefix}{name}/")
 
+    @property
+    def checks_claims(self) -> bool:
+        """Whether there is a file or another process to compare facts with."""
+        return self.file is not None or count_processes() > 1
+
     def claim(self, **facts: Any) -> None:
-        """Refuse a checkpoint that was begun with other values of these facts."""
+        """Refuse a checkpoint that was begun with other values of these facts, or a process that has others."""
+        check_agreement(**facts)
         if self.file is None:
             return
         given, known = provenance.plain(facts), self._note("facts", {})
-        if differing := list(_differences({name: known.get(name, given[name]) for name in given}, given)):
-            named = ", ".join(_HINTS.get(name, name) for name in differing[:_MOST_NAMED])
+        if named := provenance.name_differences(
+            {name: known.get(name, given[name]) for name in given}, given
+        ):
             raise self.file.refusal(f"is the checkpoint of another run, which differs in its {named}")
         known.update(given)
 
     def claim_folds(self, folds: Iterable[Fold]) -> None:
         """The settings do not fix the folds if a splitter draws from a stream of its own."""
-        if self.file is not None:
+        if self.checks_claims:
             self.claim(folds=provenance.digest(chain.from_iterable(folds)))
 
     def settle_seed(self, seed: int, drawn: bool) -> int:
         """The checkpoint's seed in place of one that was only drawn. One that was given must match."""
-        seed = self._note("facts", {}).get("seed", seed) if drawn else seed
+        adopted = from_first(self._note("facts", {}).get("seed", seed))
+        seed = adopted if drawn else seed
         self.claim(seed=seed)
         return seed
 
@@ -75,14 +83,13 @@ class Checkpoint:
     @property
     def begun(self) -> bool:
         """Whether this job or any part of it has left anything."""
-        return self.file is not None and any(
-            key.startswith(self.prefix) for key in (*self.file.notes, *self.file.sources)
-        )
+        keys = () if self.file is None else (*self.file.notes, *self.file.sources)
+        return from_first(any(key.startswith(self.prefix) for key in keys))
 
     @property
     def outcome(self) -> Any:
         """What ``finish`` was given, or ``None``."""
-        return None if self.file is None else self.file.notes.get(f"{self.prefix}outcome")
+        return from_first(None if self.file is None else self.file.notes.get(f"{self.prefix}outcome"))
 
     def finish(self, outcome: Any) -> None:
         """Keep the job's outcome, a JSON value, and drop the arrays and the parts that led to it."""
@@ -100,7 +107,7 @@ class Checkpoint:
 
     def once(self, job: Callable[[], Any]) -> Any:
         """The job's outcome, without running it if that is known. ``None`` is no outcome."""
-        if (outcome := self.outcome) is None and (outcome := job()) is not None:
+        if (outcome := self.outcome) is None and (outcome := from_first(job())) is not None:
             self.finish(outcome)
         return outcome
 
@@ -138,22 +145,13 @@ def open_checkpoint(checkpoint: Any, job: str) -> Iterator[Checkpoint]:
         return
     if not isinstance(checkpoint, str | os.PathLike):
         raise ValueError(f"checkpoint must be a file's path or None, not {checkpoint!r}.")
+    if not is_first_process():
+        yield Checkpoint()
+        return
     file = CheckpointFile(checkpoint)
-    Checkpoint(file).claim(job=job)
+    with this_process_only():
+        Checkpoint(file).claim(job=job)
     try:
         yield Checkpoint(file)
     finally:
         file.flush()
-
-
-def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
-    """The dotted names of the values that differ, such as ``search.trials``."""
-    for name in {**old, **new}:
-        before, now = old.get(name), new.get(name)
-        if before == now:
-            continue
-        if isinstance(before, dict) and isinstance(now, dict) and before.get("class") == now.get("class"):
-            inner = list(_differences(before, now))
-            yield from (each if name == "options" else f"{name}.{each}" for each in inner)
-        else:
-            yield name

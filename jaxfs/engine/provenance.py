@@ -5,7 +5,7 @@ import inspect
 import json
 import math
 import platform
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib.metadata import version
@@ -21,6 +21,8 @@ from jaxfs.data.dataset import Dataset
 _PACKAGES = "jax", "numba", "numpy", "scikit-learn"
 _CELLS_PER_BLOCK = 2**16
 _DEEPEST = 12  # a user's object may refer to itself
+_MOST_NAMED = 5
+_HINTS = {"folds": "folds (cv must give the same ones each time)"}
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Provenance:
 
 
 def device_name() -> str:
-    return jax.devices()[0].device_kind
+    return jax.local_devices()[0].device_kind
 
 
 @cache
@@ -103,3 +105,21 @@ def plain(value: Any, depth: int = 0) -> Any:
         return value.isoformat()
     options = value.get_params(deep=False) if hasattr(value, "get_params") else getattr(value, "__dict__", {})
     return {"class": type(value).__name__, "options": inner(options)}
+
+
+def name_differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+    """The first few names of the plain values that differ, or nothing."""
+    return ", ".join(_HINTS.get(name, name) for name in list(_differences(old, new))[:_MOST_NAMED])
+
+
+def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    """The dotted names of the values that differ, such as ``search.trials``."""
+    for name in {**old, **new}:
+        before, now = old.get(name), new.get(name)
+        if before == now:
+            continue
+        if isinstance(before, dict) and isinstance(now, dict) and before.get("class") == now.get("class"):
+            inner = list(_differences(before, now))
+            yield from (each if name == "options" else f"{name}.{each}" for each in inner)
+        else:
+            yield name

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
+from jaxfs.engine.processes import is_first_process
 from jaxfs.engine.provenance import Provenance
 from jaxfs.engine.stepper import Trace
 from jaxfs.engine.trade_off import TradeOff
@@ -139,10 +140,14 @@ class Result:
         return self.best_subsets.table(self.feature_names)
 
     def save(self, path: FilePath) -> None:
-        """Write a JSON file, whole or not at all, that ``jaxfs.load_result`` reads back."""
+        """Write a JSON file, whole or not at all, that ``jaxfs.load_result`` reads back.
+
+        Under ``jax.distributed`` only the first process writes.
+        """
         from jaxfs.engine.result_file import save_result  # which imports this module
 
-        save_result(self, path)
+        if is_first_process():
+            save_result(self, path)
 
     def _repr_html_(self) -> str:
         lead = "Best when interrupted" if self.interrupted else "Selected"

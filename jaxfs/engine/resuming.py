@@ -22,6 +22,7 @@ from jaxfs.searches.base import Standing
 
 _KEY_BYTES = 16
 _FIRST_SLICE = 64  # masks scored between chances to write, until the objective proves quick
+_MASKS_PER_WORKER = 8
 _QUICK_SECONDS = 2.0
 
 
@@ -39,7 +40,8 @@ class _RememberingObjective(Objective):
     """Keeps each batch's scores under a hash of the batch, so that a replay that strays is still scored right."""
 
     def __init__(self, objective: Objective, checkpoint: Checkpoint, name: str) -> None:
-        self._objective, self._checkpoint, self._slice = objective, checkpoint, _FIRST_SLICE
+        self._objective, self._checkpoint = objective, checkpoint
+        self._slice = max(_FIRST_SLICE, _MASKS_PER_WORKER * objective.n_workers)
         self._batches: dict[bytes, Float[np.ndarray, " masks"]] = {}
         if kept := checkpoint.arrays(name):
             self._batches = dict(

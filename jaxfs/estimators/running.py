@@ -54,7 +54,6 @@ class Runs(NamedTuple):
         checkpoint: Checkpoint,
     ) -> "Runs":
         if checkpoint:
-            checkpoint.claim_folds(fold for validation in plan.task.validations for fold in validation.folds)
             plan = plan._replace(
                 objective=with_memory(plan.objective, checkpoint, "scores"),
                 shown=plan.shown and with_memory(plan.shown, checkpoint, "shown"),

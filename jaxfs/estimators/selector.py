@@ -18,10 +18,12 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.data.schema import as_frame
 from jaxfs.data.splits import with_seed
 from jaxfs.engine.checkpoint import Checkpoint, open_checkpoint
+from jaxfs.engine.processes import together
 from jaxfs.engine.progress import Callback
 from jaxfs.engine.provenance import Provenance
 from jaxfs.engine.result import Result
 from jaxfs.engine.result_file import from_document, to_document
+from jaxfs.engine.sharing import run_shared
 from jaxfs.estimators.classifier import TableInputMixin
 from jaxfs.estimators.constraints import feature_indices, make_space
 from jaxfs.estimators.default import is_default, plan_default
@@ -126,11 +128,12 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         self.max_cost = max_cost
         self.cost_penalty = cost_penalty
 
+    @together("fit")
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Search for the best subset.
 
         On Ctrl-C the selector is fitted with the best subset so far, and then the interrupt goes on, so that
-        an enclosing grid search stops too.
+        an enclosing grid search stops too. Under ``jax.distributed`` every process must make the same call.
 
         Args:
             X: A table that may hold numeric, nominal and missing values.
@@ -144,8 +147,8 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         with open_checkpoint(self.checkpoint, "selection") as checkpoint:
             checkpoint.claim(data=provenance.fingerprint, **provenance.settings)
             seed = settle_seed(self.random_state, checkpoint)
-            if checkpoint.outcome is not None:
-                result = from_document(checkpoint.outcome)
+            if (outcome := checkpoint.outcome) is not None:
+                result = from_document(outcome)
             else:
                 result = self._search(dataset, seed, callbacks, provenance, checkpoint)
                 # Callbacks may have cut the search short, and would want to see it again.
@@ -215,27 +218,33 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         search.check(space)
         plan = self._plan(search, evaluator, dataset, space, seed)
         second = self._bind_filter(search, plan.task.dataset, seed)
-        runs = Runs.of(search, space, plan, second, seed, self.n_runs, checkpoint)
-        notices = *plan.notices, *checkpoint.notices()
-        standing, trace, records = runs.complete(callbacks, self.progress)
-        result = Result(
-            standing,
-            trace,
-            dataset.schema.names,
-            scoring=str(plan.task.scoring) if plan.task.validations else type(evaluator).__name__,
-            seed=seed,
-            backend=plan.objective.backend,
-            seconds=time.perf_counter() - started,
-            size_penalty=getattr(search, "size_penalty", 0.0),
-            notices=notices,
-            costs=runs.space.costs,
-            cost_penalty=self.cost_penalty,
-            provenance=provenance,
-        )
-        if plan.set_aside is not None and not plan.set_aside.all():
-            kept = point_out_kept(result.feature_names, result.support & plan.set_aside)
-            result = replace(result, notices=(*notices, *kept))
-        return runs.with_trade_off(result, records)
+        checkpoint.claim_folds(fold for validation in plan.task.validations for fold in validation.folds)
+
+        def complete(objective: Objective, shown: Objective | None, second: Objective | None) -> Result:
+            shared = plan._replace(objective=objective, shown=shown)
+            runs = Runs.of(search, space, shared, second, seed, self.n_runs, checkpoint)
+            notices = *plan.notices, *checkpoint.notices()
+            standing, trace, records = runs.complete(callbacks, self.progress)
+            result = Result(
+                standing,
+                trace,
+                dataset.schema.names,
+                scoring=str(plan.task.scoring) if plan.task.validations else type(evaluator).__name__,
+                seed=seed,
+                backend=plan.objective.backend,
+                seconds=time.perf_counter() - started,
+                size_penalty=getattr(search, "size_penalty", 0.0),
+                notices=notices,
+                costs=runs.space.costs,
+                cost_penalty=self.cost_penalty,
+                provenance=provenance,
+            )
+            if plan.set_aside is not None and not plan.set_aside.all():
+                kept = point_out_kept(result.feature_names, result.support & plan.set_aside)
+                result = replace(result, notices=(*notices, *kept))
+            return runs.with_trade_off(result, records)
+
+        return run_shared(complete, [plan.objective, plan.shown, second], to_document, from_document)
 
     def _plan(self, search: Search, evaluator: Evaluator, dataset: Dataset, space: Space, seed: int) -> Plan:
         options = with_seed(self.cv, seed), self.scoring, self.n_jobs, self.n_runs

@@ -7,6 +7,10 @@ from jaxtyping import Float
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import PerRun, make_validation
+from jaxfs.engine.agreement import check_agreement
+from jaxfs.engine.processes import count_processes, together
+from jaxfs.engine.provenance import digest, fingerprint
+from jaxfs.engine.sharing import run_shared
 from jaxfs.estimators.registry import make_evaluator
 from jaxfs.evaluators.base import Evaluator, Task
 from jaxfs.evaluators.neighbours import NeighbourEvaluator, NeighbourLoss
@@ -28,6 +32,7 @@ def make_task(
     return Task(dataset, validations, resolve_scoring(scoring, dataset), count_threads(n_jobs))
 
 
+@together("score_subsets")
 def score_subsets(
     X: Any,
     y: Any,
@@ -55,8 +60,19 @@ def score_subsets(
         raise ValueError(f"masks must have shape (masks, {dataset.n_features}), not {masks.shape}.")
     if masks.dtype != bool and not np.isin(masks, (0, 1)).all():
         raise ValueError("masks must hold only True and False, or 1 and 0, one for each feature.")
-    objective = evaluator.bind(make_task(dataset, evaluator, cv, scoring, n_jobs))
-    return objective.score(masks.astype(bool, copy=False)) if len(masks) else np.empty(0)
+    masks, task = masks.astype(bool, copy=False), make_task(dataset, evaluator, cv, scoring, n_jobs)
+    if count_processes() > 1:
+        check_agreement(
+            data=fingerprint(dataset),
+            masks=digest([np.packbits(masks, axis=1)]),
+            folds=digest(rows for each in task.validations for fold in each.folds for rows in fold),
+            evaluator=evaluator,
+            scoring=scoring,
+        )
+    objective = evaluator.bind(task)
+    if not len(masks):
+        return np.empty(0)
+    return run_shared(lambda shared: shared.score(masks), [objective], np.ndarray.tolist, np.array)
 
 
 def neighbour_loss(

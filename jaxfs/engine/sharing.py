@@ -1,0 +1,82 @@
+"""Shares the scoring of masks among the processes of a ``jax.distributed`` job.
+
+The first process runs the search, and the others only score what it sends them. So the clock, callbacks,
+caches and the checkpoint act in one place, and the processes have nothing to disagree about.
+"""
+
+import struct
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from jaxfs.engine.processes import Team, current_team, from_first, this_process_only
+from jaxfs.evaluators.base import Objective
+
+T = TypeVar("T")
+
+_REQUEST = struct.Struct(
+    "<III"
+)  # the objective's place, the validation and the features; packed masks follow
+
+
+def run_shared(
+    job: Callable[..., T],
+    objectives: Sequence[Objective | None],
+    to_json: Callable[[T], Any],
+    from_json: Callable[[Any], T],
+) -> T:
+    """Run ``job(*objectives)`` on the first process, with all of them scoring, and return its outcome on all."""
+    if (team := current_team()) is None:
+        return job(*objectives)
+    if team.index:
+        with this_process_only():  # a model may itself use jaxfs
+            while request := team.gather("masks")[0]:
+                _answer(team, objectives, request)
+        return from_json(from_first(None))
+    with this_process_only():  # so may a callback
+        outcome = job(*(each and _SharedObjective(team, objectives, each) for each in objectives))
+    team.gather("masks")
+    from_first(to_json(outcome))
+    return outcome
+
+
+class _SharedObjective(Objective):
+    """It has no ``device_loss``, so a genetic search steps from the host, where its masks can be sent."""
+
+    def __init__(self, team: Team, objectives: Sequence[Objective | None], own: Objective) -> None:
+        self._team, self._objectives, self._own = team, objectives, own
+        self.backend, self.n_workers = own.backend, own.n_workers * team.size
+
+    def score(
+        self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
+    ) -> Float[np.ndarray, " masks"]:
+        self._team.heed_ctrl_c()
+        head = _REQUEST.pack(self._objectives.index(self._own), validation, masks.shape[1])
+        request = self._team.gather("masks", head + np.packbits(masks, axis=1).tobytes())[0]
+        return _answer(self._team, self._objectives, request)
+
+    def refine(
+        self,
+        mask: Bool[np.ndarray, " features"],
+        allowed: Bool[np.ndarray, " features"],
+        limit: int | None = None,
+    ) -> list[int]:
+        return self._own.refine(mask, allowed, limit)
+
+
+def _answer(
+    team: Team, objectives: Sequence[Objective | None], request: bytes
+) -> Float[np.ndarray, " masks"]:
+    """Score this process's share, and gather them all. Masks are dealt in turn, as their cost may rise in order."""
+    place, validation, n_features = _REQUEST.unpack_from(request)
+    packed = np.frombuffer(request, np.uint8, offset=_REQUEST.size).reshape(-1, -(-n_features // 8))
+    masks = np.unpackbits(packed[team.index :: team.size], axis=1, count=n_features).view(bool)
+    objective = objectives[place]
+    assert objective is not None
+    share = np.asarray(objective.score(masks, validation) if len(masks) else [], "<f8")
+    scores = np.empty(len(packed))
+    for index, body in enumerate(team.gather("scores", share.tobytes())):
+        scores[index :: team.size] = np.frombuffer(body, "<f8")
+    return scores
