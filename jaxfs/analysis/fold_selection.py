@@ -20,6 +20,7 @@ from jaxfs.data.chronology import forward_folds, order_in_time
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import DEFAULT_FOLDS, PerRun
 from jaxfs.engine.checkpoint import Checkpoint
+from jaxfs.engine.processes import from_first
 from jaxfs.engine.provenance import plain
 from jaxfs.estimators.selector import FeatureSelector
 from jaxfs.options import check_count
@@ -51,7 +52,7 @@ class FoldSelections:
             part, kept = self.checkpoint.part(f"fold{index}"), self.checkpoint.part(f"notices{index}")
             mask, notices = part.outcome, kept.outcome or []
             if mask is None:
-                mask, notices = self._select(rows, part.part("search"))
+                mask, notices = from_first(self._select(rows, part.part("search")))
                 kept.finish(notices)
                 part.finish(mask)
             self._notices_by_fold.append(notices)

@@ -13,10 +13,12 @@ from jaxfs.analysis.study import Study
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import DEFAULT_FOLDS
 from jaxfs.engine.checkpoint import open_checkpoint
+from jaxfs.engine.processes import together
 from jaxfs.estimators.selector import FeatureSelector
 from jaxfs.options import check_count
 
 
+@together("assess")
 def assess(
     selector: Any,
     X: Any,
@@ -61,6 +63,7 @@ def assess(
         return study.assess(selector, n_random, kept)
 
 
+@together("compare")
 def compare(
     methods: Mapping[str, Any] | Iterable[Any],
     X: Any,

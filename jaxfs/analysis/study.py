@@ -59,7 +59,7 @@ class Study:
     ) -> Self:
         for selector in selectors:
             check_selector(selector)
-        if checkpoint:
+        if checkpoint.checks_claims:
             settings = {str(index): _settings(selector) for index, selector in enumerate(selectors)}
             checkpoint.claim(data=fingerprint(dataset), model=model, scoring=scoring, selector=settings)
         seed, columns = settle_seed(random_state, checkpoint), _usable_columns(selectors, dataset)

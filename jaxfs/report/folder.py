@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from jaxfs.analysis.assessment import Assessment
+from jaxfs.engine.processes import is_first_process
 from jaxfs.engine.result import Result
 from jaxfs.files import FilePath, check_writable, write_atomically
 from jaxfs.report.findings import TABLES, Findings
@@ -30,6 +31,8 @@ def write_report(
 ) -> Path:
     """Write ``report.html``, each table as CSV, and a result as ``result.json``. Returns the page's path.
 
+    Under ``jax.distributed`` only the first process writes.
+
     Args:
         folder: It is made if need be. Files of those names are replaced. Tables that an earlier report left
             there are removed, unless they have been edited. No other file is touched.
@@ -39,6 +42,8 @@ def write_report(
         population: The log that watched the result's search.
         title: What the data are.
     """
+    if not is_first_process():
+        return Path(folder).expanduser() / _PAGE
     findings, folder = Findings(result, assessment, comparison, population, title), _made(folder)
     if result is not None:
         result.save(folder / _RESULT)
