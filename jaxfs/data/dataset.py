@@ -9,6 +9,7 @@ from jaxtyping import Float, Int, Shaped
 from pandas.api.types import infer_dtype
 from sklearn.utils import column_or_1d
 
+from jaxfs.data.limits import check_classes, check_table
 from jaxfs.data.schema import Schema, as_frame
 
 _MANY_CLASSES = 20
@@ -39,10 +40,12 @@ class Dataset:
     @classmethod
     def of(cls, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Check and encode a user's arguments."""
+        check_table(X)
         frame = as_frame(X)
+        labels, classes = _encode_target(y, len(frame))
+        check_classes(_target_name(y), len(classes))
         schema = Schema.of(frame)
         values = schema.encode(frame)
-        labels, classes = _encode_target(y, len(frame))
         weights = _check_weights(sample_weight, len(frame))
         if len(present := np.unique(labels[weights > 0])) < 2:
             raise ValueError(
@@ -90,6 +93,15 @@ class Dataset:
             self.weights[rows],
             None if self.groups is None else self.groups[rows],
             self.frame.iloc[rows],
+        )
+
+    def take_columns(self, features: Int[np.ndarray, " taken"]) -> Self:
+        """The given columns of all rows."""
+        return replace(
+            self,
+            schema=self.schema.take(features),
+            values=self.values[:, features],
+            frame=self.frame.iloc[:, features],
         )
 
 

@@ -1,6 +1,7 @@
 """Turns any table into one float64 matrix, with nominal values as codes and missing values as NaN."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,8 @@ from jaxtyping import Float, Int
 from pandas.api import types
 from scipy import sparse
 from sklearn.utils import check_array
+
+from jaxfs.data.limits import check_levels
 
 _NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _DATE_OBJECTS = {"date", "datetime", "datetime64", "period"}
@@ -54,12 +57,23 @@ class Schema:
             None if _is_plain(dtype) else _levels(frame.iloc[:, index])
             for index, dtype in enumerate(frame.dtypes)
         ]
+        for name, each in zip(frame.columns, levels, strict=True):
+            if each is not None:
+                check_levels(name, len(each))
         return cls(tuple(map(str, frame.columns)), tuple(levels), _timed_columns(frame))
 
     @property
     def n_levels(self) -> Int[np.ndarray, " features"]:
         """How many levels each column declares; 0 marks a numeric column."""
+        return self._n_levels.copy()
+
+    @cached_property
+    def _n_levels(self) -> Int[np.ndarray, " features"]:
         return np.array([0 if levels is None else max(len(levels), 1) for levels in self.levels])
+
+    def take(self, features: Int[np.ndarray, " taken"]) -> Self:
+        columns = self.names, self.levels, self.timed
+        return type(self)(*(tuple(each[feature] for feature in features) for each in columns))  # type: ignore[arg-type]
 
     def encode(self, frame: pd.DataFrame) -> Float[np.ndarray, "rows features"]:
         """Encode a frame of these columns. A level that the schema lacks gets the code ``n_levels``."""

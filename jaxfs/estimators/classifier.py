@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.limits import check_table
 from jaxfs.data.schema import as_frame
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
 from jaxfs.kernels.threads import count_threads
@@ -76,6 +77,7 @@ class WrapperClassifier(TableInputMixin, ClassifierMixin, BaseEstimator, ABC):
 
     def _encode(self, X: Any) -> Float[np.ndarray, "rows features"]:
         check_is_fitted(self)
+        check_table(X)
         frame = as_frame(X)
         validate_data(self, X, skip_check_array=True, reset=False)
         return self._train.schema.encode(frame)

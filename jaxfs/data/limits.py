@@ -1,0 +1,58 @@
+"""The largest tables that jaxfs takes. ``docs/limits.md`` states the same numbers."""
+
+from functools import cache
+from typing import Any
+
+import psutil
+
+MOST_ROWS = 100_000_000  # every row keeps a share of a 30-bit tally
+MOST_FEATURES = 5_000_000
+MOST_CLASSES = 100_000
+MOST_LEVELS = 10_000_000  # of one column; float32 tells that many codes apart
+BYTES_PER_CELL = 32  # the float64 table, a fold's copy of it, and an evaluator's layout of that
+
+_NARROWER = "Drop columns first, for example with scikit-learn's VarianceThreshold or SelectKBest"
+
+
+def check_table(X: Any) -> None:
+    """Refuse a table by its shape alone, so that nothing has been copied or made dense."""
+    shape = getattr(X, "shape", ())
+    if len(shape) != 2:
+        return
+    n_rows, n_features = map(int, shape)
+    _check_count("X", n_rows, "rows", MOST_ROWS, "Select on a random sample of them.")
+    _check_count("X", n_features, "columns", MOST_FEATURES, f"{_NARROWER}.")
+    check_memory(
+        f"X has {n_rows:,} rows and {n_features:,} columns. jaxfs holds a table dense, so working on it",
+        n_rows * n_features * BYTES_PER_CELL,
+        f"{_NARROWER}, which take sparse input, or select on a random sample of the rows.",
+    )
+
+
+def check_classes(target: str, n_classes: int) -> None:
+    way_out = "Check that it is not an identifier, and merge or drop the rare and unused classes."
+    _check_count(target, n_classes, "classes", MOST_CLASSES, way_out)
+
+
+def check_levels(column: object, n_levels: int) -> None:
+    way_out = "Drop it if it is an identifier, or else merge the rare categories."
+    _check_count(f"Column {column!r}", n_levels, "categories", MOST_LEVELS, way_out)
+
+
+def check_memory(work: str, n_bytes: int, way_out: str) -> None:
+    """Refuse work that cannot be tiled, and that the machine cannot hold."""
+    if n_bytes > _machine_bytes():
+        raise ValueError(
+            f"{work} needs about {n_bytes / 1e9:,.1f} GB, and this machine has {_machine_bytes() / 1e9:,.1f} GB. "
+            f"{way_out}"
+        )
+
+
+def _check_count(owner: str, count: int, things: str, most: int, way_out: str) -> None:
+    if count > most:
+        raise ValueError(f"{owner} has {count:,} {things}, and jaxfs takes at most {most:,}. {way_out}")
+
+
+@cache
+def _machine_bytes() -> int:
+    return psutil.virtual_memory().total
