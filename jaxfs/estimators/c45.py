@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 from sklearn.utils.validation import check_is_fitted
 
 from jaxfs.estimators.classifier import WrapperClassifier
 from jaxfs.evaluators.c45 import C45
 from jaxfs.evaluators.wrapper import Predictor
 from jaxfs.kernels.c45.layout import TOLERANCE, Tree
-from jaxfs.kernels.c45.trees import tree_probabilities
+from jaxfs.kernels.c45.trees import tree_predictions
 
 
 class C45Classifier(WrapperClassifier):
@@ -88,4 +88,7 @@ class _FittedTree(Predictor):
     queries: Float[np.ndarray, "queries features"]
 
     def probabilities(self, masks: Bool[np.ndarray, "1 features"]) -> Float[np.ndarray, "1 queries classes"]:
-        return tree_probabilities(self.tree, self.queries)[None]
+        return tree_predictions(self.tree, self.queries, keep_probabilities=True)[1][None]
+
+    def predict(self, masks: Bool[np.ndarray, "1 features"]) -> Int[np.ndarray, "1 queries"]:
+        return tree_predictions(self.tree, self.queries, keep_probabilities=False)[0][None]

@@ -4,7 +4,8 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxfs.estimators.classifier import WrapperClassifier
-from jaxfs.evaluators.naive_bayes import BayesModel, BayesPredictor, NaiveBayes
+from jaxfs.evaluators.bayes_model import BayesModel
+from jaxfs.evaluators.naive_bayes import BayesPredictor, NaiveBayes
 from jaxfs.evaluators.wrapper import Predictor
 from jaxfs.kernels.threads import count_threads
 
@@ -28,4 +29,4 @@ class NaiveBayesClassifier(WrapperClassifier):
         self._forget_rows()
 
     def _predictor(self, queries: Float[np.ndarray, "queries features"]) -> Predictor:
-        return BayesPredictor(self._model, queries, count_threads(self.n_jobs))
+        return BayesPredictor.of(self._model, queries, count_threads(self.n_jobs))

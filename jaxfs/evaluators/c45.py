@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import ClassVar
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
 from jaxfs.kernels.c45.layout import Rules, Table, Tree
-from jaxfs.kernels.c45.trees import fit_tree, masked_probabilities
+from jaxfs.kernels.c45.trees import fit_tree, masked_predictions
 from jaxfs.options import check_count, check_flag, check_number
 
 
@@ -22,6 +23,8 @@ class C45(Wrapper):
         prune: Whether to prune by estimated errors.
         raise_subtrees: Whether pruning may put a node's heaviest child in its place.
     """
+
+    ignores_unselected: ClassVar[bool] = True
 
     def __init__(
         self,
@@ -72,6 +75,14 @@ class _TreePerMask(Predictor):
     def probabilities(
         self, masks: Bool[np.ndarray, "masks features"]
     ) -> Float[np.ndarray, "masks queries classes"]:
-        return masked_probabilities(
-            self.table, self.rules, masks, self.queries, self.n_classes, self.n_threads
+        return self._run(masks, keep_probabilities=True)[1]
+
+    def predict(self, masks: Bool[np.ndarray, "masks features"]) -> Int[np.ndarray, "masks queries"]:
+        return self._run(masks, keep_probabilities=False)[0]
+
+    def _run(
+        self, masks: Bool[np.ndarray, "masks features"], keep_probabilities: bool
+    ) -> tuple[Int[np.ndarray, "masks queries"], Float[np.ndarray, "masks queries_or_1 classes"]]:
+        return masked_predictions(
+            self.table, self.rules, masks, self.queries, self.n_classes, self.n_threads, keep_probabilities
         )

@@ -9,11 +9,12 @@ from jaxfs.evaluators.base import Evaluator, Objective, Task
 from jaxfs.evaluators.measures.association import Associations
 from jaxfs.evaluators.redundancy import Redundancy
 from jaxfs.kernels.masked_sums import PAIR_BITS
+from jaxfs.kernels.tiling import BATCH, how_many_fit, slices
 from jaxfs.options import check_choice, check_flag
 
 _ONE = 2**PAIR_BITS  # correlations are held as whole multiples of 1 / _ONE
 _NEGLIGIBLE = 1e-6
-_CELLS_PER_BATCH = 2**22  # masks x features unpacked at once
+_BYTES_PER_FLIP = 64  # of the temporary arrays for one feature in which a mask differs from the parent
 
 
 class CFS(Evaluator):
@@ -66,6 +67,7 @@ class _CFSObjective(Objective):
         self._varying, self._place = np.flatnonzero(self._varies), np.cumsum(self._varies) - 1
         self._redundancy = Redundancy(self._correlate, len(self._varying))
         self._parent = np.zeros_like(self._varies)
+        self._batch_size = how_many_fit(_BYTES_PER_FLIP * len(self._varies), BATCH)
 
     def score(
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
@@ -73,8 +75,8 @@ class _CFSObjective(Objective):
         if len(masks) == 0:
             return np.empty(0)
         self._parent = parent = _common_parent(masks, self._parent)
-        batches = np.array_split(masks, min(len(masks), 1 + masks.size // _CELLS_PER_BATCH))
-        return np.concatenate([self._merits(batch, parent) for batch in batches])
+        batches = slices(len(masks), self._batch_size)
+        return np.concatenate([self._merits(masks[batch], parent) for batch in batches])
 
     def refine(
         self,

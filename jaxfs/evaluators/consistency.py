@@ -9,7 +9,7 @@ from jaxtyping import Bool, Float, Int
 from jaxfs.evaluators.base import Evaluator, Objective, Task
 from jaxfs.kernels.arrays import whole_weights
 from jaxfs.kernels.discretisation import discretise
-from jaxfs.kernels.grouping import majority_weights
+from jaxfs.kernels.majorities import Voters, majority_weights
 from jaxfs.kernels.sorted_groups import SortedGroups
 from jaxfs.kernels.threads import run_ranges
 from jaxfs.options import check_choice
@@ -44,25 +44,21 @@ class _ConsistencyObjective(Objective):
     def __init__(self, task: Task, backend: str) -> None:
         dataset = task.dataset.counted()
         self.backend, self._n_threads = backend, task.n_threads
-        self._columns, self._labels = discretise(dataset, task.n_threads), dataset.labels
-        self._weights = whole_weights(dataset.weights)
-        self._on_device = (
-            SortedGroups(self._columns, self._labels, self._weights) if backend == "xla" else None
-        )
+        self._columns = discretise(dataset, task.n_threads)
+        self._voters = Voters.of(dataset.labels, whole_weights(dataset.weights))
+        self._on_device = SortedGroups(self._columns, self._voters) if backend == "xla" else None
 
     def score(
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
     ) -> Float[np.ndarray, " masks"]:
         totals = self._on_device.majority_weights(masks) if self._on_device else self._on_host(masks)
-        return totals / self._weights.sum()
+        return totals / self._voters.weights.sum()
 
     def _on_host(self, masks: Bool[np.ndarray, "masks features"]) -> Int[np.ndarray, " masks"]:
         masks, totals = np.ascontiguousarray(masks), np.empty(len(masks), np.int64)
 
         def work(start: int, stop: int) -> None:
-            majority_weights(
-                self._columns, self._labels, self._weights, masks[start:stop], totals[start:stop]
-            )
+            majority_weights(self._columns, self._voters, masks[start:stop], totals[start:stop])
 
-        run_ranges(work, len(masks), self._n_threads, 1 + _ROWS_PER_PIECE // len(self._labels))
+        run_ranges(work, len(masks), self._n_threads, 1 + _ROWS_PER_PIECE // len(self._voters.labels))
         return totals

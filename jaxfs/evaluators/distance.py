@@ -1,16 +1,19 @@
 """The Euclidean distance filter."""
 
+from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.base import Evaluator, Objective, Task
-from jaxfs.evaluators.measures.class_means import squared_gaps
-from jaxfs.kernels.masked_sums import TERM_BITS, TermSums
+from jaxfs.evaluators.measures.class_means import ClassMeans, add_in_order
+from jaxfs.kernels.arrays import pad_to
+from jaxfs.kernels.linear_votes import Selections
+from jaxfs.kernels.tiling import cache_holds, how_many_fit, slices
 
-_CELLS_PER_BATCH = 2**21  # masks x pairs of classes held at once
+_SUM_BITS = 47  # terms are whole numbers whose sums have about this many bits, which float64 adds exactly
 
 
 class Distance(Evaluator):
@@ -27,24 +30,44 @@ class Distance(Evaluator):
 
 
 class _DistanceObjective(Objective):
-    backend = "xla"
+    """Keeps every feature's term for every pair of classes if they fit, or else finds those that a batch uses."""
 
     def __init__(self, dataset: Dataset) -> None:
-        n_classes = np.count_nonzero(dataset.class_weights)
-        self._n_pairs = n_classes * (n_classes - 1) // 2
-        gaps = np.empty((dataset.n_features, self._n_pairs))
-        for features, block in squared_gaps(dataset):
-            gaps[features] = block
-        self._scale = 2.0 ** (TERM_BITS - 1) / max(gaps.sum(axis=0).max(), 1)
-        gaps *= self._scale
-        self._sums = TermSums(np.rint(gaps, out=gaps).astype(np.int64))
+        self._means, features = ClassMeans(dataset), np.arange(dataset.n_features)
+        self._most_cells = how_many_fit(2 * 8)
+        # Summed in one order, since the scale must not depend on the tiles.
+        largest = max(gaps.cumsum(axis=0)[-1].max() for gaps in self._means.squared_gaps(features))
+        self._scale = 2.0**_SUM_BITS / max(largest, 1)
+        fits = cache_holds(8 * (dataset.n_features + 1) * self._means.n_pairs)
+        self._kept = list(self._terms(features)) if fits else []
 
     def score(
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
     ) -> Float[np.ndarray, " masks"]:
-        scores, batch_size = np.empty(len(masks)), 1 + _CELLS_PER_BATCH // self._n_pairs
-        for start in range(0, len(masks), batch_size):
-            distances = np.sqrt(self._sums(masks[start : start + batch_size]) / self._scale)
-            # A running sum has one order whatever the batch, and rounding in one order is monotone.
-            scores[start : start + batch_size] = distances.cumsum(axis=1)[:, -1] / self._n_pairs
-        return scores
+        totals = np.zeros(len(masks))
+        for batch in slices(len(masks), 1 + self._most_cells // masks.shape[1]):
+            if self._kept:
+                self._add_distances(totals[batch], masks[batch], self._kept)
+            else:
+                used = np.flatnonzero(masks[batch].any(axis=0))
+                self._add_distances(totals[batch], masks[batch, used], self._terms(used))
+        return totals / self._means.n_pairs
+
+    def _terms(self, features: Int[np.ndarray, " chosen"]) -> Iterator[Float[np.ndarray, "chosen+1 pairs"]]:
+        """Tiles of the pairs. Every sum starts from the last row, which is 0."""
+        for gaps in self._means.squared_gaps(features):
+            yield pad_to(np.rint(gaps * self._scale), len(features) + 1)
+
+    def _add_distances(
+        self,
+        totals: Float[np.ndarray, " masks"],
+        masks: Bool[np.ndarray, "masks chosen"],
+        tiles_of_terms: Iterable[Float[np.ndarray, "chosen+1 pairs"]],
+    ) -> None:
+        """A running sum has one order whatever the batch, and rounding in one order is monotone."""
+        selections = Selections.of(masks)
+        for terms in tiles_of_terms:
+            for tile in slices(len(masks), 1 + self._most_cells // terms.shape[1]):
+                sums = selections.sums(tile, terms)
+                sums /= self._scale
+                totals[tile] = add_in_order(totals[tile], np.sqrt(sums, out=sums))

@@ -9,7 +9,8 @@ from jaxtyping import Bool, Float, Int
 from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
 from jaxfs.kernels.arrays import pad_to, whole_weights
-from jaxfs.kernels.grouping import CodedColumns, match_votes
+from jaxfs.kernels.grouping import CodedColumns
+from jaxfs.kernels.majorities import Voters, match_votes
 from jaxfs.kernels.threads import run_ranges
 
 _ROWS_PER_PIECE = 20_000  # less work than this is not worth handing to a thread
@@ -24,15 +25,15 @@ class DTM(Wrapper):
     """
 
     default_cv: ClassVar[str | None] = "loo"
+    ignores_unselected: ClassVar[bool] = True
 
     def predictor(
         self, train: Dataset, queries: Float[np.ndarray, "queries features"], n_threads: int
     ) -> Predictor:
         n_rows = train.n_rows + len(queries)  # the queries join the table as rows of no weight
         return _Table(
-            CodedColumns.of(np.concatenate([train.values, queries])),
-            pad_to(train.labels, n_rows),
-            pad_to(whole_weights(train.weights), n_rows),
+            CodedColumns.of(train.values, queries),
+            Voters.of(pad_to(train.labels, n_rows), pad_to(whole_weights(train.weights), n_rows)),
             np.array([train.n_rows, n_rows]),
             slice(None),
             train.n_classes,
@@ -43,12 +44,12 @@ class DTM(Wrapper):
         """Leaves a block out by taking its votes off one table."""
         order = np.argsort(blocks, kind="stable")
         starts = np.unique(blocks[order], return_index=True)[1]
+        places = slice(None) if (np.diff(blocks) >= 0).all() else np.argsort(order)
         return _Table(
-            CodedColumns.of(train.values[order]),
-            train.labels[order],
-            whole_weights(train.weights[order]),
+            CodedColumns.of(train.values if isinstance(places, slice) else train.values[order]),
+            Voters.of(train.labels[order], whole_weights(train.weights[order])),
             np.append(starts, train.n_rows),
-            slice(None) if (np.diff(blocks) >= 0).all() else np.argsort(order),
+            places,
             train.n_classes,
             n_threads,
         )
@@ -63,12 +64,15 @@ class _Table(Predictor):
     """
 
     columns: CodedColumns
-    labels: Int[np.ndarray, " rows"]
-    weights: Int[np.ndarray, " rows"]
+    voters: Voters
     block_edges: Int[np.ndarray, " edges"]
     places: Int[np.ndarray, " queries"] | slice
     n_classes: int
     n_threads: int
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(array.nbytes for array in (*self.columns, *self.voters))
 
     def probabilities(
         self, masks: Bool[np.ndarray, "masks features"]
@@ -82,21 +86,14 @@ class _Table(Predictor):
     def _match(
         self, masks: Bool[np.ndarray, "masks features"], keep_votes: bool
     ) -> tuple[Int[np.ndarray, "masks queries"], Int[np.ndarray, "masks queries_or_none classes"]]:
-        masks, n_queries = np.ascontiguousarray(masks), len(self.labels) - self.block_edges[0]
+        n_rows = len(self.voters.labels)
+        masks, n_queries = np.ascontiguousarray(masks), n_rows - self.block_edges[0]
         winners = np.empty((len(masks), n_queries), np.int32)
-        votes = np.empty((len(masks), n_queries if keep_votes else 0, self.n_classes), np.int32)
+        votes = np.zeros((len(masks), n_queries if keep_votes else 0, self.n_classes), np.int32)
 
         def work(start: int, stop: int) -> None:
             part = slice(start, stop)
-            match_votes(
-                self.columns,
-                self.labels,
-                self.weights,
-                self.block_edges,
-                masks[part],
-                winners[part],
-                votes[part],
-            )
+            match_votes(self.columns, self.voters, self.block_edges, masks[part], winners[part], votes[part])
 
-        run_ranges(work, len(masks), self.n_threads, 1 + _ROWS_PER_PIECE // len(self.labels))
+        run_ranges(work, len(masks), self.n_threads, 1 + _ROWS_PER_PIECE // n_rows)
         return winners, votes

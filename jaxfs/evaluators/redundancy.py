@@ -6,12 +6,11 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from jaxfs.kernels.masked_sums import pair_sums
+from jaxfs.kernels.tiling import cache_holds, how_many_fit, slices
 
 Correlate = Callable[[Int[np.ndarray, " pairs"], Int[np.ndarray, " pairs"]], Int[np.ndarray, " pairs"]]
 
-_LARGEST_KEPT = 8192  # features whose matrix may be kept: 256 MB
-_PAIRS_PER_CALL = 2**19
-_MOST_FLIPS = 1024  # one mask's pairs fit a call
+_BYTES_PER_PAIR = 128  # of the temporary arrays behind one correlation
 
 
 class Redundancy:
@@ -23,7 +22,8 @@ class Redundancy:
 
     def __init__(self, correlate: Correlate, n_features: int) -> None:
         self._correlate, self._features = correlate, np.arange(n_features)
-        self._n_computed = 0
+        self._n_computed, self._most_pairs = 0, how_many_fit(_BYTES_PER_PAIR)
+        self._matrix_fits = cache_holds(4 * n_features**2)
         self._matrix: Int[np.ndarray, "features features"] | None = None
         # The last parent, and each feature's summed correlation with it.
         self._parent, self._to_parent = np.zeros(n_features, bool), np.zeros(n_features, np.int64)
@@ -43,7 +43,7 @@ class Redundancy:
         n_flips, in_use = np.bincount(owners, minlength=n_masks), parent.copy()
         in_use[features] = True
         # Listing the pairs of flips is the cheaper way until they number about half the pairs in use.
-        if n_flips.max() <= _MOST_FLIPS and n_flips @ (n_flips - 1) <= in_use.sum() ** 2 // 2:
+        if n_flips.max() ** 2 // 2 <= self._most_pairs and n_flips @ (n_flips - 1) <= in_use.sum() ** 2 // 2:
             return self._sums_from_parent(parent, n_flips, features)
         masks, used = np.tile(parent[in_use], (n_masks, 1)), np.flatnonzero(in_use)
         masks[owners, np.cumsum(in_use)[features] - 1] ^= True
@@ -57,7 +57,7 @@ class Redundancy:
         if self._matrix is None:
             self._n_computed += np.broadcast(firsts, seconds).size
             # Once single pairs have cost what the matrix would, it is likely to pay for itself.
-            if n_features > _LARGEST_KEPT or 2 * self._n_computed < n_features**2:
+            if not self._matrix_fits or 2 * self._n_computed < n_features**2:
                 return self._compute(firsts, seconds)
             self._matrix = self._compute_matrix()
         return self._matrix[firsts, seconds]
@@ -88,7 +88,8 @@ class Redundancy:
         sums, starts = np.full(len(n_flips), to_parent[parent].sum() // 2), np.cumsum(n_flips) - n_flips
         for count in np.unique(n_flips[n_flips > 0]):
             alike, (left, right) = np.flatnonzero(n_flips == count), np.triu_indices(count, 1)
-            for part in np.array_split(alike, min(len(alike), 1 + len(alike) * len(left) // _PAIRS_PER_CALL)):
+            for tile in slices(len(alike), 1 + self._most_pairs // (count + len(left))):
+                part = alike[tile]
                 flipped = features[starts[part, None] + np.arange(count)]
                 firsts, seconds = flipped[:, left], flipped[:, right]
                 sums[part] += (signs[flipped] * to_parent[flipped]).sum(axis=1)

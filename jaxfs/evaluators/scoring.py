@@ -17,9 +17,11 @@ from jaxfs.data.splits import Validation
 from jaxfs.evaluators.probability_scores import NegativeLogLoss, RocAuc
 from jaxfs.evaluators.scorer import Scorer
 from jaxfs.kernels.arrays import FIXED_POINT_BITS, LOSS_STEP, AnyArray, pad_to, whole_weights
+from jaxfs.kernels.tiling import tiles
 from jaxfs.options import check_choice
 
 _ONE = 2**FIXED_POINT_BITS
+_BYTES_PER_CLASS = 128  # of the temporary arrays for one mask and fold
 
 
 class TallyScorer(Scorer):
@@ -65,8 +67,10 @@ class Accuracy(TallyScorer):
         return (wrong * self.costs).sum(axis=(2, 3), dtype=np.int32)
 
     def finish(self, tallies: Int[AnyArray, "masks 2"]) -> Float[AnyArray, " masks"]:
-        # Rounding drops the costs' own rounding error, so that half right is 0.5 and equal scores are equal.
-        return (1 - (tallies[:, 0] + tallies[:, 1] / 2 ** _spare_bits(self.labels)) / _ONE).round(12)
+        # The costs' own rounding errors cancel against their total's, however many rows there are. Rounding
+        # drops what is left, so that half right is 0.5 and equal scores are equal.
+        (wholes, fractions), unit = self.costs.sum(axis=(1, 2)), 2 ** _spare_bits(self.labels)
+        return (1 - (tallies[:, 0] + tallies[:, 1] / unit) / (wholes + fractions / unit)).round(12)
 
     def losses(self, tallies: Int[Array, "masks 2"]) -> Float[Array, " masks"]:
         step = int(LOSS_STEP * _ONE)
@@ -116,6 +120,19 @@ class ConfusionScorer(TallyScorer):
         weights = (predictions[:, :, None] == xp.arange(self.n_classes)[:, None]) * self.weights[:, None]
         hits = weights * (predictions == self.labels)[:, :, None]
         return xp.stack([hits.sum(axis=3, dtype=np.int32), weights.sum(axis=3, dtype=np.int32)], axis=1)
+
+    def scores(self, outputs: Int[np.ndarray, "masks folds queries"]) -> Float[np.ndarray, " masks"]:
+        """Counts by index: ``tally`` suits a compiler, but NumPy would hold queries x classes cells a mask."""
+        (n_masks, n_folds, _), scores = outputs.shape, []
+        for tile in tiles(n_masks, _BYTES_PER_CLASS * n_folds * self.n_classes):
+            predictions = outputs[tile]
+            firsts = self.n_classes * np.arange(len(predictions) * n_folds).reshape(-1, n_folds, 1)
+            cells = 2 * (firsts + predictions) + (predictions == self.labels)
+            weights = np.broadcast_to(self.weights, cells.shape).ravel()
+            counts = np.bincount(cells.ravel(), weights, 2 * firsts.size * self.n_classes)
+            misses, hits = np.moveaxis(counts.reshape(-1, n_folds, self.n_classes, 2), 3, 0)
+            scores.append(self.finish(np.stack([hits, hits + misses], axis=1)))
+        return np.concatenate(scores)
 
     def _shares(self, tallies: Int[AnyArray, "masks 2 folds classes"]) -> tuple[AnyArray, AnyArray, AnyArray]:
         total = self.actual.sum(axis=1, keepdims=True)

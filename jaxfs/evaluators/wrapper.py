@@ -1,19 +1,22 @@
 """Scores masks by how well a model predicts held-out rows."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
-from typing import Protocol
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import ClassVar, Protocol
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, Shaped
 
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.limits import check_memory
 from jaxfs.data.splits import Validation
 from jaxfs.evaluators.base import Evaluator, Objective, Task
+from jaxfs.evaluators.scorer import Scorer
 from jaxfs.evaluators.scoring import make_scorer
+from jaxfs.kernels.tiling import BATCH, cache_holds, how_many_fit, slices, tiles
 
-_CELLS_PER_BATCH = 2**23  # masks x queries x classes held at once
-_MOST_BYTES_KEPT = 2**29
+_SCORING_BYTES = 64  # of a scorer's temporary arrays, for one mask and query
 
 
 class Predictor(Protocol):
@@ -21,7 +24,7 @@ class Predictor(Protocol):
 
     @property
     def n_bytes(self) -> int:
-        """The memory it holds, where that can be well above a copy of the table."""
+        """The memory it holds. 0 stands for a copy of the table."""
         return 0
 
     @abstractmethod
@@ -32,7 +35,9 @@ class Predictor(Protocol):
 
     def predict(self, masks: Bool[np.ndarray, "masks features"]) -> Int[np.ndarray, "masks queries"]:
         """The likeliest class; the first one on a tie."""
-        return self.probabilities(masks).argmax(axis=-1)
+        first, rest = self.probabilities(masks[:1]), masks[1:]  # the first shows what a mask takes
+        later = (self.probabilities(rest[tile]).argmax(axis=-1) for tile in tiles(len(rest), first.nbytes))
+        return np.concatenate([first.argmax(axis=-1), *later])
 
 
 # A predictor, with the number of its fold and the places of its queries there.
@@ -40,7 +45,14 @@ Fit = tuple[int, Int[np.ndarray, " queries"], Predictor]
 
 
 class Wrapper(Evaluator):
-    """An evaluator that is a classifier. One ``predictor`` serves both validation and ``predict``."""
+    """An evaluator that is a classifier. One ``predictor`` serves both validation and ``predict``.
+
+    Attributes:
+        ignores_unselected: Whether dropping the columns outside a mask leaves its predictions the same, bit
+            for bit. A fold that is too large to keep is then prepared only for the columns that a batch uses.
+    """
+
+    ignores_unselected: ClassVar[bool] = False
 
     @abstractmethod
     def predictor(
@@ -64,58 +76,83 @@ class WrapperObjective(Objective):
     def __init__(self, wrapper: Wrapper, task: Task) -> None:
         self._wrapper, self._task = wrapper, task
         self._scorers = [make_scorer(task.scoring, task.dataset, each) for each in task.validations]
-        self._kept = self._keep_what_fits()
+        self._sizes = [self._batch_and_tile_size(scorer) for scorer in self._scorers]
+        self._kept: list[list[Fit]] = [[] for _ in task.validations]
+        self._n_kept_whole = self._keep_what_fits()
 
     def score(
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
     ) -> Float[np.ndarray, " masks"]:
-        scorer, n_classes = self._scorers[validation], self._task.dataset.n_classes
-        per_query = (n_classes,) if scorer.needs_probabilities else ()
-        batch_size = max(1, _CELLS_PER_BATCH // (scorer.labels.size * n_classes))
+        scorer, (batch_size, tile_size) = self._scorers[validation], self._sizes[validation]
         scores = np.empty(len(masks))
-        for start in range(0, len(masks), batch_size):
-            batch = masks[start : start + batch_size]
-            outputs = np.zeros(
-                (len(batch), *scorer.labels.shape, *per_query), float if per_query else np.int32
-            )
-            fits = self._kept.get(validation) or self._prepare(self._task.validations[validation])
-            for fold, places, predictor in fits:
-                output = predictor.probabilities(batch) if per_query else predictor.predict(batch)
-                outputs[:, fold, _as_slice(places)] = output
-            scores[start : start + batch_size] = scorer.scores(outputs)
+        for batch in slices(len(masks), batch_size):
+            outputs = self._outputs(masks[batch], validation)
+            for tile in slices(len(outputs), tile_size):
+                scores[batch][tile] = scorer.scores(outputs[tile])
+            del outputs  # before the next batch's are made
         return scores
 
-    def _keep_what_fits(self) -> dict[int, list[Fit]]:
-        """Prepare validations until memory runs short; the rest are prepared anew for each batch.
+    def _batch_and_tile_size(self, scorer: Scorer) -> tuple[int, int]:
+        """How many masks to predict at once, and how many of those to score at once."""
+        dataset, n_queries = self._task.dataset, scorer.labels.size
+        n_bytes = 2 * 4 * n_queries  # a predictor's answer, and its copy among the folds
+        if scorer.needs_probabilities:
+            n_bytes *= 2 * dataset.n_classes
+            check_memory(
+                f"Scoring the probabilities of {dataset.n_classes:,} classes for {n_queries:,} rows",
+                n_bytes,
+                "Use a score of predicted classes, such as 'accuracy', or fewer rows.",
+            )
+        return how_many_fit(n_bytes + 4 * dataset.n_features, BATCH), how_many_fit(_SCORING_BYTES * n_queries)
 
-        Leave-one-out has a fit for each row, and keeping them all would hold rows x rows values.
+    def _outputs(
+        self, masks: Bool[np.ndarray, "masks features"], validation: int
+    ) -> Shaped[np.ndarray, "masks folds queries *classes"]:
+        scorer, dataset, kept = self._scorers[validation], self._task.dataset, self._kept[validation]
+        per_query = (dataset.n_classes,) if scorer.needs_probabilities else ()
+        outputs = np.zeros((len(masks), *scorer.labels.shape, *per_query), float if per_query else np.int32)
+
+        def fill(fits: Iterable[Fit], masks: Bool[np.ndarray, "masks columns"]) -> None:
+            for fold, places, predictor in fits:
+                answer = predictor.probabilities if per_query else predictor.predict
+                outputs[:, fold, _as_slice(places)] = answer(masks)
+                del predictor, answer  # before the next is prepared
+
+        fill(kept, masks)
+        if validation >= self._n_kept_whole:
+            used = np.flatnonzero(masks.any(axis=0))
+            if self._wrapper.ignores_unselected and 0 < len(used) <= dataset.n_features // 2:
+                dataset, masks = dataset.take_columns(used), masks[:, used]
+            fill(self._prepare(dataset, self._task.validations[validation], len(kept)), masks)
+        return outputs
+
+    def _keep_what_fits(self) -> int:
+        """Keep fits until the budget runs short, and return the number of validations that are kept whole.
+
+        The other fits are prepared anew for each batch. Leave-one-out may have one for each row, and keeping
+        them all would hold rows x rows values. The first is always kept: scoring needs one at any time.
         """
-        kept: dict[int, list[Fit]] = {}
-        n_bytes = 0
+        dataset, n_bytes = self._task.dataset, 0
         for index, validation in enumerate(self._task.validations):
-            fits = []
-            for fit in self._prepare(validation):
-                if n_bytes > _MOST_BYTES_KEPT:
-                    return kept
-                n_bytes += max(fit[2].n_bytes, self._task.dataset.values.nbytes)
-                fits.append(fit)
-            kept[index] = fits
-        return kept
+            for fit in self._prepare(dataset, validation):
+                is_first = not n_bytes
+                n_bytes += fit[2].n_bytes or dataset.values.nbytes
+                if not (is_first or cache_holds(n_bytes)):
+                    return index
+                self._kept[index].append(fit)
+        return len(self._kept)
 
-    def _prepare(self, validation: Validation) -> Iterable[Fit]:
-        dataset, n_threads = self._task.dataset, self._task.n_threads
-        for index, fold in enumerate(validation.folds):
-            if validation.blocks is not None:
-                rows = dataset.take(fold.train)
-                if at_once := self._wrapper.block_predictor(rows, validation.blocks[fold.train], n_threads):
-                    yield index, np.arange(rows.n_rows), at_once
-                    continue
-            for (train, query), places in validation.fits(fold):
-                yield (
-                    index,
-                    places,
-                    self._wrapper.predictor(dataset.take(train), dataset.values[query], n_threads),
-                )
+    def _prepare(self, dataset: Dataset, validation: Validation, n_skipped: int = 0) -> Iterator[Fit]:
+        wrapper, n_threads = self._wrapper, self._task.n_threads
+        if validation.blocks is not None and not n_skipped:
+            ((rows, _),) = validation.folds
+            table = dataset if np.array_equal(rows, np.arange(dataset.n_rows)) else dataset.take(rows)
+            if at_once := wrapper.block_predictor(table, validation.blocks[rows], n_threads):
+                yield 0, np.arange(len(rows)), at_once
+                return
+        fits = ((index, *fit) for index, fold in enumerate(validation.folds) for fit in validation.fits(fold))
+        for index, (train, query), places in islice(fits, n_skipped, None):
+            yield index, places, wrapper.predictor(dataset.take(train), dataset.values[query], n_threads)
 
 
 def _as_slice(places: Int[np.ndarray, " queries"]) -> slice | Int[np.ndarray, " queries"]:

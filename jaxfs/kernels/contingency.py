@@ -133,10 +133,7 @@ def _summarise(
     # Every cell is first counted with only what is spread into it, then the cells that occur are put right.
     information = squares = 0.0
     if first_alone + second_alone > 0:
-        for i in range(len(first)):
-            for j in range(len(second)):
-                terms = _cell_terms(first, second, i, j, 0.0, total)
-                information, squares = information + terms[0], squares + terms[1]
+        information, squares = _spread_terms(first, second, total)
     for place in range(len(cells)):
         if counts[place] == 0:
             continue
@@ -162,6 +159,48 @@ def _finish_margin(
         if weight > 0:
             entropy -= weight / total * math.log2(weight / total)
     return entropy
+
+
+@njit(nogil=True, cache=True)
+def _spread_terms(
+    first: Float[np.ndarray, "first_values 4"], second: Float[np.ndarray, "second_values 4"], total: float
+) -> tuple[float, float]:
+    """The sum of every cell's terms, were it to hold only what is spread into it.
+
+    Only the cells that are spread into from both sides are visited, since columns may have many levels.
+    """
+    from_first, from_second = _one_sided_terms(first, second, total), _one_sided_terms(second, first, total)
+    information, squares = from_first[0] + from_second[0], from_first[1] + from_second[1]
+    seconds_alone = [j for j in range(len(second)) if second[j, _ALONE] > 0]
+    for i in range(len(first)):
+        if first[i, _ALONE] > 0:
+            for j in seconds_alone:
+                terms = _cell_terms(first, second, i, j, 0.0, total)
+                information, squares = information + terms[0], squares + terms[1]
+    return information, squares
+
+
+@njit(nogil=True, cache=True)
+def _one_sided_terms(
+    own: Float[np.ndarray, "own_values 4"], other: Float[np.ndarray, "other_values 4"], total: float
+) -> tuple[float, float]:
+    """Of the cells that get only rows that miss the other column. Both O and O / E factor by column."""
+    shares = share_logs = share_ratios = 0.0
+    for value in range(len(other)):
+        share = other[value, _SHARE]
+        if share > 0 and other[value, _ALONE] == 0:
+            ratio = share * (total / other[value, _TOTAL])
+            shares += share
+            share_logs += share * math.log2(ratio)
+            share_ratios += share * ratio
+    information = squares = 0.0
+    for value in range(len(own)):
+        alone = own[value, _ALONE]
+        if alone > 0:
+            ratio = alone / own[value, _TOTAL]
+            information += alone * (shares * math.log2(ratio) + share_logs)
+            squares += alone * ratio * share_ratios
+    return information, squares
 
 
 @njit(nogil=True, cache=True, inline="always")

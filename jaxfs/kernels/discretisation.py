@@ -10,7 +10,7 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.kernels.grouping import CodedColumns
 from jaxfs.kernels.threads import run_ranges
 
-_CELLS_PER_BLOCK = 2**16  # sorted at once
+_CELLS_PER_BLOCK = 2**16  # sorted at once, within the cache
 _ROUNDING = 1e-11  # entropies this close, in bits a row, are tied
 
 
@@ -35,15 +35,6 @@ def discretise(dataset: Dataset, n_threads: int) -> CodedColumns:
 
     run_ranges(work, len(numeric), n_threads, 1 + block_size // 8)
     return CodedColumns(codes, n_bins + 1)
-
-
-def cut_points(
-    values: Float[np.ndarray, " rows"], codes: Int[np.ndarray, " rows"]
-) -> Float[np.ndarray, " cuts"]:
-    """The midpoints between neighbouring bins of one numeric column."""
-    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
-    below = np.flatnonzero(np.diff(codes[order]))
-    return values[order[below]] / 2 + values[order[below + 1]] / 2
 
 
 @njit(nogil=True, cache=True)

@@ -6,6 +6,8 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from numba import njit
 
+from jaxfs.kernels.tiling import tiles
+
 _LARGEST_KEY = 2**62
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing
 
@@ -17,9 +19,15 @@ class CodedColumns(NamedTuple):
     n_codes: Int[np.ndarray, " features"]
 
     @classmethod
-    def of(cls, values: Float[np.ndarray, "rows features"]) -> Self:
-        """Give equal values equal codes. Missing equals missing."""
-        return cls(*_code_columns(np.ascontiguousarray(values.T, np.float64)))
+    def of(cls, *parts: Float[np.ndarray, "some_rows features"]) -> Self:
+        """Give equal values equal codes, in the rows of all parts in turn. Missing equals missing."""
+        n_rows, n_features = sum(map(len, parts)), parts[0].shape[1]
+        codes, n_codes = np.empty((n_features, n_rows), np.int32), np.empty(n_features, np.int64)
+        for tile in tiles(n_features, 8 * n_rows):
+            columns = np.empty(codes[tile].shape)
+            np.concatenate([part.T[tile] for part in parts], axis=1, out=columns)
+            _code_columns(columns, codes[tile], n_codes[tile])
+        return cls(codes, n_codes)
 
 
 @njit(nogil=True, cache=True)
@@ -53,9 +61,10 @@ def renumber(
 @njit(nogil=True, cache=True)
 def _code_columns(
     columns: Float[np.ndarray, "features rows"],
-) -> tuple[Int[np.ndarray, "features rows"], Int[np.ndarray, " features"]]:
+    codes: Int[np.ndarray, "features rows"],
+    n_codes: Int[np.ndarray, " features"],
+) -> None:
     n_features, n_rows = columns.shape
-    codes, n_codes = np.empty(columns.shape, np.int32), np.empty(n_features, np.int64)
     distinct, slots = np.empty(n_rows, np.int64), make_slots(n_rows)
     for feature in range(n_features):
         # Bit patterns are compared, so NaNs are made alike, and adding zero turns -0.0 into 0.0.
@@ -63,11 +72,10 @@ def _code_columns(
         n_codes[feature] = renumber(keys, distinct, slots)
         for row in range(n_rows):
             codes[feature, row] = keys[row]
-    return codes, n_codes
 
 
 @njit(nogil=True, cache=True)
-def _group_rows(
+def group_rows(
     columns: CodedColumns,
     mask: Bool[np.ndarray, " features"],
     entries: Int[np.ndarray, " rows"],
@@ -92,86 +100,3 @@ def _group_rows(
             entries[row] = entries[row] * base + digits[row]
         n_keys *= base
     return n_keys if n_keys <= n_rows else renumber(entries, distinct, slots)
-
-
-@njit(nogil=True, cache=True)
-def _tally(
-    entries: Int[np.ndarray, " rows"],
-    labels: Int[np.ndarray, " rows"],
-    weights: Int[np.ndarray, " rows"],
-    table: Int[np.ndarray, "entries classes"],
-) -> None:
-    table[:] = 0
-    for row in range(len(entries)):
-        table[entries[row], labels[row]] += weights[row]
-
-
-@njit(nogil=True, cache=True)
-def _majority(table: Int[np.ndarray, "entries classes"], entry: int) -> int:
-    best = 0
-    for label in range(1, table.shape[1]):
-        if table[entry, label] > table[entry, best]:
-            best = label
-    return best
-
-
-@njit(nogil=True, cache=True)
-def majority_weights(
-    columns: CodedColumns,
-    labels: Int[np.ndarray, " rows"],
-    weights: Int[np.ndarray, " rows"],
-    masks: Bool[np.ndarray, "masks features"],
-    totals: Int[np.ndarray, " masks"],
-) -> None:
-    """Write, for each mask, the weight of the rows that have their entry's majority class."""
-    n_rows = len(labels)
-    entries, distinct, slots = np.empty(n_rows, np.int64), np.empty(n_rows, np.int64), make_slots(n_rows)
-    table = np.empty((n_rows, labels.max() + 1), np.int32)
-    for index in range(len(masks)):
-        n_entries = _group_rows(columns, masks[index], entries, distinct, slots)
-        _tally(entries, labels, weights, table[:n_entries])
-        total = 0
-        for entry in range(n_entries):
-            total += table[entry, _majority(table, entry)]
-        totals[index] = total
-
-
-@njit(nogil=True, cache=True)
-def match_votes(
-    columns: CodedColumns,
-    labels: Int[np.ndarray, " rows"],
-    weights: Int[np.ndarray, " rows"],
-    block_edges: Int[np.ndarray, " edges"],
-    masks: Bool[np.ndarray, "masks features"],
-    winners: Int[np.ndarray, "masks queries"],
-    votes: Int[np.ndarray, "masks queries_or_none classes"],
-) -> None:
-    """Write the votes of the rows that match each query, or of all rows if none does, and the winning class.
-
-    The queries are the rows from ``block_edges[0]`` on. A block lies between two edges, and has no vote on
-    its own rows. ``votes`` may have no queries, if only the winners are wanted.
-    """
-    n_rows, first_query = len(labels), block_edges[0]
-    entries, distinct, slots = np.empty(n_rows, np.int64), np.empty(n_rows, np.int64), make_slots(n_rows)
-    table, overall = np.empty((n_rows + 1, votes.shape[2]), np.int32), n_rows
-    _tally(np.zeros(n_rows, np.int64), labels, weights, table[overall:])
-    for index in range(len(masks)):
-        n_entries = _group_rows(columns, masks[index], entries, distinct, slots)
-        _tally(entries, labels, weights, table[:n_entries])
-        for block in range(len(block_edges) - 1):
-            start, stop = block_edges[block], block_edges[block + 1]
-            for row in range(start, stop):
-                table[entries[row], labels[row]] -= weights[row]
-                table[overall, labels[row]] -= weights[row]
-            for row in range(start, stop):
-                entry = entries[row]
-                winner = _majority(table, entry)
-                if table[entry, winner] == 0:
-                    entry, winner = overall, _majority(table, overall)
-                winners[index, row - first_query] = winner
-                if votes.shape[1]:
-                    for label in range(table.shape[1]):
-                        votes[index, row - first_query, label] = table[entry, label]
-            for row in range(start, stop):
-                table[entries[row], labels[row]] += weights[row]
-                table[overall, labels[row]] += weights[row]

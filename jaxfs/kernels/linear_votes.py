@@ -21,6 +21,14 @@ class Selections(NamedTuple):
     def of(cls, masks: Bool[np.ndarray, "masks features"]) -> Self:
         return cls(*_list_rows(np.require(masks, bool, ["C", "W"])))
 
+    def sums(
+        self, masks: slice, evidence: Float[np.ndarray, "features+1 columns"]
+    ) -> Float[np.ndarray, "masks columns"]:
+        """For some of the masks, the sum of each one's rows and the last row."""
+        sums = np.empty((masks.stop - masks.start, evidence.shape[1]))
+        _sum_evidence(self._replace(edges=self.edges[masks.start :]), evidence, sums)
+        return sums
+
 
 @numba.njit(nogil=True, cache=True)
 def _list_rows(
@@ -37,12 +45,11 @@ def _list_rows(
 
 
 @numba.njit(nogil=True, cache=True)
-def sum_evidence(
+def _sum_evidence(
     selections: Selections,
     evidence: Float[np.ndarray, "features+1 columns"],
     sums: Float[np.ndarray, "masks columns"],
 ) -> None:
-    """Write the sum of each mask's rows and the last row."""
     for index in range(len(sums)):
         _sum_rows(
             evidence, selections.rows, selections.edges[index], selections.edges[index + 1], sums[index]

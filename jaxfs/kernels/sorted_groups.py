@@ -1,6 +1,4 @@
-"""``grouping.majority_weights`` for accelerators, which sort faster than they hash."""
-
-from functools import partial
+"""``majorities.majority_weights`` for accelerators, which sort faster than they hash."""
 
 import jax
 import jax.numpy as jnp
@@ -9,19 +7,20 @@ from jax import lax
 from jaxtyping import Array, Bool, Int
 
 from jaxfs.kernels.arrays import pad_to
+from jaxfs.kernels.compiling import jit_recent
 from jaxfs.kernels.grouping import CodedColumns
+from jaxfs.kernels.majorities import Voters
+from jaxfs.memory import device_budget
 
 _WORD_BITS = 31
-_CELLS_PER_BATCH = 2**24  # masks x rows x classes held at once
+_BYTES_PER_ROW = 64  # of one mask's sorts and sums
 _BATCH_SIZE = 64
 
 
 class SortedGroups:
     """Packs each row's codes into words, so that a mask projects a row by clearing bits."""
 
-    def __init__(
-        self, columns: CodedColumns, labels: Int[np.ndarray, " rows"], weights: Int[np.ndarray, " rows"]
-    ) -> None:
+    def __init__(self, columns: CodedColumns, voters: Voters) -> None:
         widths = np.array(
             [max(1, int(largest).bit_length()) for largest in columns.codes.max(axis=1)], np.int32
         )
@@ -35,11 +34,14 @@ class SortedGroups:
         words = np.bitwise_or.reduceat(columns.codes << shifts[:, None], self._word_starts)
         # Padding rows have no weight, so they change no entry's majority.
         self._n_words, n_rows = map(_power_of_two, words.shape)
+        words, labels, weights = (
+            each[..., voters.by_class] for each in (words, voters.labels, voters.weights)
+        )
         self._rows = jax.device_put(
             (pad_to(words, self._n_words, n_rows), pad_to(labels, n_rows), pad_to(weights, n_rows))
         )
-        self._n_classes = int(labels.max()) + 1
-        self._batch_size = min(_BATCH_SIZE, 1 + _CELLS_PER_BATCH // (n_rows * self._n_classes))
+        n_fitting = device_budget(self._rows[0].device) // (_BYTES_PER_ROW * n_rows)
+        self._batch_size = max(1, min(_BATCH_SIZE, n_fitting))
 
     def majority_weights(self, masks: Bool[np.ndarray, "masks features"]) -> Int[np.ndarray, " masks"]:
         """For each mask, the weight of the rows that have their entry's majority class."""
@@ -48,7 +50,7 @@ class SortedGroups:
             batch = masks[start : start + self._batch_size]
             kept_bits = np.bitwise_or.reduceat(batch * self._fields, self._word_starts, axis=1)
             padded = pad_to(kept_bits, self._batch_size, self._n_words)
-            found = _majority_weights(padded, *self._rows, n_classes=self._n_classes)
+            found = _majority_weights(padded, *self._rows)
             totals[start : start + len(batch)] = np.asarray(found)[: len(batch)]
         return totals
 
@@ -57,14 +59,14 @@ def _power_of_two(count: int) -> int:
     return 1 << (count - 1).bit_length()
 
 
-@partial(jax.jit, static_argnames="n_classes")
+@jit_recent
 def _majority_weights(
     kept_bits: Int[Array, "masks words"],
     words: Int[Array, "words rows"],
     labels: Int[Array, " rows"],
     weights: Int[Array, " rows"],
-    n_classes: int,
 ) -> Int[Array, " masks"]:
+    """The rows come sorted by class, and stable sorts keep them so within each entry."""
     rows = jnp.arange(len(labels), dtype=jnp.int32)
 
     def one_mask(bits: Int[Array, " words"]) -> Int[Array, ""]:
@@ -74,11 +76,17 @@ def _majority_weights(
             """Split the entries by one more word."""
             (entries, order), word = state, used_first[step]
             entries, keys, order = lax.sort((entries, words[word, order] & bits[word], order), num_keys=2)
-            opens_entry = (entries[1:] != entries[:-1]) | (keys[1:] != keys[:-1])
-            return jnp.cumsum(jnp.pad(opens_entry, (1, 0)), dtype=jnp.int32), order
+            return _number_runs(entries, keys), order
 
         entries, order = lax.fori_loop(0, jnp.count_nonzero(bits), split, (jnp.zeros_like(rows), rows))
-        table = jnp.zeros((len(rows), n_classes), jnp.int32).at[entries, labels[order]].add(weights[order])
-        return table.max(axis=1).sum()
+        cells, nothing = _number_runs(entries, labels[order]), jnp.zeros_like(weights)
+        cell_weights = nothing.at[cells].add(weights[order])
+        return nothing.at[entries].max(cell_weights[cells]).sum()
 
     return jax.vmap(one_mask)(kept_bits)
+
+
+def _number_runs(firsts: Int[Array, " rows"], seconds: Int[Array, " rows"]) -> Int[Array, " rows"]:
+    """Number the runs of rows that agree on both keys."""
+    opens_run = (firsts[1:] != firsts[:-1]) | (seconds[1:] != seconds[:-1])
+    return jnp.cumsum(jnp.pad(opens_run, (1, 0)), dtype=jnp.int32)

@@ -2,6 +2,7 @@
 
 from itertools import combinations, product
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -80,7 +81,7 @@ def test_consistency_equals_a_group_by(backend, seed, n_features):
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_consistency_lowers_for_accelerators(platform):
     words, rows = np.ones((4, 32), np.int32), np.ones(32, np.int32)
-    traced = sorted_groups._majority_weights.trace(words[:, :4], words, rows, rows, n_classes=3)
+    traced = jax.jit(sorted_groups._majority_weights).trace(words[:, :4], words, rows, rows)
     assert "sort" in traced.lower(lowering_platforms=(platform,)).as_text()
 
 

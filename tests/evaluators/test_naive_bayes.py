@@ -50,8 +50,7 @@ def test_probabilities_are_wekas(name, beside_data):
 @pytest.mark.parametrize("keeps_evidence", [True, False])
 def test_equals_a_plain_implementation(seed, keeps_evidence, monkeypatch):
     monkeypatch.setattr(naive_bayes, "_CELLS_PER_BLOCK", 1)
-    if not keeps_evidence:
-        monkeypatch.setattr(naive_bayes, "_MOST_CELLS_KEPT", 0)
+    monkeypatch.setattr(naive_bayes, "cache_holds", lambda n_bytes: keeps_evidence)
     train = Dataset.of(*mixed_table(seed), sample_weight=np.random.default_rng(seed).uniform(0.3, 2, 120))
     queries = train.schema.encode(mixed_table(seed + 1000, n_rows=75)[0])
     likelihoods = np.array([plain_likelihoods(train, *each) for each in enumerate(queries.T)])
@@ -62,6 +61,34 @@ def test_equals_a_plain_implementation(seed, keeps_evidence, monkeypatch):
             predictor.probabilities(masks), joint / joint.sum(2, keepdims=True), atol=1e-9
         )
         np.testing.assert_array_equal(predictor.predict(masks), joint.argmax(axis=2))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_leaving_rows_out_at_once_equals_a_fit_for_each(seed):
+    X, y = mixed_table(seed, n_rows=30)
+    rows = np.arange(30)
+    X = X.assign(
+        outlier=np.where(rows == 3, 1e200, X["real"]),
+        known_once=np.where(rows == 4, 1.0, np.nan),
+        known_twice=np.where(rows < 2, rows, np.nan),
+        one_differs=1.0 * (rows == 5),
+        once_in_a_class=np.where((y > 0) | (rows == np.argmin(y)), X["noise"].round(1), np.nan),
+        empty=np.nan,
+    )
+    y[6] = 3  # a class of one row
+    train = Dataset.of(X, y, sample_weight=np.random.default_rng(seed).uniform(0.5, 3, 30) ** (seed % 2))
+    masks = np.vstack([np.eye(train.n_features, dtype=bool), random_masks(seed, 6, train.n_features)])
+    fits = [NaiveBayes().predictor(train.take(np.delete(rows, row)), train.values[[row]], 1) for row in rows]
+    at_once = NaiveBayes().block_predictor(train, rows, 2)
+    expected = np.hstack([fit.probabilities(masks) for fit in fits])
+    np.testing.assert_allclose(at_once.probabilities(masks), expected, atol=1e-9)
+    np.testing.assert_array_equal(at_once.predict(masks), np.hstack([fit.predict(masks) for fit in fits]))
+
+
+def test_groups_and_weights_that_a_fit_rescales_are_not_left_out_at_once():
+    X, y = mixed_table(0)
+    assert NaiveBayes().block_predictor(Dataset.of(X, y), np.arange(120) // 2, 1) is None
+    assert NaiveBayes().block_predictor(Dataset.of(X, y, None, np.full(120, 0.1)), np.arange(120), 1) is None
 
 
 def test_nominal_columns_equal_scikit_learn():

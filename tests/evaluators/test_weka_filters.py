@@ -11,7 +11,8 @@ from jaxfs.evaluators.base import Task
 from jaxfs.evaluators.cfs import CFS
 from jaxfs.evaluators.consistency import Consistency
 from jaxfs.evaluators.measures import MEASURES
-from jaxfs.kernels.discretisation import cut_points, discretise
+from jaxfs.kernels.discretisation import discretise
+from tests.kernels.test_discretisation import cut_points
 
 NAMES = [
     *("anneal", "contact-lenses", "glass", "iris", "landsat-train", "letter", "lymph", "segment-challenge"),

@@ -9,7 +9,6 @@ from sklearn.model_selection import LeaveOneGroupOut, StratifiedKFold, cross_val
 from jaxfs.data.dataset import Dataset
 from jaxfs.estimators.c45 import C45Classifier
 from jaxfs.estimators.naive_bayes import NaiveBayesClassifier
-from jaxfs.evaluators import wrapper as wrapper_module
 from jaxfs.evaluators.c45 import C45
 from jaxfs.evaluators.naive_bayes import NaiveBayes
 from tests.evaluators.wrapper_cases import bind, mixed_table, random_masks
@@ -30,9 +29,7 @@ def test_equals_cross_validating_the_classifier(wrapper, scoring, their_name):
     np.testing.assert_allclose(bind(wrapper(), X, y, scoring=scoring).score(masks), expected, atol=1e-9)
 
 
-@pytest.mark.parametrize("bytes_kept", [0, 2**29])
-def test_leaving_groups_out_pools_the_predictions(wrapper, bytes_kept, monkeypatch):
-    monkeypatch.setattr(wrapper_module, "_MOST_BYTES_KEPT", bytes_kept)
+def test_leaving_groups_out_pools_the_predictions(wrapper):
     (X, y), groups = mixed_table(1), np.arange(120) % 4
     pooled = cross_val_predict(
         CLASSIFIERS[wrapper](), X, y, groups=groups, cv=LeaveOneGroupOut(), method="predict_proba"

@@ -4,7 +4,14 @@ from hypothesis import strategies as st
 from scipy.stats import entropy
 
 from jaxfs.data.dataset import Dataset
-from jaxfs.kernels.discretisation import cut_points, discretise
+from jaxfs.kernels.discretisation import discretise
+
+
+def cut_points(values, codes):
+    """The midpoints between neighbouring bins of one numeric column."""
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    below = np.flatnonzero(np.diff(codes[order]))
+    return values[order[below]] / 2 + values[order[below + 1]] / 2
 
 
 def recursive_cuts(x, y):

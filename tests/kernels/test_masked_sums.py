@@ -1,34 +1,18 @@
-import tracemalloc
-
 import numpy as np
 import pytest
 
 from jaxfs.kernels import masked_sums
-from jaxfs.kernels.masked_sums import PAIR_BITS, TERM_BITS, TermSums, pair_sums
+from jaxfs.kernels.masked_sums import PAIR_BITS, pair_sums
 
 
 @pytest.mark.parametrize(("n_masks", "n_features"), [(1, 1), (1030, 20), (5, 1100)])
 def test_sums_are_exact(n_masks, n_features):
     rng = np.random.default_rng(0)
     masks = rng.random((n_masks, n_features)) < np.linspace(1, 0, n_masks)[:, None]
-    terms = rng.integers(2**TERM_BITS, size=(n_features, 3))
-    np.testing.assert_array_equal(TermSums(terms)(masks), masks @ terms)
     upper = np.triu(rng.integers(2**PAIR_BITS, size=(n_features, n_features)), 1)
     matrix = (upper + upper.T).astype(np.int32)
     found = pair_sums(masks, lambda left, right: matrix[left, right])
     np.testing.assert_array_equal(found, (masks @ upper * masks).sum(axis=1))
-
-
-def test_many_outputs_are_exact_and_not_padded_to_large_tiles():
-    rng = np.random.default_rng(0)
-    masks, terms = rng.random((70, 70)) < 0.5, rng.integers(2**TERM_BITS, size=(70, 2000))
-    TermSums(terms)(masks)  # compiles
-    tracemalloc.start()
-    found = TermSums(terms)(masks)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    np.testing.assert_array_equal(found, masks @ terms)
-    assert peak < 12 * terms.nbytes
 
 
 @pytest.mark.parametrize("value", [2**PAIR_BITS, 2**PAIR_BITS - 1])

@@ -7,6 +7,7 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.measures.preparation import to_unit_range
 from jaxfs.kernels.relief import QUERIES_PER_TILE, ReliefRows, add_margins
 from jaxfs.kernels.threads import run_ranges
+from jaxfs.kernels.tiling import tiles
 
 _N_NEIGHBORS = 10
 _MISSING = -1.0  # at least 1 from every scaled number and every code
@@ -32,9 +33,11 @@ def relieff(dataset: Dataset, n_threads: int) -> Float[np.ndarray, " features"]:
 
 def _lay_out(dataset: Dataset) -> ReliefRows:
     order = np.argsort(dataset.labels, kind="stable")
-    columns, nominal = to_unit_range(dataset.values).T.take(order, axis=1), dataset.schema.n_levels > 0
-    columns[nominal] = dataset.values.T[nominal].take(order, axis=1)
-    columns[np.isnan(columns)] = _MISSING
+    columns, nominal = np.empty(dataset.values.T.shape), dataset.schema.n_levels > 0
+    for tile in tiles(dataset.n_features, 4 * 8 * dataset.n_rows):
+        values = dataset.values[order, tile]
+        values = np.where(nominal[tile], values, to_unit_range(values))
+        columns[tile] = np.where(np.isnan(values), _MISSING, values).T
     return ReliefRows(
         columns,
         dataset.weights[order],

@@ -9,6 +9,8 @@ import numpy as np
 from jaxtyping import Float, Int, Shaped, UInt64
 
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.limits import check_memory
+from jaxfs.kernels.tiling import how_many_fit, tiles
 
 TOLERANCE = 1e-6  # weights and gains that differ by less are equal
 
@@ -61,7 +63,6 @@ UNSHARED_SLOT, ROOT_SLOT = 0, 1
 VISIT = np.dtype([("node", "i8"), ("weight", "f8")], align=True)
 
 _MOST_TABULATED = 2**16
-_MOST_MEMO_CELLS = 2**19
 _SLOTS_PER_MASK = 128
 
 
@@ -94,14 +95,16 @@ class Table(NamedTuple):
         entries["row"] = np.arange(train.n_rows)
         entries["label"], entries["weight"] = train.labels, train.weights
         columns = np.array(train.values.T, order="C")
-        order = np.argsort(columns, axis=1, kind="stable")
-        ranks = np.empty(columns.shape, np.uint32)
-        np.put_along_axis(ranks, order, entries["row"], axis=1)
+        sorted_columns, ranks = np.empty_like(columns), np.empty(columns.shape, np.uint32)
+        for tile in tiles(len(columns), 3 * columns[0].nbytes):
+            order = np.argsort(columns[tile], axis=1, kind="stable")
+            sorted_columns[tile] = np.take_along_axis(columns[tile], order, axis=1)
+            np.put_along_axis(ranks[tile], order, entries["row"], axis=1)
         wholes = np.arange(int(min(train.weights.sum(), _MOST_TABULATED)) + 1)
         return cls(
             entries,
             columns,
-            np.take_along_axis(columns, order, axis=1),
+            sorted_columns,
             ranks,
             (~np.isnan(columns)).sum(axis=1),
             train.schema.n_levels,
@@ -152,7 +155,13 @@ class Workspace(NamedTuple):
         n_features, n_rows = table.columns.shape
         n_levels = int(table.n_levels.max())
         n_nodes = room * (n_rows + n_levels + 1)
-        n_slots = min(_MOST_MEMO_CELLS // n_features, _SLOTS_PER_MASK * (n_masks - 1)) + ROOT_SLOT + 1
+        check_memory(
+            f"A C4.5 tree on {n_rows:,} rows of {n_classes:,} classes",
+            8 * n_nodes * n_classes,
+            "Use fewer rows, merge the rare classes, or choose another evaluator.",
+        )
+        n_shared = min(how_many_fit(SPLIT.itemsize * n_features), _SLOTS_PER_MASK * (n_masks - 1))
+        n_slots = ROOT_SLOT + 1 + n_shared
         scratch = Scratch(
             np.empty(n_rows, ENTRY),
             np.zeros(n_rows // 64 + 1, np.uint64),

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from jaxtyping import Float, Shaped
+from jaxtyping import Float, Int, Shaped
 
 from jaxfs.kernels.c45.layout import TOLERANCE, Tree, entry_point
 from jaxfs.kernels.c45.routing import branch_of
@@ -14,15 +14,17 @@ def predict(
     tree: Tree,
     queries: Float[np.ndarray, "queries features"],
     visits: Shaped[np.ndarray, " nodes"],
-    probabilities: Float[np.ndarray, "queries classes"],
+    winners: Int[np.ndarray, " queries"],
+    probabilities: Float[np.ndarray, "queries_or_1 classes"],
 ) -> None:
-    """Write the class frequencies of each query's leaf.
+    """Write the class frequencies of each query's leaf, and the first likeliest class.
 
+    If only the winners are wanted, ``probabilities`` may be one row, which every query overwrites.
     A missing value blends the branches by their weights. A query stops above a branch that had no rows.
     """
     nodes = tree.nodes
     for row in range(len(queries)):
-        query, result = queries[row], probabilities[row]
+        query, result = queries[row], probabilities[min(row, len(probabilities) - 1)]
         for label in range(len(result)):
             result[label] = 0.0
         visits[0].node, visits[0].weight = 0, 1.0
@@ -46,3 +48,7 @@ def predict(
             else:
                 for label in range(len(result)):
                     result[label] += weight * (tree.class_weights[index, label] / node.weight)
+        winner = 0
+        for label in range(1, len(result)):
+            winner = label if result[label] > result[winner] else winner
+        winners[row] = winner

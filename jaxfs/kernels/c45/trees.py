@@ -1,7 +1,7 @@
 """Builds a tree for each mask, and predicts with it."""
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from jaxfs.kernels.c45.growing import collapse, grow
 from jaxfs.kernels.c45.layout import VISIT, OutOfRoomError, Rules, Table, Tree, Workspace, entry_point
@@ -12,32 +12,34 @@ from jaxfs.kernels.threads import run_ranges
 _CELLS_PER_CALL = 2**24  # masks x features x rows; about a second, after which Ctrl-C is heard
 
 
-def masked_probabilities(
+def masked_predictions(
     table: Table,
     rules: Rules,
     masks: Bool[np.ndarray, "masks features"],
     queries: Float[np.ndarray, "queries features"],
     n_classes: int,
     n_threads: int,
-) -> Float[np.ndarray, "masks queries classes"]:
-    """Each query's class probabilities under the tree of each mask."""
+    keep_probabilities: bool,
+) -> tuple[Int[np.ndarray, "masks queries"], Float[np.ndarray, "masks queries_or_1 classes"]]:
+    """Each query's likeliest class under the tree of each mask, and its class probabilities if they are kept."""
     masks, queries = np.require(masks, bool, ["C", "W"]), np.require(queries, np.float64, ["C", "W"])
-    probabilities = np.empty((len(masks), len(queries), n_classes))
+    winners = np.empty((len(masks), len(queries)), np.int32)
+    probabilities = np.empty((len(masks), len(queries) if keep_probabilities else 1, n_classes))
 
     def work(start: int, stop: int) -> None:
-        _build(table, rules, masks[start:stop], queries, probabilities[start:stop])
+        _build(table, rules, masks[start:stop], queries, winners[start:stop], probabilities[start:stop])
 
     # Few long ranges, because the trees of a range share their work.
     grain = min(len(masks) // n_threads, max(8, _CELLS_PER_CALL // table.columns.size))
     run_ranges(work, len(masks), n_threads, max(1, grain))
-    return probabilities
+    return winners, probabilities
 
 
 def fit_tree(table: Table, rules: Rules, n_classes: int) -> Tree:
     """The tree on all features, without the nodes that pruning cut off."""
-    n_features = len(table.columns)
+    mask, no_queries = np.ones((1, len(table.columns)), bool), np.empty((0, len(table.columns)))
     nodes, class_weights = _build(
-        table, rules, np.ones((1, n_features), bool), np.empty((0, n_features)), np.empty((1, 0, n_classes))
+        table, rules, mask, no_queries, np.empty((1, 0), np.int32), np.empty((1, 0, n_classes))
     )
     kept = [0]
     for index in kept:
@@ -49,18 +51,16 @@ def fit_tree(table: Table, rules: Rules, n_classes: int) -> Tree:
     return Tree(nodes, class_weights[kept])
 
 
-def tree_probabilities(
-    tree: Tree, queries: Float[np.ndarray, "queries features"]
-) -> Float[np.ndarray, "queries classes"]:
-    """Each query's class probabilities under a fitted tree."""
-    probabilities = np.empty((len(queries), tree.class_weights.shape[1]))
-    tree = Tree(
-        *(np.require(array, requirements=["C", "W"]) for array in tree)
-    )  # joblib may load them read-only
-    predict(
-        tree, np.require(queries, np.float64, ["C", "W"]), np.empty(len(tree.nodes), VISIT), probabilities
-    )
-    return probabilities
+def tree_predictions(
+    tree: Tree, queries: Float[np.ndarray, "queries features"], keep_probabilities: bool
+) -> tuple[Int[np.ndarray, " queries"], Float[np.ndarray, "queries_or_1 classes"]]:
+    """Each query's likeliest class under a fitted tree, and its class probabilities if they are kept."""
+    winners, visits = np.empty(len(queries), np.int32), np.empty(len(tree.nodes), VISIT)
+    probabilities = np.empty((len(queries) if keep_probabilities else 1, tree.class_weights.shape[1]))
+    # joblib may load the tree read-only.
+    tree = Tree(*(np.require(array, requirements=["C", "W"]) for array in tree))
+    predict(tree, np.require(queries, np.float64, ["C", "W"]), visits, winners, probabilities)
+    return winners, probabilities
 
 
 def _build(
@@ -68,14 +68,15 @@ def _build(
     rules: Rules,
     masks: Bool[np.ndarray, "masks features"],
     queries: Float[np.ndarray, "queries features"],
-    probabilities: Float[np.ndarray, "masks queries classes"],
+    winners: Int[np.ndarray, "masks queries"],
+    probabilities: Float[np.ndarray, "masks queries_or_1 classes"],
 ) -> Tree:
-    """Fill in the probabilities, in a workspace that grows as needed, and return the last mask's tree."""
+    """Fill in the predictions, in a workspace that grows as needed, and return the last mask's tree."""
     room, n_done = 2, np.zeros(1, np.int64)
     while True:
         work = Workspace.of(table, probabilities.shape[2], len(masks), room)
         try:
-            _build_in(work, table, rules, masks, queries, probabilities, n_done)
+            _build_in(work, table, rules, masks, queries, winners, probabilities, n_done)
         except OutOfRoomError:
             room *= 4
         else:
@@ -89,7 +90,8 @@ def _build_in(
     rules: Rules,
     masks: Bool[np.ndarray, "masks features"],
     queries: Float[np.ndarray, "queries features"],
-    probabilities: Float[np.ndarray, "masks queries classes"],
+    winners: Int[np.ndarray, "masks queries"],
+    probabilities: Float[np.ndarray, "masks queries_or_1 classes"],
     n_done: np.ndarray,
 ) -> None:
     for index in range(n_done[0], len(masks)):
@@ -102,5 +104,5 @@ def _build_in(
         collapse(work.tree, grow(table, work, work.features[:n_chosen], rules.min_leaf_weight))
         if rules.prune:
             prune(table, work, rules, has_missing)
-        predict(work.tree, queries, work.visits, probabilities[index])
+        predict(work.tree, queries, work.visits, winners[index], probabilities[index])
         n_done[0] += 1
