@@ -38,13 +38,15 @@ def test_a_plain_class_is_kept(read, classes):
 
 
 @pytest.mark.parametrize(
-    "classes", [["APAC", "NA", "EMEA"], ["effect", "null", "harm"], ["yes", "NULL", "yes"]], ids=str
+    "classes",
+    [["APAC", "NA", "EMEA"], ["effect", "null", "harm"], ["yes", "NULL", "yes"], ["1", "None", "2"]],
+    ids=str,
 )
 def test_a_doubtful_class_is_the_users_choice(read, classes):
     with pytest.raises(ValueError, match=f"'kind' is '{classes[1]}' in 20 of 60 rows.*not_missing="):
         read(classes)
     assert read(classes, not_missing=classes[1]).y.tolist() == classes * 20
-    assert read(classes, missing=classes[1]).y.tolist() == classes[::2] * 20
+    assert read(classes, missing=classes[1]).y.astype(str).tolist() == classes[::2] * 20
 
 
 def test_a_gap_is_dropped_if_it_is_rare_or_the_numbers_spell_theirs_so(read):

@@ -81,9 +81,12 @@ def type_columns(
     spelt = {}
     for name, dtype in frame.dtypes.items():
         if name in nominal or dtype.kind not in "iufM":
-            frame[name] = _convert(frame[name], name in nominal, options, notices)
+            cells = frame[name]
+            frame[name] = _convert(cells, name in nominal, options, notices)
             if words := _doubtful_levels(frame[name], options):
                 spelt[name], frame[name] = frame[name], frame[name].cat.remove_categories(words)
+            elif frame[name].dtype.kind == "f" and _may_be_grades(cells):
+                spelt[name] = pd.Series(_convert(cells, True, options, notices), cells.index, name=name)
         if codes and frame[name].dtype.kind in "iuf" and (coded := frame[name].isin(codes)).any():
             frame[name] = frame[name].mask(coded)
     for position, name in enumerate(names):
@@ -142,6 +145,12 @@ def _convert(column: pd.Series, nominal: bool, options: ReadOptions, notices: li
 def _doubtful_levels(column: pd.Series, options: ReadOptions) -> list[str]:
     levels = column.cat.categories.tolist() if column.dtype == "category" else []
     return [level for level in levels if level.lower() in DOUBTFUL and level not in options.not_missing]
+
+
+def _may_be_grades(cells: pd.Series) -> bool:
+    """Whether a few numbers stand beside "none", which may then be the lowest of them."""
+    distinct = cells.dropna().unique()
+    return len(distinct) <= _FEW_NUMBERS and any(tidy(str(cell)).lower() == "none" for cell in distinct)
 
 
 def _text(cell: object, decimal: str) -> str:

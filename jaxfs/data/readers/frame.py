@@ -66,7 +66,9 @@ def parquet_damage() -> Iterator[None]:
         raise
     except Exception as error:
         reason = printable(str(error).strip().partition("\n")[0].rpartition("'<Buffer>': ")[2])
-        raise ValueError(f"The file is damaged or cut short ({reason}).") from error
+        raise ValueError(
+            f"The file is damaged, or is Parquet of a kind that cannot be read ({reason})."
+        ) from error
 
 
 def find_format(path: Path, options: ReadOptions, notices: list[str]) -> tuple[Format, str]:

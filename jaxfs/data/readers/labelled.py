@@ -104,7 +104,7 @@ def read_labelled(
     target = plain_target(frame, is_arff) if target is None else find_column(names, target, "target")
     kept = set(names if keep is True else (find_column(names, column, "keep") for column in as_list(keep)))
     if target in doubtful:
-        frame[target] = settle_classes(frame[target], doubtful[target], notices)
+        frame[target] = settle_classes(frame[target], doubtful[target], reading.not_missing, notices)
     if (unlabelled := frame[target].isna()).all():
         raise ValueError(f"The target {target!r} is missing in every row.")
     if unlabelled.any():

@@ -1,7 +1,7 @@
 """Finds the class column, the classes that are spelt like a gap, and the columns that repeat it."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
@@ -37,14 +37,20 @@ def plain_target(frame: pd.DataFrame, is_arff: bool) -> str:
     )
 
 
-def settle_classes(y: pd.Series, doubtful: Doubtful, notices: list[str]) -> pd.Series:
-    """The target, once it is known whether NA or null in it is a class or the lack of one."""
+def settle_classes(
+    y: pd.Series, doubtful: Doubtful, not_missing: Sequence[str], notices: list[str]
+) -> pd.Series:
+    """The target, once it is known whether NA, null or None in it is a class or the lack of one."""
     words, sizes = doubtful.spelt[y.isna()].value_counts(), y.value_counts()
     word, count = words.index[0], words.iloc[0]
     if not count or sizes.empty:
         return y
+    if word in not_missing:
+        return doubtful.spelt
     marks_gaps, is_small = word in doubtful.gap_words, 2 * count < sizes.min()
-    if word == "NA" and all(map(_CODE.fullmatch, sizes.index)):  # as North America is, beside EU and AS
+    if word == "NA" and all(
+        map(_CODE.fullmatch, sizes.index.astype(str))
+    ):  # as North America is, beside EU and AS
         if not (marks_gaps or is_small) and (sizes.index.str.len() == 2).all() and count == words.sum():
             notices.append(f"Read 'NA' in {y.name!r} as a class. If it marks a gap, pass missing=['NA'].")
             return doubtful.spelt
