@@ -14,7 +14,7 @@ from jaxfs.cli.table import Table, add_table_options, read, reading_options
 from jaxfs.options import check_count
 
 if TYPE_CHECKING:
-    from jaxfs import Assessment, FeatureSelector
+    from jaxfs import Assessment, FeatureSelector, Result
     from jaxfs.engine.checkpoint import Checkpoint
 
 _FOLDS = 3  # each costs at most one more fit
@@ -109,7 +109,7 @@ def _select_and_assess(
     try:
         extras = _alternatives(fitted, options, table)
         if not (interrupted or options.no_assess):
-            report = _assess(selector, options, table, result.seed, checkpoint.part("assessment"))
+            report = _assess(selector, options, table, result, checkpoint.part("assessment"))
     except KeyboardInterrupt:
         interrupted = True
         notify("No held-out estimate: interrupted after the search.")
@@ -179,7 +179,7 @@ def _assess(
     selector: "FeatureSelector",
     options: argparse.Namespace,
     table: Table,
-    seed: int,
+    result: "Result",
     checkpoint: "Checkpoint",
 ) -> "Assessment | None":
     """The selection stands even if the rows are too few to assess it."""
@@ -187,9 +187,11 @@ def _assess(
 
     notify(f"Selecting again in {options.folds} folds for a held-out estimate (--no-assess skips this).")
     try:
-        report = assess(selector, **nested_arguments(options, table, seed), n_random=0, checkpoint=checkpoint)
+        report = assess(
+            selector, **nested_arguments(options, table, result.seed), n_random=0, checkpoint=checkpoint
+        )
     except (ValueError, MemoryError) as error:
         notify(f"No held-out estimate. {' '.join(str(error).splitlines()) or 'Out of memory.'}")
         return None
-    notify(*report.notices)
+    notify(*(notice for notice in report.notices if notice not in result.notices))
     return report

@@ -79,3 +79,11 @@ def test_select_shows_the_trade_off_and_substitutes(run, table):
     assert [point["features"] for point in result["trade_off"] if point["selected"]] == [result["selected"]]
     assert [pair["substitute"] for pair in result["substitutes"]] == ["twice"]
     assert all(words in run("select", *options, "--cost=a=2")[0] for words in ("each cost", "size: twice"))
+
+
+@pytest.mark.parametrize("command", ["select", "assess", "compare"])
+def test_a_leak_is_pointed_out_once(command, tmp_path, capsys):
+    rows = "".join(f"{row * row % 61}.5,{row % 2},{row % 2}\n" for row in range(30))
+    (path := tmp_path / "leaky.csv").write_text("size,treated,class\n" + rows)
+    assert cli.main([command, str(path), "--search=gates", "--folds=2", "--seed=0"]) == 0
+    assert capsys.readouterr().err.count("almost perfectly alone: 'treated'") == 1
