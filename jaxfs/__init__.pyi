@@ -1,7 +1,7 @@
 from .analysis.assessment import Assessment as Assessment
+from .analysis.fold_selection import in_time_order as in_time_order
 from .analysis.nested import assess as assess
 from .analysis.nested import compare as compare
-from .analysis.nested import in_time_order as in_time_order
 from .analysis.relevance import relevance as relevance
 from .analysis.stability import stability as stability
 from .analysis.substitutes import substitutes as substitutes

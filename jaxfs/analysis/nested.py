@@ -8,7 +8,6 @@ import pandas as pd
 
 from jaxfs.analysis.assessment import SCORES, Assessment
 from jaxfs.analysis.final_model import FinalModel
-from jaxfs.analysis.fold_selection import in_time_order as in_time_order
 from jaxfs.analysis.study import Study
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import DEFAULT_FOLDS
