@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jaxfs.cli.main import main
+from jaxfs.cli import main as cli
 from jaxfs.data.readers import read_labelled
 
 SIZES = np.arange(60) + 0.5
@@ -65,11 +65,12 @@ def test_a_word_that_is_not_missing_stays_in_features_but_not_among_numbers(tmp_
     np.testing.assert_array_equal(X["size"], [1.5, np.nan, 2.5, 3.5])
 
 
-def test_the_command_names_its_own_option(tmp_path, capsys):
+def test_the_command_names_its_own_option(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(cli, "_keep_compiled_code", lambda: None)
     (path := tmp_path / "t.csv").write_text("size,class\n1,null\n2,effect\n3,null\n4,effect\n")
-    assert main(["rank", str(path)]) == 2
+    assert cli.main(["rank", str(path)]) == 2
     assert "--not-missing 'null'" in capsys.readouterr().err
-    assert main(["rank", str(path), "--not-missing", "null"]) == 0
+    assert cli.main(["rank", str(path), "--not-missing", "null"]) == 0
 
 
 def table_of(tmp_path, header, second, transpose=False):
