@@ -1,7 +1,8 @@
 """This process's devices: the size of a tile on one, and how a batch of masks is dealt out over several."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from functools import cache
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -36,6 +37,15 @@ def local_mesh() -> Mesh | None:
     devices = jax.local_devices()
     named = jax.config.jax_default_device is not None
     return None if named or len(devices) == 1 else Mesh(devices, (_AXIS,))
+
+
+@cache
+def host_device() -> Any:
+    """The CPU, for small compiled steps between host calls; or the default, if ``JAX_PLATFORMS`` leaves it out."""
+    try:
+        return jax.local_devices(backend="cpu")[0]
+    except RuntimeError:
+        return None
 
 
 def replicate(tree: Tree) -> Tree:

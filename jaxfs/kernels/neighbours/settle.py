@@ -146,9 +146,9 @@ def _find_voters(
     tied = inexact & (n_voting > k) & (slot < len(slot))
 
     def choose_again() -> Array:
-        terms = _terms(lanes, visits, exact)
-        least = jax.ops.segment_min(jnp.where(voting[..., None], terms, jnp.inf).min(axis=1), slot, len(slot))
-        most = jax.ops.segment_max(jnp.where(voting[..., None], terms, 0).max(axis=1), slot, len(slot))
+        terms, own = _terms(lanes, visits, exact), jnp.where(tied, slot, len(slot))  # the rest are dropped
+        least = jax.ops.segment_min(jnp.where(voting[..., None], terms, jnp.inf).min(axis=1), own, len(slot))
+        most = jax.ops.segment_max(jnp.where(voting[..., None], terms, 0).max(axis=1), own, len(slot))
         return jnp.where(tied[:, None], choose(masks & (least != most)[slot], voting)[0], voting)
 
     return lax.cond(tied.any(), choose_again, lambda: voting)

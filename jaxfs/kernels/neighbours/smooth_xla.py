@@ -5,6 +5,7 @@ Distances are summed in the features' order, and votes as integers, so that no t
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple, Self
 
 import jax
@@ -119,7 +120,8 @@ class SmoothDeviceKernel:
 
         def add_pass(index: Array, distances: Array) -> Array:
             ranks = index * _FEATURES_PER_PASS + jnp.arange(_FEATURES_PER_PASS, dtype=jnp.int32)
-            features = (counts[:, None] <= ranks[None, :, None]).sum(axis=2, dtype=jnp.int32)
+            find = partial(jnp.searchsorted, v=ranks, side="right", method="scan_unrolled")
+            features = jax.vmap(find)(counts)
             return jax.vmap(self._add_terms, (0, 0, None, 0))(tables, features, queries, distances)
 
         same_block = self.queries.blocks[tables][:, queries, None] == self.train.blocks[tables, None]
@@ -181,25 +183,9 @@ def _nearest_and_excess(
     distances: Float32[Array, "queries depth lanes"], k: int
 ) -> tuple[Float32[Array, " queries"], Float32[Array, " queries"]]:
     """The least distance, and the mean excess over it of the k least that are finite."""
-    if distances.shape[2] > 2 * k:  # the k least lie in the k lanes with the least minima
-        lanes = _least(distances.min(axis=1), k)[1]
-        distances = jnp.take_along_axis(distances, lanes.T[:, None], axis=2, mode="promise_in_bounds")
-    least = _least(distances.reshape(len(distances), -1), k)[0]
+    if distances.shape[2] > k:  # the k least lie in the k lanes with the least minima, and ``top_k`` sorts
+        lanes = lax.top_k(-distances.min(axis=1), k)[1]
+        distances = jnp.take_along_axis(distances, lanes[:, None], axis=2, mode="promise_in_bounds")
+    least = -lax.top_k(-distances.reshape(len(distances), -1), k)[0].T
     found = least < jnp.inf
     return least[0], sum(jnp.where(found, least - least[:1], 0)) / found.sum(axis=0, dtype=jnp.float32)
-
-
-def _least(
-    values: Float32[Array, "queries items"], k: int
-) -> tuple[Float32[Array, "k queries"], Int[Array, "k queries"]]:
-    """Each query's k least values, rising, and their places. For a small k it beats ``top_k``, which sorts."""
-    places = jnp.arange(values.shape[1], dtype=jnp.int32)[None]
-
-    def next_least(last: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
-        value, place = (each[:, None] for each in last)
-        rest = jnp.where((values > value) | (values == value) & (places > place), values, jnp.inf)
-        found = rest.min(axis=1), lax.argmin(rest, 1, jnp.int32)
-        return found, found
-
-    start = jnp.full(len(values), -1, jnp.float32), jnp.zeros(len(values), jnp.int32)
-    return lax.scan(next_least, start, length=k)[1]
