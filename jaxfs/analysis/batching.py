@@ -20,6 +20,7 @@ from jaxfs.estimators.constraints import make_space
 from jaxfs.estimators.registry import make_pair
 from jaxfs.estimators.selector import FeatureSelector, draw_seed
 from jaxfs.estimators.subsets import make_task
+from jaxfs.estimators.workload import guess_workload
 from jaxfs.evaluators.neighbours import NeighbourEvaluator
 from jaxfs.kernels.neighbours.device import choose_backend
 from jaxfs.options import check_count
@@ -61,7 +62,9 @@ def select_together(
         scorings.append(task.scoring)
     if any(scoring != task.scoring for scoring in scorings):
         return None
-    if (loss := evaluator.bind(replace(task, dataset=dataset, validations=validations)).device_loss) is None:
+    workload = guess_workload(search, space, len(trains) * first.n_runs)
+    task = replace(task, dataset=dataset, validations=validations, workload=workload)
+    if (loss := evaluator.bind(task).device_loss) is None:
         return None
 
     checkpoint.claim_folds(fold for validation in validations for fold in validation.folds)

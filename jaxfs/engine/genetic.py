@@ -16,7 +16,7 @@ from jaxfs.engine.stepper import Trace
 from jaxfs.evaluators.base import DeviceLoss, Objective
 from jaxfs.kernels.arrays import LOSS_STEP, AnyArray
 from jaxfs.kernels.compiling import jit_recent
-from jaxfs.kernels.devices import replicate
+from jaxfs.kernels.devices import host_device, replicate
 from jaxfs.searches.base import Standing, Stop
 from jaxfs.searches.genetic import GeneticSearch, Proposal, State
 from jaxfs.searches.space import Space
@@ -68,7 +68,10 @@ class CompiledStepper:
 
 
 class HostStepper:
-    """Alternates one compiled call a generation with an objective that runs on the host."""
+    """Alternates one compiled call a generation with an objective that runs on the host.
+
+    That call runs on the CPU, which compiles it sooner than an accelerator and needs no copies.
+    """
 
     def __init__(
         self,
@@ -80,15 +83,14 @@ class HostStepper:
         validation_per_run: bool,
     ) -> None:
         streams = _streams(seed, n_runs)
-        self._fixed = search, *jax.device_put((space, streams))
         self._space, self._cache, self._validation_per_run = space, ScoreCache(objective), validation_per_run
-        self._states = _init(search, space, streams)
         self._recorder = Recorder(space)
         # Telling a proposal with no live row is not a generation, so one compiled function can also begin.
         shape = n_runs, search.population
-        self._proposals = jax.device_put(
-            Proposal._make([np.zeros((*shape, space.n_genes), bool), np.zeros(shape, bool)])
-        )
+        blank = Proposal._make([np.zeros((*shape, space.n_genes), bool), np.zeros(shape, bool)])
+        with jax.default_device(host_device()):
+            self._fixed = search, *jax.device_put((space, streams))
+            self._states, self._proposals = _init(search, space, streams), jax.device_put(blank)
         self._tell_and_ask(np.zeros(shape, np.float32), begun=False)
 
     def shares(self) -> Float[np.ndarray, " features"] | None:
@@ -121,9 +123,10 @@ class HostStepper:
         return standing, Trace.of(standing)
 
     def _tell_and_ask(self, losses: Float[np.ndarray, "runs population"], begun: bool = True) -> None:
-        self._proposals, self._states = _tell_and_ask(
-            *self._fixed, self._states, self._proposals, losses, begun
-        )
+        with jax.default_device(host_device()):
+            self._proposals, self._states = _tell_and_ask(
+                *self._fixed, self._states, self._proposals, losses, begun
+            )
 
 
 def _shares(states: State[Any], space: Space) -> Float[np.ndarray, " features"] | None:

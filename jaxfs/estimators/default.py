@@ -17,6 +17,7 @@ from jaxfs.data.splits import Fold, Validation
 from jaxfs.estimators.pairing import Plan, compute_prior
 from jaxfs.estimators.subsets import make_task
 from jaxfs.estimators.vetting import blanked, point_out_groups, point_out_leaks, vet
+from jaxfs.estimators.workload import guess_workload
 from jaxfs.evaluators.base import Evaluator, Task
 from jaxfs.evaluators.scoring import resolve_scoring
 from jaxfs.evaluators.smooth import BRIER, SmoothNeighbours
@@ -76,6 +77,7 @@ def plan_default(
         task = replace(given, dataset=searched, validations=validations)
         ranked = ranked.take(np.flatnonzero(np.isin(ranked_rows, _rows_in(given, "train"))))
 
+    task = replace(task, workload=guess_workload(search, space, n_runs))
     balances = shown == "balanced_accuracy"
     half_trusted = _HALF_TRUSTED_ROWS if scoring == "auto" else 0
     steered, ranked = (_balanced(each, half_trusted) if balances else each for each in (searched, ranked))

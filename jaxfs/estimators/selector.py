@@ -32,6 +32,7 @@ from jaxfs.estimators.registry import make_evaluator, make_pair
 from jaxfs.estimators.running import Runs
 from jaxfs.estimators.subsets import make_task
 from jaxfs.estimators.vetting import point_out_kept
+from jaxfs.estimators.workload import guess_workload
 from jaxfs.evaluators.base import Evaluator, Objective
 from jaxfs.options import check_count
 from jaxfs.searches.base import Search
@@ -251,6 +252,7 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         if is_default(search, evaluator):
             return plan_default(search, evaluator, dataset, space, *options, seed)
         task = make_task(dataset, evaluator, *options)
+        task = replace(task, workload=guess_workload(search, space, self.n_runs))
         return Plan(task, evaluator.bind(task), compute_prior(search, task))
 
     def _bind_filter(self, search: Search, dataset: Dataset, seed: int) -> Objective | None:

@@ -1,5 +1,6 @@
 """Scores subsets that the user supplies."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,12 @@ from jaxfs.engine.processes import count_processes, together
 from jaxfs.engine.provenance import digest, fingerprint
 from jaxfs.engine.sharing import run_shared
 from jaxfs.estimators.registry import make_evaluator
-from jaxfs.evaluators.base import Evaluator, Task
+from jaxfs.evaluators.base import Evaluator, Task, Workload
 from jaxfs.evaluators.neighbours import NeighbourEvaluator, NeighbourLoss
 from jaxfs.evaluators.scoring import resolve_scoring
 from jaxfs.kernels.threads import count_threads
+
+_SIZES_SAMPLED = 256
 
 
 def make_task(
@@ -69,7 +72,8 @@ def score_subsets(
             evaluator=evaluator,
             scoring=scoring,
         )
-    objective = evaluator.bind(task)
+    sizes = masks[:: 1 + len(masks) // _SIZES_SAMPLED].sum(axis=1)
+    objective = evaluator.bind(replace(task, workload=Workload(len(masks), sizes.sum() / max(1, len(sizes)))))
     if not len(masks):
         return np.empty(0)
     return run_shared(lambda shared: shared.score(masks), [objective], np.ndarray.tolist, np.array)

@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from jaxtyping import Array, Bool, Float
@@ -19,6 +19,13 @@ DeviceLoss = Callable[
 ]
 
 
+class Workload(NamedTuple):
+    """About how many masks will be scored, and of how many features. It chooses a back end, and nothing else."""
+
+    n_masks: float = 1
+    size: float = 1
+
+
 @dataclass(frozen=True)
 class Task:
     """What masks are scored on.
@@ -32,6 +39,7 @@ class Task:
     validations: Sequence[Validation] = ()
     scoring: Any = "accuracy"
     n_threads: int = 1
+    workload: Workload = field(default_factory=Workload)
 
 
 class Objective(ABC):

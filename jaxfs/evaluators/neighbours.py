@@ -14,6 +14,7 @@ from jaxtyping import Array, Float, Int
 from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.base import Objective, Task
 from jaxfs.evaluators.on_device import DeviceObjective, TalliedLoss
+from jaxfs.evaluators.placement import backend_for
 from jaxfs.evaluators.scaling import MISSING_RULES, SCALES, column_kinds, scale_fold
 from jaxfs.evaluators.scoring import SCORERS, TallyScorer, make_scorer
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
@@ -51,9 +52,8 @@ class NeighbourEvaluator(Wrapper):
 
     def bind(self, task: Task) -> Objective:
         self._check()
-        # The device counts predictions, not probabilities, and stacks only validations of one shape.
-        stackable = len({len(each.folds) for each in task.validations}) == 1
-        if choose_backend(self.backend) != "cpu" and task.scoring in _TALLIED and stackable:
+        backend = backend_for(self.backend, task, pays_for_all_columns=True)
+        if backend != "cpu" and task.scoring in _TALLIED:  # a device counts predictions, not probabilities
             return self.loss(task).objective()
         return super().bind(task)
 

@@ -12,12 +12,12 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import Validation
 from jaxfs.evaluators.base import Objective, Task
 from jaxfs.evaluators.on_device import DeviceObjective, TalliedLoss
+from jaxfs.evaluators.placement import backend_for
 from jaxfs.evaluators.scaling import MISSING_RULES, SCALES, column_kinds, scale_fold
 from jaxfs.evaluators.scoring import SCORERS
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
 from jaxfs.kernels.arrays import LOSS_STEP
 from jaxfs.kernels.devices import Live, Masks
-from jaxfs.kernels.neighbours.device import choose_backend
 from jaxfs.kernels.neighbours.smooth import WHOLE_LOSS, Truth
 from jaxfs.kernels.neighbours.smooth_cpu import SmoothCpuKernel
 from jaxfs.kernels.neighbours.smooth_xla import SmoothDeviceKernel
@@ -64,11 +64,11 @@ class SmoothNeighbours(Wrapper):
         check_choice("scale", self.scale, SCALES)
         check_choice("missing", self.missing, MISSING_RULES)
         check_choice("scoring", task.scoring, [BRIER, *SCORERS])
-        backend = choose_backend(self.backend)
+        backend = backend_for(self.backend, task, pays_for_all_columns=False)
         if task.scoring != BRIER:
             return super().bind(task)
         validations = [self._folds(task.dataset, each) for each in task.validations]
-        if backend == "cpu" or len(set(map(len, validations))) > 1:
+        if backend == "cpu":
             return _CpuObjective(validations, self.k, task.n_threads)
         kernel = SmoothDeviceKernel.of([fold for folds in validations for fold in folds], self.k)
         most_masks = max(1, min(_MOST_MASKS, kernel.tile // (len(kernel.unit) * task.dataset.n_features)))

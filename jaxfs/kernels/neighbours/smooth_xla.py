@@ -162,8 +162,11 @@ class SmoothDeviceKernel:
     ) -> Int[Array, " tile"]:
         by_lane = distances.reshape(len(queries), _DEPTH, -1)
         nearest, excess = _nearest_and_excess(by_lane, self.k)
-        radius = REACH * excess + nearest * RELATIVE_FLOOR + self.unit[table] * ABSOLUTE_FLOOR
-        heights = jnp.maximum(1 - (by_lane - nearest[:, None, None]) * (1 / radius)[:, None, None], 0) ** 4
+        # No rounded product is added to, since whether XLA fuses the two follows the tile's shape.
+        floor = nearest * RELATIVE_FLOOR + self.unit[table] * ABSOLUTE_FLOOR
+        radius = lax.optimization_barrier(REACH * excess) + floor
+        nearest, radius, slope = (each[:, None, None] for each in (nearest, radius, 1 / radius))
+        heights = (jnp.maximum(radius - (by_lane - nearest), 0) * slope) ** 4
         ballots = _whole(heights * self.weights[table].reshape(1, _DEPTH, -1).astype(jnp.float32))
         running = jnp.pad(ballots.sum(axis=1, dtype=jnp.int32).cumsum(axis=1), [(0, 0), (1, 0)])
         votes = jnp.diff(running[:, self.class_ends[table]], axis=1, prepend=0)

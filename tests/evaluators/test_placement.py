@@ -1,0 +1,57 @@
+"""Which back end "auto" takes on a machine that has an accelerator."""
+
+import jax
+import numpy as np
+import pytest
+
+import jaxfs
+from jaxfs.evaluators import neighbours, smooth
+
+
+class Chosen(Exception):
+    pass
+
+
+def backend_of(job, monkeypatch):
+    choose = neighbours.backend_for
+
+    def tell(*arguments, **options):
+        raise Chosen(choose(*arguments, **options))
+
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    for module in neighbours, smooth:
+        monkeypatch.setattr(module, "backend_for", tell)
+    with pytest.raises(Chosen) as chosen:
+        job()
+    return chosen.value.args[0]
+
+
+def table(n_rows, n_features):
+    return np.random.default_rng(0).normal(size=(n_rows, n_features)), np.arange(n_rows) % 2
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "on_cpu"),
+    [
+        ((150, 4), {}, True),
+        ((4000, 40), {}, False),
+        ((500, 36), {"search": "chc"}, True),
+        ((500, 36), {"search": "chc", "n_runs": 30}, False),
+        ((500, 36), {"search": "forward"}, True),
+        ((20_000, 36), {"search": "forward"}, False),
+        ((2000, 2000), {"search": "forward"}, True),
+        ((2000, 2000), {"search": "chc"}, False),
+        ((2000, 2000), {"search": "chc", "max_features": 10}, True),
+        ((1000, 20), {"search": "exhaustive"}, False),
+        ((20, 4), {"search": "chc", "evaluator": jaxfs.EDT(backend="xla")}, False),
+    ],
+)
+def test_small_and_sparse_searches_stay_on_the_cpu(shape, options, on_cpu, monkeypatch):
+    backend = backend_of(lambda: jaxfs.FeatureSelector(**options).fit(*table(*shape)), monkeypatch)
+    assert (backend == "cpu") == on_cpu
+
+
+@pytest.mark.parametrize(("n_masks", "on_cpu"), [(10, True), (100_000, False)])
+def test_scoring_follows_the_number_of_masks(n_masks, on_cpu, monkeypatch):
+    masks = np.ones((n_masks, 20), bool)
+    assert (backend_of(lambda: jaxfs.score_subsets(*table(1000, 20), masks), monkeypatch) == "cpu") == on_cpu
