@@ -13,7 +13,7 @@ import sys
 from experiments.benchmarks.timing import Job, machine, measure
 from jaxfs.options import check_choice
 
-SUITES = ("kernel", "fits", "wrappers", "measures", "searches", "files")
+SUITES = ("kernel", "votes", "fits", "wrappers", "measures", "searches", "files")
 
 
 def report(job: Job) -> str:

@@ -54,24 +54,28 @@ def distinct_masks(count: int, n_features: int) -> Bool[np.ndarray, "masks featu
     return np.unpackbits(packed[firsts[:count]], axis=1, count=n_features).astype(bool)
 
 
+SHAPES = {
+    "LandSat shape, 400 x 700 x 36": (LANDSAT, partial(generate, LANDSAT, 36, 6, whole=True)),
+    "Cloud shape, 400 x 500 x 204": (CLOUD, partial(generate, CLOUD, 204, 10)),
+    "tall shape, 16,000 x 4,000 x 64": (TALL, partial(generate, TALL, 64, 10)),
+}
+REAL = {
+    "LandSat, 400 x 700 x 36": (LANDSAT, partial(sample, "landsat-train", LANDSAT)),
+    "mfeat-factors, 400 x 500 x 216": (CLOUD, partial(sample, "mfeat-factors", CLOUD)),
+    "letter, 16,000 x 4,000 x 16": (TALL, partial(sample, "letter", TALL)),
+}
+
+
 def jobs() -> Iterator[Job]:
-    tables = {
-        "LandSat shape, 400 x 700 x 36": (LANDSAT, partial(generate, LANDSAT, 36, 6, whole=True)),
-        "Cloud shape, 400 x 500 x 204": (CLOUD, partial(generate, CLOUD, 204, 10)),
-        "tall shape, 16,000 x 4,000 x 64": (TALL, partial(generate, TALL, 64, 10)),
-        "LandSat, 400 x 700 x 36": (LANDSAT, partial(sample, "landsat-train", LANDSAT)),
-        "mfeat-factors, 400 x 500 x 216": (CLOUD, partial(sample, "mfeat-factors", CLOUD)),
-        "letter, 16,000 x 4,000 x 16": (TALL, partial(sample, "letter", TALL)),
-    }
-    for name, (shape, load) in tables.items():
-        yield from _jobs_on(name, shape, *load())
+    for name, (shape, load) in (SHAPES | REAL).items():
+        yield from jobs_on(name, shape, *load())
 
 
-def _jobs_on(
-    name: str, shape: Shape, X: Float[np.ndarray, "rows features"], y: Int[np.ndarray, " rows"]
+def jobs_on(
+    name: str, shape: Shape, X: Float[np.ndarray, "rows features"], y: Int[np.ndarray, " rows"], k: int = 1
 ) -> Iterator[Job]:
     best = choose_backend("auto")
-    masks = distinct_masks(shape.cpu_masks if best == "cpu" else shape.gpu_masks, X.shape[1])
+    masks = distinct_masks(shape.cpu_masks if best == "cpu" else shape.gpu_masks // k, X.shape[1])
     train, query = np.split(np.arange(len(y)), [shape.n_train])
     split = X[train], y[train], X[query], y[query]
     few = masks[: len(masks) // _PEER_SHARE["cpu" if best == "cpu" else "hopper"]]
@@ -80,12 +84,17 @@ def _jobs_on(
     else:
         # The baseline has its masks and data on the device before the clock starts.
         resident = jax.device_put((few.astype(np.float32), *split))
-        peer_name, peer = (
-            "plain_vmap",
-            partial(lambda: plain_vmap(*resident, chunk=shape.gpu_chunk).block_until_ready()),
-        )
+        score = partial(plain_vmap, *resident, chunk=shape.gpu_chunk, k=k, n_classes=int(y.max()) + 1)
+        peer_name, peer = "plain_vmap", partial(lambda: score().block_until_ready())
     for backend in [best, "xla"] if best == "hopper" else [best]:
         own = masks[: len(masks) // _PEER_SHARE["xla"]] if backend == "xla" else masks
-        evaluator = jaxfs.EDT(scale="none", backend=backend)
+        evaluator = (jaxfs.EDT() if k == 1 else jaxfs.KNN(k)).set_params(scale="none", backend=backend)
         ours = partial(jaxfs.score_subsets, X, y, own, evaluator, [(train, query)])
-        yield Job(f"EDT on {backend}: {name}", peer_name, ours, peer, len(own), len(few))
+        yield Job(
+            f"{'EDT' if k == 1 else f'{k}-NN'} on {backend}: {name}",
+            peer_name,
+            ours,
+            peer,
+            len(own),
+            len(few),
+        )
