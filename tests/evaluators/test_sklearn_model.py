@@ -1,7 +1,11 @@
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from joblib import parallel_config
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.datasets import load_iris
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -21,7 +25,7 @@ from sklearn.model_selection import (
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from jaxfs.evaluators.sklearn_model import SklearnModel
 from tests.evaluators.wrapper_cases import bind, mixed_table
@@ -67,9 +71,52 @@ def test_a_pipeline_sees_the_dtypes():
     assert score(model, mask[None], table, labels)[0] == expected
 
 
+class NeedsNames(GaussianNB):
+    def fit(self, X, y):
+        return super().fit(X[list(X.columns)], y)
+
+
+@pytest.mark.parametrize(
+    ("model", "scoring"),
+    [
+        (NeedsNames(), "accuracy"),
+        (make_pipeline(FunctionTransformer(lambda X: X[["x1"]]), GaussianNB()), "accuracy"),
+        (make_pipeline(make_column_transformer(("passthrough", ["x1"])), GaussianNB()), "accuracy"),
+        (GaussianNB(), lambda model, X, y: X["x1"].mean()),
+    ],
+)
+def test_whatever_could_use_the_names_is_given_them(model, scoring):
+    table = pd.DataFrame(X).add_prefix("x")
+    expected = [cross_val_score(model, table.loc[:, mask], y, cv=3, scoring=scoring).mean() for mask in MASKS]
+    np.testing.assert_array_equal(score(model, scoring=scoring), expected)
+
+
+def test_a_plain_model_is_spared_the_checks_of_a_data_frame(monkeypatch):
+    kinds, fit = set(), StandardScaler.fit
+    monkeypatch.setattr(StandardScaler, "fit", lambda *given: kinds.add(type(given[1])) or fit(*given))
+    score(make_pipeline(StandardScaler(), RidgeClassifier(class_weight={0: 2})))
+    assert kinds == {np.ndarray}
+
+
+@pytest.mark.parametrize(("n_threads", "density"), [(2, 0.03), (3, 0.5), (7, 0.9)])
+def test_a_score_does_not_depend_on_how_the_fits_are_dealt(n_threads, density):
+    rng = np.random.default_rng(n_threads)
+    table, masks = rng.normal(size=(150, 40)) + y[:, None], rng.random((4, 40)) < density
+    masks[0] = False
+    alone = [score(GaussianNB(), mask[None], table, cv=9, scoring="neg_log_loss")[0] for mask in masks]
+    with parallel_config("threading"):
+        dealt = score(GaussianNB(), masks, table, cv=9, scoring="neg_log_loss", n_threads=n_threads)
+    np.testing.assert_array_equal(dealt, alone)
+
+
+def test_workers_import_neither_jax_nor_numba():
+    code = "import sys, jaxfs.evaluators.sklearn_trial; sys.exit(bool({'jax', 'numba'} & set(sys.modules)))"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_no_mask_is_fitted_twice(monkeypatch):
     fits, fit = [], GaussianNB.fit
-    monkeypatch.setattr(GaussianNB, "fit", lambda model, X, y: fits.append(X.columns) or fit(model, X, y))
+    monkeypatch.setattr(GaussianNB, "fit", lambda model, X, y: fits.append(X.shape) or fit(model, X, y))
     objective = bind(SklearnModel(GaussianNB()), X, y)
     scores = objective.score(MASKS[[0, 1, 0]])
     np.testing.assert_array_equal(objective.score(MASKS[::-1]), scores[1:])

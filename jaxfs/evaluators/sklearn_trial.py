@@ -1,0 +1,174 @@
+"""What a worker runs to fit and score a scikit-learn model. It imports no JAX, so that workers start quickly."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import sklearn
+from jaxtyping import Float, Int, Shaped
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metaestimators import available_if
+
+from jaxfs.data.splits import Fold, Validation
+
+_MOST_COLUMNS_NAMED = 8
+
+Columns: TypeAlias = pd.DataFrame | Shaped[np.ndarray, "rows chosen"]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """All that a worker needs beside the table.
+
+    Attributes:
+        takes_arrays: Whether numeric columns may go to the model and the scorer without their names.
+    """
+
+    model: Any
+    scorer: Callable[..., float]
+    targets: Shaped[np.ndarray, " rows"]
+    weights: Float[np.ndarray, " rows"] | None
+    validation: Validation
+    takes_arrays: bool
+
+    def __sizeof__(self) -> int:
+        """Dask sends a large argument once for all tasks, and a small one with each."""
+        return self.targets.nbytes * (1 + len(self.validation.folds))
+
+    def fit(self, columns: Columns, rows: Int[np.ndarray, " train"]) -> Any:
+        table, targets = columns.take(rows, axis=0), self.targets[rows]
+        if not columns.shape[1]:
+            return DummyClassifier().fit(table, targets, **self._weights("sample_weight", rows))
+        weights = {} if self.weights is None else self._weights(weight_argument(self.model), rows)
+        return clone(self.model).fit(table, targets, **weights)
+
+    def score(self, subset: pd.DataFrame, folds: Iterable[int]) -> list[float]:
+        """One subset's score on each of these folds."""
+        columns = np.ascontiguousarray(subset) if self.takes_arrays and _is_numeric(subset) else subset
+        try:
+            scores = [float(self._score_fold(columns, self.validation.folds[fold])) for fold in folds]
+        except Exception as error:
+            advice = _advice(subset) + self._advice_on_classes()
+            raise ValueError(
+                f"{self._name(subset)} failed. {type(error).__name__}: {error}{advice}"
+            ) from error
+        if not np.isfinite(total := sum(scores)):
+            raise ValueError(f"{self._name(subset)} scored {total}. Does every fold hold every class?")
+        return scores
+
+    def _score_fold(self, columns: Columns, fold: Fold) -> float:
+        pools = self.validation.blocks is not None
+        model = _PooledFits(self, columns, fold) if pools else self.fit(columns, fold.train)
+        weights = self._weights("sample_weight", fold.query)
+        return self.scorer(model, columns.take(fold.query, axis=0), self.targets[fold.query], **weights)
+
+    def _weights(self, argument: str, rows: Int[np.ndarray, " taken"]) -> dict[str, np.ndarray]:
+        return {} if self.weights is None else {argument: self.weights[rows]}
+
+    def _advice_on_classes(self) -> str:
+        for train, query in self.validation.folds:
+            if lacking := np.setxor1d(self.targets[train], self.targets[query]).tolist():
+                return (
+                    f"\nA fold has the class {lacking[0]!r} on one side only. If that is the cause, use fewer "
+                    "folds, or cv='loo', which pools the predictions."
+                )
+        return ""
+
+    def _name(self, columns: pd.DataFrame) -> str:
+        names = [repr(str(name)) for name in columns.columns[:_MOST_COLUMNS_NAMED]]
+        more = ["..."] if columns.shape[1] > len(names) else []
+        return f"{type(self.model).__name__} on the columns [{', '.join(names + more)}]"
+
+
+def score_fits(table: pd.DataFrame, trial: Trial, masks: list[bytes], folds: list[int]) -> list[float]:
+    """The score of each packed mask on the fold beside it."""
+    scores = []
+    for packed, own in groupby(zip(masks, folds, strict=True), itemgetter(0)):
+        chosen = np.flatnonzero(np.unpackbits(np.frombuffer(packed, np.uint8)))
+        scores += trial.score(table.take(chosen, axis=1), [fold for _, fold in own])
+    return scores
+
+
+def accuracy(
+    model: Any,
+    X: Columns,
+    y: Shaped[np.ndarray, " queries"],
+    sample_weight: Float[np.ndarray, " queries"] | None = None,
+) -> float:
+    """scikit-learn's scorer of this name, without the checks that take it as long as a small fit."""
+    return np.average(np.reshape(model.predict(X), y.shape) == y, weights=sample_weight)
+
+
+def _model_has(method: str) -> Callable[["_PooledFits"], bool]:
+    return lambda pooled: hasattr(
+        pooled.trial.model if pooled.columns.shape[1] else DummyClassifier(), method
+    )
+
+
+class _PooledFits(ClassifierMixin, BaseEstimator):
+    """Looks to a scorer like one fitted model, but predicts each query from the rows outside its block."""
+
+    def __init__(self, trial: Trial, columns: Columns, fold: Fold) -> None:
+        self.trial, self.columns, self.fold = trial, columns, fold
+        self.classes_ = np.unique(trial.targets[fold.train])
+
+    def predict(self, X: Any) -> Shaped[np.ndarray, " queries"]:
+        return self._pool("predict", None)
+
+    @available_if(_model_has("predict_proba"))
+    def predict_proba(self, X: Any) -> Float[np.ndarray, "queries classes"]:
+        return self._pool("predict_proba", 0.0)
+
+    @available_if(_model_has("decision_function"))
+    def decision_function(self, X: Any) -> Float[np.ndarray, "queries *classes"]:
+        return self._pool("decision_function", np.finfo(np.float64).min)
+
+    def _pool(self, method: str, if_absent: float | None) -> Shaped[np.ndarray, "queries *classes"]:
+        """Gather a method's outputs. ``if_absent`` fills the column of a class that a fit never saw."""
+        outputs, places = [], []
+        for (train, query), own_places in self.trial.validation.fits(self.fold):
+            model = self.trial.fit(self.columns, train)
+            output = getattr(model, method)(self.columns.take(query, axis=0))
+            if if_absent is not None and len(model.classes_) < len(self.classes_):
+                seen = output if output.ndim == 2 else np.stack([-output, output], axis=1)
+                output = np.full((len(query), len(self.classes_)), if_absent)
+                output[:, np.searchsorted(self.classes_, model.classes_)] = seen
+            outputs.append(output)
+            places.append(own_places)
+        return np.concatenate(outputs)[np.argsort(np.concatenate(places))]
+
+
+def weight_argument(model: Any) -> str:
+    """The keyword of ``fit`` for weights. A pipeline's go to its last step, unless metadata routing is on."""
+    if isinstance(model, Pipeline) and not sklearn.get_config()["enable_metadata_routing"]:
+        name, last = model.steps[-1]
+        return f"{name}__{weight_argument(last)}"
+    check_takes_weights(model.fit, f"{type(model).__name__}.fit")
+    return "sample_weight"
+
+
+def check_takes_weights(function: Callable[..., Any], name: str) -> None:
+    parameters = inspect.signature(function).parameters.values()
+    if not any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in parameters):
+        raise ValueError(f"{name} does not take sample_weight. Choose one that does, or give no weights.")
+
+
+def _advice(columns: pd.DataFrame) -> str:
+    if columns.isna().any(axis=None) or not all(map(pd.api.types.is_numeric_dtype, columns.dtypes)):
+        return (
+            "\nThese columns hold nominal or missing values. Encode and impute them in a Pipeline that picks "
+            "its columns with make_column_selector, or use one of jaxfs's own evaluators."
+        )
+    return ""
+
+
+def _is_numeric(columns: pd.DataFrame) -> bool:
+    """Whether scikit-learn would make the same array of them that NumPy does."""
+    return all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(columns.dtypes))
