@@ -27,9 +27,14 @@ def count_threads(n_jobs: int | None) -> int:
     return n_jobs if n_jobs > 0 else max(1, cores + 1 + n_jobs)
 
 
-def run_ranges(work: Callable[[int, int], object], n_tasks: int, n_threads: int, grain: int = 1) -> None:
-    """Call ``work(start, stop)`` on ranges that cover ``n_tasks``, each of about ``grain`` tasks or more."""
-    n_pieces = max(1, min(n_tasks // grain, n_threads * _PIECES_PER_THREAD))
+def run_ranges(
+    work: Callable[[int, int], object], n_tasks: int, n_threads: int, grain: int = 1, most: int | None = None
+) -> None:
+    """Call ``work(start, stop)`` on ranges that cover ``n_tasks``, each of about ``grain`` tasks or more.
+
+    Ctrl-C is heard only between calls, so long work should set about the ``most`` tasks for one.
+    """
+    n_pieces = max(1, min(n_tasks // grain, n_threads * _PIECES_PER_THREAD), n_tasks // most if most else 0)
     n_threads = min(n_threads, n_pieces)
     n_pieces -= n_pieces % n_threads
     pieces = iter(range(n_pieces))

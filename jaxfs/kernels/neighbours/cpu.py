@@ -1,16 +1,24 @@
 """The CPU back end: the layout that its loops read, and their threads."""
 
+from collections.abc import Callable
+
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jaxfs.kernels.arrays import pad_to, round_up
 from jaxfs.kernels.neighbours.cpu_layout import Layout
 from jaxfs.kernels.neighbours.cpu_loops import vote_by_k_nearest, vote_by_nearest
+from jaxfs.kernels.neighbours.cpu_plan import MOST_MASKS, MOST_SLOTS, Sharing
 from jaxfs.kernels.neighbours.table import Table, group_by_class
 from jaxfs.kernels.neighbours.tiles import TILE_QUERIES, TILE_ROWS
 from jaxfs.kernels.threads import run_ranges
+from jaxfs.memory import host_budget
 
-WORK_PER_CALL = 2**24  # differences; about 0.2 ms, which repays handing the call to a thread
+_LEAST_WORK = 2**24  # differences in a call; about 0.2 ms, which repays handing it to a thread
+_MOST_WORK = 2**35  # under a second, since Ctrl-C is heard only between calls
+_WORK_PER_PAIR = 8  # voting costs as much as this many features
+# What reading a slot costs, in features, from the second-level cache, from the third, and from memory.
+_SLOT_COSTS = (2**18, 2), (2**22, 5), (np.inf, 40)
 _CACHE_LINE = 64
 
 
@@ -20,7 +28,7 @@ class CpuKernel:
     def __init__(self, table: Table, k: int, n_threads: int) -> None:
         self._k, self._n_threads = min(k, len(table.weights)), n_threads
         self._n_queries, self._n_classes = len(table.queries.high), len(table.class_sizes)
-        self._layout = lay_out(table)
+        self._layout, self._budget = lay_out(table), host_budget()
 
     @property
     def n_bytes(self) -> int:
@@ -39,28 +47,63 @@ class CpuKernel:
     def _run(
         self, masks: Bool[np.ndarray, "masks features"], n_classes: int
     ) -> tuple[Int[np.ndarray, "masks queries"], Int[np.ndarray, "masks queries classes"]]:
-        masks, n_tiles = np.require(masks, bool, ["C", "W"]), len(self._layout.query_blocks)
-        predictions = np.empty((len(masks), n_tiles * TILE_QUERIES), np.int32)
+        masks, layout = np.require(masks, bool, ["C", "W"]), self._layout
+        predictions = np.empty((len(masks), len(layout.query_blocks) * TILE_QUERIES), np.int32)
         votes = np.zeros((*predictions.shape, n_classes), np.int32)
         vote = vote_by_nearest if self._k == 1 else vote_by_k_nearest
-        tile_work = (
-            TILE_QUERIES
-            * self._layout.weights.size
-            * (4 + int(np.count_nonzero(masks[:64])) // len(masks[:64]))
-        )
-        run_ranges(
-            lambda start, stop: vote(self._layout, masks, self._k, start, stop, predictions, votes),
-            len(masks) * n_tiles,
+        run_tiles(
+            lambda rows, *share: vote(layout, masks[rows], *share, self._k, predictions[rows], votes[rows]),
+            layout,
+            masks,
+            MOST_MASKS,
             self._n_threads,
-            grain=max(1, WORK_PER_CALL // tile_work),
+            self._budget,
         )
         return predictions[:, : self._n_queries], votes[:, : self._n_queries]
+
+
+def run_tiles(
+    work: Callable[[slice, Sharing, int, int], object],
+    layout: Layout,
+    masks: Bool[np.ndarray, "masks features"],
+    most_sharing: int,
+    n_threads: int,
+    budget: int,
+) -> None:
+    """Cover every mask and tile of queries with short calls of ``work(masks, sharing, first_tile, stop_tile)``."""
+    n_tiles, slot_bytes = len(layout.query_blocks), 4 * TILE_QUERIES * len(layout.weights)
+    size = int(np.count_nonzero(masks[:8])) // max(1, len(masks[:8]))
+    tile_work = TILE_QUERIES * len(layout.weights) * (_WORK_PER_PAIR + size)
+    # A thread needs one slot for wide masks, and as much again for its distances.
+    n_slots = budget // slot_bytes
+    n_threads = max(1, min(n_threads, n_slots // 2))
+    slot_cost = next(cost for most, cost in _SLOT_COSTS if slot_bytes <= most)
+    most_sharing = most_sharing if size + 1 >= slot_cost else 1  # one mask's columns stay in the cache
+    n_groups = min(-(-n_threads // n_tiles), len(masks) * n_tiles * tile_work // _LEAST_WORK)
+    group_size = max(1, min(most_sharing, -(-len(masks) // max(1, n_groups)), _MOST_WORK // tile_work))
+    sharing = Sharing(group_size, max(1, min(n_slots // n_threads - 1, MOST_SLOTS)), slot_cost)
+
+    def work_on_tasks(start: int, stop: int) -> None:
+        """A task is one group and one tile. Whole groups go together, so that a call is worth making."""
+        while start < stop:
+            group, tile = divmod(start, n_tiles)
+            count = max(1, (stop - start) // n_tiles) if tile == 0 else 1
+            stop_tile = min(n_tiles, tile + stop - start)
+            work(slice(group * group_size, (group + count) * group_size), sharing, tile, stop_tile)
+            start += count * (stop_tile - tile)
+
+    task_work = tile_work * group_size
+    n_tasks = -(-len(masks) // group_size) * n_tiles
+    run_ranges(
+        work_on_tasks, n_tasks, n_threads, max(1, _LEAST_WORK // task_work), max(1, _MOST_WORK // task_work)
+    )
 
 
 def lay_out(table: Table) -> Layout:
     groups, _ = group_by_class(table.class_sizes, TILE_ROWS)
     rows, train, queries = groups.ravel(), table.train, table.queries
     n_tiles = round_up(len(queries.high), TILE_QUERIES) // TILE_QUERIES
+    weights = np.where(rows < 0, 0, table.weights[rows]).astype(np.int32)
 
     def tiled(columns: Float[np.ndarray, "queries features"]) -> Float[np.ndarray, "tiles width"]:
         tiles = pad_to(columns, n_tiles * TILE_QUERIES).reshape(n_tiles, TILE_QUERIES, columns.shape[1])
@@ -72,7 +115,8 @@ def lay_out(table: Table) -> Layout:
         gaps=np.ascontiguousarray(train.gaps[rows].T),
         blocks=train.blocks[rows].view(np.float32)[None],
         padding=np.where(rows < 0, np.inf, 0).astype(np.float32)[None],
-        weights=np.where(rows < 0, 0, table.weights[rows]).astype(np.int32),
+        weights=weights,
+        weight_bits=weights.view(np.float32)[None],
         class_starts=np.cumsum([0, *-(-table.class_sizes // TILE_ROWS) * TILE_ROWS]),
         query_high=tiled(queries.high),
         query_low=tiled(queries.low),

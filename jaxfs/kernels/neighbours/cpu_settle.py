@@ -8,6 +8,7 @@ from jaxtyping import Float32, Int
 from jaxfs.kernels.neighbours.cpu_layout import (
     INFINITY,
     LARGEST,
+    PART,
     Layout,
     Selection,
     inlined,
@@ -17,12 +18,16 @@ from jaxfs.kernels.neighbours.table import TIE_TOLERANCE, Kind
 from jaxfs.kernels.neighbours.tiles import TILE_QUERIES
 
 _INFINITY_BITS = INFINITY.view(np.int32)
+_ROWS_PER_SINGLE = 16  # a row measured alone costs as much as this many in a run
 
 
 class Scratch(NamedTuple):
     distances: Float32[np.ndarray, " train"]
+    earlier_parts: Float32[np.ndarray, " train"]
     rows: Int[np.ndarray, " train"]
     k_least: Int[np.ndarray, " k"]
+    tally: Int[np.ndarray, " classes"]
+    features: Int[np.ndarray, " features+1"]
 
 
 class Cell(NamedTuple):
@@ -38,24 +43,49 @@ class Cell(NamedTuple):
 @inlined
 def make_scratch(layout: Layout, k: int) -> Scratch:
     n_rows = len(layout.weights)
-    return Scratch(np.empty(n_rows, np.float32), np.empty(n_rows, np.uint32), np.empty(k, np.int32))
+    sums = np.empty((2, n_rows), np.float32)
+    return Scratch(
+        sums[0],
+        sums[1],
+        np.empty(n_rows, np.uint32),
+        np.empty(k, np.int32),
+        np.empty(len(layout.class_starts) - 1, np.int32),
+        np.empty(len(layout.kinds) + 1, np.uint32),
+    )
 
 
 @loop
 def vote_directly(
-    layout: Layout, selection: Selection, query: int, tally: Int[np.ndarray, " classes"], scratch: Scratch
+    layout: Layout,
+    selection: Selection,
+    exact_below: float,
+    query: int,
+    rough: Float32[np.ndarray, "*train queries"],
+    reach: np.float32,
+    scratch: Scratch,
 ) -> None:
-    """Count one query's votes exactly as the contract defines them, in the classes whose ``tally`` is not 0."""
-    starts, (distances, rows, k_least) = layout.class_starts, scratch
+    """Count one query's votes exactly as the contract defines them, in the classes whose ``scratch.tally`` is not 0.
+
+    If there are ``rough`` distances from the query's tile, rows beyond ``reach`` need not be measured.
+    """
+    starts, (distances, _, rows, k_least, tally, _) = layout.class_starts, scratch
+    place, n_close = query % TILE_QUERIES, 0
+    for row in range(len(rough)):
+        rows[n_close] = row
+        n_close += rough[row, place] <= reach
+    singly = n_close * _ROWS_PER_SINGLE < len(rough)
+    if singly:
+        distances.fill(INFINITY)
+        _measure(layout, selection, query, rows[:n_close], scratch)
     bits = distances.view(np.int32)  # they order as the distances do, and their minimum vectorises
     k_least.fill(_INFINITY_BITS)
     for label in range(len(tally)):
         if tally[label]:
-            _measure(
-                layout, selection, query, np.uintp(starts[label]), np.uintp(starts[label + 1]), distances
-            )
+            if not singly:
+                run = range(np.uintp(starts[label]), np.uintp(starts[label + 1]))
+                _measure(layout, selection, query, run, scratch)
             _keep_k_least(bits[starts[label] : starts[label + 1]], k_least)
-    limit = _limit(selection, k_least)
+    limit = _limit(exact_below, k_least)
 
     if limit > k_least.view(np.float32)[-1]:
         n_rows = 0
@@ -68,7 +98,7 @@ def vote_directly(
             k_least.fill(_INFINITY_BITS)
             for index in range(n_rows):
                 _insert(bits[rows[index]], k_least)
-            limit = min(limit, _limit(selection, k_least))
+            limit = min(limit, _limit(exact_below, k_least))
 
     for label in range(len(tally)):
         if tally[label]:
@@ -79,9 +109,9 @@ def vote_directly(
 
 
 @inlined
-def _limit(selection: Selection, k_least: Int[np.ndarray, " k"]) -> np.float32:
+def _limit(exact_below: float, k_least: Int[np.ndarray, " k"]) -> np.float32:
     kth = k_least.view(np.float32)[-1]
-    return kth if kth < selection.exact_below else min(kth * np.float32(1 + TIE_TOLERANCE), LARGEST)
+    return kth if kth < exact_below else min(kth * np.float32(1 + TIE_TOLERANCE), LARGEST)
 
 
 @inlined
@@ -89,19 +119,29 @@ def _measure(
     layout: Layout,
     selection: Selection,
     query: int,
-    start: np.uintp,
-    stop: np.uintp,
-    distances: Float32[np.ndarray, " train"],
+    rows: Any,
+    scratch: Scratch,
 ) -> None:
+    """Measure a range or an array of rows, a part at a time."""
+    distances, earlier_parts, n_terms = scratch.distances, scratch.earlier_parts, 0
     tile, place = divmod(query, TILE_QUERIES)
     blocks, block = layout.blocks[0].view(np.int32), layout.query_blocks[tile].view(np.int32)[place]
-    for row in range(start, stop):
+    for row in rows:
         distances[row] = layout.padding[0, row] + (INFINITY if blocks[row] == block else np.float32(0))
     for features in (selection.numeric, selection.nominal, selection.gappy):
         for index in range(len(features)):
-            cell = _cell(layout, features[index], query)
-            for row in range(start, stop):
+            if n_terms and n_terms % PART == 0:
+                for row in rows:
+                    earlier_parts[row] = distances[row] + (
+                        earlier_parts[row] if n_terms > PART else np.float32(0)
+                    )
+                    distances[row] = 0
+            cell, n_terms = _cell(layout, features[index], query), n_terms + 1
+            for row in rows:
                 distances[row] += _term(layout, cell, row)
+    if n_terms > PART:
+        for row in rows:
+            distances[row] += earlier_parts[row]
 
 
 @inlined

@@ -4,21 +4,22 @@ import numpy as np
 from jaxtyping import Bool, Float, Float32, Int
 
 from jaxfs.kernels.neighbours import tiles
-from jaxfs.kernels.neighbours.cpu import WORK_PER_CALL, lay_out
-from jaxfs.kernels.neighbours.cpu_layout import (
-    Layout,
-    compiled,
-    loop,
-    select,
+from jaxfs.kernels.neighbours.cpu import lay_out, run_tiles
+from jaxfs.kernels.neighbours.cpu_distances import (
+    ROWS_ALL_CLOSE,
+    Rest,
+    Slots,
+    distances_to,
+    make_slots,
+    prepare,
+    vectors,
 )
-from jaxfs.kernels.neighbours.cpu_loops import least_overall
+from jaxfs.kernels.neighbours.cpu_layout import INFINITY, PART, Layout, compiled, inlined, loop
+from jaxfs.kernels.neighbours.cpu_plan import Plan, Sharing, make_plan
 from jaxfs.kernels.neighbours.smooth import ABSOLUTE_FLOOR, REACH, RELATIVE_FLOOR, Truth
 from jaxfs.kernels.neighbours.table import Table
 from jaxfs.kernels.neighbours.tiles import TILE_QUERIES, TILE_ROWS
-from jaxfs.kernels.threads import run_ranges
-
-_WORK_PER_PAIR = 16  # finding the radius and voting cost as much as this many features
-_VECTOR_BYTES = 64
+from jaxfs.memory import host_budget
 
 
 class SmoothCpuKernel:
@@ -27,7 +28,7 @@ class SmoothCpuKernel:
     def __init__(self, table: Table, k: int, n_threads: int) -> None:
         self._layout, self._k, self._n_threads = lay_out(table), k, n_threads
         self._weights = self._layout.weights.astype(np.float32)[None]
-        self._n_classes = len(table.class_sizes)
+        self._n_classes, self._budget = len(table.class_sizes), host_budget()
 
     @property
     def n_bytes(self) -> int:
@@ -50,14 +51,16 @@ class SmoothCpuKernel:
         masks, layout = np.require(masks, bool, ["C", "W"]), self._layout
         losses = np.zeros((len(masks), len(layout.query_blocks)), np.int64)
         shares = np.empty((len(masks), layout.n_queries, n_classes), np.float32)
-        tile_work = TILE_QUERIES * layout.weights.size * (_WORK_PER_PAIR + int(masks[:1].sum()))
-        run_ranges(
-            lambda start, stop: _vote_smoothly(
-                layout, self._weights, truth, masks, self._k, start, stop, losses, shares
+        # Masks share no sums here, since the order of summing would make a loss depend on its batch.
+        run_tiles(
+            lambda rows, *share: _vote_smoothly(
+                layout, masks[rows], *share, self._k, self._weights, truth, losses[rows], shares[rows]
             ),
-            losses.size,
+            layout,
+            masks,
+            1,
             self._n_threads,
-            grain=max(1, WORK_PER_CALL // tile_work),
+            self._budget,
         )
         return losses, shares
 
@@ -65,24 +68,25 @@ class SmoothCpuKernel:
 @compiled
 def _vote_smoothly(
     layout: Layout,
+    masks: Bool[np.ndarray, "masks features"],
+    sharing: Sharing,
+    first_tile: int,
+    stop_tile: int,
+    k: int,
     weights: Float32[np.ndarray, "1 train"],
     truth: Truth,
-    masks: Bool[np.ndarray, "masks features"],
-    k: int,
-    start: int,
-    stop: int,
     losses: Int[np.ndarray, "masks tiles"],
     shares: Float32[np.ndarray, "masks queries classes"],
 ) -> None:
-    n_tiles, n_classes = len(layout.query_blocks), len(layout.class_starts) - 1
-    distances, least = _vectors(len(layout.weights)), _vectors(k)
-    slopes, votes, totals = _vectors(1), _vectors(n_classes), _vectors(2)
-    for mask in range(start // n_tiles, (stop - 1) // n_tiles + 1):
-        selection = select(layout, masks[mask])
-        for tile in range(max(start - mask * n_tiles, 0), min(stop - mask * n_tiles, n_tiles)):
-            least_overall(layout, selection, tile, least, distances)
-            _find_slopes(least, layout.unit, slopes, totals)
-            _tally(layout, weights, distances, least, slopes, votes, totals)
+    slots, n_classes = make_slots(layout, 1), len(layout.class_starts) - 1
+    distances, least = vectors(len(layout.weights)), vectors(k)
+    slopes, votes, totals = vectors(1), vectors(n_classes), vectors(2)
+    for mask in range(len(masks)):
+        plan = make_plan(layout.kinds, masks[mask : mask + 1], sharing)
+        # Measuring a small mask twice costs less than writing its distances and reading them back.
+        kept = distances[: len(distances) * (2 * sharing.slot_cost < plan.sizes[0] <= PART)]
+        for tile in range(first_tile, stop_tile):
+            _share_out(layout, plan, tile, slots, kept, weights, least, slopes, votes, totals)
             for place in range(min(TILE_QUERIES, layout.n_queries - tile * TILE_QUERIES)):
                 query = tile * TILE_QUERIES + place
                 loss = (totals[1, place] + 1) / 2 - votes[truth.labels[query], place]
@@ -91,12 +95,23 @@ def _vote_smoothly(
                     shares[mask, query, label] = votes[label, place]
 
 
-@compiled
-def _vectors(n_rows: int) -> Float32[np.ndarray, "rows queries"]:
-    """Scratch rows whose vectors do not straddle cache lines."""
-    buffer = np.empty(n_rows * TILE_QUERIES + _VECTOR_BYTES, np.float32)
-    start = (_VECTOR_BYTES - np.intp(buffer.ctypes.data) % _VECTOR_BYTES) // 4
-    return buffer[start : start + n_rows * TILE_QUERIES].reshape(n_rows, TILE_QUERIES)
+@inlined
+def _find_least(
+    layout: Layout,
+    rest: Rest,
+    tile: int,
+    slots: Slots,
+    least: Float32[np.ndarray, "k queries"],
+    kept: Float32[np.ndarray, "*train queries"],
+) -> None:
+    least.fill(INFINITY)
+    for row in range(0, len(layout.weights), TILE_ROWS):
+        distances = distances_to(layout, rest, tile, row, slots.sums)
+        if len(kept):
+            tiles.store(kept, row, 0, distances)
+        if row < ROWS_ALL_CLOSE or tiles.any_within(least, len(least) - 1, 0, distances):
+            for rung in range(len(least)):
+                distances = tiles.sift(least, rung, 0, distances)
 
 
 @loop
@@ -119,22 +134,31 @@ def _find_slopes(
 
 
 @loop
-def _tally(
+def _share_out(
     layout: Layout,
+    plan: Plan,
+    tile: int,
+    slots: Slots,
+    kept: Float32[np.ndarray, "*train queries"],
     weights: Float32[np.ndarray, "1 train"],
-    distances: Float32[np.ndarray, "train queries"],
     least: Float32[np.ndarray, "k queries"],
     slopes: Float32[np.ndarray, "1 queries"],
     votes: Float32[np.ndarray, "classes queries"],
     totals: Float32[np.ndarray, "2 queries"],
 ) -> None:
     """Leave each class's share in ``votes``, and the sum of the shares' squares in ``totals[1]``."""
+    rest = prepare(layout, plan, np.intp(0), tile, slots)
+    _find_least(layout, rest, tile, slots, least, kept)
+    _find_slopes(least, layout.unit, slopes, totals)
     votes.fill(0)
     totals.fill(0)
-    nearest, slope = tiles.load_queries(least, 0, 0), tiles.load_queries(slopes, 0, 0)
     for label in range(len(votes)):
         for row in range(layout.class_starts[label], layout.class_starts[label + 1], TILE_ROWS):
-            operands = tiles.load(distances, row, 0), nearest, slope, tiles.load_rows(weights, 0, row)
+            distances = (
+                tiles.load(kept, row, 0) if len(kept) else distances_to(layout, rest, tile, row, slots.sums)
+            )
+            nearest, slope = tiles.load_queries(least, 0, 0), tiles.load_queries(slopes, 0, 0)
+            operands = distances, nearest, slope, tiles.load_rows(weights, 0, row)
             tiles.add_rows(votes, label, 0, tiles.fade(operands))
         for place in range(TILE_QUERIES):
             totals[0, place] += votes[label, place]

@@ -5,6 +5,7 @@ They are portable LLVM vector code, for x86 and Arm alike.
 """
 
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
@@ -20,6 +21,7 @@ TILE_ROWS = 6
 TILE_QUERIES = _LANES * _ACROSS
 
 _VECTOR = ir.VectorType(ir.FloatType(), _LANES)
+_BITS = ir.VectorType(ir.IntType(32), _LANES)
 _N_VECTORS = TILE_ROWS * _ACROSS
 
 
@@ -55,7 +57,7 @@ def _vector_pointers(context: Any, builder: Any, signature: Any, arguments: Any)
 
 def _splat(builder: Any, value: Any) -> Any:
     first = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), _LANES)(None))
+    return builder.shuffle_vector(first, first, _BITS(None))
 
 
 @intrinsic
@@ -84,6 +86,21 @@ def load_rows(typing_context: Any, array: Any, row: Any, start: Any) -> Any:
         )
 
     return _TILE(array, row, start), emit
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, row: Any, start: Any) -> Any:
+    """Start to bring ``array[row, start]`` into the second-level cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = builder.bitcast(_pointer(context, builder, signature, arguments, 0), cgutils.voidptr_t)
+        options = [cgutils.int32_t(each) for each in (0, 2, 1)]  # to read, to keep a while, and it is data
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in (address, *options)])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *options]
+        )
+
+    return types.void(array, row, start), emit
 
 
 def _elementwise(operation: Callable[..., Any]) -> Any:
@@ -115,6 +132,17 @@ def _least(builder: Any, one: Any, other: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", one, other), one, other)
 
 
+def _greatest(builder: Any, one: Any, other: Any) -> Any:
+    """Distances order as their bits do, and integer units can work beside those that take the least."""
+    one, other = builder.bitcast(one, _BITS), builder.bitcast(other, _BITS)
+    return builder.bitcast(builder.select(builder.icmp_signed(">", one, other), one, other), _VECTOR)
+
+
+@_elementwise
+def add(builder: Any, one: Any, other: Any) -> Any:
+    return builder.fadd(one, other)
+
+
 @_elementwise
 def add_numeric(builder: Any, total: Any, query: Any, row: Any) -> Any:
     return _add_square(builder, total, builder.fsub(query, row))
@@ -136,24 +164,23 @@ def add_gappy(builder: Any, total: Any, query: Any, row: Any, query_gap: Any, ro
 
 @_elementwise
 def replace_if_same_bits(builder: Any, total: Any, query: Any, row: Any, replacement: Any) -> Any:
-    bits = ir.VectorType(ir.IntType(32), _LANES)
-    same = builder.icmp_signed("==", builder.bitcast(query, bits), builder.bitcast(row, bits))
+    same = builder.icmp_signed("==", builder.bitcast(query, _BITS), builder.bitcast(row, _BITS))
     return builder.select(same, replacement, total)
 
 
 @intrinsic
-def keep_least(typing_context: Any, array: Any, row: Any, start: Any, tile: Any) -> Any:
-    """Lower ``array[row, start + query]`` to the least of the tile's rows."""
+def any_within(typing_context: Any, array: Any, row: Any, start: Any, tile: Any) -> Any:
+    """Whether any of the tile's rows is at most ``array[row, start + query]`` from any query."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vectors = cgutils.unpack_tuple(builder, arguments[3])
+        vectors, within = cgutils.unpack_tuple(builder, arguments[3]), []
         for place, pointer in enumerate(_vector_pointers(context, builder, signature, arguments)):
-            least = builder.load(pointer, align=4)
-            for vector in vectors[place::_ACROSS]:
-                least = _least(builder, vector, least)
-            builder.store(least, pointer, align=4)
+            least = reduce(partial(_least, builder), vectors[place::_ACROSS])
+            within.append(builder.fcmp_ordered("<=", least, builder.load(pointer, align=4)))
+        lanes = builder.bitcast(reduce(builder.or_, within), ir.IntType(_LANES))
+        return builder.icmp_unsigned("!=", lanes, lanes.type(0))
 
-    return types.void(array, row, start, tile), emit
+    return types.boolean(array, row, start, tile), emit
 
 
 @intrinsic
@@ -165,10 +192,8 @@ def sift(typing_context: Any, array: Any, row: Any, start: Any, tile: Any) -> An
         for place, pointer in enumerate(_vector_pointers(context, builder, signature, arguments)):
             least = builder.load(pointer, align=4)
             for index in range(place, _N_VECTORS, _ACROSS):
-                greater = builder.select(
-                    builder.fcmp_ordered(">", vectors[index], least), vectors[index], least
-                )
-                least, vectors[index] = _least(builder, vectors[index], least), greater
+                pair = vectors[index], least
+                least, vectors[index] = _least(builder, *pair), _greatest(builder, *pair)
             builder.store(least, pointer, align=4)
         return cgutils.pack_array(builder, vectors)
 
@@ -213,16 +238,40 @@ def fade(builder: Any, distance: Any, nearest: Any, slope: Any, weight: Any) -> 
     return builder.fmul(builder.fmul(square, square), weight, flags=["contract"])
 
 
-@intrinsic
-def add_rows(typing_context: Any, array: Any, row: Any, start: Any, tile: Any) -> Any:
-    """Add the tile's rows to ``array[row, start + query]``."""
+@_elementwise
+def keep_if_within(builder: Any, distance: Any, reach: Any, value: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<=", distance, reach), value, _VECTOR(None))
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vectors = cgutils.unpack_tuple(builder, arguments[3])
-        for place, pointer in enumerate(_vector_pointers(context, builder, signature, arguments)):
-            total = builder.load(pointer, align=4)
-            for vector in vectors[place::_ACROSS]:
-                total = builder.fadd(total, vector, flags=["contract"])
-            builder.store(total, pointer, align=4)
 
-    return types.void(array, row, start, tile), emit
+def _over_rows(operation: Callable[..., Any]) -> Any:
+    """Lift an operation on two vectors to an intrinsic that folds a tile's rows into ``array[row, start + query]``."""
+
+    def typed(typing_context: Any, array: Any, row: Any, start: Any, tile: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            vectors = cgutils.unpack_tuple(builder, arguments[3])
+            for place, pointer in enumerate(_vector_pointers(context, builder, signature, arguments)):
+                earlier = builder.load(pointer, align=4)
+                builder.store(
+                    reduce(partial(operation, builder), vectors[place::_ACROSS], earlier), pointer, align=4
+                )
+
+        return types.void(array, row, start, tile), emit
+
+    typed.__name__ = operation.__name__
+    return intrinsic(typed)
+
+
+@_over_rows
+def keep_least(builder: Any, least: Any, value: Any) -> Any:
+    return _least(builder, value, least)
+
+
+@_over_rows
+def add_rows(builder: Any, total: Any, value: Any) -> Any:
+    return builder.fadd(total, value, flags=["contract"])
+
+
+@_over_rows
+def add_bits(builder: Any, total: Any, value: Any) -> Any:
+    """Add integers that are held in float32's bits."""
+    return builder.bitcast(builder.add(builder.bitcast(total, _BITS), builder.bitcast(value, _BITS)), _VECTOR)
