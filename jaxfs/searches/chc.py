@@ -82,9 +82,8 @@ class CHC(GeneticSearch[CHCPool]):
 
         # HUX and a restart both flip an exact number of chosen bits, so one draw serves whichever is due.
         n_restart_flips = max(1, whole_part(self.divergence * space.span))
-        flips = choose(
-            flip_key, differing | restarting, jnp.where(restarting, n_restart_flips, distances // 2)
-        )
+        n_swaps = jnp.where(mates & (rows < n_pairs) & ~first, distances // 2, 0)
+        flips = choose(flip_key, differing | restarting, jnp.where(restarting, n_restart_flips, n_swaps))
         genes = jnp.where(restarting, self._restart(flip_key, pool, flips, space), parents ^ flips[pair_of])
         genes = jnp.where(first, pool.genes, space.repair(repair_key, genes))
 

@@ -1,15 +1,20 @@
 """Random choices in integer arithmetic, so that every device draws the same."""
 
 import math
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.custom_batching import sequential_vmap
 from jaxtyping import Array, Bool, Int, PRNGKeyArray, Real, UInt32
 
 # Up to this many items, comparing all pairs fuses into one small kernel and beats a sort.
 _PAIRWISE_LIMIT = 256
 _PAIRWISE_LIMIT_ON_CPU = 56  # for a whole population's bits at once
+
+_WIDE = 1024  # with more items, a CPU does best to skip the rows and the items that need no draw
+_FEW, _BLOCK = 128, 32
 
 
 def whole_part(count: float) -> int:
@@ -43,14 +48,69 @@ def choose(
     key: PRNGKeyArray, candidates: Bool[Array, "rows items"], counts: Int[Array, " rows"]
 ) -> Bool[Array, "rows items"]:
     """Pick exactly ``counts`` of each row's candidates, uniformly."""
-    tickets = jnp.where(
-        candidates, jax.random.bits(key, candidates.shape, jnp.uint32) >> 1, jnp.uint32(2**31)
-    )
     on_cpu, elsewhere = (
-        _least_by_ranks if candidates.shape[1] <= limit else _least_by_bisection
-        for limit in (_PAIRWISE_LIMIT_ON_CPU, _PAIRWISE_LIMIT)
+        partial(_choose_at_once, limit) for limit in (_PAIRWISE_LIMIT_ON_CPU, _PAIRWISE_LIMIT)
     )
-    return lax.platform_dependent(tickets, counts[:, None], cpu=on_cpu, default=elsewhere)
+    wide = candidates.shape[1] > _WIDE and candidates.size <= 2**32
+    return lax.platform_dependent(
+        key, candidates, counts, cpu=_choose_by_row if wide else on_cpu, default=elsewhere
+    )
+
+
+def _choose_at_once(
+    pairwise_limit: int, key: PRNGKeyArray, candidates: Bool[Array, "rows items"], counts: Int[Array, " rows"]
+) -> Bool[Array, "rows items"]:
+    tickets = _tickets(jax.random.bits(key, candidates.shape, jnp.uint32), candidates)
+    least = _least_by_ranks if candidates.shape[1] <= pairwise_limit else _least_by_bisection
+    return least(tickets, counts[:, None])
+
+
+@sequential_vmap  # under a plain vmap, every row would take every branch
+def _choose_by_row(
+    key: PRNGKeyArray, candidates: Bool[Array, "rows items"], counts: Int[Array, " rows"]
+) -> Bool[Array, "rows items"]:
+    """The same choice, drawing only for the rows that pick any, and only for their candidates if those are few."""
+    n_rows, n_items = candidates.shape
+
+    def tickets_at(places: Int[Array, " places"], valid: Bool[Array, " places"], row: Array) -> Array:
+        # Under Threefry, these are the bits that one draw of the whole matrix has at these places.
+        cells = row.astype(jnp.uint32) * n_items + places.astype(jnp.uint32)
+        words = jax.random.key_data(jax.vmap(partial(jax.random.fold_in, key))(cells))
+        return _tickets(words[:, 0] ^ words[:, -1], valid)[None]
+
+    def among_all(row: Array) -> Array:
+        return _least_by_bisection(
+            tickets_at(jnp.arange(n_items), candidates[row], row), counts[row, None, None]
+        )[0]
+
+    def among_few(row: Array) -> Array:
+        places, valid = _first_places(candidates[row])
+        picked = _least_by_ranks(tickets_at(places, valid, row), counts[row, None, None])[0]
+        return jnp.zeros(n_items, bool).at[jnp.where(picked & valid, places, n_items)].set(True, mode="drop")
+
+    def among_any(row: Array) -> Array:
+        return lax.cond(candidates[row].sum(dtype=jnp.int32) <= _FEW, among_few, among_all, row)
+
+    def in_row(row: Array) -> Array:
+        return lax.cond(counts[row] > 0, among_any, lambda row: jnp.zeros(n_items, bool), row)
+
+    return lax.map(in_row, jnp.arange(n_rows, dtype=jnp.int32))
+
+
+def _first_places(bits: Bool[Array, " items"]) -> tuple[Int[Array, " few"], Bool[Array, " few"]]:
+    """Where the first few set bits are, and which of those exist. Blocks spare a running sum over all items."""
+    blocks = jnp.pad(bits, (0, -len(bits) % _BLOCK)).reshape(-1, _BLOCK)
+    sizes, wanted = blocks.sum(axis=1, dtype=jnp.int32), jnp.arange(_FEW, dtype=jnp.int32)
+    ends = sizes.cumsum()
+    block = jnp.searchsorted(ends, wanted, side="right").clip(max=len(blocks) - 1)
+    within = (blocks[block].cumsum(axis=1, dtype=jnp.int32) <= (wanted - (ends - sizes)[block])[:, None]).sum(
+        axis=1, dtype=jnp.int32
+    )
+    return block * _BLOCK + within, wanted < ends[-1]
+
+
+def _tickets(bits: UInt32[Array, "*shape"], candidates: Bool[Array, "*shape"]) -> UInt32[Array, "*shape"]:
+    return jnp.where(candidates, bits >> 1, jnp.uint32(2**31))
 
 
 def _least_by_ranks(
