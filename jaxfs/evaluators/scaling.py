@@ -6,29 +6,15 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxfs.data.dataset import Dataset
-from jaxfs.kernels.neighbours.table import Kind, Rows, Table, make_table
+from jaxfs.kernels.mid_ranks import mid_ranks
+from jaxfs.kernels.neighbours.table import Kind, Rows, Table, in_pieces, make_table
 
 Values = Float[np.ndarray, "rows features"]
 Weights = Float[np.ndarray, " train"]
 
 MISSING_RULES = ("equal", "far")
 _MOST_DEVIATIONS = 4
-
-
-def _by_rank(values: Values, weights: Weights) -> Values:
-    """Mid-ranks from 0 to 2, so that the two values of a binary column are 1 apart, as nominal ones are."""
-    scaled = np.array(values.T, order="C")
-    for column in scaled:
-        levels, level_of = np.unique(column[: len(weights)], return_inverse=True)
-        levels = levels[~np.isnan(levels)]
-        totals = np.bincount(level_of, weights)[: len(levels)]
-        if len(levels) < 2:
-            column *= 0
-            continue
-        ranks = (2 * np.cumsum(totals) - totals) / totals.sum()
-        column[: len(weights)] = np.append(ranks, np.nan)[level_of]
-        column[len(weights) :] = np.interp(column[len(weights) :], levels, ranks)
-    return scaled.T
+_FEWEST_COLUMNS = 4  # of a tall table, scaled at once; each pass over it reads whole cache lines
 
 
 def _by_range(values: Values, weights: Weights) -> Values:
@@ -53,7 +39,7 @@ def _tempered(values: Values, weights: Weights) -> Values:
         known = weights @ ~np.isnan(train)
         return columns - weights @ np.nan_to_num(train) / np.where(known > 0, known, 1)
 
-    blend = scores(_by_rank(values, weights)) + np.clip(scores(values), -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+    blend = scores(mid_ranks(values, weights)) + np.clip(scores(values), -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
     return scores(blend) / np.sqrt(3)  # the spread of ranks
 
 
@@ -68,7 +54,7 @@ def _deviations(train: Values, weights: Weights) -> Float[np.ndarray, " features
 
 # Each takes the training rows followed by the queries, and the training rows' weights.
 SCALES: dict[str, Callable[[Values, Weights], Values]] = {
-    "robust": _by_rank,
+    "robust": mid_ranks,  # the two values of a binary column are 1 apart, as nominal ones are
     "tempered": _tempered,
     "standard": _by_deviation,
     "minmax": _by_range,
@@ -90,24 +76,28 @@ def scale_fold(
     blocks: Int[np.ndarray, " train"] | None = None,
 ) -> Table:
     """Build the kernel's table. With ``blocks``, the queries are the training rows themselves."""
-    values, nominal = np.concatenate([train.values, queries]), kinds == Kind.NOMINAL
-    if nominal.any():
-        values[:, ~nominal] = SCALES[scale](values[:, ~nominal], train.weights)
-        if missing == "equal":
-            values[:, nominal] = np.nan_to_num(values[:, nominal], nan=train.schema.n_levels[nominal] + 1)
-    else:
-        values = SCALES[scale](values, train.weights)
+    sides = [train.values] if blocks is not None else [train.values, queries]
+    n_rows, nominal, gappy = sum(map(len, sides)), kinds == Kind.NOMINAL, kinds == Kind.GAPPY
+    values, gaps = np.empty((n_rows, len(kinds))), np.zeros((n_rows, len(kinds) * gappy.any()))
+    for columns in in_pieces(len(kinds), n_rows, _FEWEST_COLUMNS):
+        piece = np.asfortranarray(np.concatenate([side[:, columns] for side in sides]))
+        coded, holed = nominal[columns], gappy[columns]
+        if coded.any():
+            piece[:, ~coded] = SCALES[scale](piece[:, ~coded], train.weights)
+            if missing == "equal":
+                piece[:, coded] = np.nan_to_num(
+                    piece[:, coded], nan=train.schema.n_levels[columns][coded] + 1
+                )
+        else:
+            piece = SCALES[scale](piece, train.weights)
+        values[:, columns] = piece
+        if holed.any():
+            find_gaps = _equal_gaps if missing == "equal" else _far_gaps
+            gaps[:, columns][:, holed] = find_gaps(piece[:, holed], train.weights)
 
-    gappy = kinds == Kind.GAPPY
-    gaps = np.zeros((len(values), len(kinds) * gappy.any()))
-    if gappy.any():
-        gaps[:, gappy] = (_equal_gaps if missing == "equal" else _far_gaps)(values[:, gappy], train.weights)
-    sides = (
-        Rows(values[rows], gaps[rows], blocks) for rows in (slice(train.n_rows), slice(train.n_rows, None))
-    )
-    return make_table(
-        next(sides), next(sides), train.labels, train.weights, train.n_classes, kinds, train.schema.names
-    )
+    scaled = Rows(values[: train.n_rows], gaps[: train.n_rows], blocks)
+    asked = scaled if blocks is not None else Rows(values[train.n_rows :], gaps[train.n_rows :], None)
+    return make_table(scaled, asked, train.labels, train.weights, train.n_classes, kinds, train.schema.names)
 
 
 def _equal_gaps(values: Values, weights: Weights) -> Values:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from jaxfs.kernels.arrays import pad_to, round_up
+from jaxfs.kernels.arrays import round_up
 from jaxfs.kernels.neighbours.cpu_layout import Layout
 from jaxfs.kernels.neighbours.cpu_loops import vote_by_k_nearest, vote_by_nearest
 from jaxfs.kernels.neighbours.cpu_plan import MOST_MASKS, MOST_SLOTS, Sharing
-from jaxfs.kernels.neighbours.table import Table, group_by_class
+from jaxfs.kernels.neighbours.table import Table, group_by_class, in_pieces
 from jaxfs.kernels.neighbours.tiles import TILE_QUERIES, TILE_ROWS
 from jaxfs.kernels.threads import run_ranges
 from jaxfs.memory import host_budget
@@ -51,14 +51,11 @@ class CpuKernel:
         predictions = np.empty((len(masks), len(layout.query_blocks) * TILE_QUERIES), np.int32)
         votes = np.zeros((*predictions.shape, n_classes), np.int32)
         vote = vote_by_nearest if self._k == 1 else vote_by_k_nearest
-        run_tiles(
-            lambda rows, *share: vote(layout, masks[rows], *share, self._k, predictions[rows], votes[rows]),
-            layout,
-            masks,
-            MOST_MASKS,
-            self._n_threads,
-            self._budget,
-        )
+
+        def work(rows: slice, sharing: Sharing, first_tile: int, stop_tile: int) -> None:
+            vote(layout, masks[rows], sharing, first_tile, stop_tile, self._k, predictions[rows], votes[rows])
+
+        run_tiles(work, layout, masks, MOST_MASKS, self._n_threads, self._budget)
         return predictions[:, : self._n_queries], votes[:, : self._n_queries]
 
 
@@ -105,14 +102,24 @@ def lay_out(table: Table) -> Layout:
     n_tiles = round_up(len(queries.high), TILE_QUERIES) // TILE_QUERIES
     weights = np.where(rows < 0, 0, table.weights[rows]).astype(np.int32)
 
-    def tiled(columns: Float[np.ndarray, "queries features"]) -> Float[np.ndarray, "tiles width"]:
-        tiles = pad_to(columns, n_tiles * TILE_QUERIES).reshape(n_tiles, TILE_QUERIES, columns.shape[1])
-        return _aligned(tiles.transpose(0, 2, 1).reshape(n_tiles, -1))
+    def by_column(values: Float[np.ndarray, "train features"]) -> Float[np.ndarray, "features padded"]:
+        columns = np.empty((values.shape[1], len(rows)), np.float32)
+        for piece in in_pieces(len(rows), len(columns), _CACHE_LINE):
+            columns[:, piece] = values[rows[piece]].T
+        return columns
+
+    def tiled(values: Float[np.ndarray, "queries features"]) -> Float[np.ndarray, "tiles width"]:
+        n_features, (n_full, n_over) = values.shape[1], divmod(len(values), TILE_QUERIES)
+        tiles = _aligned_zeros(n_tiles * n_features * TILE_QUERIES).reshape(n_tiles, n_features, TILE_QUERIES)
+        full, over = np.split(values, [n_full * TILE_QUERIES])
+        tiles[:n_full] = full.reshape(n_full, TILE_QUERIES, n_features).transpose(0, 2, 1)
+        tiles[n_full:, :, :n_over] = over.T
+        return tiles.reshape(n_tiles, n_features * TILE_QUERIES)
 
     return Layout(
-        high=np.ascontiguousarray(train.high[rows].T),
-        low=np.ascontiguousarray(train.low[rows].T),
-        gaps=np.ascontiguousarray(train.gaps[rows].T),
+        high=by_column(train.high),
+        low=by_column(train.low),
+        gaps=by_column(train.gaps),
         blocks=train.blocks[rows].view(np.float32)[None],
         padding=np.where(rows < 0, np.inf, 0).astype(np.float32)[None],
         weights=weights,
@@ -131,10 +138,8 @@ def lay_out(table: Table) -> Layout:
     )
 
 
-def _aligned(array: Float[np.ndarray, "rows columns"]) -> Float[np.ndarray, "rows columns"]:
-    """A copy whose vectors do not straddle cache lines."""
-    buffer = np.empty(array.size + _CACHE_LINE, array.dtype)
-    start = -buffer.ctypes.data % _CACHE_LINE // array.itemsize
-    copy = buffer[start : start + array.size].reshape(array.shape)
-    copy[...] = array
-    return copy
+def _aligned_zeros(count: int) -> Float[np.ndarray, " count"]:
+    """Floats whose vectors do not straddle cache lines."""
+    buffer = np.zeros(count + _CACHE_LINE, np.float32)
+    start = -buffer.ctypes.data % _CACHE_LINE // buffer.itemsize
+    return buffer[start : start + count]

@@ -51,17 +51,15 @@ class SmoothCpuKernel:
         masks, layout = np.require(masks, bool, ["C", "W"]), self._layout
         losses = np.zeros((len(masks), len(layout.query_blocks)), np.int64)
         shares = np.empty((len(masks), layout.n_queries, n_classes), np.float32)
+
+        def work(rows: slice, sharing: Sharing, first_tile: int, stop_tile: int) -> None:
+            outputs = losses[rows], shares[rows]
+            _vote_smoothly(
+                layout, masks[rows], sharing, first_tile, stop_tile, self._k, self._weights, truth, *outputs
+            )
+
         # Masks share no sums here, since the order of summing would make a loss depend on its batch.
-        run_tiles(
-            lambda rows, *share: _vote_smoothly(
-                layout, masks[rows], *share, self._k, self._weights, truth, losses[rows], shares[rows]
-            ),
-            layout,
-            masks,
-            1,
-            self._n_threads,
-            self._budget,
-        )
+        run_tiles(work, layout, masks, 1, self._n_threads, self._budget)
         return losses, shares
 
 

@@ -14,7 +14,7 @@ that add the same to all the rows so chosen are then left out, and the choice is
 unseen level or a -9999 that is equally far from them all must not make them tie.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -29,6 +29,7 @@ TOP_EXPONENT = 50  # values are scaled to just under 2**50, which leaves float32
 
 _RESOLVED_EXPONENTS = 90  # a value this many powers of two under the largest still has a usable square
 _CENTRE_SAMPLE = 256
+_CELLS_PER_PIECE = 2**17
 
 
 class Kind(IntEnum):
@@ -93,38 +94,43 @@ def make_table(
 ) -> Table:
     """Centre and scale by a power of two. Neither changes which rows are nearest."""
     order, numeric = np.argsort(labels, kind="stable"), kinds != Kind.NOMINAL
-    values, gaps = (
-        np.concatenate([train.values[order], queries.values]),
-        np.concatenate([train.gaps[order], queries.gaps]),
-    )
-    whole = ~(np.abs(values - np.rint(values)) > 0).any(axis=0)
-    if gaps.size:
-        whole &= (gaps == np.rint(gaps)).all(axis=0)
+    sides = [train] if queries is train else [train, queries]
+    whole, low, high = np.ones(len(kinds), bool), np.full(len(kinds), np.nan), np.full(len(kinds), np.nan)
+    for side in sides:
+        for rows in in_pieces(*side.values.shape):
+            values, gaps = side.values[rows], side.gaps[rows]
+            low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
+            if whole.any():
+                whole &= ~(np.abs(values - np.rint(values)) > 0).any(axis=0)
+                whole &= (gaps == np.rint(gaps)).all(axis=0) if gaps.size else True
 
-    values -= _centres(train.values) * numeric
-    extents = np.fmax(np.fmax.reduce(values, axis=0), -np.fmin.reduce(values, axis=0))
-    extents = np.where(numeric, np.nan_to_num(extents), 1)
-    largest = max(extents.max(), gaps.max(initial=0))
-    _check_resolved(values, largest, extents, numeric, names)
+    centres = _centres(train.values) * numeric
+    extents = np.where(numeric, np.nan_to_num(np.fmax(high - centres, centres - low)), 1)
+    largest = max(extents.max(), *(side.gaps.max(initial=0) for side in sides))
+    _check_resolved(sides, centres, largest, extents, numeric, names)
     exponent = min(TOP_EXPONENT - int(np.frexp(largest)[1]), 1000)
-    values *= np.where(numeric, 2.0**exponent, 1)
-
-    high = values.astype(np.float32)
-    values -= high
-    leaves_out = train.blocks is not None and queries.blocks is not None
-    if train.blocks is not None and queries.blocks is not None:
-        blocks = np.concatenate([train.blocks[order], queries.blocks])
-    else:
-        blocks = np.arange(len(values)) >= len(order)
-    columns = (
-        high,
-        values.astype(np.float32),
-        np.square(gaps * 2.0**exponent).astype(np.float32),
-        blocks.astype(np.int32),
+    factors, leaves_out = (
+        np.where(numeric, 2.0**exponent, 1),
+        train.blocks is not None and queries.blocks is not None,
     )
+
+    def points(side: Rows, order: Int[np.ndarray, " rows"], lone_block: int) -> Points:
+        high, low, gaps = (np.empty(each.shape, np.float32) for each in (side.values, side.values, side.gaps))
+        for rows in in_pieces(*high.shape):
+            values = side.values[order[rows]]
+            values -= centres
+            values *= factors
+            high[rows] = values
+            low[rows] = values - high[rows]
+            gaps[rows] = np.square(side.gaps[order[rows]] * 2.0**exponent)
+        blocks = (
+            side.blocks[order] if leaves_out and side.blocks is not None else np.full(len(order), lone_block)
+        )
+        return Points(high, low, gaps, blocks.astype(np.int32))
+
     return Table(
-        Points(*(column[: len(order)] for column in columns)),
-        Points(*(column[len(order) :] for column in columns)),
+        points(train, order, 0),
+        points(queries, np.arange(len(queries.values)), 1),
         whole_weights(weights[order]),
         np.bincount(labels, minlength=n_classes),
         kinds.astype(np.int8),
@@ -132,6 +138,12 @@ def make_table(
         np.float32(4.0 ** min(exponent, TOP_EXPONENT)),  # only values under 1, so never whole, scale further
         leaves_out,
     )
+
+
+def in_pieces(count: int, cells_each: int, fewest: int = 1) -> Iterator[slice]:
+    """Slices of so few rows or columns that a pass over one, and its temporary arrays, stay in the cache."""
+    size = max(fewest, _CELLS_PER_PIECE // max(1, cells_each))
+    return (slice(start, start + size) for start in range(0, count, size))
 
 
 def group_by_class(
@@ -151,25 +163,34 @@ def _centres(values: Float[np.ndarray, "rows features"]) -> Float[np.ndarray, " 
 
     It is 0 for a column, such as p-values, whose smallest values would be lost in the subtraction.
     """
-    sample = np.sort(values[:: max(1, len(values) // _CENTRE_SAMPLE)], axis=0)
-    n_known = (~np.isnan(sample)).sum(axis=0)
-    medians = np.nan_to_num(sample[np.maximum(n_known - 1, 0) // 2, np.arange(values.shape[1])])
-    dwarfed = (np.abs(values) < np.abs(medians) * 2.0**-24) & (values != 0)
-    return np.where(dwarfed.any(axis=0), 0, medians)
+    sample, medians = values[:: max(1, len(values) // _CENTRE_SAMPLE)], np.empty(values.shape[1])
+    for columns in in_pieces(len(medians), len(sample)):
+        ascending = np.sort(sample[:, columns].T)
+        middles = np.maximum((~np.isnan(ascending)).sum(axis=1) - 1, 0) // 2
+        medians[columns] = np.nan_to_num(ascending[np.arange(len(middles)), middles])
+    least_kept, dwarfed = np.abs(medians) * 2.0**-24, np.zeros(len(medians), bool)
+    for rows in in_pieces(*values.shape):
+        dwarfed |= ((np.abs(values[rows]) < least_kept) & (values[rows] != 0)).any(axis=0)
+    return np.where(dwarfed, 0, medians)
 
 
 def _check_resolved(
-    values: Float[np.ndarray, "rows features"],
+    sides: Sequence[Rows],
+    centres: Float[np.ndarray, " features"],
     largest: float,
     extents: Float[np.ndarray, " features"],
     numeric: Bool[np.ndarray, " features"],
     names: Sequence[str],
 ) -> None:
     """Refuse magnitudes so far apart that most of a column would round to nothing."""
-    sizes = np.where(numeric, np.abs(values[:: max(1, len(values) // _CENTRE_SAMPLE)]), 1)
-    lost = (sizes > 0) & (sizes < largest * 2.0**-_RESOLVED_EXPONENTS)
-    if (blurred := 2 * lost.sum(axis=0) > (sizes > 0).sum(axis=0)).any():
-        raise ValueError(
-            f"Column {names[int(extents.argmax())]!r} holds a value so extreme that, beside it, distances cannot "
-            f"tell the values of column {names[int(blurred.argmax())]!r} apart. Use scale='robust', or correct it."
-        )
+    stride = max(1, sum(len(side.values) for side in sides) // _CENTRE_SAMPLE)
+    for columns in in_pieces(len(centres), _CENTRE_SAMPLE):
+        sample = np.concatenate([side.values[::stride, columns] for side in sides])
+        sizes = np.where(numeric[columns], np.abs(sample - centres[columns]), 1)
+        lost = (sizes > 0) & (sizes < largest * 2.0**-_RESOLVED_EXPONENTS)
+        if (blurred := 2 * lost.sum(axis=0) > (sizes > 0).sum(axis=0)).any():
+            raise ValueError(
+                f"Column {names[int(extents.argmax())]!r} holds a value so extreme that, beside it, distances "
+                f"cannot tell the values of column {names[columns.start + int(blurred.argmax())]!r} apart. "
+                "Use scale='robust', or correct it."
+            )
