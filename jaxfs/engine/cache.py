@@ -1,11 +1,14 @@
 """Remembers the scores of masks seen before."""
 
+import hashlib
+
 import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxfs.evaluators.base import Objective
 
 _MOST_BYTES = 2**28
+_LONGEST_KEY = 128  # bytes; a wider mask is known by its SHA-256
 _BYTES_PER_ENTRY = 128  # Python's overhead on a key, a float and their slot
 
 
@@ -21,9 +24,12 @@ class ScoreCache:
     ) -> Float[np.ndarray, " masks"]:
         """As ``Objective.score``."""
         packed = np.ascontiguousarray(np.packbits(masks, axis=1))
-        if len(self._scores) * (packed.shape[1] + _BYTES_PER_ENTRY) > _MOST_BYTES:
+        if packed.shape[1] > _LONGEST_KEY:
+            keys = [(validation, hashlib.sha256(bits).digest()) for bits in packed]
+        else:
+            keys = [(validation, bits) for bits in packed.view(f"V{packed.shape[1]}").ravel().tolist()]
+        if len(self._scores) * (min(packed.shape[1], _LONGEST_KEY) + _BYTES_PER_ENTRY) > _MOST_BYTES:
             self._scores.clear()
-        keys = [(validation, bits) for bits in packed.view(f"V{packed.shape[1]}").ravel().tolist()]
         unseen = {key: row for row, key in enumerate(keys) if key not in self._scores}
         if unseen:
             scores = self._objective.score(masks[list(unseen.values())], validation)

@@ -48,9 +48,13 @@ class BestFirst(StepwiseSearch):
                 queue.clear()  # head straight for the size limits: no score outside them can be the answer
             children = Flips.of([genes], [walk.space.neighbours(genes, add=self._adds, remove=self._removes)])
             losses = yield from walk.score(children)
-            for child, (gene, loss) in enumerate(zip(children.flipped, losses, strict=True)):
-                if loss <= walk.loss:
-                    walk.offer(children.one(child), loss, None if genes[gene] else self.tolerance)
+            removals = genes[children.flipped].tolist()
+            for child, (removes, loss) in enumerate(zip(removals, losses.tolist(), strict=True)):
+                # Building a child costs its width, and thousands may tie with the answer.
+                if walk.answer is None or (
+                    loss <= walk.loss if removes else walk.loss - loss > self.tolerance
+                ):
+                    walk.offer(children.one(child), loss, None if removes else self.tolerance)
             best = losses.argsort(kind="stable")[: self.patience]
             queue += [(losses[child], children.one(child)) for child in best]
             queue = sorted(queue, key=lambda entry: entry[0])[: self.patience]

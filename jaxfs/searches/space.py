@@ -129,7 +129,8 @@ class Space:
         if self.n_genes == self.n_features:
             return genes
         batch = (None,) * (genes.ndim - 1)
-        return cast(SameArray, genes[..., self.gene_of] & self.free[batch] | self.included[batch])
+        by_feature = genes.take(self.gene_of, axis=-1, mode="clip")  # several times faster than indexing
+        return cast(SameArray, by_feature & self.free[batch] | self.included[batch])
 
     def by_gene(self, values: Shaped[np.ndarray, " features"]) -> Shaped[np.ndarray, " genes"]:
         """The greatest value among each gene's features: a group's merit, or whether a mask touches it."""

@@ -3,7 +3,15 @@
 import jax
 import numpy as np
 
+from jaxfs.engine.cache import ScoreCache
+from jaxfs.engine.driver import drive
+from jaxfs.engine.progress import ProgressBar
+from jaxfs.engine.stepwise import StepwiseStepper
+from jaxfs.evaluators.base import Objective
+from jaxfs.searches.best_first import BestFirst
+from jaxfs.searches.candidates import Flips
 from jaxfs.searches.sampling import choose
+from jaxfs.searches.space import Space
 
 
 def test_a_wide_choice_takes_the_least_tickets_of_one_draw():
@@ -17,3 +25,31 @@ def test_a_wide_choice_takes_the_least_tickets_of_one_draw():
         tickets = np.where(candidates, np.asarray(jax.random.bits(key, candidates.shape), int) // 2, 2**31)
         ranks = tickets.argsort(kind="stable").argsort()
         np.testing.assert_array_equal(own, ranks < own_counts[:, None])
+
+
+class CountingObjective(Objective):
+    def __init__(self, weights):
+        self.weights, self.n_scored = weights, 0
+
+    def score(self, masks, validation=0):
+        self.n_scored += len(masks)
+        return masks @ self.weights + validation
+
+
+def test_the_cache_tells_wide_masks_apart_by_any_bit():
+    objective, masks = CountingObjective(np.arange(1.0, 2002)), np.eye(2001, dtype=bool)
+    cache = ScoreCache(objective)
+    for validation in (0, 0, 1):
+        np.testing.assert_array_equal(cache.score(masks, validation), objective.weights + validation)
+    assert objective.n_scored == 2 * 2001
+
+
+def test_best_first_does_not_build_each_child_that_ties_with_its_answer(monkeypatch):
+    built, build = [], Flips.one
+    monkeypatch.setattr(Flips, "one", lambda flips, row: built.append(row) or build(flips, row))
+    objective = CountingObjective((np.arange(2000) == 3) * 0.9)
+    standing, _ = drive(
+        StepwiseStepper(BestFirst(), Space.of(2000), objective, 0), [], ProgressBar(False, None)
+    )
+    assert np.flatnonzero(standing.mask[0]).tolist() == [3]
+    assert len(built) < 50
