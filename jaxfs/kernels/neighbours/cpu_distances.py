@@ -12,9 +12,10 @@ from jaxfs.kernels.neighbours.cpu_layout import (
     PART,
     Layout,
     Selection,
-    compiled,
+    allocating,
     inlined,
     loop,
+    merged,
 )
 from jaxfs.kernels.neighbours.cpu_plan import OWN_SLOT, SOURCE, TARGETS, Plan, part_of
 from jaxfs.kernels.neighbours.table import TIE_TOLERANCE
@@ -52,7 +53,7 @@ class Rest(NamedTuple):
     offset: int
 
 
-@compiled
+@allocating
 def vectors(n_rows: int) -> Float32[np.ndarray, "rows queries"]:
     """Scratch rows whose vectors do not straddle cache lines."""
     buffer = np.empty(n_rows * TILE_QUERIES + _VECTOR_BYTES, np.float32)
@@ -161,7 +162,7 @@ def _add_part(
             place, bits = place + n_rows, bits >> 1
 
 
-@inlined
+@merged
 def _track_errors(
     layout: Layout, part: Selection, tile: int, source: int, targets: int, slots: Slots
 ) -> None:

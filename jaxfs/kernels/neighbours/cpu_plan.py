@@ -8,12 +8,12 @@ still share, since their features fall into 255 patterns, and each pattern is su
 Nothing is ever subtracted, so no order of summing loses more than a rounding for each addition.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Int, UInt32, UInt64
 
-from jaxfs.kernels.neighbours.cpu_layout import PART, Layout, Selection, compiled, inlined, loop
+from jaxfs.kernels.neighbours.cpu_layout import PART, Layout, Selection, allocating, compiled, inlined, loop
 from jaxfs.kernels.neighbours.table import EXACT_BELOW, Kind
 
 _LEVELS = 7
@@ -21,7 +21,8 @@ MOST_MASKS = 2 ** (_LEVELS - 1)  # of a group: one bit each in a pattern
 FAN = 8  # masks whose patterns are told apart
 MOST_SLOTS = _LEVELS + FAN
 
-NO_SLOT, OWN_SLOT = -1, -2
+NO_SLOT, OWN_SLOT = np.intp(-1), np.intp(-2)
+_NONE: Any = np.intp(0)  # Numba compiles a function anew for each plain integer that it is called with
 SOURCE, TARGETS = 4, 5  # columns of a step, after the four bounds of its three kinds of features
 
 
@@ -66,7 +67,7 @@ def make_plan(
     steps = np.empty((len(features) // PART + 4 * n_masks + min(len(features), 2**FAN * n_masks), 6), np.intp)
     ends, sources = np.zeros(n_masks + 1, np.intp), np.full(_LEVELS + 1, NO_SLOT)
     left, unsummed = used.copy(), patterns.copy()  # the features that some mask still lacks, and which masks
-    n_steps = n_terms = fanned_until = fan_slot = np.intp(0)
+    n_steps = n_terms = fanned_until = fan_slot = _NONE
 
     for mask in range(n_masks):
         for level in range(_LEVELS - 1, -1, -1):
@@ -89,7 +90,7 @@ def make_plan(
             if fans and source + count < sharing.n_slots:
                 fanned_until, fan_slot = mask + count, source + 1
                 everyone = 2**count - 1 << fan_slot
-                n_steps = _add_steps(kinds, features, n_terms, 0, source, everyone, steps, n_steps)
+                n_steps = _add_steps(kinds, features, n_terms, _NONE, source, everyone, steps, n_steps)
                 counts = _sort_by_pattern(left, unsummed, span, mask, features[n_terms:])
                 for pattern in range(1, len(counts)):
                     size = counts[pattern]
@@ -100,7 +101,7 @@ def make_plan(
                         )
                         n_terms += size
 
-        source, size = sources[0], np.intp(0)
+        source, size = sources[0], _NONE
         if mask < fanned_until:
             source, fan_slot = fan_slot, fan_slot + 1
         else:
@@ -108,7 +109,7 @@ def make_plan(
             size = _count(unsummed, span)[0]
             n_left = _take(left, unsummed, span, features[n_terms:])
             left, unsummed = left[:n_left], unsummed[:n_left]
-        n_steps = ends[mask + 1] = _add_steps(kinds, features, n_terms, size, source, 0, steps, n_steps)
+        n_steps = ends[mask + 1] = _add_steps(kinds, features, n_terms, size, source, _NONE, steps, n_steps)
         n_terms += size
     return Plan(used, patterns, sizes, features, steps, ends)
 
@@ -131,17 +132,17 @@ def select(
     size = n_numeric = n_ungapped = 0
     whole = True
     for index in range(len(plan.used)):
-        feature, held = plan.used[index], np.intp(plan.patterns[index] >> np.uint64(mask) & np.uint64(1))
+        feature, held = plan.used[index], int(plan.patterns[index] >> np.uint64(mask) & np.uint64(1) != 0)
         features[size] = feature
         size += held
         n_numeric += held * (layout.kinds[feature] == Kind.NUMERIC)
         n_ungapped += held * (layout.kinds[feature] != Kind.GAPPY)
         whole &= layout.whole[feature] | (held == 0)
     selection = Selection(features[:n_numeric], features[n_numeric:n_ungapped], features[n_ungapped:size])
-    return selection, EXACT_BELOW * layout.unit * whole
+    return selection, EXACT_BELOW * float(layout.unit) * whole
 
 
-@compiled
+@allocating
 def _find_patterns(
     kinds: Int[np.ndarray, " features"], masks: Bool[np.ndarray, "masks features"]
 ) -> tuple[UInt32[np.ndarray, " used"], UInt64[np.ndarray, " used"], Int[np.ndarray, " masks"]]:
@@ -195,7 +196,7 @@ def _take(
     return n_left
 
 
-@compiled
+@allocating
 def _sort_by_pattern(
     left: UInt32[np.ndarray, " left"],
     unsummed: UInt64[np.ndarray, " left"],

@@ -13,6 +13,7 @@ from jaxfs.kernels.neighbours.cpu_layout import (
     Selection,
     inlined,
     loop,
+    merged,
 )
 from jaxfs.kernels.neighbours.table import TIE_TOLERANCE, Kind
 from jaxfs.kernels.neighbours.tiles import TILE_QUERIES
@@ -114,7 +115,7 @@ def _limit(exact_below: float, k_least: Int[np.ndarray, " k"]) -> np.float32:
     return kth if kth < exact_below else min(kth * np.float32(1 + TIE_TOLERANCE), LARGEST)
 
 
-@inlined
+@merged
 def _measure(
     layout: Layout,
     selection: Selection,
@@ -144,7 +145,7 @@ def _measure(
             distances[row] += earlier_parts[row]
 
 
-@inlined
+@merged
 def _measure_what_differs(
     layout: Layout,
     selection: Selection,
@@ -185,7 +186,7 @@ def _term(layout: Layout, cell: Cell, row: Any) -> np.float32:
     return cell.gap if np.isnan(difference) else difference * difference
 
 
-@inlined
+@merged
 def _keep_k_least(values: Int[np.ndarray, " rows"], least: Int[np.ndarray, " k"]) -> None:
     smallest = least[-1]
     for row in range(len(values)):
