@@ -87,13 +87,15 @@ def test_findings_sort_the_jobs_by_the_aim():
         Row(Job(Fit("forward", "knn"), "tall"), Timing(2, 1), Timing(3, 3)),
         Row(Job(Fit("forward", "LogisticRegression"), "tall"), Timing(4, 2), Timing(3, 3)),
         Row(Job(Measure("t_test"), "wide"), Timing(0.4, 0.1), Timing(0.2, 0.15)),
+        Row(Job(Measure("distance"), "wide"), Timing(0.4, 0.2), Timing(0.2, 0.1)),
     ]
-    short, slower = "\n".join(report.findings(rows)).split("The peer takes")[1:]
+    short, slower, slower_cold = "\n".join(report.findings(rows)).split("The peer takes")[1:]
     assert [line for line in short.splitlines() if line.startswith("-")] == [
         "- forward:LogisticRegression, tall, cold: 4 s against 3 s (0.75x)",
         "- forward:knn, tall, cold: 2 s against 3 s (1.5x)",
     ]
-    assert slower.splitlines()[2:] == ["- t_test, wide, cold: 0.4 s against 0.2 s (0.5x)"]
+    assert slower.strip().splitlines()[2:] == ["- distance, wide, warm: 0.2 s against 0.1 s (0.5x)"]
+    assert slower_cold.endswith("only cold: t_test, wide.")
 
 
 def test_the_command_prints_a_row_for_a_job():

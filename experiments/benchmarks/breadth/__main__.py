@@ -7,7 +7,9 @@ script that reads the same CSV file.
 
 Peers get plain arrays, imputed and scaled off the clock, and the better of one core and all. A plain loop scores
 the distinct subsets that our search scored. It is timed on one core, credited with perfect use of the others, and
-charged nothing for searching or ranking.
+charged nothing for searching or ranking. Plain NumPy bins by equal widths, where we search for cuts by the class.
+
+On a GPU, compiling takes most of the time: run several jobs --at-once, or name some.
 """
 
 import argparse

@@ -88,7 +88,7 @@ FAMILIES = {
         Job(Fit("genetic_hybrid", "cfs"), "missing"),
         Job(Fit("forward", "knn", {"size": 6}), "small", _sequential("knn", 6), first_ever=True),
         Job(Fit("forward", "naive_bayes", {"size": 8}), "wide"),
-        Job(Fit("forward", _LINEAR, {"size": 3}), "missing", _sequential(_LINEAR, 3)),
+        Job(Fit("forward", _LINEAR, {"size": 3}), "small", _sequential(_LINEAR, 3)),
         Job(
             Fit("backward", "naive_bayes", {"size": 22}),
             "nominal",
@@ -115,11 +115,11 @@ FAMILIES = {
         Job(Fit("hybrid", "c45", {"size": 10}), "many-class"),
     ],
     "subsets": [
-        Job(Subsets(_LINEAR, 150, 10), "small", _EACH),
+        Job(Subsets(_LINEAR, 80, 10), "missing", _EACH),
         Job(Subsets("edt", 10, 12), "tall"),
         Job(Subsets("knn", 200, 1000), "wide"),
         Job(Subsets("smooth", 30, 12), "nominal"),
-        Job(Subsets("c45", 20, 20), "missing"),
+        Job(Subsets("c45", 500, 10), "small"),
         Job(Subsets("knn", 50, 16), "many-class"),
     ],
     "measures": [

@@ -28,21 +28,24 @@ def findings(rows: Sequence[Row]) -> Iterator[str]:
     yield "\nTimes are in seconds. * The peer's time is scaled up from a share of the job."
     if firsts := [f"{row.job.name}: {_figure(row.first_ever)} s" for row in rows if row.first_ever]:
         yield f"\nThe first call ever, with an empty Numba cache: {'; '.join(firsts)}."
-    short, slower = [], []
+    short, slower, slower_cold = [], [], []
     for row in rows:
         for state, ours, theirs in zip(("cold", "warm"), row.ours, row.theirs, strict=True):
             entry = theirs / ours, f"{row.job.name}, {state}: {_figure(ours)} s against {_figure(theirs)} s"
             if theirs > _LONG_SECONDS and theirs / ours < (1 if row.job.same_model else _AIM):
                 short.append(entry)
-            elif theirs < ours:
+            elif theirs < ours and state == "warm":
                 slower.append(entry)
+            elif theirs < ours and row.theirs.warm >= row.ours.warm:
+                slower_cold.append(row.job.name)
     titles = (
         f"The peer takes over {_LONG_SECONDS} s, and we are under {_AIM}x (1x with the same scikit-learn model)",
-        f"The peer takes under {_LONG_SECONDS} s, and is faster",
+        f"The peer takes under {_LONG_SECONDS} s, and is faster even warm",
     )
     for title, entries in zip(titles, (short, slower), strict=True):
         yield f"\n{title}:\n" if entries else f"\n{title}: none."
         yield from (f"- {text} ({_figure(ratio)}x)" for ratio, text in sorted(entries))
+    yield f"\nThe peer takes under {_LONG_SECONDS} s, and is faster only cold: {'; '.join(slower_cold) or 'none'}."
 
 
 def _figure(number: float) -> str:
