@@ -30,6 +30,8 @@ from jaxfs.searches.space import Space
 _RANKED_CELLS, _RANKED_ROWS = 2 * 10**7, (400, 20_000)
 _SEARCHED_CELLS, _SEARCHED_ROWS = 8 * 10**6, (400, 4_000)
 _TRIALS_PER_SUBSET = 16  # a handful of features needs no more
+# A trial's cost grows with the square of the rows, while their ranking leaves the search less to mend.
+_FULL_SEARCH_ROWS, _FEWEST_TRIALS = 2_000, 500
 _DEPARTURE_ROWS = 0.3  # a change to the anchor must save the loss of this many rows
 _HALF_TRUSTED_ROWS = 50
 
@@ -77,6 +79,8 @@ def plan_default(
         task = replace(given, dataset=searched, validations=validations)
         ranked = ranked.take(np.flatnonzero(np.isin(ranked_rows, _rows_in(given, "train"))))
 
+    if isinstance(search, SeededCHC):
+        _size_search(search, searched.n_rows, int(usable.sum()))
     task = replace(task, workload=guess_workload(search, space, n_runs))
     balances = shown == "balanced_accuracy"
     half_trusted = _HALF_TRUSTED_ROWS if scoring == "auto" else 0
@@ -87,8 +91,6 @@ def plan_default(
     prior = np.where(usable, prior, -np.inf)
     notices += [*point_out_leaks(dataset.schema.names, brier, prior), *point_out_groups(ranked)]
 
-    if isinstance(search, SeededCHC):
-        _size_search(search, searched.n_rows, int(usable.sum()))
     familiar = evaluator.bind(replace(task, dataset=_balanced(searched, 0)) if balances else task)
     if balances or shown == "accuracy":
         return Plan(task, brier, prior, familiar, tuple(notices), ~usable)
@@ -96,6 +98,8 @@ def plan_default(
 
 
 def _size_search(search: SeededCHC, n_rows: int, n_features: int) -> None:
+    if search.trials == SeededCHC.trials and n_rows > _FULL_SEARCH_ROWS:
+        search.trials = max(_FEWEST_TRIALS, search.trials * _FULL_SEARCH_ROWS**2 // n_rows**2)
     search.trials = min(search.trials, _TRIALS_PER_SUBSET * 2 ** min(n_features, 30))
     if search.departure_penalty is None:
         search.departure_penalty = _DEPARTURE_ROWS / n_rows

@@ -224,6 +224,16 @@ def test_a_tall_table_is_sampled_by_class_and_says_so(cv, monkeypatch):
     assert notice(result, "400 of 20,000 to rank the features, and 300 to search")
 
 
+@pytest.mark.parametrize(
+    ("full_rows", "search", "trials"),
+    [(N, "auto", 1500), (320, "auto", 960), (100, "auto", 500), (100, SeededCHC(trials=1600), 1600)],
+)
+def test_more_rows_get_fewer_trials_unless_the_user_chose_a_number(full_rows, search, trials, monkeypatch):
+    monkeypatch.setattr(default, "_FULL_SEARCH_ROWS", full_rows)
+    result = fit(X, y, search=search)
+    assert (result.selected, result.trials) == (PLANTED, trials)
+
+
 def test_the_search_runs_compiled_around_the_xla_kernel():
     search = SeededCHC(trials=100)
     result = fit(X, y, search=search, evaluator=SmoothNeighbours(backend="xla"))
