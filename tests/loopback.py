@@ -25,6 +25,7 @@ def run_processes(folder, port, arguments, variables):
         environment |= {
             "PYTHONPATH": str(ROOT),
             "JAX_PLATFORMS": "cpu",
+            "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",  # compiles sooner
             "JAX_COORDINATOR_BIND_ADDRESS": f"127.0.0.1:{port}",
             **variables[index],
         }

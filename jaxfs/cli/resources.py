@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -78,13 +79,7 @@ def _as_one_of_several(options: argparse.Namespace) -> Iterator[None]:
         advice = "" if cluster else f" Outside Slurm, Open MPI or a TPU pod, give {_EXPLICIT}."
         raise ValueError(f"Cannot join the other processes: {error}{advice}") from error
     try:
-        with contextlib.ExitStack() as stack:
-            with _native_output_to_stderr():  # JAX's CPU transport announces itself at the first message
-                stack.enter_context(together("command"))
-            if not is_first_process():
-                nowhere = stack.enter_context(Path(os.devnull).open("w", encoding="utf-8"))
-                stack.enter_context(contextlib.redirect_stdout(nowhere))
-                stack.enter_context(contextlib.redirect_stderr(nowhere))
+        with _speaking_only_if(is_first_process()), together("command"):
             # Each host may keep the table in a place of its own. Its contents are compared later.
             shared = {name: each for name, each in vars(options).items() if not isinstance(each, Path)}
             check_agreement(
@@ -97,11 +92,16 @@ def _as_one_of_several(options: argparse.Namespace) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _native_output_to_stderr() -> Iterator[None]:
-    kept = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        yield
-    finally:
-        os.dup2(kept, 1)
-        os.close(kept)
+def _speaking_only_if(speaks: bool) -> Iterator[None]:
+    """Also moves native code's standard output to standard error: JAX's CPU transport announces itself there."""
+    with (
+        os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding) as results,
+        Path(os.devnull).open("w", encoding="utf-8") as nowhere,
+        contextlib.redirect_stdout(results if speaks else nowhere),
+        contextlib.redirect_stderr(sys.stderr if speaks else nowhere),
+    ):
+        os.dup2(2, 1)
+        try:
+            yield
+        finally:
+            os.dup2(results.fileno(), 1)

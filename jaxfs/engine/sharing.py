@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from jaxtyping import Bool, Float
 
+from jaxfs.engine.agreement import check_agreement
 from jaxfs.engine.processes import Team, current_team, from_first, this_process_only
 from jaxfs.evaluators.base import Objective
 
@@ -30,6 +31,7 @@ def run_shared(
     """Run ``job(*objectives)`` on the first process, with all of them scoring, and return its outcome on all."""
     if (team := current_team()) is None:
         return job(*objectives)
+    check_agreement(backend=[each and each.backend for each in objectives])
     if team.index:
         with this_process_only():  # a model may itself use jaxfs
             while request := team.gather("masks")[0]:

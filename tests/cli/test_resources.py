@@ -72,7 +72,10 @@ def test_two_processes_resume_after_a_kill_to_the_one_process_result(tmp_path, c
         cluster = ["--distributed", "--coordinator", f"127.0.0.1:{port}", "--processes", 2, "--process-id"]
         files = ["--checkpoint", "kept", "--out", "found"]
         arguments = [["-c", COUNTING, *command, *files, *cluster, index] for index in range(2)]
-        variables = [{"LIMIT": str(limit), "COUNT": f"../count{index}"} for index, limit in enumerate(limits)]
+        variables = [
+            {"LIMIT": str(limit), "COUNT": f"../count{index}", "JAX_NUM_CPU_DEVICES": "2"}
+            for index, limit in enumerate(limits)
+        ]
         return run_processes(tmp_path, port, arguments, variables)
 
     survivor, victim = run("inf", 70)
