@@ -19,7 +19,8 @@ class C45Classifier(WrapperClassifier):
     The parameters are those of ``C45``. ``print(classifier.export_text())`` shows the tree.
 
     Attributes:
-        n_leaves_: The number of leaves, those of levels without training rows included.
+        n_leaves_: The number of leaves, those of levels without training rows included, unless their column
+            has over 256 levels.
         n_nodes_: The number of leaves and tests.
     """
 
@@ -54,7 +55,7 @@ class C45Classifier(WrapperClassifier):
 
     def _describe_branch(self, index: int) -> str:
         parent = self._tree.nodes[self._tree.nodes["parent"][index]]
-        feature, branch = parent["feature"], index - parent["first_child"]
+        feature, branch = parent["feature"], self._tree.nodes["branch"][index]
         name, levels = self._train.schema.names[feature], self._train.schema.levels[feature]
         if levels is not None:
             return f"{name} = {levels[branch]}"

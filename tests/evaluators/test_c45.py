@@ -1,4 +1,7 @@
+from itertools import product
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from jaxfs.data.dataset import Dataset
@@ -77,3 +80,23 @@ def test_ranks_beyond_one_group_of_bits():
 def test_refuses_bad_options(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         C45(**options).tree(Dataset.of(*mixed_table(0)))
+
+
+@pytest.mark.parametrize("missing", [0, 0.1])
+@pytest.mark.parametrize("seed", range(15))
+def test_branches_only_for_the_levels_that_occur_predict_as_all_branches_do(seed, missing):
+    rng = np.random.default_rng(seed)
+    codes = np.minimum(rng.geometric([0.1, 0.2, 0.3, 0.7], (600, 4)), 40)
+    y = (codes[:, 0] + codes[:, 1] // 3 + (rng.random(600) < 0.3)) % 3
+    X = pd.DataFrame(codes).mask(rng.random(codes.shape) < missing)
+    masks, found = np.array(list(product([False, True], repeat=4))), []
+    for levels in (np.arange(41), np.arange(-300, 300)):  # both are many for the gain's mean, on 130 rows
+        dataset = Dataset.of(X.astype(pd.CategoricalDtype(levels)), y)
+        found.append(C45().predictor(dataset.take(np.arange(130)), dataset.values, 1).probabilities(masks))
+    np.testing.assert_allclose(*found, atol=1e-12)
+
+
+def test_a_tree_on_many_levels_has_nodes_in_proportion_to_its_rows():
+    codes = np.random.default_rng(0).integers(1000, size=3000)
+    X = pd.DataFrame({"level": pd.Categorical(codes, np.arange(100_000))})
+    assert len(C45().tree(Dataset.of(X, codes % 2)).nodes) == 1 + len(np.unique(codes))

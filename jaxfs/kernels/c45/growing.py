@@ -6,16 +6,16 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxfs.kernels.c45.layout import (
+    MOST_LEVELS_IN_FULL,
     ROOT_SLOT,
     TOLERANCE,
     UNSHARED_SLOT,
-    OutOfRoomError,
     Table,
     Tree,
     Workspace,
     internal,
 )
-from jaxfs.kernels.c45.routing import DONE, advance, leaf_errors, partition, weigh_classes
+from jaxfs.kernels.c45.routing import DONE, advance, leaf_errors, partition, take_nodes, weigh_classes
 from jaxfs.kernels.c45.splits import score_nominal, score_numeric, threshold_between
 
 _NO_FEATURE = -1
@@ -32,7 +32,7 @@ def grow(table: Table, work: Workspace, features: Int[np.ndarray, " chosen"], mi
         work.entries[row] = entry
     root = nodes[0]
     root.start, root.stop, root.free, root.slot = 0, len(table.entries), len(table.entries), ROOT_SLOT
-    index, n_nodes = np.int64(0), 1
+    index, work.n_nodes[0] = np.int64(0), 1
     while index != DONE:
         node = nodes[index]
         node.weight = weigh_classes(work.entries, node, class_weights[index])
@@ -42,20 +42,17 @@ def grow(table: Table, work: Workspace, features: Int[np.ndarray, " chosen"], mi
             node.feature = _choose_feature(work.memo[node.slot], table.n_levels, features, root.weight)
             if node.feature != _NO_FEATURE:
                 n_levels = table.n_levels[node.feature]
-                node.first_child, node.n_children = n_nodes, n_levels if n_levels else 2
-                n_nodes += node.n_children
-                if n_nodes > len(nodes):
-                    raise OutOfRoomError
                 split, values = work.memo[node.slot, node.feature], table.sorted_columns[node.feature]
                 node.threshold = (
                     np.nan
                     if n_levels
                     else threshold_between(values, np.int64(split.low), np.int64(split.high))
                 )
-                _add_children(nodes, work.memo, work.n_slots, index)
-                partition(table.columns, nodes, work.entries, work.scratch.entries, node)
+                _add_children(work, index, n_levels if n_levels else 2)
+                partition(table, work, index)
+                _link_to_memo(nodes, work.memo, work.n_slots, index)
         index = advance(nodes, work.entries, np.int64(0), index, node.n_children > 0)
-    return n_nodes
+    return work.n_nodes[0]
 
 
 @internal
@@ -125,8 +122,19 @@ def _choose_feature(
 
 
 @internal
-def _add_children(nodes: np.ndarray, memo: np.ndarray, n_slots: Int[np.ndarray, " 1"], index: int) -> None:
-    """Link a node's new children to it, and to the memo rows of their paths."""
+def _add_children(work: Workspace, index: int, n_branches: int) -> None:
+    """Give a node all its branches if they are few. Otherwise ``partition`` adds those that it needs."""
+    nodes, node = work.tree.nodes, work.tree.nodes[index]
+    node.n_children = n_branches if n_branches <= MOST_LEVELS_IN_FULL else 0
+    node.first_child = take_nodes(work, node.n_children)
+    for branch in range(node.n_children):
+        child = nodes[node.first_child + branch]
+        child.parent, child.branch = index, branch
+
+
+@internal
+def _link_to_memo(nodes: np.ndarray, memo: np.ndarray, n_slots: Int[np.ndarray, " 1"], index: int) -> None:
+    """Link a node's new children to the memo rows of their paths."""
     node = nodes[index]
     split = memo[node.slot, node.feature]
     is_worth_sharing = (
@@ -137,5 +145,4 @@ def _add_children(nodes: np.ndarray, memo: np.ndarray, n_slots: Int[np.ndarray, 
         n_slots[0] += node.n_children
     for branch in range(node.n_children):
         child = nodes[node.first_child + branch]
-        child.parent = index
         child.slot = UNSHARED_SLOT if split.first_slot == UNSHARED_SLOT else split.first_slot + branch

@@ -13,6 +13,8 @@ from jaxfs.data.limits import check_memory
 from jaxfs.kernels.tiling import how_many_fit, tiles
 
 TOLERANCE = 1e-6  # weights and gains that differ by less are equal
+# A column with more levels gets branches only for those that reach the node, or a tree would hold nodes x levels.
+MOST_LEVELS_IN_FULL = 256
 
 # Reference counts on so many arrays would cost more than a small tree does.
 _compile = partial(numba.njit, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
@@ -31,6 +33,7 @@ NODE = np.dtype(
         ("first_child", "i8"),  # siblings are adjacent
         ("n_children", "i8"),  # 0 for a leaf
         ("parent", "i8"),
+        ("branch", "i8"),  # the level that leads here, or the side of the cut; it rises among siblings
         ("weight", "f8"),
         # The rest serves only while the tree is built.
         ("errors", "f8"),  # of the subtree: on its training rows, and later as pruning estimates them
@@ -125,6 +128,7 @@ class Scratch(NamedTuple):
     entries: Shaped[np.ndarray, " rows"]
     rank_bits: UInt64[np.ndarray, " words"]
     word_bits: UInt64[np.ndarray, " word_groups"]
+    level_bits: UInt64[np.ndarray, " level_words"]
     per_class: Float[np.ndarray, "3 classes"]
     per_level: Float[np.ndarray, "levels classes+1"]
     levels_seen: Int[np.ndarray, " rows"]
@@ -137,6 +141,7 @@ class Workspace(NamedTuple):
         memo: The splits scored so far, a row for each path from the root. The same path holds the same rows
             under any mask, so trees share the work on their large nodes.
         n_slots: How many rows of the memo are taken.
+        n_nodes: How many nodes of the tree are taken.
         features: The features of the mask at hand.
         visits: The nodes that a query has yet to visit, with its weight at each.
     """
@@ -146,6 +151,7 @@ class Workspace(NamedTuple):
     scratch: Scratch
     memo: Shaped[np.ndarray, "slots features"]
     n_slots: Int[np.ndarray, " 1"]
+    n_nodes: Int[np.ndarray, " 1"]
     features: Int[np.ndarray, " features"]
     visits: Shaped[np.ndarray, " nodes"]
 
@@ -154,10 +160,10 @@ class Workspace(NamedTuple):
         """Allocate ``room`` times what a tree on complete data usually needs."""
         n_features, n_rows = table.columns.shape
         n_levels = int(table.n_levels.max())
-        n_nodes = room * (n_rows + n_levels + 1)
+        n_nodes = room * (n_rows + min(n_levels, MOST_LEVELS_IN_FULL) + 1)
         check_memory(
             f"A C4.5 tree on {n_rows:,} rows of {n_classes:,} classes",
-            8 * n_nodes * n_classes,
+            8 * (n_nodes + n_levels) * n_classes,
             "Use fewer rows, merge the rare classes, or choose another evaluator.",
         )
         n_shared = min(how_many_fit(SPLIT.itemsize * n_features), _SLOTS_PER_MASK * (n_masks - 1))
@@ -166,6 +172,7 @@ class Workspace(NamedTuple):
             np.empty(n_rows, ENTRY),
             np.zeros(n_rows // 64 + 1, np.uint64),
             np.zeros(n_rows // 64**2 + 1, np.uint64),
+            np.zeros(n_levels // 64 + 1, np.uint64),
             np.empty((3, n_classes)),
             np.zeros((n_levels, n_classes + 1)),
             np.empty(n_rows, np.int64),
@@ -176,6 +183,7 @@ class Workspace(NamedTuple):
             scratch,
             np.zeros((n_slots, n_features), SPLIT),
             np.array([ROOT_SLOT + 1]),
+            np.zeros(1, np.int64),
             np.empty(n_features, np.int64),
             np.empty(n_nodes, VISIT),
         )

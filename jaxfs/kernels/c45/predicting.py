@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int, Shaped
 
 from jaxfs.kernels.c45.layout import TOLERANCE, Tree, entry_point
-from jaxfs.kernels.c45.routing import branch_of
+from jaxfs.kernels.c45.routing import NO_CHILD, child_for
 
 
 @entry_point
@@ -34,10 +34,10 @@ def predict(
             index, weight = visits[n_visits].node, visits[n_visits].weight
             node = nodes[index]
             while node.n_children and not math.isnan(query[node.feature]):
-                branch = branch_of(node.threshold, query[node.feature])
-                if branch >= node.n_children or nodes[node.first_child + branch].weight < TOLERANCE:
+                child = child_for(nodes, node, query[node.feature])
+                if child == NO_CHILD or nodes[child].weight < TOLERANCE:
                     break
-                index = node.first_child + branch
+                index = child
                 node = nodes[index]
             if node.n_children and math.isnan(query[node.feature]):
                 for child in range(node.first_child, node.first_child + node.n_children):

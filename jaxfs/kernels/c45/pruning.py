@@ -29,7 +29,7 @@ def prune(table: Table, work: Workspace, rules: Rules, has_missing: bool) -> Non
         if is_new:
             node.weight = weigh_classes(work.entries, node, class_weights[index])
             if node.n_children:
-                partition(table.columns, nodes, work.entries, work.scratch.entries, node)
+                partition(table, work, index)
                 index = node.first_child
                 receive_rows(work.entries, node, nodes[index])
                 continue
@@ -89,7 +89,7 @@ def _estimate_raised(table: Table, work: Workspace, rules: Rules, has_missing: b
         node = nodes[index]
         descend = node.n_children > 0 and node.stop > node.start
         if descend:
-            partition(table.columns, nodes, entries, work.scratch.entries, node)
+            partition(table, work, index)
         elif node.stop > node.start:
             weight = weigh_classes(entries, node, class_weights)
             if not has_missing:

@@ -4,29 +4,51 @@ import math
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Shaped
+from jaxtyping import Float, Shaped, UInt64
+from numba import uint64
 
-from jaxfs.kernels.c45.layout import TOLERANCE, OutOfRoomError, internal
+from jaxfs.kernels.c45.layout import (
+    MOST_LEVELS_IN_FULL,
+    TOLERANCE,
+    OutOfRoomError,
+    Table,
+    Workspace,
+    internal,
+)
+from jaxfs.kernels.c45.splits import trailing_zeros
 
-DONE = -1
+DONE = NO_CHILD = -1
 
 
 @internal
-def branch_of(threshold: float, value: float) -> int:
-    """The branch that a known value takes."""
-    return int(value) if math.isnan(threshold) else int(value > threshold)
+def child_for(nodes: Shaped[np.ndarray, " nodes"], node: Any, value: float) -> int:
+    """The child that a known value leads to, or ``NO_CHILD``."""
+    if not math.isnan(node.threshold):
+        return node.first_child + int(value > node.threshold)
+    level = int(value)
+    low, high = node.first_child, node.first_child + min(level, node.n_children - 1)
+    while low < high and nodes[high].branch != level:  # never entered where every level has a branch
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if nodes[middle].branch < level else (low, middle)
+    return high if nodes[high].branch == level else NO_CHILD
 
 
 @internal
-def partition(
-    columns: Float[np.ndarray, "features rows"],
-    nodes: Shaped[np.ndarray, " nodes"],
-    entries: Shaped[np.ndarray, " entries"],
-    spare: Shaped[np.ndarray, " rows"],
-    node: Any,
-) -> None:
+def take_nodes(work: Workspace, count: int) -> int:
+    """The first of ``count`` adjacent nodes that are not in use."""
+    work.n_nodes[0] += count
+    if work.n_nodes[0] > len(work.tree.nodes):
+        raise OutOfRoomError
+    return work.n_nodes[0] - count
+
+
+@internal
+def partition(table: Table, work: Workspace, index: int) -> None:
     """Order a node's entries by branch, with those that miss its feature last, and tell the children."""
-    column, threshold = columns[node.feature], node.threshold
+    nodes, entries, spare, node = work.tree.nodes, work.entries, work.scratch.entries, work.tree.nodes[index]
+    column = table.columns[node.feature]
+    if table.n_levels[node.feature] > MOST_LEVELS_IN_FULL:
+        _branch_for_new_levels(column, work, index)
     children = nodes[node.first_child : node.first_child + node.n_children]
     own = entries[node.start : node.stop]
     for child in children:
@@ -34,7 +56,7 @@ def partition(
     for place, entry in enumerate(own):
         spare[place] = entry
         if not math.isnan(column[entry.row]):
-            child = children[branch_of(threshold, column[entry.row])]
+            child = nodes[child_for(nodes, node, column[entry.row])]
             child.known_stop += 1
             child.share += entry.weight
 
@@ -53,9 +75,47 @@ def partition(
             entries[end] = entry
             end += 1
         else:
-            child = children[branch_of(threshold, column[entry.row])]
+            child = nodes[child_for(nodes, node, column[entry.row])]
             entries[child.known_stop] = entry
             child.known_stop += 1
+
+
+@internal
+def _branch_for_new_levels(column: Float[np.ndarray, " rows"], work: Workspace, index: int) -> None:
+    """Add an empty leaf for each level that has entries at the node but no branch. The children then move."""
+    (nodes, class_weights), bits, node = work.tree, work.scratch.level_bits, work.tree.nodes[index]
+    old, old_stop, n_levels = node.first_child, node.first_child + node.n_children, 0
+    for child in nodes[old:old_stop]:
+        n_levels += _set_bit(bits, child.branch)
+    for entry in work.entries[node.start : node.stop]:
+        if not math.isnan(column[entry.row]):
+            n_levels += _set_bit(bits, int(column[entry.row]))
+    if n_levels > node.n_children:
+        node.first_child, node.n_children = take_nodes(work, n_levels), n_levels
+    new = node.first_child
+    for word in range(len(bits)):
+        while bits[word]:
+            level = 64 * word + np.int64(trailing_zeros(bits[word]))
+            bits[word] &= bits[word] - uint64(1)
+            child, is_old = nodes[new], old < old_stop and nodes[old].branch == level
+            if is_old:
+                nodes[new] = nodes[old]
+            else:
+                child.parent, child.branch, child.n_children = index, level, 0
+                child.weight = child.errors = 0.0
+            for label in range(class_weights.shape[1]):
+                class_weights[new, label] = class_weights[old, label] if is_old else 0.0
+            for grandchild in range(child.first_child, child.first_child + child.n_children):
+                nodes[grandchild].parent = new
+            old, new = old + is_old, new + 1
+
+
+@internal
+def _set_bit(bits: UInt64[np.ndarray, " words"], place: int) -> bool:
+    """Return whether it was clear."""
+    before = bits[place >> 6]
+    bits[place >> 6] = before | uint64(1) << uint64(place & 63)
+    return bits[place >> 6] != before
 
 
 @internal
