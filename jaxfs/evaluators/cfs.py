@@ -8,6 +8,7 @@ from jaxtyping import Bool, Float, Int
 from jaxfs.evaluators.base import Evaluator, Objective, Task
 from jaxfs.evaluators.measures.association import Associations
 from jaxfs.evaluators.redundancy import Redundancy
+from jaxfs.kernels.flips import list_flips
 from jaxfs.kernels.masked_sums import PAIR_BITS
 from jaxfs.kernels.tiling import BATCH, how_many_fit, slices
 from jaxfs.options import check_choice, check_flag
@@ -99,23 +100,23 @@ class _CFSObjective(Objective):
     def _merits(
         self, masks: Bool[np.ndarray, "masks features"], parent: Bool[np.ndarray, " features"]
     ) -> Float[np.ndarray, " masks"]:
-        owners, features = np.divmod(np.flatnonzero(masks != parent), masks.shape[1])
-        signs = np.where(parent[features], -1, 1)
+        (owners, features), inherited = list_flips(masks, parent), np.flatnonzero(parent)
+        signs, varies = np.where(parent[features], -1, 1), self._varies[features]
 
-        def total(terms: Int[np.ndarray, " features"]) -> Float[np.ndarray, " masks"]:
-            return terms[parent].sum() + np.bincount(owners, signs * terms[features], len(masks))
+        def total(terms: np.ndarray) -> np.ndarray:
+            return terms[inherited].sum() + np.bincount(owners, signs * terms[features], len(masks))
 
-        size, n_varying, varies = total(np.ones_like(parent)), total(self._varies), self._varies[features]
+        size, n_varying = total(np.ones_like(parent)), total(self._varies)
         flips = owners[varies], self._place[features[varies]]
-        pairs = self._redundancy.sums(parent[self._varies], len(masks), flips)
+        pairs = self._redundancy.sums(parent[self._varying], len(masks), flips)
         pairs = pairs + self._if_independent * (size * (size - 1) - n_varying * (n_varying - 1)) / 2
         return total(self._relevance) / _ONE / np.sqrt(np.maximum(size, 1) + 2 * pairs / _ONE)
 
     def _correlate(
         self, firsts: Int[np.ndarray, " pairs"], seconds: Int[np.ndarray, " pairs"]
     ) -> Int[np.ndarray, " pairs"]:
-        statistics = self._associations.between(self._varying[firsts], self._varying[seconds])
-        return _to_whole(statistics.symmetrical_uncertainty, self._if_independent)
+        uncertainties = self._associations.between(self._varying[firsts], self._varying[seconds])
+        return _to_whole(uncertainties, self._if_independent)
 
     def _not_explained_by(
         self, feature: int, candidates: Int[np.ndarray, " before"]
@@ -141,4 +142,5 @@ def _common_parent(
     """
     if len(masks) < 3:
         return last if np.count_nonzero(masks != last) < np.count_nonzero(masks) else np.zeros_like(last)
-    return masks[[0, len(masks) // 2, -1]].sum(axis=0) >= 2
+    first, middle, final = masks[0], masks[len(masks) // 2], masks[-1]
+    return (first & middle) | (final & (first | middle))

@@ -85,7 +85,7 @@ class BayesPredictor(Predictor):
         n_threads: int,
         keeps_evidence: bool = False,
     ) -> Self:
-        def logs(rows: slice, features: Int[np.ndarray, " chosen"]) -> np.ndarray:
+        def logs(rows: slice, features: np.ndarray) -> np.ndarray:
             return model.logs(queries[rows], features)
 
         return cls(model, logs, queries, n_threads, keeps_evidence)

@@ -112,7 +112,7 @@ class WrapperObjective(Objective):
         per_query = (dataset.n_classes,) if scorer.needs_probabilities else ()
         outputs = np.zeros((len(masks), *scorer.labels.shape, *per_query), float if per_query else np.int32)
 
-        def fill(fits: Iterable[Fit], masks: Bool[np.ndarray, "masks columns"]) -> None:
+        def fill(fits: Iterable[Fit], masks: np.ndarray) -> None:
             for fold, places, predictor in fits:
                 answer = predictor.probabilities if per_query else predictor.predict
                 outputs[:, fold, _as_slice(places)] = answer(masks)

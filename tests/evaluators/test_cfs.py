@@ -33,6 +33,17 @@ def test_merits_equal_halls_formula(seed):
     np.testing.assert_allclose(bind(X.astype(str), y).score(masks), expected, rtol=0, atol=1e-6)
 
 
+@given(seed=st.integers(0, 10_000), n_rows=st.sampled_from([20, 64, 129]), weight=st.sampled_from([1, 2.5]))
+def test_pairs_counted_by_bits_or_by_rows_equal_scikit_learns(seed, n_rows, weight):
+    rng = np.random.default_rng(seed)
+    codes = rng.integers([2, 3, 8, 12], size=(n_rows, 4))  # the last has too many levels for bits
+    codes[:, 1] = np.where(rng.random(n_rows) < 0.7, codes[:, 0], codes[:, 1])
+    dataset = Dataset.of(codes.astype(str), np.arange(n_rows) % 2, sample_weight=np.full(n_rows, weight))
+    firsts, seconds = np.triu_indices(4, 1)
+    expected = [uncertainty(codes[:, i], codes[:, j]) for i, j in zip(firsts, seconds, strict=True)]
+    np.testing.assert_allclose(Associations(dataset, 1).between(firsts, seconds), expected, atol=1e-12)
+
+
 def test_independent_features_are_redundant_only_under_wekas_rule():
     X = np.array(list(product([False, True], repeat=2)) * 5)
     y, both = X @ [1, 2], np.ones((1, 2), bool)  # each feature holds one of the class's two bits: SU = 2/3

@@ -1,9 +1,12 @@
 """Measures of the contingency table of a discretised feature and the class."""
 
+from functools import cached_property
+
 import numpy as np
 from jaxtyping import Float, Int
 
 from jaxfs.data.dataset import Dataset
+from jaxfs.kernels.bit_tables import BitColumns
 from jaxfs.kernels.contingency import TableStatistics, table_statistics
 from jaxfs.kernels.discretisation import discretise
 from jaxfs.kernels.grouping import CodedColumns
@@ -27,12 +30,24 @@ class Associations:
 
     def with_class(self) -> TableStatistics:
         """The statistics of each feature, which is first, and the class."""
-        return self.between(np.arange(self._n_features), np.full(self._n_features, self._n_features))
+        return self._statistics(np.arange(self._n_features), np.full(self._n_features, self._n_features))
 
     def between(
         self, firsts: Int[np.ndarray, " pairs"], seconds: Int[np.ndarray, " pairs"]
+    ) -> Float[np.ndarray, " pairs"]:
+        """The symmetrical uncertainty of the given pairs of features."""
+        uncertainties = self._bit_columns.uncertainties(firsts, seconds, self._n_threads)
+        if len(rest := np.flatnonzero(np.isnan(uncertainties))):
+            uncertainties[rest] = self._statistics(firsts[rest], seconds[rest]).symmetrical_uncertainty
+        return uncertainties
+
+    @cached_property
+    def _bit_columns(self) -> BitColumns:
+        return BitColumns.of(self._columns, self._weights)
+
+    def _statistics(
+        self, firsts: Int[np.ndarray, " pairs"], seconds: Int[np.ndarray, " pairs"]
     ) -> TableStatistics:
-        """The statistics of the given pairs of features."""
         return table_statistics(self._columns, self._weights, firsts, seconds, self._n_threads)
 
 
