@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from jaxfs.options import check_choice, check_count, check_flag, check_number
 from jaxfs.searches.base import Stop
 from jaxfs.searches.genetic import GeneticSearch, Proposal, State, register_search
-from jaxfs.searches.sampling import ascending_order, choose, permutation, whole_part
+from jaxfs.searches.sampling import ascending_order, choose, count_set, permutation, whole_part
 from jaxfs.searches.space import Space
 
 
@@ -77,7 +77,7 @@ class CHC(GeneticSearch[CHCPool]):
         parents = pool.genes[permutation(pairing_key, self.population)]
         pair_of = rows % n_pairs
         differing = parents[pair_of] ^ parents[pair_of + n_pairs]
-        distances = differing.sum(axis=1, dtype=jnp.int32)
+        distances = count_set(differing)
         mates = (distances // 2 if self.mating == "half" else distances) > pool.threshold
 
         # HUX and a restart both flip an exact number of chosen bits, so one draw serves whichever is due.

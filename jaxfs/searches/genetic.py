@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from jaxfs.kernels.arrays import LOSS_STEP
 from jaxfs.options import check_count, check_number
 from jaxfs.searches.base import Search, Standing, Stop
+from jaxfs.searches.sampling import count_set
 from jaxfs.searches.space import Space
 
 Pool = TypeVar("Pool")
@@ -74,7 +75,7 @@ class GeneticSearch(Search, Generic[Pool]):
     ) -> State[Pool]:
         """Take the proposal's losses. Those of rows that are not live are ignored; NaN is the worst loss."""
         masks, losses = space.expand(proposal.genes), losses.astype(jnp.float32)
-        sizes = masks.sum(axis=1, dtype=jnp.int32)
+        sizes = count_set(masks)
         # A whole number of steps adds exactly, whether or not the device fuses the multiplication.
         penalties = jnp.round(sizes * (self.size_penalty / space.n_features / LOSS_STEP)) * LOSS_STEP
         penalties += self._surcharges(state, proposal) + space.charge(proposal.genes)

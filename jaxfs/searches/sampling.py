@@ -22,6 +22,24 @@ def whole_part(count: float) -> int:
     return math.floor(count + 1e-9)
 
 
+def count_set(bits: Bool[Array, "rows items"]) -> Int[Array, " rows"]:
+    """Each row's number of set bits."""
+
+    def plainly(bits: Array) -> Array:
+        return bits.sum(axis=1, dtype=jnp.int32)
+
+    def in_bytes(bits: Array) -> Array:
+        """XLA's CPU back end would first write out every bit as four bytes."""
+        blocks, rest = jnp.split(bits, [bits.shape[1] // _BLOCK * _BLOCK], axis=1)
+        return plainly(blocks.reshape(len(bits), _BLOCK, -1).sum(axis=1, dtype=jnp.uint8)) + plainly(rest)
+
+    return (
+        lax.platform_dependent(bits, cpu=in_bytes, default=plainly)
+        if bits.shape[1] > _WIDE
+        else plainly(bits)
+    )
+
+
 def ranks(values: Real[Array, "*batch items"]) -> Int[Array, "*batch items"]:
     """Each item's place in a stable ascending sort."""
     n_items = values.shape[-1]
@@ -89,7 +107,7 @@ def _choose_by_row(
         return jnp.zeros(n_items, bool).at[jnp.where(picked & valid, places, n_items)].set(True, mode="drop")
 
     def among_any(row: Array) -> Array:
-        return lax.cond(candidates[row].sum(dtype=jnp.int32) <= _FEW, among_few, among_all, row)
+        return lax.cond(count_set(candidates[row, None])[0] <= _FEW, among_few, among_all, row)
 
     def in_row(row: Array) -> Array:
         return lax.cond(counts[row] > 0, among_any, lambda row: jnp.zeros(n_items, bool), row)

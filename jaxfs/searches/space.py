@@ -16,7 +16,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 from jaxfs.kernels.arrays import LOSS_STEP, SameArray
 from jaxfs.options import check_count, check_number
 from jaxfs.searches.knapsack import Knapsack, whole_costs
-from jaxfs.searches.sampling import choose
+from jaxfs.searches.sampling import choose, count_set
 
 
 @jax.tree_util.register_dataclass
@@ -248,7 +248,7 @@ class Space:
         """Bring each row within the limits by random flips: the fewest, unless genes differ in size or cost."""
         if self.knapsack is not None:
             return self.knapsack.repair(key, genes)
-        sizes = genes.sum(axis=1, dtype=jnp.int32)
+        sizes = count_set(genes)
         if self.min_genes <= 1 and self.max_genes == self.n_genes:  # the usual case needs only one draw a row
             lucky = jax.random.randint(key, (len(genes), 1), 0, self.n_genes, jnp.int32)
             return genes | (sizes[:, None] < self.min_genes) & (lucky == jnp.arange(self.n_genes)[None])

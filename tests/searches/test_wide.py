@@ -2,6 +2,7 @@
 
 import jax
 import numpy as np
+import pytest
 
 from jaxfs.engine.cache import ScoreCache
 from jaxfs.engine.driver import drive
@@ -10,7 +11,8 @@ from jaxfs.engine.stepwise import StepwiseStepper
 from jaxfs.evaluators.base import Objective
 from jaxfs.searches.best_first import BestFirst
 from jaxfs.searches.candidates import Flips
-from jaxfs.searches.sampling import choose
+from jaxfs.searches.chc import CHC
+from jaxfs.searches.sampling import choose, count_set
 from jaxfs.searches.space import Space
 
 
@@ -25,6 +27,21 @@ def test_a_wide_choice_takes_the_least_tickets_of_one_draw():
         tickets = np.where(candidates, np.asarray(jax.random.bits(key, candidates.shape), int) // 2, 2**31)
         ranks = tickets.argsort(kind="stable").argsort()
         np.testing.assert_array_equal(own, ranks < own_counts[:, None])
+
+
+@pytest.mark.parametrize("n_items", [5, 1056, 9001])
+def test_set_bits_are_counted_at_any_width(n_items):
+    bits = np.random.default_rng(2).random((3, n_items)) < [[0], [0.5], [1]]
+    np.testing.assert_array_equal(jax.jit(count_set)(bits), bits.sum(axis=1))
+
+
+def test_a_wide_generation_leaves_its_row_by_row_draws_off_a_gpu():
+    search, space, key = CHC(), Space.of(5000, max_features=20), jax.random.key(0)
+    step = jax.jit(lambda state: search.step(key, state, space, lambda masks: masks.mean(axis=1)))
+    traced = step.trace(jax.eval_shape(search.init, key, space))
+    on_cpu, on_gpu = (traced.lower(lowering_platforms=(each,)).as_text() for each in ("cpu", "cuda"))
+    assert "stablehlo.scatter" in on_cpu
+    assert "stablehlo.scatter" not in on_gpu
 
 
 class CountingObjective(Objective):
