@@ -15,10 +15,11 @@ from jaxfs.kernels.threads import run_ranges
 from jaxfs.memory import host_budget
 
 _LEAST_WORK = 2**24  # differences in a call; about 0.2 ms, which repays handing it to a thread
-_MOST_WORK = 2**35  # under a second, since Ctrl-C is heard only between calls
+_MOST_WORK = 2**32  # Ctrl-C is heard only between calls: about 50 ms, or a second if every query ties
+_MOST_GROUP_WORK = 2**35  # for one tile, were its masks to share nothing
 _WORK_PER_PAIR = 8  # voting costs as much as this many features
 # What reading a slot costs, in features, from the second-level cache, from the third, and from memory.
-_SLOT_COSTS = (2**18, 2), (2**22, 5), (np.inf, 40)
+_SLOT_COSTS = (2**18, 3), (2**22, 6), (np.inf, 40)
 _CACHE_LINE = 64
 
 
@@ -77,7 +78,7 @@ def run_tiles(
     slot_cost = next(cost for most, cost in _SLOT_COSTS if slot_bytes <= most)
     most_sharing = most_sharing if size + 1 >= slot_cost else 1  # one mask's columns stay in the cache
     n_groups = min(-(-n_threads // n_tiles), len(masks) * n_tiles * tile_work // _LEAST_WORK)
-    group_size = max(1, min(most_sharing, -(-len(masks) // max(1, n_groups)), _MOST_WORK // tile_work))
+    group_size = max(1, min(most_sharing, -(-len(masks) // max(1, n_groups)), _MOST_GROUP_WORK // tile_work))
     sharing = Sharing(group_size, max(1, min(n_slots // n_threads - 1, MOST_SLOTS)), slot_cost)
 
     def work_on_tasks(start: int, stop: int) -> None:
