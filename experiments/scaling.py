@@ -45,7 +45,7 @@ _GROWTH = {
     "cfs": (Shape(10_000, 100, 50), (13, 100, 10)),  # a sort of each column; all pairs of features
     "consistency": (Shape(10_000, 100, 50), (13, 10, 10)),
     "distance": (Shape(10_000, 100, 50), (10, 10, 10)),
-    "default": (Shape(300, 50, 50), (100, 10, 1)),  # the number of trials is fixed
+    "default": (Shape(300, 50, 32), (100, 10, 1)),  # the number of trials is fixed
 }
 _WARM_UP = Shape(100, 80, 50)
 
