@@ -9,7 +9,7 @@ MOST_ROWS = 100_000_000  # every row keeps a share of a 30-bit tally
 MOST_FEATURES = 5_000_000
 MOST_CLASSES = 100_000
 MOST_LEVELS = 10_000_000  # of one column; float32 tells that many codes apart
-BYTES_PER_CELL = 32  # the float64 table, a fold's copy of it, and an evaluator's layout of that
+BYTES_PER_CELL = 40  # the float64 table, a fold's copies of it, and an evaluator's layout of those
 
 _NARROWER = "Drop columns first, for example with scikit-learn's VarianceThreshold or SelectKBest"
 

@@ -130,14 +130,14 @@ class WrapperObjective(Objective):
         """Keep fits until the budget runs short, and return the number of validations that are kept whole.
 
         The other fits are prepared anew for each batch. Leave-one-out may have one for each row, and keeping
-        them all would hold rows x rows values. The first is always kept: scoring needs one at any time.
+        them all would hold rows x rows values. An only fit is always kept: scoring needs one at any time.
         """
-        dataset, n_bytes = self._task.dataset, 0
-        for index, validation in enumerate(self._task.validations):
+        dataset, validations, n_bytes = self._task.dataset, self._task.validations, 0
+        n_queries = sum(len(fold.query) for validation in validations for fold in validation.folds)
+        for index, validation in enumerate(validations):
             for fit in self._prepare(dataset, validation):
-                is_first = not n_bytes
                 n_bytes += fit[2].n_bytes or dataset.values.nbytes
-                if not (is_first or cache_holds(n_bytes)):
+                if len(fit[1]) < n_queries and not cache_holds(n_bytes):
                     return index
                 self._kept[index].append(fit)
         return len(self._kept)

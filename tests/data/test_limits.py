@@ -26,7 +26,7 @@ WAYS_IN = {
     [
         (
             sparse.coo_array((10**7, 10**6)),
-            r"dense.* needs about 320,000.0 GB, and this machine has.*SelectKBest",
+            r"dense.* needs about 400,000.0 GB, and this machine has.*SelectKBest",
         ),
         (np.broadcast_to(np.int8(0), (10**8 + 1, 1)), "100,000,001 rows.* at most 100,000,000.* sample"),
         (sparse.coo_array((20, 5 * 10**6 + 1)), "5,000,001 columns.* at most 5,000,000.* Drop columns"),

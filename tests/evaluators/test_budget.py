@@ -101,7 +101,7 @@ def test_folds_too_large_to_keep_are_prepared_only_for_the_columns_in_use(monkey
         objective = bind(C45(), X, y, 4)
         monkeypatch.setattr(C45, "predictor", lambda *each: widths.append(each[1].n_features) or plain(*each))
         np.testing.assert_array_equal(objective.score(masks), expected)
-    assert widths == [3, 3, 3]
+    assert widths == [3] * 4
 
 
 def test_scores_of_many_classes_equal_scikit_learns():
