@@ -76,7 +76,7 @@ def large() -> None:
 
 
 def fits() -> None:
-    """Five selectors in turn, with a new height and width in every fit."""
+    """Eight selectors in turn, with a new height and width in every fit."""
     _print_head("Fits", "Time so far, and resident memory")
     for count, cost in _in_fresh_process(_fit_many):
         _print_row(str(count), _describe(cost))
@@ -122,6 +122,9 @@ def _fit_many() -> list[tuple[int, Cost]]:
         (jaxfs.Forward(trials=500), "naive_bayes"),
         (jaxfs.BestFirst(), "cfs"),
         (jaxfs.Ranker(trials=20), "c45"),
+        (jaxfs.Beam(trials=500), "dtm"),
+        (jaxfs.Floating(trials=500), "knn"),
+        (jaxfs.Backward(trials=500), "consistency"),
     ]
     costs, started = [], time.perf_counter()
     for count in range(1, _N_FITS + 1):
