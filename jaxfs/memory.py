@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import Any
 
 import psutil
@@ -44,8 +45,13 @@ def memory_budget(size: int | str | None) -> Iterator[None]:
         _chosen.reset(token)
 
 
+@cache
+def machine_memory() -> int:
+    return psutil.virtual_memory().total
+
+
 def host_budget() -> int:
-    return _users_budget() or min(_MOST_ON_HOST, psutil.virtual_memory().total // _SHARE)
+    return _users_budget() or min(_MOST_ON_HOST, machine_memory() // _SHARE)
 
 
 def device_budget(device: Any) -> int:

@@ -1,9 +1,8 @@
 """The largest tables that jaxfs takes. ``docs/limits.md`` states the same numbers."""
 
-from functools import cache
 from typing import Any
 
-import psutil
+from jaxfs.memory import machine_memory
 
 MOST_ROWS = 100_000_000  # every row keeps a share of a 30-bit tally
 MOST_FEATURES = 5_000_000
@@ -41,9 +40,9 @@ def check_levels(column: object, n_levels: int) -> None:
 
 def check_memory(work: str, n_bytes: int, way_out: str) -> None:
     """Refuse work that cannot be tiled, and that the machine cannot hold."""
-    if n_bytes > _machine_bytes():
+    if n_bytes > machine_memory():
         raise ValueError(
-            f"{work} needs about {n_bytes / 1e9:,.1f} GB, and this machine has {_machine_bytes() / 1e9:,.1f} GB. "
+            f"{work} needs about {n_bytes / 1e9:,.1f} GB, and this machine has {machine_memory() / 1e9:,.1f} GB. "
             f"{way_out}"
         )
 
@@ -51,8 +50,3 @@ def check_memory(work: str, n_bytes: int, way_out: str) -> None:
 def _check_count(owner: str, count: int, things: str, most: int, way_out: str) -> None:
     if count > most:
         raise ValueError(f"{owner} has {count:,} {things}, and jaxfs takes at most {most:,}. {way_out}")
-
-
-@cache
-def _machine_bytes() -> int:
-    return psutil.virtual_memory().total

@@ -6,8 +6,8 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxfs.evaluators.base import Objective
+from jaxfs.kernels.tiling import BATCH, how_many_fit
 
-_MOST_BYTES = 2**28
 _LONGEST_KEY = 128  # bytes; a wider mask is known by its SHA-256
 _BYTES_PER_ENTRY = 128  # Python's overhead on a key, a float and their slot
 
@@ -17,6 +17,7 @@ class ScoreCache:
 
     def __init__(self, objective: Objective) -> None:
         self._objective = objective
+        self._most_entries = how_many_fit(_LONGEST_KEY + _BYTES_PER_ENTRY, BATCH)
         self._scores: dict[tuple[int, bytes], float] = {}
 
     def score(
@@ -28,7 +29,7 @@ class ScoreCache:
             keys = [(validation, hashlib.sha256(bits).digest()) for bits in packed]
         else:
             keys = [(validation, bits) for bits in packed.view(f"V{packed.shape[1]}").ravel().tolist()]
-        if len(self._scores) * (min(packed.shape[1], _LONGEST_KEY) + _BYTES_PER_ENTRY) > _MOST_BYTES:
+        if len(self._scores) > self._most_entries:
             self._scores.clear()
         unseen = {key: row for row, key in enumerate(keys) if key not in self._scores}
         if unseen:

@@ -2,11 +2,17 @@
 
 from collections.abc import Callable, Hashable
 from functools import lru_cache, wraps
+from itertools import count
 from typing import Any, TypeVar
 
 import jax
 
 _MOST_KEPT = 8  # compilations of one function; each holds several megabytes
+# JAX also keeps a trace of each of its own functions for every shape: about a megabyte a compilation, with no
+# limit, and freed only along with all its caches.
+_DROPS_PER_CLEARING = 128
+
+_drops = count(1)
 
 _Result = TypeVar("_Result")
 
@@ -15,11 +21,14 @@ def jit_recent(function: Callable[..., _Result]) -> Callable[..., _Result]:
     """``jax.jit``, keeping only the code for the shapes used most recently.
 
     JAX keeps a function's executables for as long as the function lives. So each shape gets a function of its
-    own, which takes its code with it when it is dropped. The user's own caches are left alone.
+    own, which takes its code with it when it is dropped.
     """
 
     @lru_cache(_MOST_KEPT)
     def jitted(structure: Any, shapes: Hashable) -> Callable[..., _Result]:
+        if jitted.cache_info().currsize == _MOST_KEPT and next(_drops) % _DROPS_PER_CLEARING == 0:
+            jax.clear_caches()
+
         def on_leaves(*leaves: Any) -> _Result:
             args, kwargs = jax.tree.unflatten(structure, leaves)
             return function(*args, **kwargs)

@@ -10,6 +10,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from jaxfs.kernels.compiling import jit_recent
+
 Genes = Bool[np.ndarray, " genes"]
 Amounts = Int[np.ndarray, " genes"]
 
@@ -98,7 +100,7 @@ class Knapsack:
             return pool[self.fits_alone[pool].sum() - self.fits_alone[pool] >= self.least]
         return pool[self._cheapest_without(pool, np.full(len(pool), self.least)) <= self.budget]
 
-    @jax.jit
+    @jit_recent
     def repair(self, key: PRNGKeyArray, genes: Bool[Array, "count genes"]) -> Bool[Array, "count genes"]:
         """Drop random genes from rows that overflow, and add to those that fall short. Others stay as they are."""
         order = jnp.argsort(jax.random.bits(key, genes.shape, jnp.uint32), axis=1)
@@ -119,7 +121,7 @@ class Knapsack:
             return genes
         return self.enforce(genes, ((sizes * held).sum(axis=1) < self.least).any())
 
-    @jax.jit
+    @jit_recent
     def enforce(
         self, genes: Bool[Array, "count genes"], needed: Bool[Array, ""] | bool = True
     ) -> Bool[Array, "count genes"]:

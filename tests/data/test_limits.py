@@ -69,7 +69,7 @@ def test_categories_are_taken_up_to_the_limit(monkeypatch):
     ],
 )
 def test_work_that_cannot_be_tiled_is_refused_with_the_way_out(evaluator, scoring, message, monkeypatch):
-    monkeypatch.setattr(limits, "_machine_bytes", lambda: 10**5)
+    monkeypatch.setattr(limits, "machine_memory", lambda: 10**5)
     labels = np.arange(1000) % 100
     assert jaxfs.score_subsets(labels[:, None], labels, [[True]], "dtm", 2).tolist() == [1]
     with pytest.raises(ValueError, match=message):

@@ -59,7 +59,7 @@ def test_history_has_each_generation_once_and_never_worsens():
 
 def test_threads_and_the_cache_change_nothing(monkeypatch):
     expected = fit(n_jobs=3).history
-    monkeypatch.setattr(cache, "_MOST_BYTES", 0)
+    monkeypatch.setattr(cache, "how_many_fit", lambda *_: 0)
     pd.testing.assert_frame_equal(fit(n_jobs=1).history, expected)
 
 

@@ -1,9 +1,12 @@
 import gc
+from itertools import count
 
 import jax
 import numpy as np
 from jax.extend.backend import get_backend
+from jax.extend.core import Jaxpr
 
+from jaxfs.kernels import compiling
 from jaxfs.kernels.compiling import _MOST_KEPT, jit_recent
 
 
@@ -12,7 +15,8 @@ def count_executables():
     return len(get_backend().live_executables())
 
 
-def test_only_recent_shapes_keep_their_code_and_the_users_own_is_spared():
+def test_only_recent_shapes_keep_their_code_and_the_users_own_is_spared(monkeypatch):
+    monkeypatch.setattr(compiling, "_drops", count(1))
     traced = []
 
     def double(values, *, offset):
@@ -28,6 +32,18 @@ def test_only_recent_shapes_keep_their_code_and_the_users_own_is_spared():
     theirs(np.ones(100), offset=1)
     assert count_executables() - before == _MOST_KEPT
     assert sorted(traced) == [*range(1, 2 + 3 * _MOST_KEPT), 100]
+
+
+def test_traces_do_not_pile_up_even_when_cleared_in_the_middle_of_one(monkeypatch):
+    monkeypatch.setattr(compiling, "_DROPS_PER_CLEARING", 6)
+    inner = jit_recent(lambda values: jax.numpy.cumsum(values).max())
+    outer, counts = jit_recent(lambda values: inner(values) + 1), []
+    for size in range(1, 31):
+        assert outer(np.ones(size)) == size + 1
+        if size in (15, 30):
+            gc.collect()
+            counts.append(sum(type(each) is Jaxpr for each in gc.get_objects()))
+    assert counts[1] <= counts[0]
 
 
 def test_works_inside_other_transformations():
