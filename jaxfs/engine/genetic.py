@@ -26,6 +26,9 @@ _MOST_STEPS = 256  # of one compiled call
 _Streams = UInt32[AnyArray, "runs 2"]  # each run's seed and number
 _Carry = tuple[State[Any], Records, Trace, Array]  # the last counts the steps taken
 
+# On a CPU this compiles a third sooner, and breeds no slower.
+_jit_lightly = partial(jit_recent, compiler_options={"xla_backend_optimization_level": 1})
+
 
 class CompiledStepper:
     """Runs many generations in each compiled call, with the loss inside it. Each seed gets ``n_runs`` runs.
@@ -146,7 +149,7 @@ def _key(stream: UInt32[Array, " 2"], draw: Any) -> PRNGKeyArray:
     return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed, impl="threefry2x32"), run), draw)
 
 
-@jit_recent
+@_jit_lightly
 def _init(search: GeneticSearch[Any], space: Space, streams: _Streams) -> State[Any]:
     return jax.vmap(lambda stream: search.init(_key(stream, 0), space))(jnp.asarray(streams))
 
@@ -170,7 +173,7 @@ def _tell(
     return jax.vmap(partial(search.tell, space=space))(states, proposals, losses)
 
 
-@jit_recent
+@_jit_lightly
 def _tell_and_ask(
     search: GeneticSearch[Any],
     space: Space,

@@ -17,7 +17,7 @@ _drops = count(1)
 _Result = TypeVar("_Result")
 
 
-def jit_recent(function: Callable[..., _Result]) -> Callable[..., _Result]:
+def jit_recent(function: Callable[..., _Result], **options: Any) -> Callable[..., _Result]:
     """``jax.jit``, keeping only the code for the shapes used most recently.
 
     JAX keeps a function's executables for as long as the function lives. So each shape gets a function of its
@@ -34,7 +34,7 @@ def jit_recent(function: Callable[..., _Result]) -> Callable[..., _Result]:
             return function(*args, **kwargs)
 
         on_leaves.__name__ = function.__name__  # for logs and profiles
-        return jax.jit(on_leaves)
+        return jax.jit(on_leaves, **options)
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> _Result:
