@@ -74,13 +74,16 @@ def make_selector(options: argparse.Namespace) -> "FeatureSelector":
     )
     parts: dict[str, Any] = {"search": search, "evaluator": evaluator}
     known = [f"{name}.{option}" for name, part in parts.items() for option in part.get_params()]
-    for setting in options.set + ([] if options.trials is None else [f"search.trials={options.trials}"]):
+    settings = options.set + ([] if options.trials is None else [f"search.trials={options.trials}"])
+    for setting in settings:
         path, _, value = setting.partition("=")
         check_choice("--set option", path, known)
         name, option = path.split(".")
         parts[name].set_params(**{option: _literal(value)})
-    if options.evaluator == "auto" and not any(setting.startswith("evaluator.") for setting in options.set):
-        parts["evaluator"] = "auto"  # an assessment's final model is the evaluator only if the user chose it
+    # A part that the user chose is treated otherwise: its trials stand, and it is an assessment's final model.
+    for name in parts:
+        if getattr(options, name) == "auto" and not any(each.startswith(f"{name}.") for each in settings):
+            parts[name] = "auto"
     return FeatureSelector(
         **parts,
         cv=options.cv,

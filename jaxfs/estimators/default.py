@@ -50,8 +50,13 @@ def plan_default(
     n_jobs: int | None,
     n_runs: int,
     seed: int,
+    automatic: bool,
 ) -> Plan:
-    """Vet and sample the table, rank its features, and set what ``search`` leaves open."""
+    """Vet and sample the table, rank its features, and set what ``search`` leaves open.
+
+    Args:
+        automatic: Whether the search is ``"auto"``, which leaves its trials open too.
+    """
     shown = resolve_scoring(scoring, dataset)
     own_splits = not isinstance(cv, str | Integral)
     given = make_task(dataset, evaluator, cv, shown, n_jobs, n_runs) if own_splits else None
@@ -80,7 +85,7 @@ def plan_default(
         ranked = ranked.take(np.flatnonzero(np.isin(ranked_rows, _rows_in(given, "train"))))
 
     if isinstance(search, SeededCHC):
-        _size_search(search, searched.n_rows, int(usable.sum()))
+        _size_search(search, searched.n_rows, int(usable.sum()), automatic)
     task = replace(task, workload=guess_workload(search, space, n_runs))
     balances = shown == "balanced_accuracy"
     half_trusted = _HALF_TRUSTED_ROWS if scoring == "auto" else 0
@@ -97,8 +102,8 @@ def plan_default(
     return Plan(task, familiar, prior, None, tuple(notices), ~usable)
 
 
-def _size_search(search: SeededCHC, n_rows: int, n_features: int) -> None:
-    if search.trials == SeededCHC.trials and n_rows > _FULL_SEARCH_ROWS:
+def _size_search(search: SeededCHC, n_rows: int, n_features: int, automatic: bool) -> None:
+    if automatic and n_rows > _FULL_SEARCH_ROWS:
         search.trials = max(_FEWEST_TRIALS, search.trials * _FULL_SEARCH_ROWS**2 // n_rows**2)
     search.trials = min(search.trials, _TRIALS_PER_SUBSET * 2 ** min(n_features, 30))
     if search.departure_penalty is None:

@@ -250,7 +250,7 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
     def _plan(self, search: Search, evaluator: Evaluator, dataset: Dataset, space: Space, seed: int) -> Plan:
         options = with_seed(self.cv, seed), self.scoring, self.n_jobs, self.n_runs
         if is_default(search, evaluator):
-            return plan_default(search, evaluator, dataset, space, *options, seed)
+            return plan_default(search, evaluator, dataset, space, *options, seed, self.search == "auto")
         task = make_task(dataset, evaluator, *options)
         task = replace(task, workload=guess_workload(search, space, self.n_runs))
         return Plan(task, evaluator.bind(task), compute_prior(search, task))

@@ -226,7 +226,7 @@ def test_a_tall_table_is_sampled_by_class_and_says_so(cv, monkeypatch):
 
 @pytest.mark.parametrize(
     ("full_rows", "search", "trials"),
-    [(N, "auto", 1500), (320, "auto", 960), (100, "auto", 500), (100, SeededCHC(trials=1600), 1600)],
+    [(N, "auto", 1500), (320, "auto", 960), (100, "auto", 500), (100, SeededCHC(trials=1500), 1500)],
 )
 def test_more_rows_get_fewer_trials_unless_the_user_chose_a_number(full_rows, search, trials, monkeypatch):
     monkeypatch.setattr(default, "_FULL_SEARCH_ROWS", full_rows)

@@ -21,6 +21,8 @@ from jaxfs.kernels.neighbours.table import Table
 from jaxfs.kernels.neighbours.tiles import TILE_QUERIES, TILE_ROWS
 from jaxfs.memory import host_budget
 
+_MOST_ROWS_CACHED = 8192
+
 
 class SmoothCpuKernel:
     """Smooth votes on one table, by direct differences over the selected columns only."""
@@ -81,8 +83,9 @@ def _vote_smoothly(
     slopes, votes, totals = vectors(1), vectors(n_classes), vectors(2)
     for mask in range(len(masks)):
         plan = make_plan(layout.kinds, masks[mask : mask + 1], sharing)
-        # Measuring a small mask twice costs less than writing its distances and reading them back.
-        kept = distances[: len(distances) * (2 * sharing.slot_cost < plan.sizes[0] <= PART)]
+        # Beyond the caches, measuring a small mask twice costs less than reading its distances back.
+        repays = len(distances) <= _MOST_ROWS_CACHED or plan.sizes[0] > 2 * sharing.slot_cost
+        kept = distances[: len(distances) * (repays and plan.sizes[0] <= PART)]
         for tile in range(first_tile, stop_tile):
             _share_out(layout, plan, tile, slots, kept, weights, least, slopes, votes, totals)
             for place in range(min(TILE_QUERIES, layout.n_queries - tile * TILE_QUERIES)):
