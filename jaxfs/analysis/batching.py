@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.splits import Fold, PerRun, Validation, with_seed
+from jaxfs.data.splits import Fold, PerRun, Validation
 from jaxfs.engine.checkpoint import Checkpoint
 from jaxfs.engine.driver import drive
 from jaxfs.engine.genetic import CompiledStepper
@@ -19,7 +19,7 @@ from jaxfs.engine.resuming import resumable
 from jaxfs.estimators.constraints import make_space
 from jaxfs.estimators.registry import make_pair
 from jaxfs.estimators.selector import FeatureSelector, draw_seed
-from jaxfs.estimators.subsets import make_task
+from jaxfs.estimators.tasks import task_for
 from jaxfs.estimators.workload import guess_workload
 from jaxfs.evaluators.neighbours import NeighbourEvaluator
 from jaxfs.kernels.neighbours.device import choose_backend
@@ -56,8 +56,7 @@ def select_together(
     seeds = [draw_seed(selector.random_state) for selector in selectors]
     validations, scorings = [], []
     for selector, rows, seed in zip(selectors, trains, seeds, strict=True):
-        cv = with_seed(selector.cv, seed)
-        task = make_task(dataset.take(rows), evaluator, cv, selector.scoring, selector.n_jobs)
+        task = task_for(selector, dataset.take(rows), evaluator, seed)
         validations.append(_among_all_rows(task.validations[0], rows, dataset.n_rows))
         scorings.append(task.scoring)
     if any(scoring != task.scoring for scoring in scorings):

@@ -12,7 +12,7 @@ from scipy import stats
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.schema import Schema
 from jaxfs.estimators.registry import make_evaluator
-from jaxfs.estimators.subsets import make_task
+from jaxfs.estimators.tasks import make_task
 from jaxfs.options import check_count, check_number
 
 Masks = Bool[np.ndarray, "masks features"]

@@ -12,11 +12,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from jaxfs.data import screening
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.sampling import reweighted, sample_by_class
-from jaxfs.data.splits import with_seed
 from jaxfs.estimators.constraints import make_space
 from jaxfs.estimators.registry import make_pair
 from jaxfs.estimators.selector import FeatureSelector
-from jaxfs.estimators.subsets import make_task
+from jaxfs.estimators.tasks import task_for
 from jaxfs.evaluators.uncertainty import standard_errors
 from jaxfs.options import check_count, check_number
 
@@ -74,8 +73,7 @@ def substitutes(
                 pairs.append((feature, others[place], similarities[place]))
 
     rows = sample if isinstance(selector.cv, str | Integral) else dataset  # other folds may name rows
-    cv = with_seed(selector.cv, selector.result_.seed)
-    task = make_task(rows, evaluator, cv, selector.scoring, selector.n_jobs, selector.n_runs)
+    task = task_for(selector, rows, evaluator, selector.result_.seed)
     validation = selector.result_.best_run if len(task.validations) > 1 else 0
     scores = evaluator.bind(task).score(np.array(masks), validation)
     if tolerance is None:

@@ -7,32 +7,16 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.splits import PerRun, make_validation
 from jaxfs.engine.agreement import check_agreement
 from jaxfs.engine.processes import count_processes, together
 from jaxfs.engine.provenance import digest, fingerprint
 from jaxfs.engine.sharing import run_shared
 from jaxfs.estimators.registry import make_evaluator
-from jaxfs.evaluators.base import Evaluator, Task, Workload
+from jaxfs.estimators.tasks import make_task
+from jaxfs.evaluators.base import Workload
 from jaxfs.evaluators.neighbours import NeighbourEvaluator, NeighbourLoss
-from jaxfs.evaluators.scoring import resolve_scoring
-from jaxfs.kernels.threads import count_threads
 
 _SIZES_SAMPLED = 256
-
-
-def make_task(
-    dataset: Dataset, evaluator: Evaluator, cv: Any, scoring: Any, n_jobs: int | None, n_runs: int = 1
-) -> Task:
-    """Resolve the options that say how an evaluator validates."""
-    cvs = cv.cvs if isinstance(cv, PerRun) else [cv]
-    if isinstance(cv, PerRun) and len(cvs) != n_runs:
-        raise ValueError(f"cv has validations for {len(cvs)} runs, but n_runs is {n_runs}.")
-    validations = [
-        make_validation(evaluator.default_cv if isinstance(each, str) and each == "auto" else each, dataset)
-        for each in (cvs if evaluator.default_cv else [])
-    ]
-    return Task(dataset, validations, resolve_scoring(scoring, dataset), count_threads(n_jobs))
 
 
 @together("score_subsets")

@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from jaxfs import SmoothNeighbours, memory_budget, score_subsets
 from jaxfs.data.dataset import Dataset
-from jaxfs.estimators.subsets import make_task
+from jaxfs.estimators.tasks import make_task
 from jaxfs.kernels.neighbours import smooth
 
 N_ROWS, K = 150, 5

@@ -12,7 +12,7 @@ from sklearn.datasets import make_classification
 
 import jaxfs
 from jaxfs.data.dataset import Dataset
-from jaxfs.estimators.subsets import make_task
+from jaxfs.estimators.tasks import make_task
 from jaxfs.kernels.devices import deal, local_mesh
 
 N_DEVICES = 3  # which divides no count below
