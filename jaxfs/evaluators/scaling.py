@@ -7,7 +7,8 @@ from jaxtyping import Float, Int
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.kernels.mid_ranks import mid_ranks
-from jaxfs.kernels.neighbours.table import Kind, Rows, Table, in_pieces, make_table
+from jaxfs.kernels.neighbours.table import Kind, Rows, Table, make_table
+from jaxfs.kernels.tiling import in_pieces
 
 Values = Float[np.ndarray, "rows features"]
 Weights = Float[np.ndarray, " train"]

@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxfs.kernels.arrays import pad_to
-from jaxfs.kernels.tiling import BATCH, how_many_fit
+from jaxfs.kernels.tiling import BATCH, how_many_fit, slices
 
 PAIR_BITS = 24  # a pair's number is at most 2^24
 
@@ -44,7 +44,7 @@ def pair_sums(
 def _tiles(count: int, sizes: tuple[int, ...]) -> Iterator[tuple[slice, int]]:
     """Slices that cover ``count``, each with its padded size: the first one, or else the last."""
     size = sizes[0] if count <= sizes[0] else sizes[-1]
-    return ((slice(start, min(start + size, count)), size) for start in range(0, count, size))
+    return ((each, size) for each in slices(count, size))
 
 
 def _product(

@@ -10,6 +10,7 @@ from jaxfs.kernels.arrays import pad_to
 from jaxfs.kernels.compiling import jit_recent
 from jaxfs.kernels.grouping import CodedColumns
 from jaxfs.kernels.majorities import Voters
+from jaxfs.kernels.tiling import slices
 from jaxfs.memory import device_budget
 
 _WORD_BITS = 31
@@ -46,12 +47,10 @@ class SortedGroups:
     def majority_weights(self, masks: Bool[np.ndarray, "masks features"]) -> Int[np.ndarray, " masks"]:
         """For each mask, the weight of the rows that have their entry's majority class."""
         totals = np.empty(len(masks), np.int64)
-        for start in range(0, len(masks), self._batch_size):
-            batch = masks[start : start + self._batch_size]
-            kept_bits = np.bitwise_or.reduceat(batch * self._fields, self._word_starts, axis=1)
+        for batch in slices(len(masks), self._batch_size):
+            kept_bits = np.bitwise_or.reduceat(masks[batch] * self._fields, self._word_starts, axis=1)
             padded = pad_to(kept_bits, self._batch_size, self._n_words)
-            found = _majority_weights(padded, *self._rows)
-            totals[start : start + len(batch)] = np.asarray(found)[: len(batch)]
+            totals[batch] = np.asarray(_majority_weights(padded, *self._rows))[: len(kept_bits)]
         return totals
 
 

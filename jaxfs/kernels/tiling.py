@@ -1,4 +1,4 @@
-"""Divides the host's memory budget among caches, batches and tiles."""
+"""Cuts work on the host to size: for the memory budget, or for the processor's cache."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,8 @@ from jaxfs.memory import host_budget
 CACHE = 1 / 2  # work that is kept from one call to the next
 BATCH = 1 / 4  # what is held for all the masks that are scored together
 TILE = 1 / 32  # the temporary arrays of one step
+
+_CELLS_PER_PIECE = 2**17
 
 
 def how_many_fit(bytes_each: int, share: float = TILE) -> int:
@@ -27,3 +29,8 @@ def slices(count: int, size: int) -> Iterator[slice]:
 def tiles(count: int, bytes_each: int) -> Iterator[slice]:
     """Slices that cover ``count`` items, each within a tile's share of the budget."""
     return slices(count, how_many_fit(bytes_each))
+
+
+def in_pieces(count: int, cells_each: int, fewest: int = 1) -> Iterator[slice]:
+    """Slices of so few rows or columns that a pass over one stays in the processor's cache, whatever the budget."""
+    return slices(count, max(fewest, _CELLS_PER_PIECE // max(1, cells_each)))

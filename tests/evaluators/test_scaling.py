@@ -7,8 +7,8 @@ import pytest
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.scaling import SCALES, column_kinds, scale_fold
+from jaxfs.kernels import tiling
 from jaxfs.kernels.mid_ranks import mid_ranks
-from jaxfs.kernels.neighbours import table
 from jaxfs.kernels.neighbours.cpu import lay_out
 
 
@@ -48,5 +48,5 @@ def test_the_size_of_the_pieces_changes_nothing(scale, missing, blocks, monkeypa
         return made._replace(low=made.high + made.low, query_low=made.query_high + made.query_low)
 
     whole = layout()
-    monkeypatch.setattr(table, "_CELLS_PER_PIECE", 30)
+    monkeypatch.setattr(tiling, "_CELLS_PER_PIECE", 30)
     jax.tree.map(lambda one, other: np.testing.assert_allclose(one, other, rtol=1e-6), layout(), whole)

@@ -9,9 +9,10 @@ from jaxfs.kernels.arrays import round_up
 from jaxfs.kernels.neighbours.cpu_layout import Layout
 from jaxfs.kernels.neighbours.cpu_loops import vote_by_k_nearest, vote_by_nearest
 from jaxfs.kernels.neighbours.cpu_plan import MOST_MASKS, MOST_SLOTS, Sharing
-from jaxfs.kernels.neighbours.table import Table, group_by_class, in_pieces
+from jaxfs.kernels.neighbours.table import Table, group_by_class
 from jaxfs.kernels.neighbours.tiles import TILE_QUERIES, TILE_ROWS
 from jaxfs.kernels.threads import run_ranges
+from jaxfs.kernels.tiling import in_pieces
 from jaxfs.memory import host_budget
 
 _LEAST_WORK = 2**24  # differences in a call; about 0.2 ms, which repays handing it to a thread

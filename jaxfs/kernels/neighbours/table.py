@@ -9,12 +9,12 @@ The squared distance between two rows is a sum over the mask's features:
 
 All rows tied with the k-th nearest vote with their weights, and a tied vote goes to the lowest class. Rows in
 the query's block do not count. Distances tie if they agree to ``TIE_TOLERANCE``, so that ties on paper survive
-rounding; but those of whole numbers are exact below ``2**24``, and tie only if equal. Features
-that add the same to all the rows so chosen are then left out, and the choice is made again among those rows: an
-unseen level or a -9999 that is equally far from them all must not make them tie.
+rounding; but those of whole numbers are exact below ``2**24``, and tie only if equal. Features that add the same
+to all the rows so chosen are then left out, and the choice is made again among those rows: an unseen level or a
+-9999 that is equally far from them all must not make them tie.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Float32, Int
 
 from jaxfs.kernels.arrays import whole_weights
+from jaxfs.kernels.tiling import in_pieces
 
 TIE_TOLERANCE = 2.0**-19
 EXACT_BELOW = 2.0**24
@@ -29,7 +30,6 @@ TOP_EXPONENT = 50  # values are scaled to just under 2**50, which leaves float32
 
 _RESOLVED_EXPONENTS = 90  # a value this many powers of two under the largest still has a usable square
 _CENTRE_SAMPLE = 256
-_CELLS_PER_PIECE = 2**17
 
 
 class Kind(IntEnum):
@@ -109,10 +109,8 @@ def make_table(
     largest = max(extents.max(), *(side.gaps.max(initial=0) for side in sides))
     _check_resolved(sides, centres, largest, extents, numeric, names)
     exponent = min(TOP_EXPONENT - int(np.frexp(largest)[1]), 1000)
-    factors, leaves_out = (
-        np.where(numeric, 2.0**exponent, 1),
-        train.blocks is not None and queries.blocks is not None,
-    )
+    factors = np.where(numeric, 2.0**exponent, 1)
+    leaves_out = train.blocks is not None and queries.blocks is not None
 
     def points(side: Rows, order: Int[np.ndarray, " rows"], lone_block: int) -> Points:
         high, low, gaps = (np.empty(each.shape, np.float32) for each in (side.values, side.values, side.gaps))
@@ -138,12 +136,6 @@ def make_table(
         np.float32(4.0 ** min(exponent, TOP_EXPONENT)),  # only values under 1, so never whole, scale further
         leaves_out,
     )
-
-
-def in_pieces(count: int, cells_each: int, fewest: int = 1) -> Iterator[slice]:
-    """Slices of so few rows or columns that a pass over one, and its temporary arrays, stay in the cache."""
-    size = max(fewest, _CELLS_PER_PIECE // max(1, cells_each))
-    return (slice(start, start + size) for start in range(0, count, size))
 
 
 def group_by_class(
