@@ -26,7 +26,7 @@ _MASKS_PER_WORKER = 8
 _QUICK_SECONDS = 2.0
 
 
-def with_memory(objective: Objective, checkpoint: Checkpoint, name: str) -> Objective:
+def remembering(objective: Objective, checkpoint: Checkpoint, name: str) -> Objective:
     """The objective, answering from the checkpoint what it was asked before."""
     return _RememberingObjective(objective, checkpoint, name) if checkpoint else objective
 

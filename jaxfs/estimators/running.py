@@ -14,7 +14,7 @@ from jaxfs.engine.records import Records
 from jaxfs.engine.refinement import refine
 from jaxfs.engine.rescoring import RescoredStepper
 from jaxfs.engine.result import Result, score_of
-from jaxfs.engine.resuming import resumable, with_memory
+from jaxfs.engine.resuming import remembering, resumable
 from jaxfs.engine.stepper import Stepper, Trace
 from jaxfs.engine.stepwise import StepwiseStepper
 from jaxfs.engine.trade_off import TradeOff
@@ -55,12 +55,12 @@ class Runs(NamedTuple):
     ) -> "Runs":
         if checkpoint:
             plan = plan._replace(
-                objective=with_memory(plan.objective, checkpoint, "scores"),
-                shown=plan.shown and with_memory(plan.shown, checkpoint, "shown"),
+                objective=remembering(plan.objective, checkpoint, "scores"),
+                shown=plan.shown and remembering(plan.shown, checkpoint, "shown"),
                 # Another device may rank a little differently, and the genes would then be other features.
                 prior=None if plan.prior is None else checkpoint.first_value("prior", plan.prior),
             )
-            filter_objective = filter_objective and with_memory(filter_objective, checkpoint, "filter")
+            filter_objective = filter_objective and remembering(filter_objective, checkpoint, "filter")
         return cls(search, search.limit(space, plan.prior), plan, filter_objective, seed, n_runs, checkpoint)
 
     def complete(
