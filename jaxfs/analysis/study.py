@@ -88,9 +88,8 @@ class Study:
         for index, fold in enumerate(self.folds):
             started = perf_counter()
             masks.append(mask := np.array(next(selections)))
-            seconds += checkpoint.part(f"seconds{index}").once(
-                partial(float, perf_counter() - started)
-            ) / len(self.folds)
+            elapsed = checkpoint.part(f"seconds{index}").once(partial(float, perf_counter() - started))
+            seconds += elapsed / len(self.folds)
             scores = checkpoint.part(f"scores{index}").once(
                 partial(self._scores, index, fold, mask, n_random)
             )

@@ -58,7 +58,6 @@ def thins_out(column: Float[np.ndarray, " rows"], labels: Int[np.ndarray, " rows
     ranks = pd.Series(np.diff(column)[~changes]).groupby(stretch).rank(pct=True)
     pairs = pd.DataFrame({"rank": ranks, "outwardness": -np.log(1 - below) - np.log(below) / 2})
     centred = pairs - pairs.groupby(stretch).transform("mean")
-    variance = (centred**2).groupby(stretch).sum().prod(axis=1) / np.maximum(
-        pairs.groupby(stretch).size() - 1, 1
-    )
+    freedoms = np.maximum(pairs.groupby(stretch).size() - 1, 1)
+    variance = (centred**2).groupby(stretch).sum().prod(axis=1) / freedoms
     return bool(centred.prod(axis=1).sum() > _THINNING * np.sqrt(variance.sum()))

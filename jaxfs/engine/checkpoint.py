@@ -47,9 +47,8 @@ class Checkpoint:
         if self.file is None:
             return
         given, known = provenance.plain(facts), self._note("facts", {})
-        if named := provenance.name_differences(
-            {name: known.get(name, given[name]) for name in given}, given
-        ):
+        claimed = {name: known.get(name, given[name]) for name in given}
+        if named := provenance.name_differences(claimed, given):
             raise self.file.refusal(f"is the checkpoint of another run, which differs in its {named}")
         known.update(given)
 
@@ -96,10 +95,9 @@ class Checkpoint:
         if self.file is None:
             return
         self.file.notes[f"{self.prefix}outcome"] = outcome
-        for key in [
-            key for key in self.file.notes if key.startswith(self.prefix) and "/" in key[len(self.prefix) :]
-        ]:
-            del self.file.notes[key]
+        for key in list(self.file.notes):
+            if key.startswith(self.prefix) and "/" in key.removeprefix(self.prefix):
+                del self.file.notes[key]
         self.file.sources = {
             key: each for key, each in self.file.sources.items() if not key.startswith(self.prefix)
         }

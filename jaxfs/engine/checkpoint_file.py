@@ -34,11 +34,8 @@ class CheckpointFile:
         self.path = Path(path).expanduser().absolute()
         self.notes: dict[str, Any] = {}
         self.sources: dict[str, Callable[[], Arrays]] = {}
-        self._writer, self._changed, self._due = (
-            secrets.token_hex(16).encode(),
-            False,
-            time.monotonic() + _LEAST_PAUSE,
-        )
+        self._writer = secrets.token_hex(16).encode()
+        self._changed, self._due = False, time.monotonic() + _LEAST_PAUSE
         check_writable(path)
         self._first_writer = self._read(self.path.read_bytes()) if self.path.exists() else None
 

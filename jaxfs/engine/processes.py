@@ -105,9 +105,8 @@ class Team:
         if len(set(counts.values())) > 1:
             listed = ", ".join(str(counts[index]) for index in range(self.size))
             raise ValueError(f"Every process needs the same number of devices, but they have {listed}.")
-        with live_devices(
-            jax.devices()
-        ):  # waits for the slowest, which a CPU's first message does for only 30 s
+        # Wait for the slowest, which a CPU's first message would do for only 30 s.
+        with live_devices(jax.devices()):
             pass
         self._pressed = self._heard = self._heeded = self._lost = False
 

@@ -17,9 +17,8 @@ from jaxfs.evaluators.base import Objective
 
 T = TypeVar("T")
 
-_REQUEST = struct.Struct(
-    "<III"
-)  # the objective's place, the validation and the features; packed masks follow
+# The objective's place, the validation and the number of features. Packed masks follow.
+_REQUEST = struct.Struct("<III")
 
 
 def run_shared(

@@ -34,10 +34,9 @@ class EDTClassifier(WrapperClassifier):
             .ngroup()
         )
         votes, whole_votes = np.zeros((2, entry_of.max() + 1, train.n_classes))
-        np.add.at(votes, (entry_of.to_numpy(), train.labels), train.weights)
-        np.add.at(
-            whole_votes, (entry_of.to_numpy(), train.labels), whole_weights(train.weights)
-        )  # as in predict
+        cells = entry_of.to_numpy(), train.labels
+        np.add.at(votes, cells, train.weights)
+        np.add.at(whole_votes, cells, whole_weights(train.weights))  # as in predict
         weights = {f"weight of {train.classes[label]}": votes[:, label] for label in self._columns}
         index = pd.MultiIndex.from_frame(train.frame.iloc[np.unique(entry_of, return_index=True)[1]])
         return pd.DataFrame({"class": train.classes[whole_votes.argmax(axis=1)], **weights}, index)

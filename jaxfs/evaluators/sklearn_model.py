@@ -57,10 +57,8 @@ class SklearnModel(Evaluator):
             check_takes_weights(scorer, f"The scorer {scoring!r}")
             weight_argument(model)
         model, targets = _seeded(model), dataset.classes[dataset.labels]
-        weights, takes_arrays = (
-            dataset.weights if is_weighted else None,
-            isinstance(scoring, str) and _ignores_names(model),
-        )
+        weights = dataset.weights if is_weighted else None
+        takes_arrays = isinstance(scoring, str) and _ignores_names(model)
         trials = [Trial(model, scorer, targets, weights, each, takes_arrays) for each in task.validations]
         return _SklearnObjective(dataset.frame, trials, task.n_threads)
 

@@ -19,10 +19,8 @@ Live = Bool[Array, "validations masks"]
 
 _AXIS = "masks"
 _BYTES_PER_VALUE = 16  # a float32, and the few temporaries of its size
-_CPU_TILE, _ACCELERATOR_TILE = (
-    2**21,
-    2**27,
-)  # few enough for a CPU's caches, and enough to fill an accelerator
+_CPU_TILE = 2**21  # few enough for a CPU's caches
+_ACCELERATOR_TILE = 2**27  # enough to fill an accelerator
 
 
 def most_values() -> int:

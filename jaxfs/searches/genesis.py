@@ -170,9 +170,8 @@ def two_point_crossover(
     population, n_genes = genes.shape
     rows, places = np.arange(population), jnp.arange(n_genes)[None]
     paired = rows < 2 * min(n_pairs, population // 2)
-    draws = jax.random.randint(key, (population, 2), 0, jnp.array([[n_genes + 1, n_genes]]), jnp.int32)[
-        rows // 2
-    ]
+    n_choices = jnp.array([[n_genes + 1, n_genes]])
+    draws = jax.random.randint(key, (population, 2), 0, n_choices, jnp.int32)[rows // 2]
     cut, other_cut = draws[:, :1], draws[:, 1:] + (draws[:, 1:] >= draws[:, :1])
     inside = (places >= cut) ^ (places >= other_cut)
     differing = genes ^ genes[np.where(paired, rows ^ 1, rows)]

@@ -140,20 +140,15 @@ class Knapsack:
 
         # Under vmap a cond would always run its branch, where a loop of no steps costs nothing.
         n_steps, zeros = jnp.where(needed, len(self.sizes), 0), jnp.zeros(len(genes), jnp.int32)
-        return lax.while_loop(lambda carry: carry[0] < n_steps, decide, (jnp.int32(0), genes, zeros, zeros))[
-            1
-        ]
+        start = jnp.int32(0), genes, zeros, zeros
+        return lax.while_loop(lambda carry: carry[0] < n_steps, decide, start)[1]
 
     def _cheapest_without(
         self, pool: Int[np.ndarray, " pool"], lacking: Int[np.ndarray, " pool"]
     ) -> Int[np.ndarray, " pool"]:
         """For each gene of the pool, the least cost at which the others make up what is lacking."""
-        sizes, costs, budget, slack = (
-            self.sizes[pool],
-            self.costs[pool],
-            int(self.budget),
-            self.most - self.least,
-        )
+        sizes, costs = self.sizes[pool], self.costs[pool]
+        budget, slack = int(self.budget), self.most - self.least
         reach = max(0, int(lacking.max())) + int(sizes.max())
         later = _cheapest(sizes, costs, budget, reach, slack)[1:]
         earlier = _cheapest(sizes[::-1], costs[::-1], budget, reach, 0)[:0:-1]

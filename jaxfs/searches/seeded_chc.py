@@ -122,9 +122,8 @@ class SeededCHC(CHC):
         )
         # The prefixes were scored without an anchor, so a restart at once replaces all but the best.
         threshold = jnp.where(first, -1, threshold)
-        return SeededPool(
-            pool.genes, pool.fitness, threshold, jnp.where(first, best, state.pool.anchor)
-        ), stop
+        anchor = jnp.where(first, best, state.pool.anchor)
+        return SeededPool(pool.genes, pool.fitness, threshold, anchor), stop
 
 
 def _ranks(space: Space) -> Int[Array, " genes"]:

@@ -206,11 +206,8 @@ def _missing_spellings(layout: _Layout, as_text: list[str], options: ReadOptions
 
 
 def _parse(source: IO[str] | Path, layout: _Layout, options: ReadOptions) -> pd.DataFrame:
-    separator, names, line = (
-        layout.separator,
-        layout.names,
-        1 if isinstance(source, Path) else layout.body[0].line,
-    )
+    separator, names = layout.separator, layout.names
+    line = 1 if isinstance(source, Path) else layout.body[0].line
     as_text = [] if options.transpose else [find_column(names, each, "nominal") for each in options.nominal]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are sorted out later

@@ -11,19 +11,9 @@ MISSING = frozenset(
 # These are read as missing, but could name a class: North America, a null result.
 DOUBTFUL = frozenset({"na", "null"})
 # Among words these can be real answers, as in "pain: none".
-MISSING_AMONG_NUMBERS = MISSING | {
-    "none",
-    "nil",
-    "missing",
-    "unknown",
-    "nd",
-    "n.d.",
-    ".",
-    "-",
-    "--",
-    "\u2013",
-    "\u2014",
-}
+MISSING_AMONG_NUMBERS = MISSING.union(
+    {"none", "nil", "missing", "unknown", "nd", "n.d."}, {".", "-", "--", "\u2013", "\u2014"}
+)
 
 
 def _number_pattern(point: str, thousands: str) -> re.Pattern[str]:

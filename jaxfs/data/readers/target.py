@@ -48,9 +48,8 @@ def settle_classes(
     if word in not_missing:
         return doubtful.spelt
     marks_gaps, is_small = word in doubtful.gap_words, 2 * count < sizes.min()
-    if word == "NA" and all(
-        map(_CODE.fullmatch, sizes.index.astype(str))
-    ):  # as North America is, beside EU and AS
+    among_codes = all(map(_CODE.fullmatch, sizes.index.astype(str)))
+    if word == "NA" and among_codes:  # as North America is, beside EU and AS
         if not (marks_gaps or is_small) and (sizes.index.str.len() == 2).all() and count == words.sum():
             notices.append(f"Read 'NA' in {y.name!r} as a class. If it marks a gap, pass missing=['NA'].")
             return doubtful.spelt

@@ -22,10 +22,8 @@ _MOST_MASKS = 2**15  # within the limit on a CUDA grid's middle axis
 
 
 def hopper_is_available() -> bool:
-    return getattr(jax.local_devices()[0], "compute_capability", None) == "9.0" and jax.__version_info__ >= (
-        0,
-        11,
-    )
+    capability = getattr(jax.local_devices()[0], "compute_capability", None)
+    return capability == "9.0" and jax.__version_info__ >= (0, 11)
 
 
 def choose_backend(backend: str) -> str:

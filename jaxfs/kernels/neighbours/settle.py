@@ -88,9 +88,8 @@ def _read_tallies(
     leader = lax.argmax(votes, 2, jnp.int32)
     rivals = jnp.where(lax.broadcasted_iota(jnp.int32, votes.shape, 2) == leader[:, :, None], 0, votes)
     weights = jnp.asarray(lanes.weights)
-    sure = k * weights.min(
-        axis=(1, 2), where=weights > 0, initial=2**FIXED_POINT_BITS // k
-    )  # cannot overflow
+    cap = 2**FIXED_POINT_BITS // k  # so that the product cannot overflow
+    sure = k * weights.min(axis=(1, 2), where=weights > 0, initial=cap)
     doubtful, runner_up = votes.sum(axis=2, dtype=jnp.int32) - sure[:, None, None], rivals.max(axis=2)
     return leader, ~certain & (doubtful > 0) & (votes.max(axis=2) - runner_up <= doubtful)
 

@@ -139,10 +139,8 @@ class SmoothDeviceKernel:
         def gather(side: Columns) -> Columns:
             return jax.tree.map(lambda columns: columns[table, features], side._replace(blocks=None))  # type: ignore[arg-type]
 
-        own, rows = (
-            jax.tree.map(lambda columns: columns[:, queries], gather(self.queries)),
-            gather(self.train),
-        )
+        own = jax.tree.map(lambda columns: columns[:, queries], gather(self.queries))
+        rows = gather(self.train)
         # Without the barrier, XLA would gather each value again for every pair of rows.
         own, rows = lax.optimization_barrier((own, rows))
         for index in range(len(features)):
