@@ -15,7 +15,7 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.data.sampling import reweighted, sample_by_class
 from jaxfs.data.splits import Fold, Validation
 from jaxfs.estimators.pairing import Plan, compute_prior
-from jaxfs.estimators.subsets import make_task
+from jaxfs.estimators.tasks import task_for
 from jaxfs.estimators.vetting import blanked, point_out_groups, point_out_leaks, vet
 from jaxfs.estimators.workload import guess_workload
 from jaxfs.evaluators.base import Evaluator, Task
@@ -41,25 +41,12 @@ def is_default(search: Search, evaluator: Evaluator) -> bool:
 
 
 def plan_default(
-    search: Search,
-    evaluator: Evaluator,
-    dataset: Dataset,
-    space: Space,
-    cv: Any,
-    scoring: Any,
-    n_jobs: int | None,
-    n_runs: int,
-    seed: int,
-    automatic: bool,
+    selector: Any, search: Search, evaluator: Evaluator, dataset: Dataset, space: Space, seed: int
 ) -> Plan:
-    """Vet and sample the table, rank its features, and set what ``search`` leaves open.
-
-    Args:
-        automatic: Whether the search is ``"auto"``, which leaves its trials open too.
-    """
-    shown = resolve_scoring(scoring, dataset)
-    own_splits = not isinstance(cv, str | Integral)
-    given = make_task(dataset, evaluator, cv, shown, n_jobs, n_runs) if own_splits else None
+    """Vet and sample the table, rank its features, and set what ``search`` leaves open."""
+    shown = resolve_scoring(selector.scoring, dataset)
+    own_splits = not isinstance(selector.cv, str | Integral)
+    given = task_for(selector, dataset, evaluator, seed) if own_splits else None
     rows = np.flatnonzero(dataset.weights) if given is None else _rows_in(given, "train", "query")
     table = dataset if len(rows) == dataset.n_rows else dataset.take(rows)
     sides = None if given is None else _side_ids(given)[rows]
@@ -78,17 +65,17 @@ def plan_default(
             f"{searched.n_rows:,} to search and score."
         )
     if given is None:
-        task = make_task(searched, evaluator, cv, shown, n_jobs, n_runs)
+        task = replace(task_for(selector, searched, evaluator, seed), scoring=shown)
     else:
         validations = [_narrowed(each, searched_rows) for each in given.validations]
         task = replace(given, dataset=searched, validations=validations)
         ranked = ranked.take(np.flatnonzero(np.isin(ranked_rows, _rows_in(given, "train"))))
 
     if isinstance(search, SeededCHC):
-        _size_search(search, searched.n_rows, int(usable.sum()), automatic)
-    task = replace(task, workload=guess_workload(search, space, n_runs))
+        _size_search(search, searched.n_rows, int(usable.sum()), automatic=selector.search == "auto")
+    task = replace(task, workload=guess_workload(search, space, selector.n_runs))
     balances = shown == "balanced_accuracy"
-    half_trusted = _HALF_TRUSTED_ROWS if scoring == "auto" else 0
+    half_trusted = _HALF_TRUSTED_ROWS if selector.scoring == "auto" else 0
     steered, ranked = (_balanced(each, half_trusted) if balances else each for each in (searched, ranked))
     brier = evaluator.bind(replace(task, dataset=steered, scoring=BRIER))
     prior = compute_prior(search, replace(task, dataset=ranked))

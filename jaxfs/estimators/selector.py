@@ -16,7 +16,6 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.schema import as_frame
-from jaxfs.data.splits import with_seed
 from jaxfs.engine.checkpoint import Checkpoint, open_checkpoint
 from jaxfs.engine.processes import together
 from jaxfs.engine.progress import Callback
@@ -30,7 +29,7 @@ from jaxfs.estimators.default import is_default, plan_default
 from jaxfs.estimators.pairing import Plan, check_pair, compute_prior
 from jaxfs.estimators.registry import make_evaluator, make_pair
 from jaxfs.estimators.running import Runs
-from jaxfs.estimators.subsets import make_task
+from jaxfs.estimators.tasks import task_for
 from jaxfs.estimators.vetting import point_out_kept
 from jaxfs.estimators.workload import guess_workload
 from jaxfs.evaluators.base import Evaluator, Objective
@@ -53,13 +52,13 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         search: A search such as ``CHC(trials=5000)``, or its name. Beside a named evaluator,
             ``"auto"`` is plain CHC.
         evaluator: An evaluator such as ``EDT(scale="none")``, its name, or any scikit-learn classifier.
-            Beside a named search other than ``"gates"``, ``"auto"`` is EDT.
+            Beside a named search other than ``"gates"`` or ``"seeded_chc"``, ``"auto"`` is EDT.
         cv: A fold count, ``"loo"``, a scikit-learn splitter, a list of ``(train, query)`` rows, or
             ``PerRun``. ``"auto"`` is leave-one-out for the decision tables and neighbours, and five folds for
             other models.
-        scoring: ``"accuracy"``, ``"balanced_accuracy"``, ``"f1_macro"`` or ``"matthews_corrcoef"``.
-            ``"auto"`` is balanced accuracy if the largest class is over 1.5 times the smallest, and otherwise
-            accuracy.
+        scoring: ``"accuracy"``, ``"balanced_accuracy"``, ``"f1_macro"``, ``"matthews_corrcoef"``,
+            ``"roc_auc"`` or ``"neg_log_loss"``; for a scikit-learn model, any of its scorers. ``"auto"`` is
+            balanced accuracy if the largest class is over 1.5 times the smallest, and otherwise accuracy.
         n_runs: How many independent runs to make. The best one's subset is kept.
         random_state: The seed. The one that was used is in ``result_.seed``.
         checkpoint: A file that keeps the search as it goes. Fitting again with the same data and options
@@ -248,10 +247,9 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         return run_shared(complete, [plan.objective, plan.shown, second], to_document, from_document)
 
     def _plan(self, search: Search, evaluator: Evaluator, dataset: Dataset, space: Space, seed: int) -> Plan:
-        options = with_seed(self.cv, seed), self.scoring, self.n_jobs, self.n_runs
         if is_default(search, evaluator):
-            return plan_default(search, evaluator, dataset, space, *options, seed, self.search == "auto")
-        task = make_task(dataset, evaluator, *options)
+            return plan_default(self, search, evaluator, dataset, space, seed)
+        task = task_for(self, dataset, evaluator, seed)
         task = replace(task, workload=guess_workload(search, space, self.n_runs))
         return Plan(task, evaluator.bind(task), compute_prior(search, task))
 
@@ -259,9 +257,7 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         if search.filter is None:
             return None
         evaluator = make_evaluator(search.filter)
-        return evaluator.bind(
-            make_task(dataset, evaluator, with_seed(self.cv, seed), self.scoring, self.n_jobs, self.n_runs)
-        )
+        return evaluator.bind(task_for(self, dataset, evaluator, seed))
 
 
 def settings_of(selector: FeatureSelector) -> dict[str, Any]:
