@@ -12,8 +12,8 @@ class EDT(NeighbourEvaluator):
 
     Args:
         scale: How numeric columns are made comparable, learnt from each fold's training rows: ``"robust"``
-            (by rank, so one wild value does no harm), ``"standard"``, ``"minmax"`` or ``"none"`` (the paper's).
-            Different nominal values are 1 apart.
+            (by rank, so one wild value does no harm), ``"tempered"``, ``"standard"``, ``"minmax"`` or ``"none"``
+            (the paper's). Different nominal values are 1 apart.
         missing: ``"equal"``: a missing value equals a missing value, and is two standard deviations from any
             known number, so missingness can carry signal. ``"far"`` is Weka's rule: it is as far from every
             value as the column's range allows.

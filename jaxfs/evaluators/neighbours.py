@@ -13,10 +13,11 @@ from jaxtyping import Array, Float, Int
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.base import Objective, Task
+from jaxfs.evaluators.class_scores import TallyScorer
 from jaxfs.evaluators.on_device import DeviceObjective, TalliedLoss
 from jaxfs.evaluators.placement import backend_for
-from jaxfs.evaluators.scaling import MISSING_RULES, SCALES, column_kinds, scale_fold
-from jaxfs.evaluators.scoring import SCORERS, TallyScorer, make_scorer
+from jaxfs.evaluators.scaling import check_scaling, column_kinds, scale_fold, scale_folds
+from jaxfs.evaluators.scoring import SCORERS, make_scorer
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
 from jaxfs.kernels.devices import Live, Masks, pad_masks
 from jaxfs.kernels.neighbours.cpu import CpuKernel
@@ -42,7 +43,7 @@ class NeighbourEvaluator(Wrapper):
     def predictor(
         self, train: Dataset, queries: Float[np.ndarray, "queries features"], n_threads: int
     ) -> Predictor:
-        self._check()
+        check_scaling(self.scale, self.missing)
         table = scale_fold(train, queries, column_kinds(train, queries), self.scale, self.missing)
         return CpuKernel(table, self.k, n_threads)
 
@@ -51,7 +52,7 @@ class NeighbourEvaluator(Wrapper):
         return CpuKernel(table, self.k, n_threads)
 
     def bind(self, task: Task) -> Objective:
-        self._check()
+        check_scaling(self.scale, self.missing)
         backend = backend_for(self.backend, task, pays_for_all_columns=True)
         if backend != "cpu" and task.scoring in _TALLIED:  # a device counts predictions, not probabilities
             return self.loss(task).objective()
@@ -59,13 +60,9 @@ class NeighbourEvaluator(Wrapper):
 
     def loss(self, task: Task) -> "NeighbourLoss":
         """The loss as a JAX function, even on a machine where the ``cpu`` back end would be faster."""
-        self._check()
+        check_scaling(self.scale, self.missing)
         check_choice("scoring", task.scoring, _TALLIED)
         return NeighbourLoss.of(self, task, choose_backend(self.backend))
-
-    def _check(self) -> None:
-        check_choice("scale", self.scale, SCALES)
-        check_choice("missing", self.missing, MISSING_RULES)
 
 
 @jax.tree_util.register_dataclass
@@ -78,19 +75,8 @@ class NeighbourLoss(TalliedLoss):
 
     @classmethod
     def of(cls, evaluator: NeighbourEvaluator, task: Task, backend: str) -> Self:
-        dataset, kinds = task.dataset, column_kinds(task.dataset)
-        tables = [
-            scale_fold(
-                dataset.take(train),
-                dataset.values[query],
-                kinds,
-                evaluator.scale,
-                evaluator.missing,
-                None if validation.blocks is None else validation.blocks[train],
-            )
-            for validation in task.validations
-            for train, query in validation.folds
-        ]
+        dataset, rules = task.dataset, (evaluator.scale, evaluator.missing)
+        tables = [table for each in task.validations for table in scale_folds(dataset, each, *rules)]
         kernel = DeviceKernel.of(tables, evaluator.k, backend)
         n_queries = kernel.lanes.real_queries.shape[1]
         scorers = [make_scorer(task.scoring, dataset, each, n_queries) for each in task.validations]

@@ -1,19 +1,21 @@
 """Puts a fold's columns on a common scale, learnt from its training rows, for the neighbour kernel."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.splits import Validation
 from jaxfs.kernels.mid_ranks import mid_ranks
 from jaxfs.kernels.neighbours.table import Kind, Rows, Table, make_table
 from jaxfs.kernels.tiling import in_pieces
+from jaxfs.options import check_choice
 
 Values = Float[np.ndarray, "rows features"]
 Weights = Float[np.ndarray, " train"]
 
-MISSING_RULES = ("equal", "far")
+_MISSING_RULES = ("equal", "far")
 _MOST_DEVIATIONS = 4
 _FEWEST_COLUMNS = 4  # of a tall table, scaled at once; each pass over it reads whole cache lines
 
@@ -63,6 +65,11 @@ SCALES: dict[str, Callable[[Values, Weights], Values]] = {
 }
 
 
+def check_scaling(scale: str, missing: str) -> None:
+    check_choice("scale", scale, SCALES)
+    check_choice("missing", missing, _MISSING_RULES)
+
+
 def column_kinds(dataset: Dataset, *more_values: Values) -> Int[np.ndarray, " features"]:
     gappy = np.any([np.isnan(values).any(axis=0) for values in (dataset.values, *more_values)], axis=0)
     return np.where(dataset.schema.n_levels > 0, Kind.NOMINAL, np.where(gappy, Kind.GAPPY, Kind.NUMERIC))
@@ -99,6 +106,14 @@ def scale_fold(
     scaled = Rows(values[: train.n_rows], gaps[: train.n_rows], blocks)
     asked = scaled if blocks is not None else Rows(values[train.n_rows :], gaps[train.n_rows :], None)
     return make_table(scaled, asked, train.labels, train.weights, train.n_classes, kinds, train.schema.names)
+
+
+def scale_folds(dataset: Dataset, validation: Validation, scale: str, missing: str) -> Iterator[Table]:
+    """Each fold's table. Their columns are of the same kinds, so that a device can stack them."""
+    kinds = column_kinds(dataset)
+    for train, query in validation.folds:
+        blocks = None if validation.blocks is None else validation.blocks[train]
+        yield scale_fold(dataset.take(train), dataset.values[query], kinds, scale, missing, blocks)
 
 
 def _equal_gaps(values: Values, weights: Weights) -> Values:

@@ -13,10 +13,10 @@ from jaxfs.data.splits import Validation
 from jaxfs.evaluators.base import Objective, Task
 from jaxfs.evaluators.on_device import DeviceObjective, TalliedLoss
 from jaxfs.evaluators.placement import backend_for
-from jaxfs.evaluators.scaling import MISSING_RULES, SCALES, column_kinds, scale_fold
+from jaxfs.evaluators.scaling import check_scaling, column_kinds, scale_fold, scale_folds
 from jaxfs.evaluators.scoring import SCORERS
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
-from jaxfs.kernels.arrays import LOSS_STEP
+from jaxfs.kernels.arrays import as_loss
 from jaxfs.kernels.devices import Live, Masks
 from jaxfs.kernels.neighbours.smooth import WHOLE_LOSS, Truth
 from jaxfs.kernels.neighbours.smooth_cpu import SmoothCpuKernel
@@ -61,8 +61,7 @@ class SmoothNeighbours(Wrapper):
 
     def bind(self, task: Task) -> Objective:
         check_count("k", self.k, 1, 1024)
-        check_choice("scale", self.scale, SCALES)
-        check_choice("missing", self.missing, MISSING_RULES)
+        check_scaling(self.scale, self.missing)
         check_choice("scoring", task.scoring, [BRIER, *SCORERS])
         backend = backend_for(self.backend, task, pays_for_all_columns=False)
         if task.scoring != BRIER:
@@ -76,15 +75,11 @@ class SmoothNeighbours(Wrapper):
         return DeviceObjective(loss, [_score_of] * len(validations), most_masks, "xla")
 
     def _folds(self, dataset: Dataset, validation: Validation) -> list[tuple[Table, Truth]]:
-        folds, kinds = [], column_kinds(dataset)
-        for train, query in validation.folds:
-            blocks = None if validation.blocks is None else validation.blocks[train]
+        truths = []
+        for _, query in validation.folds:
             shares = dataset.weights[query] / dataset.weights[query].sum() / len(validation.folds)
-            table = scale_fold(
-                dataset.take(train), dataset.values[query], kinds, self.scale, self.missing, blocks
-            )
-            folds.append((table, Truth.of(dataset.labels[query], shares)))
-        return folds
+            truths.append(Truth.of(dataset.labels[query], shares))
+        return list(zip(scale_folds(dataset, validation, self.scale, self.missing), truths, strict=True))
 
     def _table(
         self,
@@ -129,8 +124,7 @@ class SmoothLoss(TalliedLoss):
         return losses.reshape(self.n_validations, self.n_folds, -1).sum(axis=1, dtype=jnp.int32)
 
     def losses(self, tallies: Int[Array, "validations masks"]) -> Float[Array, "validations masks"]:
-        step = int(LOSS_STEP * WHOLE_LOSS)
-        return ((tallies + step // 2) // step).astype(jnp.float32) * LOSS_STEP
+        return as_loss(tallies)
 
 
 def _score_of(losses: Int[np.ndarray, " masks"]) -> Float[np.ndarray, " masks"]:

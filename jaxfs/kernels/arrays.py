@@ -26,6 +26,12 @@ def pad_to(array: Shaped[np.ndarray, "..."], *sizes: int, fill: float = 0) -> Sh
     return padded
 
 
+def as_loss(costs: Int[Array, "*shape"]) -> Float[Array, "*shape"]:
+    """Fixed-point costs, rounded to multiples of ``LOSS_STEP``."""
+    step = int(LOSS_STEP * 2**FIXED_POINT_BITS)
+    return ((costs + step // 2) // step).astype(np.float32) * LOSS_STEP
+
+
 def whole_weights(weights: Float[np.ndarray, " rows"]) -> Int[np.ndarray, " rows"]:
     """Weights as integers, whose sums do not depend on order.
 

@@ -1,0 +1,167 @@
+"""Scores of predicted classes, defined as in scikit-learn and averaged over folds.
+
+Rows are tallied as integers, so a score depends neither on its batch nor on the order of a device's sums.
+The same code runs on NumPy arrays, finishing in float64, and on JAX arrays inside a compiled search.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import Self
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from jaxfs.evaluators.scorer import Scorer
+from jaxfs.kernels.arrays import FIXED_POINT_BITS, LOSS_STEP, AnyArray, as_loss, whole_weights
+from jaxfs.kernels.tiling import tiles
+
+_ONE = 2**FIXED_POINT_BITS
+_BYTES_PER_CLASS = 128  # of the temporary arrays for one mask and fold
+
+
+class TallyScorer(Scorer):
+    """A score that follows from a few whole numbers a mask, which a device can count."""
+
+    @abstractmethod
+    def tally(self, predictions: Int[AnyArray, "masks folds queries"]) -> Int[AnyArray, "masks ..."]: ...
+
+    @abstractmethod
+    def finish(self, tallies: Int[AnyArray, "masks ..."]) -> Float[AnyArray, " masks"]:
+        """Turn tallies into scores."""
+
+    def scores(self, outputs: Int[np.ndarray, "masks folds queries"]) -> Float[np.ndarray, " masks"]:
+        return np.asarray(self.finish(self.tally(outputs)))
+
+    def losses(self, tallies: Int[Array, "masks ..."]) -> Float[Array, " masks"]:
+        """1 - score, in multiples of ``LOSS_STEP``."""
+        return jax.numpy.round((1 - self.finish(tallies)) / LOSS_STEP).astype(np.float32) * LOSS_STEP
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Accuracy(TallyScorer):
+    """Each wrong row costs a fixed share of the score, held in two integers to about float64's precision."""
+
+    costs: Int[np.ndarray, "2 folds queries"]
+
+    @classmethod
+    def build(
+        cls,
+        labels: Int[np.ndarray, "folds queries"],
+        weights: Float[np.ndarray, "folds queries"],
+        n_classes: int,
+    ) -> Self:
+        shares = weights / weights.sum(axis=1, keepdims=True) / len(weights)
+        fractions, wholes = np.modf(shares * _ONE)
+        return cls(
+            labels, np.stack([wholes, np.round(fractions * 2 ** _spare_bits(labels))]).astype(np.int32)
+        )
+
+    def tally(self, predictions: Int[AnyArray, "masks folds queries"]) -> Int[AnyArray, "masks 2"]:
+        wrong = (predictions != self.labels)[:, None]
+        return (wrong * self.costs).sum(axis=(2, 3), dtype=np.int32)
+
+    def finish(self, tallies: Int[AnyArray, "masks 2"]) -> Float[AnyArray, " masks"]:
+        # The costs' own rounding errors cancel against their total's, however many rows there are. Rounding
+        # drops what is left, so that half right is 0.5 and equal scores are equal.
+        (wholes, fractions), unit = self.costs.sum(axis=(1, 2)), 2 ** _spare_bits(self.labels)
+        return (1 - (tallies[:, 0] + tallies[:, 1] / unit) / (wholes + fractions / unit)).round(12)
+
+    def losses(self, tallies: Int[Array, "masks 2"]) -> Float[Array, " masks"]:
+        return as_loss(tallies[:, 0] + (tallies[:, 1] >> _spare_bits(self.labels)))
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class BalancedAccuracy(Accuracy):
+    """Accuracy with the classes of each fold given equal weight."""
+
+    @classmethod
+    def build(
+        cls,
+        labels: Int[np.ndarray, "folds queries"],
+        weights: Float[np.ndarray, "folds queries"],
+        n_classes: int,
+    ) -> Self:
+        totals = np.stack([np.bincount(*fold)[fold[0]] for fold in zip(labels, weights, strict=True)])
+        return super().build(labels, weights / np.where(weights > 0, totals, 1), n_classes)
+
+
+@dataclass(frozen=True)
+class ConfusionScorer(TallyScorer):
+    """A score of each class's weight of hits, of predictions and of true rows."""
+
+    weights: Int[np.ndarray, "folds queries"]
+    actual: Int[np.ndarray, "folds classes"]
+    n_classes: int = field(metadata={"static": True})
+
+    @classmethod
+    def build(
+        cls,
+        labels: Int[np.ndarray, "folds queries"],
+        weights: Float[np.ndarray, "folds queries"],
+        n_classes: int,
+    ) -> Self:
+        whole = np.stack([whole_weights(fold) for fold in weights])
+        actual = np.stack([np.bincount(*fold, n_classes) for fold in zip(labels, whole, strict=True)])
+        return cls(labels, whole, actual.astype(np.int32), n_classes)
+
+    def tally(
+        self, predictions: Int[AnyArray, "masks folds queries"]
+    ) -> Int[AnyArray, "masks 2 folds classes"]:
+        xp = predictions.__array_namespace__()
+        weights = (predictions[:, :, None] == xp.arange(self.n_classes)[:, None]) * self.weights[:, None]
+        hits = weights * (predictions == self.labels)[:, :, None]
+        return xp.stack([hits.sum(axis=3, dtype=np.int32), weights.sum(axis=3, dtype=np.int32)], axis=1)
+
+    def scores(self, outputs: Int[np.ndarray, "masks folds queries"]) -> Float[np.ndarray, " masks"]:
+        """Counts by index: ``tally`` suits a compiler, but NumPy would hold queries x classes cells a mask."""
+        (n_masks, n_folds, _), scores = outputs.shape, []
+        for tile in tiles(n_masks, _BYTES_PER_CLASS * n_folds * self.n_classes):
+            predictions = outputs[tile]
+            firsts = self.n_classes * np.arange(len(predictions) * n_folds).reshape(-1, n_folds, 1)
+            cells = 2 * (firsts + predictions) + (predictions == self.labels)
+            weights = np.broadcast_to(self.weights, cells.shape).ravel()
+            counts = np.bincount(cells.ravel(), weights, 2 * firsts.size * self.n_classes)
+            misses, hits = np.moveaxis(counts.reshape(-1, n_folds, self.n_classes, 2), 3, 0)
+            scores.append(self.finish(np.stack([hits, hits + misses], axis=1)))
+        return np.concatenate(scores)
+
+    def _shares(self, tallies: Int[AnyArray, "masks 2 folds classes"]) -> tuple[AnyArray, AnyArray, AnyArray]:
+        total = self.actual.sum(axis=1, keepdims=True)
+        return tallies[:, 0] / total, tallies[:, 1] / total, self.actual / total
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class MacroF1(ConfusionScorer):
+    """The mean F1 of the classes that are present or predicted."""
+
+    def finish(self, tallies: Int[AnyArray, "masks 2 folds classes"]) -> Float[AnyArray, " masks"]:
+        hits, predicted, actual = self._shares(tallies)
+        seen = predicted + actual > 0
+        f1 = 2 * hits / (predicted + actual + ~seen)
+        return _sum_in_order(_sum_in_order(f1) / seen.sum(axis=2)) / len(actual)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class MatthewsCorrelation(ConfusionScorer):
+    """The correlation of true and predicted classes; 0 if either is constant."""
+
+    def finish(self, tallies: Int[AnyArray, "masks 2 folds classes"]) -> Float[AnyArray, " masks"]:
+        hits, predicted, actual = self._shares(tallies)
+        covariance = _sum_in_order(hits - predicted * actual)
+        spread = _sum_in_order(predicted * (1 - predicted)) * _sum_in_order(actual * (1 - actual))
+        return _sum_in_order((spread > 0) * covariance / (spread + (spread <= 0)) ** 0.5) / len(actual)
+
+
+def _spare_bits(labels: Int[AnyArray, "folds queries"]) -> int:
+    """How many bits a row's number may have before the sum over all rows could overflow."""
+    return FIXED_POINT_BITS - labels.size.bit_length()
+
+
+def _sum_in_order(terms: Float[AnyArray, "*rest terms"]) -> Float[AnyArray, "*rest"]:
+    """Sum the last axis left to right; a compiler would choose the order by the size of the batch."""
+    return sum((terms[..., index] for index in range(1, terms.shape[-1])), terms[..., 0])
