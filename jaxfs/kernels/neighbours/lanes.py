@@ -16,7 +16,7 @@ from jaxfs.kernels.neighbours.table import Points, Table, group_by_class
 
 WORD = 32  # lanes in one word of a shortlist
 FEWEST_LANES = 64
-QUERY_MULTIPLE = 64
+_QUERY_MULTIPLE = 64
 
 
 class Lanes(NamedTuple):
@@ -46,9 +46,7 @@ def stack_in_lanes(tables: Sequence[Table]) -> Lanes:
     while (-(-sizes // depth)).sum(axis=1).max() > n_lanes:
         depth += 1
     depth = coarse(depth)
-    n_queries = QUERY_MULTIPLE * coarse(
-        -(-max(len(table.queries.high) for table in tables) // QUERY_MULTIPLE)
-    )
+    n_queries = count_padded_queries(tables)
 
     def deal(table: Table) -> tuple[object, ...]:
         rows, classes = group_by_class(table.class_sizes, depth)
@@ -65,6 +63,11 @@ def stack_in_lanes(tables: Sequence[Table]) -> Lanes:
 
     *stacked, whole, unit = jax.tree.map(lambda *each: np.stack(each), *map(deal, tables))
     return Lanes._make([*stacked, tables[0].kinds, whole, unit])
+
+
+def count_padded_queries(tables: Sequence[Table]) -> int:
+    most = max(len(table.queries.high) for table in tables)
+    return _QUERY_MULTIPLE * coarse(-(-most // _QUERY_MULTIPLE))
 
 
 def coarse(count: int) -> int:

@@ -16,7 +16,7 @@ from jaxtyping import Array, Bool, Float, Float32, Int
 
 from jaxfs.kernels.arrays import AnyArray, pad_to
 from jaxfs.kernels.devices import most_values
-from jaxfs.kernels.neighbours.lanes import QUERY_MULTIPLE, coarse
+from jaxfs.kernels.neighbours.lanes import coarse, count_padded_queries
 from jaxfs.kernels.neighbours.live_queue import LiveQueue
 from jaxfs.kernels.neighbours.smooth import ABSOLUTE_FLOOR, REACH, RELATIVE_FLOOR, WHOLE_LOSS, Truth
 from jaxfs.kernels.neighbours.table import Kind, Table, group_by_class
@@ -58,9 +58,7 @@ class SmoothDeviceKernel:
     def of(cls, folds: Sequence[tuple[Table, Truth]], k: int) -> Self:
         """Pad the folds to one shape, from a few sizes so that similar tables share a compilation."""
         n_lanes = coarse(max(int((-(-table.class_sizes // _DEPTH)).sum()) for table, _ in folds))
-        n_queries = QUERY_MULTIPLE * coarse(
-            -(-max(len(truth.labels) for _, truth in folds) // QUERY_MULTIPLE)
-        )
+        n_queries = count_padded_queries([table for table, _ in folds])
         nominal = np.append(folds[0][0].kinds == Kind.NOMINAL, False)
 
         def arrange(table: Table, truth: Truth) -> tuple[object, ...]:
