@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 from scipy import sparse
 
 from jaxfs.data.dataset import Dataset
-from jaxfs.evaluators.measures.preparation import to_unit_range
+from jaxfs.evaluators.measures.unit_range import to_unit_range
 from jaxfs.kernels.class_sums import BYTES_PER_CELL, ClassSums, pool, ratio
 from jaxfs.kernels.tiling import tiles
 

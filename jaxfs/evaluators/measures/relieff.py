@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxfs.data.dataset import Dataset
-from jaxfs.evaluators.measures.preparation import to_unit_range
+from jaxfs.evaluators.measures.unit_range import to_unit_range
 from jaxfs.kernels.relief import QUERIES_PER_TILE, ReliefRows, add_margins
 from jaxfs.kernels.threads import run_ranges
 from jaxfs.kernels.tiling import tiles

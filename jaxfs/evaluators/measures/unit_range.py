@@ -1,4 +1,4 @@
-"""What the measures and filters do to a table before they read it."""
+"""Frees a measure of its columns' units."""
 
 import numpy as np
 from jaxtyping import Float
