@@ -2,7 +2,7 @@
 
 import html
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 # MathJax would set a name such as $a$ as a formula in a notebook.
@@ -12,6 +12,12 @@ _MOST_NAMES = 200
 
 def printable(line: str) -> str:
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in line)
+
+
+def listed(names: Sequence[object], most: int = 8) -> str:
+    """The first few, quoted, and how many more there are."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + rest
 
 
 def with_error(score: float, error: float) -> str:

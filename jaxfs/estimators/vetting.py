@@ -11,6 +11,7 @@ from jaxtyping import Bool, Float, Int
 from jaxfs.data import screening
 from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.base import Objective
+from jaxfs.text import listed
 
 _MOST_NAMED = 10
 _FEWEST_DISTINCT = 8  # rows; a table with fewer holds categories, not copies
@@ -62,9 +63,8 @@ def vet(
     if not (usable | unusable["constant"]).all():
         first_copy = screening.first_copy_of(dataset, usable)
     distinct = np.flatnonzero(first_copy == np.arange(dataset.n_rows))
-    if not _FEWEST_DISTINCT <= len(distinct) < dataset.n_rows or screening.equal_by_chance(
-        dataset, distinct, usable
-    ):
+    has_copies = _FEWEST_DISTINCT <= len(distinct) < dataset.n_rows
+    if not has_copies or screening.equal_by_chance(dataset, distinct, usable):
         return Vetted(usable, dataset.weights, notices)
     merged = _merged_weights(dataset, first_copy, dataset.groups, sides)
     if n_copies := np.count_nonzero(_merged_weights(dataset, first_copy) == 0):
@@ -145,6 +145,4 @@ def _merged_weights(dataset: Dataset, *ids: Int[np.ndarray, " rows"] | None) -> 
 
 
 def _listed(names: Sequence[str], found: Bool[np.ndarray, " features"]) -> str:
-    indices = np.flatnonzero(found)
-    more = f" and {len(indices) - _MOST_NAMED:,} more" if len(indices) > _MOST_NAMED else ""
-    return ", ".join(repr(names[index]) for index in indices[:_MOST_NAMED]) + more
+    return listed([names[index] for index in np.flatnonzero(found).tolist()], _MOST_NAMED)

@@ -144,12 +144,10 @@ class GENESIS(GeneticSearch[GENESISPool]):
             stop = jnp.where(spin >= self.max_spin, Stop.STALLED.value, stop)
         if self.max_bias is not None:
             ones = proposal.genes.sum(axis=0)
-            biased = jnp.maximum(ones, self.population - ones).sum() > whole_part(
-                self.max_bias * proposal.genes.size
-            )
-            reporting = trials // self.report_interval > jnp.floor_divide(
-                state.standing.trials, self.report_interval
-            )
+            n_agreeing = jnp.maximum(ones, self.population - ones).sum()
+            biased = n_agreeing > whole_part(self.max_bias * proposal.genes.size)
+            n_reported = jnp.floor_divide(state.standing.trials, self.report_interval)
+            reporting = trials // self.report_interval > n_reported
             stop = jnp.where(biased & reporting, Stop.CONVERGED.value, stop)
         return GENESISPool(proposal.genes, fitness, worst, spin), stop
 

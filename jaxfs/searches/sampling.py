@@ -121,9 +121,8 @@ def _first_places(bits: Bool[Array, " items"]) -> tuple[Int[Array, " few"], Bool
     sizes, wanted = blocks.sum(axis=1, dtype=jnp.int32), jnp.arange(_FEW, dtype=jnp.int32)
     ends = sizes.cumsum()
     block = jnp.searchsorted(ends, wanted, side="right").clip(max=len(blocks) - 1)
-    within = (blocks[block].cumsum(axis=1, dtype=jnp.int32) <= (wanted - (ends - sizes)[block])[:, None]).sum(
-        axis=1, dtype=jnp.int32
-    )
+    nth = wanted - (ends - sizes)[block]
+    within = (blocks[block].cumsum(axis=1, dtype=jnp.int32) <= nth[:, None]).sum(axis=1, dtype=jnp.int32)
     return block * _BLOCK + within, wanted < ends[-1]
 
 

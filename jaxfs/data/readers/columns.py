@@ -13,7 +13,7 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from jaxfs.data.readers.layout import Row, as_columns
-from jaxfs.data.readers.names import find_column, heading_of, listed
+from jaxfs.data.readers.names import find_column, heading_of
 from jaxfs.data.readers.options import ReadOptions
 from jaxfs.data.readers.spelling import (
     DOUBTFUL,
@@ -25,6 +25,7 @@ from jaxfs.data.readers.spelling import (
     tidy,
 )
 from jaxfs.data.readers.transposing import transposed
+from jaxfs.text import listed
 
 _WITH_UNIT = re.compile(r"([$€£¥]?) ?([-+]?[\d.,]+)( ?[%€°]\w?| [^\d\s]{1,5}|)")
 _DATE = re.compile(r"(\d{1,4}([-/.])\d\d?\2\d{1,4}|\d\d?[ -]\w{3,9}[ -]\d{4}|\w{3,9} \d\d?, \d{4})([ T].*)?")
@@ -220,9 +221,8 @@ def _as_dates(
         return None
     if all(map(_DATE.fullmatch, given)):
         present = set(given)
-        if (
-            dates := _dates(pd.Index([t if t in present else None for t in texts]), name, day_first)
-        ) is not None:
+        cells = pd.Index([text if text in present else None for text in texts])
+        if (dates := _dates(cells, name, day_first)) is not None:
             return dates
     notices.append(
         f"Column {name!r} looks like dates, but is read as text. Write them all as 2024-01-31 to make them numbers."

@@ -14,12 +14,13 @@ from jaxfs.data.readers.arff import copy_attributes
 from jaxfs.data.readers.columns import without_totals
 from jaxfs.data.readers.delimited import read_cells
 from jaxfs.data.readers.frame import explained, find_format, parquet_damage
-from jaxfs.data.readers.names import find_column, listed
+from jaxfs.data.readers.names import find_column
 from jaxfs.data.readers.options import Column, ReadOptions
 from jaxfs.data.readers.source import open_bytes, open_text
 from jaxfs.data.readers.transposing import name_rows
 from jaxfs.data.readers.workbook import read_sheet
 from jaxfs.files import atomic_file
+from jaxfs.text import listed
 
 _SUFFIXES = {".csv": "text", ".tsv": "text", ".arff": "ARFF", ".parquet": "Parquet", ".xlsx": "Excel"}
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from jaxfs.data.readers.columns import Contents
 from jaxfs.data.readers.frame import read_contents
-from jaxfs.data.readers.names import listed
 from jaxfs.data.readers.options import ReadOptions
+from jaxfs.text import listed
 
 
 def read_labels(path: Path, ids: pd.Series, options: ReadOptions, notices: list[str]) -> Contents:

@@ -7,8 +7,10 @@ from numbers import Integral
 
 from jaxfs.data.readers.options import Column
 from jaxfs.data.readers.spelling import tidy
+from jaxfs.text import listed
 
 TARGET_NAMES = ("class", "label", "target")
+_ENDS = {"first": 0, "last": -1}
 
 
 def name_columns(header: Sequence[str]) -> list[str]:
@@ -35,9 +37,7 @@ def find_column(names: Sequence[str], column: Column, option: str) -> str:
             return column
         if len(alike := [name for name in names if fold(name) == fold(column)]) == 1:
             return alike[0]
-        column = {"first": 0, "last": -1}.get(
-            column, int(column) if re.fullmatch(r"-?\d+", column) else column
-        )
+        column = int(column) if re.fullmatch(r"-?\d+", column) else _ENDS.get(column, column)
     if isinstance(column, Integral) and -len(names) <= int(column) < len(names):
         return names[int(column)]
     close = difflib.get_close_matches(str(column), names, n=1) if isinstance(column, str) else []
@@ -49,8 +49,3 @@ def find_column(names: Sequence[str], column: Column, option: str) -> str:
 
 def fold(name: str) -> str:
     return re.sub(r"[\s_]+", "", tidy(name).casefold())
-
-
-def listed(names: Sequence[object], most: int = 8) -> str:
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + rest

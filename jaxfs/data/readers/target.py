@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import pandas as pd
 
 from jaxfs.data.readers.columns import Doubtful
-from jaxfs.data.readers.names import TARGET_NAMES, find_column, fold, listed
+from jaxfs.data.readers.names import TARGET_NAMES, find_column, fold
 from jaxfs.data.readers.options import Column
+from jaxfs.text import listed
 
 _CODE = re.compile("(?!YES)[A-Z]{2,5}")
 _FEW_GAPS = 0.05  # of the rows
@@ -75,9 +76,8 @@ def repeats_of(
     heading, stem = headings.get(name), _stem(name)
     for other in frame.columns.drop(name).tolist():
         if heading and headings.get(other) == heading:
-            if (given is None or fold(str(given)) == fold(heading)) and not _is_copy(
-                frame[name], frame[other]
-            ):
+            chosen_by_heading = given is None or fold(str(given)) == fold(heading)
+            if chosen_by_heading and not _is_copy(frame[name], frame[other]):
                 raise ValueError(
                     f"Two columns are called {heading!r}, and their values differ. Rename one, or pass {role}= "
                     "with the position of the one that you mean."

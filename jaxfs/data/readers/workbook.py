@@ -7,10 +7,11 @@ import pandas as pd
 
 from jaxfs.data.readers.columns import Contents, type_columns
 from jaxfs.data.readers.layout import SAMPLE_ROWS, Row, split_header
-from jaxfs.data.readers.names import listed, name_columns
+from jaxfs.data.readers.names import name_columns
 from jaxfs.data.readers.options import ReadOptions
 from jaxfs.data.readers.spelling import find_decimal
 from jaxfs.options import check_choice
+from jaxfs.text import listed
 
 
 def read_workbook(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> Contents:

@@ -53,9 +53,8 @@ def settle(
 
     def visit_some(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         start, predictions = carry
-        case = jnp.searchsorted(ends, start + visits, side="right", method="scan_unrolled").clip(
-            max=len(ends) - 1
-        )
+        case = jnp.searchsorted(ends, start + visits, side="right", method="scan_unrolled")
+        case = case.clip(max=len(ends) - 1)
         # A query whose visits do not all fit waits for the next round.
         due = (start + visits < ends[-1]) & (ends[case] <= start + n_visits)
         nth = start + visits - (ends[case] - counts[case])
