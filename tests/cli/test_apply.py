@@ -20,7 +20,6 @@ def result():
 
 @pytest.fixture(autouse=True)
 def folder(result, tmp_path, monkeypatch):
-    monkeypatch.setattr(cli, "_keep_compiled_code", lambda: None)
     monkeypatch.chdir(tmp_path)
     result.save("result.json")
 

@@ -11,11 +11,6 @@ QUICK = ["--search=forward", "--evaluator=knn", "--seed=0"]
 SELECTOR = jaxfs.FeatureSelector("forward", "knn")
 
 
-@pytest.fixture(autouse=True)
-def no_cache(monkeypatch):
-    monkeypatch.setattr(cli, "_keep_compiled_code", lambda: None)
-
-
 @pytest.fixture
 def table():
     rng = np.random.default_rng(0)

@@ -14,11 +14,6 @@ from jaxfs.cli import main as cli
 QUICK = ["--search=chc", "--evaluator=edt", "--trials=100", "--seed=0"]
 
 
-@pytest.fixture(autouse=True)
-def no_cache(monkeypatch):
-    monkeypatch.setattr(cli, "_keep_compiled_code", lambda: None)
-
-
 @pytest.fixture
 def cells(tmp_path):
     rng = np.random.default_rng(0)

@@ -34,7 +34,6 @@ sys.exit(status)
 def private_environment(monkeypatch, tmp_path):
     monkeypatch.setenv("JAX_ENABLE_PREEMPTION_SERVICE", "false")
     monkeypatch.delenv("JAXFS_MEMORY", raising=False)
-    monkeypatch.setattr("jaxfs.cli.main._keep_compiled_code", lambda: None)
 
 
 @pytest.fixture

@@ -80,7 +80,6 @@ def test_mismatched_labels_are_refused(labels, message, tmp_path):
 
 
 def test_the_command_line_takes_both_options(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(cli, "_keep_compiled_code", lambda: None)
     monkeypatch.chdir(tmp_path)
     CASES.T.to_csv("genes.csv")
     command = ["rank", "genes.csv", "--transpose", "--labels=labels.csv", "--measure=t_test", "--json"]

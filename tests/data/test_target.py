@@ -65,8 +65,7 @@ def test_a_word_that_is_not_missing_stays_in_features_but_not_among_numbers(tmp_
     np.testing.assert_array_equal(X["size"], [1.5, np.nan, 2.5, 3.5])
 
 
-def test_the_command_names_its_own_option(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(cli, "_keep_compiled_code", lambda: None)
+def test_the_command_names_its_own_option(tmp_path, capsys):
     (path := tmp_path / "t.csv").write_text("size,class\n1,null\n2,effect\n3,null\n4,effect\n")
     assert cli.main(["rank", str(path)]) == 2
     assert "--not-missing 'null'" in capsys.readouterr().err

@@ -243,9 +243,7 @@ for _ in sys.stdin:
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks after importing JAX")
-def test_a_command_killed_at_random_moments_gives_the_uninterrupted_result(
-    tmp_path, path, capsys, monkeypatch
-):
+def test_a_command_killed_at_random_moments_gives_the_uninterrupted_result(tmp_path, path, capsys):
     def stamp():
         return path.stat().st_mtime_ns if path.exists() else None
 
@@ -279,7 +277,6 @@ def test_a_command_killed_at_random_moments_gives_the_uninterrupted_result(
         _, output, ending = victims.communicate("\n")[0].splitlines()
     assert ending == "ended 0"
     resumed = json.loads(output)
-    monkeypatch.setattr(cli, "_keep_compiled_code", lambda: None)
     assert cli.main([*command, f"--seed={resumed['seed']}"]) == 0
     assert resumed == json.loads(capsys.readouterr().out)
     assert resumed["assessment"]

@@ -65,8 +65,7 @@ def test_the_impossible_is_refused_before_any_work(options, message, monkeypatch
         selected(evaluator="consistency", **options)
 
 
-def test_from_the_command_line(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(cli, "_keep_compiled_code", lambda: None)
+def test_from_the_command_line(tmp_path, capsys):
     X.assign(label=y).to_csv(tmp_path / "table.csv", index=False)
     options = "--search forward --exclude e --feature-group b d --cost a=9 --cost c=2.5 --max-cost 3 --min-features 3"
     assert cli.main(["select", str(tmp_path / "table.csv"), "--json", *options.split()]) == 0

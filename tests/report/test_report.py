@@ -156,7 +156,6 @@ assert "matplotlib.pyplot" not in sys.modules
 
 @pytest.fixture
 def run(table, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(cli, "_keep_compiled_code", lambda: None)
     monkeypatch.chdir(tmp_path)
 
     def run(command, *options, file="table.csv"):
