@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from pandas.api import types
 from scipy import sparse
 from sklearn.utils import check_array
@@ -53,14 +53,15 @@ class Schema:
     @classmethod
     def of(cls, frame: pd.DataFrame) -> Self:
         """Read the kinds off the dtypes: categories, text and booleans are nominal."""
-        levels = [
-            None if _is_plain(dtype) else _levels(frame.iloc[:, index])
-            for index, dtype in enumerate(frame.dtypes)
-        ]
-        for name, each in zip(frame.columns, levels, strict=True):
-            if each is not None:
-                check_levels(name, len(each))
-        return cls(tuple(map(str, frame.columns)), tuple(levels), _timed_columns(frame))
+        names = frame.columns.tolist()
+        levels: list[pd.Index | None] = [None] * len(names)
+        timed = [False] * len(names)
+        for index in np.flatnonzero(~_plain_columns(frame)).tolist():
+            column = frame.iloc[:, index]
+            levels[index], timed[index] = (found := _levels(column)), _is_timed(column)
+            if found is not None:
+                check_levels(names[index], len(found))
+        return cls(tuple(map(str, names)), tuple(levels), tuple(timed))
 
     @property
     def n_levels(self) -> Int[np.ndarray, " features"]:
@@ -77,19 +78,19 @@ class Schema:
 
     def encode(self, frame: pd.DataFrame) -> Float[np.ndarray, "rows features"]:
         """Encode a frame of these columns. A level that the schema lacks gets the code ``n_levels``."""
-        for name, was, now in zip(self.names, self.timed, _timed_columns(frame), strict=True):
-            if was != now and frame.iloc[:, self.names.index(name)].notna().any():
-                raise ValueError(
-                    f"Column {name!r} must {'' if was else 'not '}hold dates or durations, as in fit."
-                )
-        plain = np.array([_is_plain(dtype) for dtype in frame.dtypes]) & (self.n_levels == 0)
+        plain = _plain_columns(frame) & (self.n_levels == 0) & ~np.array(self.timed)
         if plain.all():
             values = frame.to_numpy(np.float64)
         else:
             values = np.empty(frame.shape)
             values[:, plain] = frame.iloc[:, plain].to_numpy(np.float64)
-            for index in np.flatnonzero(~plain):
+            for index in np.flatnonzero(~plain).tolist():
                 column, levels = frame.iloc[:, index], self.levels[index]
+                if (was := self.timed[index]) != _is_timed(column) and column.notna().any():
+                    raise ValueError(
+                        f"Column {self.names[index]!r} must {'' if was else 'not '}hold dates or durations, "
+                        "as in fit."
+                    )
                 values[:, index] = _numbers(column) if levels is None else _codes(column, levels)
         if (infinite := np.isinf(values)).any():
             row, index = np.argwhere(infinite)[0]
@@ -100,23 +101,18 @@ class Schema:
         return values
 
 
-def _is_plain(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+def _plain_columns(frame: pd.DataFrame) -> Bool[np.ndarray, " features"]:
+    """Those that hold NumPy's own numbers, and so need no look at their cells."""
+    return np.array([isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in frame.dtypes.tolist()])
 
 
 def _is_timed(column: pd.Series) -> bool:
     return column.dtype.kind in "mM" or types.infer_dtype(column) in _DATE_OBJECTS | _DURATION_OBJECTS
 
 
-def _timed_columns(frame: pd.DataFrame) -> tuple[bool, ...]:
-    return tuple(
-        not _is_plain(dtype) and _is_timed(frame.iloc[:, index]) for index, dtype in enumerate(frame.dtypes)
-    )
-
-
 def _levels(column: pd.Series) -> pd.Index | None:
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.cat.categories
+        return column.dtype.categories
     if column.dtype.kind in "iufc" or types.infer_dtype(column) in _NUMBER_OBJECTS or _is_timed(column):
         return None
     if column.dtype == object and types.infer_dtype(column).startswith("mixed"):
@@ -137,6 +133,8 @@ def _hashable(column: pd.Series) -> pd.Series:
 
 
 def _codes(column: pd.Series, levels: pd.Index) -> Float[np.ndarray, " rows"]:
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.categories is levels:
+        return np.where(column.array.codes < 0, np.nan, column.array.codes)
     codes = levels.astype(object).get_indexer(_hashable(column).astype(object))
     if (
         (codes < 0).all()

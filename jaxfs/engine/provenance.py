@@ -81,13 +81,15 @@ def digest(arrays: Iterable[np.ndarray]) -> str:
 
 def plain(value: Any, depth: int = 0) -> Any:
     """The value as strict JSON can hold it. An object becomes its class and options, and a function its name."""
+    if value is None or type(value) is str:  # first, since a wide table has them by the thousand
+        return value
     inner = partial(plain, depth=depth + 1)
     if isinstance(value, np.ndarray | np.generic | jax.Array | pd.Index):
         fits = value.dtype.kind in "biu" or (value.dtype.kind == "f" and np.isfinite(value).all())
         return value.tolist() if fits else plain(value.tolist(), depth)
     if isinstance(value, float):
         return value if math.isfinite(value) else None if math.isnan(value) else str(value)
-    if value is None or isinstance(value, int | str):
+    if isinstance(value, int | str):
         return value
     if inspect.isclass(value) or inspect.isroutine(value):
         return getattr(value, "__qualname__", value.__name__)

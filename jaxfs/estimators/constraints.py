@@ -29,7 +29,9 @@ def make_space(selector: Any, names: Sequence[str]) -> Space:
 
 def feature_indices(option: str, features: Any, names: Sequence[str]) -> list[int]:
     """The columns meant by a name, an index or a list of either."""
-    listed = [] if features is None else features if _is_listing(features) else [features]
+    if features is None:
+        return []
+    listed = features if _is_listing(features) else [features]
     return [index for indices in _each_index(option, listed, names) for index in indices]
 
 
