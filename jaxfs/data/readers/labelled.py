@@ -121,6 +121,7 @@ def read_labelled(
         del frame[name]
     if y.dtype.kind == "f" and (y.abs() < 2**53).all() and (y % 1 == 0).all():
         y = y.astype("int64")
+    frame = frame.copy()  # joins the parser's separate columns, over which pandas would loop in Python
     _tidy_features(frame, kept, aside, is_arff, notices)
     if frame.shape[1] == 0:
         raise ValueError(" ".join([f"{Path(path).name} has no features beside {target!r}.", *notices]))
@@ -131,9 +132,9 @@ def _tidy_features(
     frame: pd.DataFrame, kept: set[str], aside: dict[str, str], is_arff: bool, notices: list[str]
 ) -> None:
     """Drop the columns that are no features, and turn dates into numbers."""
-    for name, dtype in frame.dtypes.items():
+    for name, dtype, n_known in zip(frame.columns.tolist(), frame.dtypes, frame.count(), strict=True):
         if name not in kept and (
-            reason := aside.get(name) or (not is_arff and _reason_to_set_aside(frame[name]))
+            reason := aside.get(name) or (not is_arff and _reason_to_set_aside(frame, name, dtype, n_known))
         ):
             notices.append(f"Set aside column {name!r}, which {reason}.")
             del frame[name]
@@ -143,28 +144,28 @@ def _tidy_features(
             frame[name] = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D")
 
 
-def _reason_to_set_aside(column: pd.Series) -> str | None:
-    n_known = column.count()
+def _reason_to_set_aside(frame: pd.DataFrame, name: str, dtype: Any, n_known: int) -> str | None:
+    """Fetches the column only if its dtype or name calls for it, since a wide table has thousands."""
     if n_known == 0:
         return "is empty"
-    if column.dtype == "category":
-        n_levels = column.nunique()
+    if isinstance(dtype, pd.CategoricalDtype):
+        n_levels = frame[name].nunique()
         if n_levels == n_known >= _MANY_LEVELS // 2 or (n_levels > _MANY_LEVELS and 2 * n_levels > n_known):
             return f"holds row names or free text ({n_levels:,} different values in {n_known:,})"
-    elif column.dtype.kind in "iuf" and n_known >= _MANY_LEVELS // 2:
+    elif dtype.kind in "iuf" and n_known >= _MANY_LEVELS // 2:
         # A nameless column may be a measurement, unless it counts up.
-        counts_up = column.name == "x0" and column.is_monotonic_increasing
+        counts_up = name == "x0" and frame[name].is_monotonic_increasing
         if (
-            (counts_up or ROW_NUMBER_NAME.fullmatch(column.name))
-            and (column % 1 == 0).all()
-            and column.is_unique
+            (counts_up or ROW_NUMBER_NAME.fullmatch(name))
+            and (frame[name] % 1 == 0).all()
+            and frame[name].is_unique
         ):
             return "numbers the rows"
     return None
 
 
 def _summarise(X: pd.DataFrame, y: pd.Series) -> str:
-    n_nominal = sum(dtype == "category" for dtype in X.dtypes)
+    n_nominal = sum(isinstance(dtype, pd.CategoricalDtype) for dtype in X.dtypes)
     n_missing = int(np.count_nonzero(X.isna()))
     return (
         f"Read {_counted(len(X), 'row', 'rows')} and {_counted(X.shape[1], 'feature', 'features')} "
