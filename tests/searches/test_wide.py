@@ -61,6 +61,19 @@ def test_the_cache_tells_wide_masks_apart_by_any_bit():
     assert objective.n_scored == 2 * 2001
 
 
+@pytest.mark.parametrize("n_features", [1024, 1025, 5000])
+def test_the_cache_scores_each_distinct_mask_once_whether_sparse_or_dense(n_features):
+    rng = np.random.default_rng(n_features)
+    sizes = np.r_[0:30, 0:30, n_features // 2, n_features]
+    masks = rng.permuted(np.arange(n_features) < sizes[:, None], axis=1)
+    masks = np.vstack([masks, masks ^ (np.arange(n_features) == n_features - 1), np.roll(masks, 64, axis=1)])
+    objective = CountingObjective(rng.integers(2**30, size=n_features).astype(float))
+    cache = ScoreCache(objective)
+    for batch in [*np.array_split(masks, 7), np.asfortranarray(rng.permutation(masks)), masks[:0]]:
+        np.testing.assert_array_equal(cache.score(batch), batch @ objective.weights)
+    assert objective.n_scored == len({mask.tobytes() for mask in masks})
+
+
 def test_best_first_does_not_build_each_child_that_ties_with_its_answer(monkeypatch):
     built, build = [], Flips.one
     monkeypatch.setattr(Flips, "one", lambda flips, row: built.append(row) or build(flips, row))
