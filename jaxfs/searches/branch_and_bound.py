@@ -2,10 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from itertools import islice
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
 
 from jaxfs.searches.candidates import Flips, from_numbers, to_number
 from jaxfs.searches.space import Space
@@ -21,7 +21,7 @@ class _Node(NamedTuple):
 
     number: int
     loss: float
-    optional: Int[np.ndarray, " optional"]
+    optional: list[int]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -51,27 +51,32 @@ class BranchAndBound(StepwiseSearch):
         if self.start is not None:
             yield from walk.begin()
         full = np.ones(n_genes, bool)
-        root = _Node(to_number(full), (yield from walk.score_one(full)), np.arange(n_genes))
+        root = _Node(to_number(full), (yield from walk.score_one(full)), list(range(n_genes)))
         _consider(walk, root)
         stack = [root]
         while nodes := _pop_promising(walk, stack):
             parents = from_numbers([node.number for node in nodes], n_genes)
-            removals = Flips.of(list(parents), [node.optional for node in nodes])
-            losses = yield from walk.score(removals)
-            for index in reversed(range(len(nodes))):  # so that the deepest node's children end on top
-                for child in _children(nodes[index], losses[removals.parent_of == index]):
+            losses = yield from walk.score(Flips.of(list(parents), [node.optional for node in nodes]))
+            told = iter(losses.tolist())
+            families = [(node, list(islice(told, len(node.optional)))) for node in nodes]
+            for node, own in reversed(families):  # so that the deepest node's children end on top
+                for child in _children(node, own, walk.loss):
                     _consider(walk, child)
                     stack.append(child)
             walk.end_step()
 
 
-def _children(node: _Node, losses: Float[np.ndarray, " optional"]) -> list[_Node]:
-    """Split a node so that its most harmful removal heads the largest branch, the likeliest to be pruned."""
-    order = np.argsort(-losses, kind="stable")
-    genes, losses = node.optional[order], losses[order]
+def _children(node: _Node, losses: list[float], bound: float) -> list[_Node]:
+    """Split a node so that its most harmful removal heads the largest branch, the likeliest to be pruned.
+
+    Branches that are already worse than the bound are left out.
+    """
+    order = sorted(range(len(losses)), key=losses.__getitem__, reverse=True)
+    genes = [node.optional[index] for index in order]
     return [
-        _Node(node.number ^ 1 << int(gene), float(losses[place]), genes[place + 1 :])
-        for place, gene in enumerate(genes)
+        _Node(node.number ^ 1 << genes[place], losses[index], genes[place + 1 :])
+        for place, index in enumerate(order)
+        if losses[index] <= bound
     ]
 
 
@@ -87,12 +92,12 @@ def _pop_promising(walk: Walk, stack: list[_Node]) -> list[_Node]:
             continue
         # On a tied loss, the most that the branch can offer is to drop its highest optional genes.
         if node.loss == best[0]:
-            dropped = sum(1 << int(gene) for gene in np.sort(node.optional)[least - size :])
+            dropped = sum(1 << gene for gene in sorted(node.optional)[least - size :])
             if (node.loss, least, node.number - dropped) >= best:
                 continue
         if least == walk.space.max_genes == size - len(node.optional):
             # Only one subset is left in this branch, so go straight to it.
-            skipped = sum(1 << int(gene) for gene in node.optional[1:])
+            skipped = sum(1 << gene for gene in node.optional[1:])
             node = _Node(node.number - skipped, node.loss, node.optional[:1])
         nodes.append(node)
         room -= len(node.optional)
@@ -111,6 +116,8 @@ def _consider(walk: Walk, node: _Node) -> None:
     size = node.number.bit_count()
     if size > walk.space.max_genes or node.loss > walk.loss or node.loss == math.inf:
         return
+    if walk.answer is not None and node.loss == walk.loss and size > np.count_nonzero(walk.answer):
+        return  # most ties end here, before the answer's number is worked out
     if (node.loss, size, node.number) < _rank_of_answer(walk):
         genes = from_numbers([node.number], walk.space.n_genes)[0]
         if walk.space.holds(genes):

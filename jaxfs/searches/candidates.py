@@ -28,7 +28,7 @@ class Flips:
     flipped: Int[np.ndarray, " candidates"]
 
     @classmethod
-    def of(cls, parents: Sequence[Genes], flips: Sequence[Int[np.ndarray, " _"]]) -> Self:
+    def of(cls, parents: Sequence[Genes], flips: Sequence[Int[np.ndarray, " _"] | list[int]]) -> Self:
         """Each parent's flips, in the order given."""
         parent_of = np.repeat(np.arange(len(parents)), [len(each) for each in flips])
         return cls(np.stack(parents), parent_of, np.concatenate(flips))
