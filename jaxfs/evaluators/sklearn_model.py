@@ -1,6 +1,7 @@
 """Any scikit-learn classifier as an evaluator, fitted once for each mask and fold."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import chain, pairwise
 from numbers import Number
 from typing import Any
@@ -8,18 +9,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
-from joblib.parallel import get_active_backend
+from joblib import cpu_count
+from joblib.parallel import LokyBackend, get_active_backend
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import ThreadpoolController
 
 from jaxfs.evaluators.base import Evaluator, Objective, Task
+from jaxfs.evaluators.head_start import HeadStart
 from jaxfs.evaluators.sklearn_trial import Trial, accuracy, check_takes_weights, score_fits, weight_argument
 from jaxfs.options import check_choice
 
 _SEED = 0
 _NAME_NO_COLUMNS = "class_weight", "cv", "random_state", "transform_input"
 _TASKS_PER_WORKER = 4  # evens out fits of unequal cost
+_head_start = HeadStart()  # one for the process, as joblib's workers are
 
 
 class SklearnModel(Evaluator):
@@ -83,6 +88,10 @@ class _SklearnObjective(Objective):
             )
         return np.array([known[key] for key in keys], np.float64)
 
+    @cached_property
+    def _native_threads(self) -> ThreadpoolController:
+        return ThreadpoolController()
+
     def _fit_all(self, masks: Bool[np.ndarray, "masks features"], trial: Trial) -> list[float]:
         table, n_folds, used = self._table, len(trial.validation.folds), masks.any(axis=0)
         n_workers = _count_workers(self._n_jobs)  # a cluster may have grown
@@ -90,16 +99,25 @@ class _SklearnObjective(Objective):
             table, masks = table.iloc[:, used], masks[:, used]
         packed = [key for key in _packed(masks) for _ in range(n_folds)]
         folds = list(range(n_folds)) * len(masks)
+
+        def fit_here(fits: slice) -> list[float]:
+            return score_fits(table, trial, packed[fits], folds[fits])
+
+        scores: list[float] = []
         if n_workers == 1 or len(packed) == 1:
-            scores = score_fits(table, trial, packed, folds)
-        else:
-            ends = np.unique(np.linspace(0, len(packed), _TASKS_PER_WORKER * n_workers + 1).astype(int))
+            scores = fit_here(slice(None))
+        elif isinstance(get_active_backend()[0], LokyBackend) and not _head_start.is_over:
+            # With a worker's share of the threads, a fit rounds here as it would there.
+            with self._native_threads.limit(limits=max(1, cpu_count() // n_workers)):
+                scores = _head_start.run(fit_here, len(packed), n_workers)
+        if len(scores) < len(packed):
+            ends = np.linspace(len(scores), len(packed), _TASKS_PER_WORKER * n_workers + 1).astype(int)
             # The number of workers stays the same for any batch, because joblib restarts its pool on a change.
             parts = Parallel(self._n_jobs, batch_size=1)(
                 delayed(score_fits)(table, trial, packed[start:stop], folds[start:stop])
-                for start, stop in pairwise(ends)
+                for start, stop in pairwise(np.unique(ends))
             )
-            scores = list(chain.from_iterable(parts))
+            scores += chain.from_iterable(parts)
         return np.reshape(scores, (-1, n_folds)).mean(axis=1).tolist()
 
 

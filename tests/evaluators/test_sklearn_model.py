@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
+from jaxfs.evaluators import sklearn_model
 from jaxfs.evaluators.sklearn_model import SklearnModel
 from tests.evaluators.wrapper_cases import bind, mixed_table
 
@@ -52,8 +54,12 @@ def test_equals_cross_val_score(scoring):
     np.testing.assert_array_equal(score(GaussianNB(), scoring=scoring), expected)
 
 
-def test_workers_give_the_same_scores():
-    np.testing.assert_array_equal(score(GaussianNB(), n_threads=2), score(GaussianNB()))
+@pytest.mark.parametrize("n_alone", [0, 2, None])
+def test_workers_give_the_same_scores_wherever_they_take_over(monkeypatch, n_alone):
+    head_start = SimpleNamespace(is_over=False, run=lambda work, *_: work(slice(n_alone)))
+    monkeypatch.setattr(sklearn_model, "_head_start", head_start)
+    shared, alone = (score(GaussianNB(), scoring="neg_log_loss", n_threads=count) for count in (2, 1))
+    np.testing.assert_array_equal(shared, alone)
 
 
 def test_the_area_of_many_classes_is_one_against_the_rest():
