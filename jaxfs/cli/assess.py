@@ -23,7 +23,7 @@ def add_commands(commands: Any) -> None:
         help="estimate how a selection does on new rows",
         epilog="example: jaxfs assess cells.csv --target diagnosis --model RandomForestClassifier",
     )
-    assess.set_defaults(run=_assess)
+    assess.set_defaults(run=_assess, library="jaxfs.analysis.nested")
     assess.add_argument(
         "--random-subsets", type=int, default=10, metavar="N", help="how many to score beside the selection"
     )
@@ -32,7 +32,7 @@ def add_commands(commands: Any) -> None:
         help="assess several methods on the same folds",
         epilog="example: jaxfs compare cells.csv --target diagnosis --method auto --method best_first:cfs",
     )
-    compare.set_defaults(run=_compare)
+    compare.set_defaults(run=_compare, library="jaxfs.analysis.nested")
     compare.add_argument(
         "--method",
         action="append",

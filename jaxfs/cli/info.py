@@ -11,7 +11,7 @@ def add_commands(commands: Any) -> None:
     parser = commands.add_parser("info", help="show the devices, processes, memory budget and versions")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_resource_options(parser)
-    parser.set_defaults(run=_info)
+    parser.set_defaults(run=_info, library="jaxfs.kernels.neighbours.device")
 
 
 def _info(options: argparse.Namespace) -> int:

@@ -5,6 +5,7 @@ import atexit
 import contextlib
 import difflib
 import gc
+import importlib
 import os
 import re
 import sys
@@ -65,10 +66,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = parser.parse_args(arguments)
         _keep_compiled_code()
-        if arguments is None:
-            _collect_less_garbage()
         with resources(options), warnings.catch_warnings():
             _settle_paths(options)
+            if arguments is None:  # the process is ours
+                _import_for_good(options.library)
             warnings.showwarning = lambda message, *_, **__: notify(f"warning: {message}")
             return options.run(options)
     except (ValueError, OSError, MemoryError) as error:
@@ -101,8 +102,12 @@ def _settle_paths(options: argparse.Namespace) -> None:
         notify(f"Resuming from {options.checkpoint}, if it is this run's.")
 
 
-def _collect_less_garbage() -> None:
+def _import_for_good(library: str) -> None:
     """Importing makes objects by the million, and searching them for cycles takes a good part of a small job."""
+    gc.disable()
+    importlib.import_module(library)
+    gc.freeze()
+    gc.enable()
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
 

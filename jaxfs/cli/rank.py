@@ -24,7 +24,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--jobs", type=int, metavar="N", help="threads (default: every core)")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_resource_options(parser, distributed=False)
-    parser.set_defaults(run=_rank)
+    parser.set_defaults(run=_rank, library="jaxfs.estimators.score_features")
 
 
 def _rank(options: argparse.Namespace) -> int:

@@ -30,6 +30,7 @@ def add_commands(commands: Any) -> None:
     select.set_defaults(run=lambda options: _select(options, read))
     demo = commands.add_parser("demo", help="select on a data set that scikit-learn ships")
     for parser in select, demo:
+        parser.set_defaults(library="jaxfs.analysis.final_model")
         parser.add_argument("--json", action="store_true", help="print one JSON object")
         add_out_option(parser)
         parser.add_argument(
