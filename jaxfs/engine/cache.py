@@ -1,16 +1,16 @@
 """Remembers the scores of masks seen before."""
 
-import hashlib
 from collections import defaultdict
+from functools import lru_cache
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+import pandas as pd
+from jaxtyping import Bool, Float, UInt8, UInt64
 
 from jaxfs.evaluators.base import Objective
 from jaxfs.kernels.tiling import BATCH, how_many_fit
 
-_LONGEST_KEY = 128  # bytes
-_MOST_WORDS = _LONGEST_KEY // (8 + 4)  # that a key can list, each as its 64 bits and its place
+_LONGEST_KEY = 128  # bytes; a wider mask is known by a 128-bit hash
 _BYTES_PER_ENTRY = 128  # Python's overhead on a key, a float and their slot
 
 
@@ -37,24 +37,26 @@ class ScoreCache:
 
 
 def _keys(masks: Bool[np.ndarray, "masks features"]) -> list[bytes]:
-    """A narrow mask's bits. A wide one's words that are not 0, or its SHA-256 if those are many."""
     packed = np.packbits(masks, axis=1)
-    if packed.shape[1] <= _LONGEST_KEY:
-        return _as_bytes(packed)
-    words = np.zeros((len(masks), -(-packed.shape[1] // 8)), np.uint64)
-    words.view(np.uint8)[:, : packed.shape[1]] = packed
-    used = words != 0
-    counts = np.count_nonzero(used, axis=1)
-    crowded = counts > _MOST_WORDS
-    used[crowded], counts[crowded] = False, 0
-    found, slots = np.flatnonzero(used), np.arange(_MOST_WORDS) < counts[:, None]
-    places, bits = np.zeros(slots.shape, np.uint32), np.zeros(slots.shape, np.uint64)
-    places[slots], bits[slots] = found % words.shape[1], words.ravel()[found]
-    keys = _as_bytes(np.hstack([places.view(np.uint8), bits.view(np.uint8)]))
-    for row in np.flatnonzero(crowded).tolist():
-        keys[row] = hashlib.sha256(words[row]).digest()
-    return keys
-
-
-def _as_bytes(rows: Int[np.ndarray, "rows bytes"]) -> list[bytes]:
+    rows = _hashes(packed).view(np.uint8) if packed.shape[1] > _LONGEST_KEY and len(masks) else packed
     return np.ascontiguousarray(rows).view(f"V{rows.shape[1]}").ravel().tolist()
+
+
+def _hashes(packed: UInt8[np.ndarray, "masks bytes"]) -> UInt64[np.ndarray, "masks 2"]:
+    """Sums a hash of each word and its place. Only the words that differ from the first mask's are hashed."""
+    n_masks, n_words = len(packed), -(-packed.shape[1] // 8)
+    words = np.zeros((n_masks, n_words), np.uint64)
+    words.view(np.uint8)[:, : packed.shape[1]] = packed
+    changed = np.flatnonzero(words != words[0])
+    places, edges = changed % n_words, np.searchsorted(changed, np.arange(n_masks + 1) * n_words)
+    hashes = np.empty((n_masks, 2), np.uint64)
+    for half, salts in enumerate(_salts(n_words)):
+        firsts = pd.util.hash_array(words[0] + salts)
+        changes = pd.util.hash_array(words.take(changed) + salts[places]) - firsts[places]
+        hashes[:, half] = firsts.sum() + np.diff(np.append(np.uint64(0), changes.cumsum())[edges])
+    return hashes
+
+
+@lru_cache(1)
+def _salts(n_words: int) -> UInt64[np.ndarray, "2 words"]:
+    return np.random.default_rng(0).integers(2**64, size=(2, n_words), dtype=np.uint64)
