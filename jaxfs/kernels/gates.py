@@ -1,19 +1,19 @@
 """A relaxed mask, trained by gradient so that each row's soft neighbours share its class.
 
 The loss is that of neighbourhood component feature selection (Yang, Wang and Zuo, 2012), with an L1 penalty.
+A step is written for NumPy and JAX alike, since NumPy trains on most tables before JAX would have compiled.
 """
 
-from functools import partial
-from typing import NamedTuple
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
-from jaxfs.kernels.arrays import AnyArray, pad_to
+from jaxfs.kernels.arrays import AnyArray
 from jaxfs.kernels.compiling import jit_recent
 
 STEPS = 150
@@ -22,9 +22,10 @@ START = 4.0  # over the root of the number of features, as distances spread by t
 RATE = 0.07  # of the starting gate
 PENALTY = 0.07  # over the root of the number of rows, as the gradient's noise falls by that root
 _SLACK = 0.1  # inside the logarithm, so that a mislabelled row cannot dominate
-_FAR = 1e9
-
-_product = partial(jnp.matmul, precision=lax.Precision.HIGHEST)
+_MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.9, 0.999, 1e-8  # Adam's (Kingma and Ba, 2015)
+_FAR = np.float32(1e9)
+_FAINTEST = -30.0  # a vote's least logarithm, which keeps products clear of slow subnormal numbers
+_MOST_HOST_CELLS = 2**22  # of one step's keys; more take a CPU seconds, and are worth an accelerator
 
 
 class Embedding(NamedTuple):
@@ -40,65 +41,76 @@ class Embedding(NamedTuple):
     weights: Float[AnyArray, " rows"]
     blocks: Int[AnyArray, " rows"]
 
+    def take(self, rows: Int[AnyArray, " taken"]) -> "Embedding":
+        points = self.points.take(rows, axis=0)
+        return Embedding(points, self.feature_of, self.labels[rows], self.weights[rows], self.blocks[rows])
+
+
+class _Descent(NamedTuple):
+    """The gates, their sum over the steps so far, and Adam's moments."""
+
+    gates: Float[AnyArray, " features"]
+    total: Float[AnyArray, " features"]
+    mean: Float[AnyArray, " features"]
+    square: Float[AnyArray, " features"]
+    n_steps: Any
+
 
 def train_gates(rows: Embedding) -> Float[np.ndarray, " features"]:
     """Each feature's weight in the squared distance, averaged over the steps.
 
-    The average also ranks the gates that end shut, by how long they stayed open.
+    The average also ranks the gates that end shut, by how long they stayed open. Call it under
+    ``serial_blas``.
     """
     (n_rows, n_columns), rng = rows.points.shape, np.random.default_rng(0)
-    n_features = int(rows.feature_of.max()) + 1
-    height, width = _bucket(n_rows), _bucket(n_columns)
-    points, feature_of, labels, weights, blocks = map(np.asarray, rows)
-    padded = Embedding(
-        pad_to(points.astype(np.float32), height, width),
-        pad_to(feature_of.astype(np.int32), width),
-        pad_to(labels.astype(np.int32), height),
-        pad_to((weights / weights.mean()).astype(np.float32), height),
-        pad_to(blocks.astype(np.int32), height),
-    )
-    # Each step's keys are distinct rows, then padding. The first of them are its queries too.
-    n_keys = min(height, KEYS)
-    keys = np.tile(np.arange(n_keys, dtype=np.int32), (STEPS, 1))
-    for step in keys:
-        step[:n_rows] = rng.choice(n_rows, min(n_rows, n_keys), replace=False)
-    start, penalty = np.float32(START / np.sqrt(n_features)), np.float32(PENALTY / np.sqrt(n_rows))
-    gates = _descend(padded, keys, start, penalty)
-    return np.asarray(gates, np.float64)[:n_features]
-
-
-def _bucket(count: int) -> int:
-    """One of a few sizes, so that like tables share a compilation."""
-    step = max(QUERIES, 2 ** (count.bit_length() - 3))
-    return -(-count // step) * step
+    n_features, n_keys = int(rows.feature_of.max()) + 1, min(n_rows, KEYS)
+    weights = (rows.weights / rows.weights.mean()).astype(np.float32)
+    rows = rows._replace(points=np.ascontiguousarray(rows.points, np.float32), weights=weights)
+    batches = np.array([rng.choice(n_rows, n_keys, replace=False) for _ in range(STEPS)])
+    zeros = np.zeros(n_features, np.float32)
+    descent = _Descent(zeros + START / n_features**0.5, zeros, zeros, zeros, np.float32(0))
+    if n_keys * n_columns > _MOST_HOST_CELLS:
+        descent = _descend_compiled(rows, descent, batches)
+    else:
+        descent = reduce(partial(_step, np, rows), batches, descent)
+    return np.asarray(descent.total, np.float64) / STEPS
 
 
 @jit_recent
-def _descend(
-    rows: Embedding, keys: Int[Array, "steps keys"], start: Float[Array, ""], penalty: Float[Array, ""]
-) -> Float[Array, " gates"]:
-    optimiser = optax.adam(RATE * start)
-    gates = jnp.full(rows.points.shape[1], start)
-
-    def step(carry: tuple[Array, optax.OptState, Array], batch: Array) -> tuple[tuple, None]:
-        gates, state, total = carry
-        gradient = jax.grad(_loss)(gates, rows, batch) + penalty
-        updates, state = optimiser.update(gradient, state)
-        gates = jnp.maximum(gates + updates, 0)
-        return (gates, state, total + gates), None
-
-    return lax.scan(step, (gates, optimiser.init(gates), jnp.zeros_like(gates)), keys)[0][2] / len(keys)
+def _descend_compiled(rows: Embedding, first: _Descent, batches: Int[Array, "steps keys"]) -> _Descent:
+    with jax.default_matmul_precision("highest"):
+        return lax.scan(lambda descent, batch: (_step(jnp, rows, descent, batch), None), first, batches)[0]
 
 
-def _loss(gates: Float[Array, " gates"], rows: Embedding, batch: Int[Array, " keys"]) -> Float[Array, ""]:
-    """The mean negative log chance that a query's soft neighbour is of its class."""
-    points, labels, weights, blocks = (
-        column[batch] for column in (rows.points, rows.labels, rows.weights, rows.blocks)
-    )
-    scales = gates[rows.feature_of]
-    nearness = 2 * _product(points[:QUERIES] * scales[None], points.T) - _product(points**2, scales)[None]
-    usable: Bool[Array, "queries keys"] = (blocks[:QUERIES, None] != blocks[None]) & (weights > 0)[None]
-    nearness = jnp.where(usable, nearness, -_FAR)
-    votes = jnp.exp(nearness - lax.stop_gradient(nearness.max(axis=1, keepdims=True))) * weights[None]
-    right = jnp.where(labels[:QUERIES, None] == labels[None], votes, 0).sum(axis=1) / votes.sum(axis=1)
-    return -(jnp.log(right + _SLACK) * weights[:QUERIES]).sum() / weights[:QUERIES].sum()
+def _step(xp: Any, rows: Embedding, descent: _Descent, batch: Int[AnyArray, " keys"]) -> _Descent:
+    """One step of Adam, among the batch's rows. The first of them are its queries."""
+    gates, total, mean, square, n_steps = descent
+    n_rows, n_features, n_steps = len(rows.points), len(gates), n_steps + 1
+    keys = rows.take(batch) if len(batch) < n_rows else rows
+    slopes = _slopes(xp, gates[rows.feature_of], rows.take(batch[:QUERIES]), keys)
+    bincount = np.bincount if xp is np else partial(jnp.bincount, length=n_features)
+    gradient = bincount(rows.feature_of, slopes).astype(np.float32) + PENALTY / n_rows**0.5
+    mean = _MEAN_DECAY * mean + (1 - _MEAN_DECAY) * gradient
+    square = _SQUARE_DECAY * square + (1 - _SQUARE_DECAY) * gradient**2
+    spread = xp.sqrt(square / (1 - _SQUARE_DECAY**n_steps)) + _EPSILON
+    gates = xp.maximum(gates - RATE * START / n_features**0.5 * mean / (1 - _MEAN_DECAY**n_steps) / spread, 0)
+    return _Descent(gates, total + gates, mean, square, n_steps)
+
+
+def _slopes(
+    xp: Any, scales: Float[AnyArray, " columns"], queries: Embedding, keys: Embedding
+) -> Float[AnyArray, " columns"]:
+    """The gradient of the mean negative log chance that a query's soft neighbour is of its class."""
+    squares = keys.points**2
+    nearness = queries.points * (2 * scales)[None] @ keys.points.T
+    nearness -= (squares @ scales + _FAR * (keys.weights == 0))[None]
+    nearness -= _FAR * (queries.blocks[:, None] == keys.blocks[None])
+    nearest = nearness.max(axis=1, keepdims=True)
+    votes = xp.exp(xp.maximum(nearness - nearest, _FAINTEST)) * keys.weights[None]
+    alike = (queries.labels[:, None] == keys.labels[None]).astype(np.float32)
+    totals = votes.sum(axis=1, keepdims=True)
+    right = (votes * alike).sum(axis=1, keepdims=True) / totals
+    shares = queries.weights[:, None] / queries.weights.sum() * (nearest > -_FAR / 2)
+    pulls = votes * (right - alike) * (shares / (totals * (right + _SLACK)))
+    towards = (queries.points * (pulls @ keys.points)).sum(axis=0)
+    return 2 * towards - pulls.sum(axis=0) @ squares

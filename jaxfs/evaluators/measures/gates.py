@@ -1,5 +1,8 @@
 """Rankings from trained gates, which judge the features together. They serve searches as priors."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+
 import numpy as np
 from jaxtyping import Bool, Float
 from scipy import stats
@@ -8,14 +11,16 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.data.sampling import reweighted, sample_by_class
 from jaxfs.data.screening import constant_columns
 from jaxfs.evaluators.scaling import SCALES
+from jaxfs.kernels.blas import serial_blas
 from jaxfs.kernels.gates import Embedding, train_gates
+from jaxfs.kernels.threads import run_ranges
 
 Merits = Float[np.ndarray, " features"]
 
 _MOST_LEVELS = 32  # rarer levels share the origin
 _MOST_CELLS, _ROW_LIMITS = 2 * 10**7, (200, 20_000)
 _MOST_GATES = 2048  # on wider tables only the features that are best alone get one
-_FEWEST_GATES = 9  # a search can try every subset of fewer, and need not wait for the gates to compile
+_FEWEST_GATES = 9  # a search can try every subset of fewer, and needs no gates
 _ANOVA_WEIGHT = 0.7
 _WIDE = 128  # features; among more, many look useful by luck
 _FALSE_DISCOVERY_RATE = 0.2
@@ -23,12 +28,14 @@ _FEWEST_KEPT = 4
 _BELOW_CHANCE = 2.0  # more than any merit
 
 
+@serial_blas()
 def gates(dataset: Dataset, n_threads: int) -> Merits:
     """Each feature's mean gate during training; 0 for a constant one."""
     rows, varies = _embed(dataset)
     return _gates(rows, _explained(rows)[0], varies)
 
 
+@serial_blas()
 def gates_and_anova(dataset: Dataset, n_threads: int) -> Merits:
     """The gates, which see interactions, plus the variance that the class explains, which is steadier.
 
@@ -39,14 +46,26 @@ def gates_and_anova(dataset: Dataset, n_threads: int) -> Merits:
     explained, p_values = _explained(rows)
     merits = _ANOVA_WEIGHT * _relative(explained) + np.finfo(np.float32).eps
     if varies.sum() >= _FEWEST_GATES:
-        opened = _gates(rows, explained, varies)
+        wide = varies.sum() > _WIDE
+        trainings = [partial(_gates, rows, explained, varies), partial(_gates_by_chance, rows, varies)]
+        opened, *by_chance = _side_by_side(trainings[: 1 + wide], n_threads)
         merits += _relative(opened)
-        if varies.sum() > _WIDE:
+        if wide:
             real = stats.false_discovery_control(p_values) < _FALSE_DISCOVERY_RATE
-            real |= opened > _gates_by_chance(rows, varies).max()
+            real |= opened > np.max(by_chance)
             real[np.argsort(-merits)[:_FEWEST_KEPT]] = True
             merits -= _BELOW_CHANCE * ~real
     return np.where(varies, merits, -np.inf)
+
+
+def _side_by_side(trainings: Sequence[Callable[[], Merits]], n_threads: int) -> list[Merits]:
+    done: dict[int, Merits] = {}
+
+    def train(start: int, stop: int) -> None:
+        done.update({place: trainings[place]() for place in range(start, stop)})
+
+    run_ranges(train, len(trainings), n_threads)
+    return [done[place] for place in range(len(trainings))]
 
 
 def _relative(scores: Merits) -> Merits:
