@@ -17,11 +17,15 @@ from jaxfs.evaluators.base import DeviceLoss, Objective
 from jaxfs.kernels.arrays import LOSS_STEP, AnyArray
 from jaxfs.kernels.compiling import jit_recent
 from jaxfs.kernels.devices import host_device, replicate
+from jaxfs.kernels.threefry import UNROLLED
 from jaxfs.searches.base import Standing, Stop
+from jaxfs.searches.chc import CHC
+from jaxfs.searches.genesis import GENESIS
 from jaxfs.searches.genetic import GeneticSearch, Proposal, State
 from jaxfs.searches.space import Space
 
 _MOST_STEPS = 256  # of one compiled call
+_THREEFRY = "threefry2x32"
 
 _Streams = UInt32[AnyArray, "runs 2"]  # each run's seed and number
 _Carry = tuple[State[Any], Records, Trace, Array]  # the last counts the steps taken
@@ -47,7 +51,9 @@ class CompiledStepper:
         streams = _streams(seed, n_runs)
         self._fixed = search, *replicate((space, loss, streams))
         self._space, blank = space, Records.blank(space)
-        self.restore(_init(search, space, streams), blank._replace(losses=blank.losses.astype(np.float32)))
+        with jax.default_device(host_device()):
+            states = jax.device_get(_init(search, space, streams))
+        self.restore(states, blank._replace(losses=blank.losses.astype(np.float32)))
 
     def shares(self) -> Float[np.ndarray, " features"] | None:
         return _shares(self._states, self._space)
@@ -143,22 +149,29 @@ def _streams(seed: int | Sequence[int], n_runs: int) -> _Streams:
     return np.array([(each, run) for each in np.atleast_1d(seed) for run in range(n_runs)], np.uint32)
 
 
-def _key(stream: UInt32[Array, " 2"], draw: Any) -> PRNGKeyArray:
+def _host_generator(search: GeneticSearch[Any]) -> Any:
+    """A user's own search keeps JAX's keys, which alone serve ``jax.random.poisson``."""
+    same_bits = jax.config.jax_threefry_partitionable
+    return UNROLLED if same_bits and isinstance(search, CHC | GENESIS) else _THREEFRY
+
+
+def _key(stream: UInt32[Array, " 2"], draw: Any, generator: Any) -> PRNGKeyArray:
     """A run's keys follow from its seed and number alone, whatever runs beside it."""
     seed, run = stream
-    return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed, impl="threefry2x32"), run), draw)
+    return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed, impl=generator), run), draw)
 
 
 @_jit_lightly
 def _init(search: GeneticSearch[Any], space: Space, streams: _Streams) -> State[Any]:
-    return jax.vmap(lambda stream: search.init(_key(stream, 0), space))(jnp.asarray(streams))
+    generator = _host_generator(search)
+    return jax.vmap(lambda stream: search.init(_key(stream, 0, generator), space))(jnp.asarray(streams))
 
 
 def _ask(
-    search: GeneticSearch[Any], space: Space, streams: _Streams, states: State[Any]
+    search: GeneticSearch[Any], space: Space, streams: _Streams, states: State[Any], generator: Any
 ) -> tuple[Proposal, State[Any]]:
     def ask(stream: UInt32[Array, " 2"], state: State[Any]) -> tuple[Proposal, State[Any]]:
-        return search.ask(_key(stream, jnp.add(state.standing.generations, 1)), state, space)
+        return search.ask(_key(stream, jnp.add(state.standing.generations, 1), generator), state, space)
 
     return jax.vmap(ask)(jnp.asarray(streams), states)
 
@@ -184,7 +197,8 @@ def _tell_and_ask(
     begun: Bool[Array, ""],
 ) -> tuple[Proposal, State[Any]]:
     told = _tell(search, space, states, proposals, losses)
-    return _ask(search, space, streams, jax.tree.map(partial(jnp.where, begun), told, states))
+    states = jax.tree.map(partial(jnp.where, begun), told, states)
+    return _ask(search, space, streams, states, _host_generator(search))
 
 
 @jit_recent
@@ -203,7 +217,7 @@ def _run(
 
     def generation(carry: _Carry) -> _Carry:
         states, records, trace, step = carry
-        proposals, states = _ask(search, space, streams, states)
+        proposals, states = _ask(search, space, streams, states, _THREEFRY)
         losses = loss(space.expand(proposals.genes), proposals.live)
         states = _tell(search, space, states, proposals, losses)
         trace = jax.tree.map(

@@ -59,10 +59,10 @@ class GeneticSearch(Search, Generic[Pool]):
         check_number("size_penalty", self.size_penalty, 0)
 
     def init(self, key: PRNGKeyArray, space: Space) -> State[Pool]:
-        """A run whose first proposal will be a random population."""
+        """A run that has yet to propose its first population."""
         zero, worst = jnp.int32(0), jnp.float32(jnp.inf)
         standing = Standing(jnp.zeros(space.n_features, bool), worst, zero, zero, jnp.int32(Stop.RUNNING))
-        return State(self._start(space.sample(key, self.population), space), standing, worst)
+        return State(self._start(self._first_genes(key, space), space), standing, worst)
 
     def ask(self, key: PRNGKeyArray, state: State[Pool], space: Space) -> tuple[Proposal, State[Pool]]:
         """Breed the next generation. ``space.expand(proposal.genes)`` gives its masks."""
@@ -105,6 +105,9 @@ class GeneticSearch(Search, Generic[Pool]):
         """One generation, under a loss of your own."""
         proposal, state = self.ask(key, state, space)
         return self.tell(state, proposal, loss_fn(space.expand(proposal.genes)), space)
+
+    def _first_genes(self, key: PRNGKeyArray, space: Space) -> Bool[Array, "population genes"]:
+        return space.sample(key, self.population)
 
     def _surcharges(self, state: State[Pool], proposal: Proposal) -> Float[Array, " population"] | float:
         """Penalties of the algorithm's own, in multiples of ``LOSS_STEP``."""

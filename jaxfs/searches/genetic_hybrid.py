@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from jaxfs.options import check_count
-from jaxfs.searches.chc import CHC, CHCPool
-from jaxfs.searches.genetic import State, register_search
+from jaxfs.searches.chc import CHC
+from jaxfs.searches.genetic import register_search
 from jaxfs.searches.space import Space
 
 _SHORTLIST_LIMITS = 10, 64
@@ -46,8 +46,8 @@ class GeneticHybrid(CHC):
             raise ValueError(f"GeneticHybrid needs each feature's {self.measure} as its prior.")
         return space.shortlist(prior, self.shortlist or int(np.clip(space.n_genes // 2, *_SHORTLIST_LIMITS)))
 
-    def init(self, key: PRNGKeyArray, space: Space) -> State[CHCPool]:
-        """A run whose first proposal follows the ranking. ``space`` must come from ``limit``."""
+    def _first_genes(self, key: PRNGKeyArray, space: Space) -> Bool[Array, "population genes"]:
+        """A population that follows the ranking. ``space`` must come from ``limit``."""
         if space.ranks is None:
             raise ValueError("GeneticHybrid searches a shortlist: pass it search.limit(space, prior).")
         draw_key, repair_key = jax.random.split(key)
@@ -56,5 +56,6 @@ class GeneticHybrid(CHC):
         sizes = np.unique(spaced.round().astype(np.int32) - 1)
         shape = self.population - len(sizes), space.n_genes
         drawn = jax.random.randint(draw_key, shape, 0, space.n_genes + 1, jnp.int32) > ranks
-        genes = jnp.concatenate([space.repair(repair_key, rows) for rows in (ranks < sizes[:, None], drawn)])
-        return super().init(key, space)._replace(pool=self._start(genes, space))
+        prefixes = ranks < sizes[:, None]
+        prefixes = prefixes if space.knapsack is None else space.repair(repair_key, prefixes)
+        return jnp.concatenate([prefixes, space.repair(repair_key, drawn)])

@@ -66,13 +66,14 @@ def choose(
     key: PRNGKeyArray, candidates: Bool[Array, "rows items"], counts: Int[Array, " rows"]
 ) -> Bool[Array, "rows items"]:
     """Pick exactly ``counts`` of each row's candidates, uniformly."""
-    on_cpu, elsewhere = (
-        partial(_choose_at_once, limit) for limit in (_PAIRWISE_LIMIT_ON_CPU, _PAIRWISE_LIMIT)
-    )
-    wide = candidates.shape[1] > _WIDE and candidates.size <= 2**32
-    return lax.platform_dependent(
-        key, candidates, counts, cpu=_choose_by_row if wide else on_cpu, default=elsewhere
-    )
+    usual, n_items = partial(_choose_at_once, _PAIRWISE_LIMIT), candidates.shape[1]
+    if n_items > _WIDE and candidates.size <= 2**32:
+        on_cpu = _choose_by_row
+    elif _PAIRWISE_LIMIT_ON_CPU < n_items <= _PAIRWISE_LIMIT:
+        on_cpu = partial(_choose_at_once, _PAIRWISE_LIMIT_ON_CPU)
+    else:  # every platform's branch is traced, so there are two only where they differ
+        return usual(key, candidates, counts)
+    return lax.platform_dependent(key, candidates, counts, cpu=on_cpu, default=usual)
 
 
 def _choose_at_once(

@@ -75,12 +75,11 @@ class SeededCHC(CHC):
         step = 2 ** max(0, n_promising.bit_length() - 2)  # few lengths, so that folds share a compilation
         return space.shortlist(prior, min(round_up(n_promising, step), n_allowed, self.shortlist))
 
-    def init(self, key: PRNGKeyArray, space: Space) -> State[Any]:
-        """A run whose first proposal is prefixes of the ranking. ``space`` must come from ``limit``."""
+    def _first_genes(self, key: PRNGKeyArray, space: Space) -> Bool[Array, "population genes"]:
+        """Prefixes of the ranking. ``space`` must come from ``limit``."""
         spaced = np.geomspace(space.min_genes + 1, space.max_genes + 1, self.population)
         prefixes = _ranks(space)[None] < spaced.round().astype(np.int32)[:, None] - 1
-        genes = space.repair(key, prefixes)
-        return super().init(key, space)._replace(pool=self._start(genes, space))
+        return prefixes if space.knapsack is None else space.repair(key, prefixes)
 
     def _start(self, genes: Bool[Array, "population genes"], space: Space) -> Any:
         return SeededPool(*super()._start(genes, space), anchor=genes[0])

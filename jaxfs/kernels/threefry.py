@@ -1,0 +1,57 @@
+"""Keys that draw the same bits as JAX's default ones, for small steps on a CPU.
+
+There JAX makes each draw a loop of a dozen kernels. Unrolled it is one, which compiles sooner and runs faster.
+The hash is Threefry-2x32 (Salmon, Moraes, Dror and Shaw, 2011).
+"""
+
+import math
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.extend.random import define_prng_impl, threefry_prng_impl
+from jaxtyping import Array, UInt, UInt32
+
+_Key = UInt32[Array, " 2"]
+
+_ROTATIONS = np.array([[13, 15, 26, 6], [17, 29, 16, 24]], np.uint32)
+_PARITY, _WORD = np.uint32(0x1BD11BDA), np.uint32(32)
+
+
+def _hash(key: _Key, counts: UInt32[Array, "*shape"]) -> tuple[UInt32[Array, "*shape"], ...]:
+    """The two words for each count. ``lax`` traces several times faster than the operators."""
+    schedule = key[0], key[1], key[0] ^ key[1] ^ _PARITY
+    high, low = lax.broadcast(schedule[0], counts.shape), lax.add(counts, schedule[1])
+    for block in range(1, 6):
+        for by in _ROTATIONS[(block - 1) % 2]:
+            high, rotated = lax.add(high, low), lax.shift_left(low, by)
+            low = lax.bitwise_xor(high, lax.bitwise_or(rotated, lax.shift_right_logical(low, _WORD - by)))
+        high = lax.add(high, schedule[block % 3])
+        low = lax.add(low, lax.add(schedule[(block + 1) % 3], np.uint32(block)))
+    return high, low
+
+
+def _counts(shape: tuple[int, ...]) -> UInt32[Array, "*shape"]:
+    return lax.iota(np.uint32, math.prod(shape)).reshape(shape)
+
+
+def _fold_in(key: _Key, counts: UInt32[Array, "*shape"] | int) -> UInt32[Array, "*shape 2"]:
+    # Without the barriers, XLA would repeat the hash inside every kernel that reads it.
+    return lax.optimization_barrier(jnp.stack(_hash(key, jnp.asarray(counts)), axis=-1))
+
+
+def _random_bits(key: _Key, width: int, shape: tuple[int, ...]) -> UInt[Array, "*shape"]:
+    if width != _WORD or math.prod(shape) >= 2**32:
+        return threefry_prng_impl.random_bits(key, width, shape)
+    return lax.optimization_barrier(lax.bitwise_xor(*_hash(key, _counts(shape))))
+
+
+UNROLLED = define_prng_impl(
+    key_shape=(2,),
+    seed=threefry_prng_impl.seed,
+    split=lambda key, shape: _fold_in(key, _counts(shape)),
+    random_bits=_random_bits,
+    fold_in=_fold_in,
+    name="unrolled_threefry2x32",
+    tag="ufry",
+)
