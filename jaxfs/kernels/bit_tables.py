@@ -4,10 +4,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, UInt64
-from numba import njit, uint64
-from numba.extending import intrinsic
+from numba import uint64
 
 from jaxfs.kernels.grouping import CodedColumns
+from jaxfs.kernels.jit import compiled_loop, inlined
+from jaxfs.kernels.scratch import intrinsic
 from jaxfs.kernels.threads import run_ranges
 
 _MOST_VALUES = 8  # with more, going through the rows is as quick
@@ -60,10 +61,10 @@ def _type_count_bits(typing_context: Any, word: Any) -> Any:
     return uint64(uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
-_count_bits: Any = intrinsic(_type_count_bits)
+_count_bits = intrinsic(_type_count_bits)
 
 
-@njit(nogil=True, cache=True, inline="always")
+@inlined
 def _shared_rows(sets: UInt64[np.ndarray, "values words"], first: int, second: int) -> np.uint64:
     count = uint64(0)
     for word in range(sets.shape[1]):
@@ -71,7 +72,7 @@ def _shared_rows(sets: UInt64[np.ndarray, "values words"], first: int, second: i
     return count
 
 
-@njit(nogil=True, cache=True)
+@compiled_loop
 def _pack(codes: Int[np.ndarray, "features rows"], packed: BitColumns) -> None:
     is_plain, edges, sets, column_bits, x_log_x = packed
     for feature in range(len(codes)):
@@ -83,7 +84,7 @@ def _pack(codes: Int[np.ndarray, "features rows"], packed: BitColumns) -> None:
                 column_bits[feature] -= x_log_x[_shared_rows(sets, value, value)]
 
 
-@njit(nogil=True, cache=True)
+@compiled_loop
 def _cross(
     packed: BitColumns,
     firsts: Int[np.ndarray, " pairs"],

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
-from numba import njit
 
 from jaxfs.kernels.grouping import CodedColumns, make_slots, renumber
+from jaxfs.kernels.jit import allocating, compiled, inlined, loop
+from jaxfs.kernels.scratch import empty
 from jaxfs.kernels.threads import run_ranges
 
 _ROWS_PER_PIECE = 200_000  # less work than this is not worth handing to a thread
@@ -47,9 +48,10 @@ def table_statistics(
 ) -> TableStatistics:
     """Cross each of the columns ``firsts`` with its partner in ``seconds``."""
     statistics = np.zeros((len(firsts), len(TableStatistics._fields)))
+    most_codes = int(columns.n_codes.max())
 
     def work(start: int, stop: int) -> None:
-        _cross(columns, weights, firsts[start:stop], seconds[start:stop], statistics[start:stop])
+        _cross(columns, most_codes, weights, firsts[start:stop], seconds[start:stop], statistics[start:stop])
 
     run_ranges(work, len(firsts), n_threads, 1 + _ROWS_PER_PIECE // len(weights))
     return TableStatistics(*statistics.T)
@@ -60,18 +62,19 @@ def table_statistics(
 _PAIRED, _ALONE, _SHARE, _TOTAL = range(4)
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _cross(
     columns: CodedColumns,
+    most_codes: int,
     weights: Float[np.ndarray, " rows"],
     firsts: Int[np.ndarray, " pairs"],
     seconds: Int[np.ndarray, " pairs"],
     statistics: Float[np.ndarray, "pairs 4"],
 ) -> None:
-    n_rows, most_codes = len(weights), columns.n_codes.max()
-    places, slots = np.empty(n_rows, np.int64), make_slots(n_rows)
-    cells, counts = np.empty(2 * n_rows, np.int64), np.empty(2 * n_rows)
-    first_margins, second_margins = np.empty((most_codes, 4)), np.empty((most_codes, 4))
+    n_rows = len(weights)
+    places, slots = empty(n_rows, np.int64), make_slots(n_rows)
+    cells, counts = empty(2 * n_rows, np.int64), empty(2 * n_rows, np.float64)
+    first_margins, second_margins = empty((most_codes, 4), np.float64), empty((most_codes, 4), np.float64)
     for pair in range(len(firsts)):
         first, second = columns.codes[firsts[pair]], columns.codes[seconds[pair]]
         height, width = columns.n_codes[firsts[pair]], columns.n_codes[seconds[pair]]
@@ -95,7 +98,7 @@ def _cross(
         )
 
 
-@njit(nogil=True, cache=True, inline="always")
+@allocating
 def _summarise(
     cells: Int[np.ndarray, " cells"],
     counts: Float[np.ndarray, " room"],
@@ -146,7 +149,7 @@ def _summarise(
         statistics[2], statistics[3] = information / total, max(squares - total, 0.0)
 
 
-@njit(nogil=True, cache=True, inline="always")
+@inlined
 def _finish_margin(
     margin: Float[np.ndarray, "values 4"], known: float, to_spread: float, growth: float, total: float
 ) -> float:
@@ -161,7 +164,7 @@ def _finish_margin(
     return entropy
 
 
-@njit(nogil=True, cache=True)
+@allocating
 def _spread_terms(
     first: Float[np.ndarray, "first_values 4"], second: Float[np.ndarray, "second_values 4"], total: float
 ) -> tuple[float, float]:
@@ -171,16 +174,19 @@ def _spread_terms(
     """
     from_first, from_second = _one_sided_terms(first, second, total), _one_sided_terms(second, first, total)
     information, squares = from_first[0] + from_second[0], from_first[1] + from_second[1]
-    seconds_alone = [j for j in range(len(second)) if second[j, _ALONE] > 0]
+    seconds_alone, n_alone = empty(len(second), np.int64), 0
+    for j in range(len(second)):
+        seconds_alone[n_alone] = j
+        n_alone += second[j, _ALONE] > 0
     for i in range(len(first)):
         if first[i, _ALONE] > 0:
-            for j in seconds_alone:
+            for j in seconds_alone[:n_alone]:
                 terms = _cell_terms(first, second, i, j, 0.0, total)
                 information, squares = information + terms[0], squares + terms[1]
     return information, squares
 
 
-@njit(nogil=True, cache=True)
+@loop
 def _one_sided_terms(
     own: Float[np.ndarray, "own_values 4"], other: Float[np.ndarray, "other_values 4"], total: float
 ) -> tuple[float, float]:
@@ -203,7 +209,7 @@ def _one_sided_terms(
     return information, squares
 
 
-@njit(nogil=True, cache=True, inline="always")
+@inlined
 def _cell_terms(
     first: Float[np.ndarray, "first_values 4"],
     second: Float[np.ndarray, "second_values 4"],

@@ -2,7 +2,9 @@
 
 import numpy as np
 from jaxtyping import Bool, Int
-from numba import njit, uint64
+from numba import uint64
+
+from jaxfs.kernels.jit import compiled_loop
 
 _CHUNK = 256  # features that are compared at once, in vector registers
 
@@ -17,7 +19,7 @@ def list_flips(
     return owners[:count], features[:count]
 
 
-@njit(nogil=True, cache=True)
+@compiled_loop
 def _list_flips(
     masks: Int[np.ndarray, "masks features"],
     parent: Int[np.ndarray, " features"],

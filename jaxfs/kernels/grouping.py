@@ -1,11 +1,13 @@
 """Groups rows that are equal under a mask, in time linear in the selected cells."""
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from numba import njit
 
+from jaxfs.kernels.jit import allocating, compiled, loop
+from jaxfs.kernels.scratch import empty
 from jaxfs.kernels.tiling import tiles
 
 _LARGEST_KEY = 2**62
@@ -26,26 +28,29 @@ class CodedColumns(NamedTuple):
         for tile in tiles(n_features, 8 * n_rows):
             columns = np.empty(codes[tile].shape)
             np.concatenate([part.T[tile] for part in parts], axis=1, out=columns)
-            _code_columns(columns, codes[tile], n_codes[tile])
+            # Bit patterns are compared, so NaNs are made alike, and adding zero turns -0.0 into 0.0.
+            columns += 0.0
+            columns[np.isnan(columns)] = np.nan
+            _code_columns(columns.view(np.int64), codes[tile], n_codes[tile])
         return cls(codes, n_codes)
 
 
-@njit(nogil=True, cache=True)
+@allocating
 def make_slots(n_rows: int) -> Int[np.ndarray, " slots"]:
     """Room for the hash table of ``renumber``: a power of two, at most half of which fills."""
     n_slots = 2
     while n_slots < 2 * n_rows:
         n_slots *= 2
-    return np.empty(n_slots, np.int32)
+    return empty(n_slots, np.int32)
 
 
-@njit(nogil=True, cache=True)
+@loop
 def renumber(
     keys: Int[np.ndarray, " rows"], distinct: Int[np.ndarray, " rows"], slots: Int[np.ndarray, " slots"]
 ) -> int:
     """Replace each key by its place in ``distinct``, which is filled on the way. Returns how many differ."""
     slots[:] = -1
-    shift, n_distinct = np.uint64(64 - round(np.log2(len(slots)))), 0
+    shift, n_distinct = np.uint64(64 - round(math.log2(len(slots)))), 0
     for row in range(len(keys)):
         key = keys[row]
         slot = np.int64((np.uint64(key ^ (key >> 32)) * _GOLDEN_RATIO) >> shift)
@@ -58,23 +63,22 @@ def renumber(
     return n_distinct
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def _code_columns(
-    columns: Float[np.ndarray, "features rows"],
+    columns: Int[np.ndarray, "features rows"],
     codes: Int[np.ndarray, "features rows"],
     n_codes: Int[np.ndarray, " features"],
 ) -> None:
     n_features, n_rows = columns.shape
-    distinct, slots = np.empty(n_rows, np.int64), make_slots(n_rows)
+    distinct, slots = empty(n_rows, np.int64), make_slots(n_rows)
     for feature in range(n_features):
-        # Bit patterns are compared, so NaNs are made alike, and adding zero turns -0.0 into 0.0.
-        keys = np.where(np.isnan(columns[feature]), np.nan, columns[feature] + 0.0).view(np.int64)
+        keys = columns[feature]
         n_codes[feature] = renumber(keys, distinct, slots)
         for row in range(n_rows):
             codes[feature, row] = keys[row]
 
 
-@njit(nogil=True, cache=True)
+@loop
 def group_rows(
     columns: CodedColumns,
     mask: Bool[np.ndarray, " features"],

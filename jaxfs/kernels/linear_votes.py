@@ -6,9 +6,11 @@ multiplies by the zeros and writes every sum to memory.
 
 from typing import NamedTuple, Self
 
-import numba
 import numpy as np
 from jaxtyping import Bool, Float, Int
+
+from jaxfs.kernels.jit import compiled, compiled_loop, loop
+from jaxfs.kernels.scratch import empty
 
 
 class Selections(NamedTuple):
@@ -30,11 +32,11 @@ class Selections(NamedTuple):
         return sums
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled
 def _list_rows(
     masks: Bool[np.ndarray, "masks features"],
 ) -> tuple[Int[np.ndarray, " selected"], Int[np.ndarray, " masks+1"]]:
-    rows, edges = np.empty(masks.size + 1, np.uint32), np.empty(len(masks) + 1, np.int64)
+    rows, edges = empty(masks.size + 1, np.uint32), empty(len(masks) + 1, np.int64)
     edges[0] = n_rows = 0
     for index in range(len(masks)):
         for feature in range(masks.shape[1]):
@@ -44,7 +46,7 @@ def _list_rows(
     return rows, edges
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled_loop
 def _sum_evidence(
     selections: Selections,
     evidence: Float[np.ndarray, "features+1 columns"],
@@ -56,7 +58,7 @@ def _sum_evidence(
         )
 
 
-@numba.njit(nogil=True, cache=True)
+@compiled
 def best_classes(
     selections: Selections,
     evidence: Float[np.ndarray, "features+1 rivals*queries"],
@@ -71,7 +73,7 @@ def best_classes(
     A later label must lead by more than the mask's margin.
     """
     n_queries = stop - start
-    sums, best = np.empty(evidence.shape[1]), np.empty(n_queries)
+    sums, best = empty(evidence.shape[1], np.float64), empty(n_queries, np.float64)
     for index in range(len(predictions)):
         _sum_rows(evidence, selections.rows, selections.edges[index], selections.edges[index + 1], sums)
         winners, label, margin = predictions[index, start:stop], labels[0], margins[index]
@@ -85,7 +87,7 @@ def best_classes(
                 winners[query] = label if other > leader else winner
 
 
-@numba.njit(nogil=True, _nrt=False)  # type: ignore[call-overload]  # reference counts slow short rows
+@loop
 def _sum_rows(
     evidence: Float[np.ndarray, "features+1 columns"],
     rows: Int[np.ndarray, " selected"],

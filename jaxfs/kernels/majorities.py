@@ -8,9 +8,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Int
-from numba import njit
 
 from jaxfs.kernels.grouping import CodedColumns, group_rows, make_slots
+from jaxfs.kernels.jit import allocating, compiled, inlined, loop
+from jaxfs.kernels.scratch import empty
 
 _NONE = -1
 _FEW_CLASSES = 3  # comparing these is quicker than a branch that cannot be foreseen
@@ -34,7 +35,7 @@ class Voters(NamedTuple):
         return cls(labels, weights, by_class, np.cumsum(np.bincount(labels + 1)))
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def majority_weights(
     columns: CodedColumns,
     voters: Voters,
@@ -43,15 +44,18 @@ def majority_weights(
 ) -> None:
     """Write, for each mask, the weight of the rows that have their entry's majority class."""
     n_rows = len(voters.labels)
-    entries, distinct, slots = np.empty(n_rows, np.int64), np.empty(n_rows, np.int64), make_slots(n_rows)
+    entries, distinct, slots = empty(n_rows, np.int64), empty(n_rows, np.int64), make_slots(n_rows)
     of_entry, of_cell, cells = _make_room(n_rows)
     for index in range(len(masks)):
         n_entries = group_rows(columns, masks[index], entries, distinct, slots)
         _tally(entries, voters, of_entry[:n_entries], of_cell, cells)
-        totals[index] = of_entry[:n_entries, _LEAD].sum()
+        total = 0
+        for entry in range(n_entries):
+            total += of_entry[entry, _LEAD]
+        totals[index] = total
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def match_votes(
     columns: CodedColumns,
     voters: Voters,
@@ -67,12 +71,14 @@ def match_votes(
     """
     labels, weights, first_query = voters.labels, voters.weights, block_edges[0]
     n_rows = len(labels)
-    entries, distinct, slots = np.empty(n_rows, np.int64), np.empty(n_rows, np.int64), make_slots(n_rows)
+    entries, distinct, slots = empty(n_rows, np.int64), empty(n_rows, np.int64), make_slots(n_rows)
     of_entry, of_cell, cells = _make_room(n_rows)
-    overall = np.zeros(votes.shape[2], np.int32)
+    overall = empty(votes.shape[2], np.int32)
+    overall[:] = 0
     for row in range(n_rows):
         overall[labels[row]] += weights[row]
-    commonest, most = overall.argmax(), overall.max()
+    commonest = _first_greatest(overall)
+    most = overall[commonest]
     for index in range(len(masks)):
         n_entries = group_rows(columns, masks[index], entries, distinct, slots)
         _tally(entries, voters, of_entry[:n_entries], of_cell, cells)
@@ -82,7 +88,7 @@ def match_votes(
                 of_cell[cells[row], _WEIGHT] -= weights[row]
                 overall[labels[row]] -= weights[row]
             # A leader that has lost no weight to the block still leads.
-            default = commonest if overall[commonest] == most else overall.argmax()
+            default = commonest if overall[commonest] == most else _first_greatest(overall)
             for row in range(start, stop):
                 entry, query = np.uint64(entries[row]), row - first_query
                 leader = np.uint32(of_entry[entry, _LEADER])
@@ -103,14 +109,22 @@ def match_votes(
                 overall[labels[row]] += weights[row]
 
 
-@njit(nogil=True, cache=True)
+@loop
+def _first_greatest(weights: Int[np.ndarray, " classes"]) -> int:
+    winner = 0
+    for label in range(len(weights)):
+        winner = label if weights[label] > weights[winner] else winner
+    return winner
+
+
+@allocating
 def _make_room(
     n_rows: int,
 ) -> tuple[Int[np.ndarray, "entries 3"], Int[np.ndarray, "cells 4"], Int[np.ndarray, " rows"]]:
-    return np.empty((n_rows, 3), np.int32), np.empty((n_rows, 4), np.int32), np.empty(n_rows, np.uint32)
+    return empty((n_rows, 3), np.int32), empty((n_rows, 4), np.int32), empty(n_rows, np.uint32)
 
 
-@njit(nogil=True, cache=True)
+@loop
 def _tally(
     entries: Int[np.ndarray, " rows"],
     voters: Voters,
@@ -142,7 +156,7 @@ def _tally(
         )
 
 
-@njit(nogil=True, cache=True, inline="always")
+@inlined
 def _heaviest(of_cell: Int[np.ndarray, "cells 4"], cell: int) -> tuple[int, int]:
     """The first heaviest class, and its weight, among a cell and those before it."""
     winner, most = 0, 0

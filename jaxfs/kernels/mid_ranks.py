@@ -2,7 +2,9 @@
 
 import numpy as np
 from jaxtyping import Float, Int
-from numba import njit
+
+from jaxfs.kernels.jit import compiled
+from jaxfs.kernels.scratch import empty
 
 
 def mid_ranks(
@@ -19,14 +21,18 @@ def mid_ranks(
     return columns.T
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@compiled
 def _rank_in_place(
     columns: Float[np.ndarray, "features rows"],
     orders: Int[np.ndarray, "features rows"],
     weights: Float[np.ndarray, " train"],
 ) -> None:
     n_rows, n_train = columns.shape[1], len(weights)
-    ascending, levels, ranks = np.empty(n_rows), np.empty(n_train), np.empty(n_train)
+    ascending, levels, ranks = (
+        empty(n_rows, np.float64),
+        empty(n_train, np.float64),
+        empty(n_train, np.float64),
+    )
     for feature in range(len(columns)):
         column, order, n_levels = columns[feature], orders[feature], 0
         for place in range(n_rows):

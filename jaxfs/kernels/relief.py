@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
-from numba import njit
+
+from jaxfs.kernels.jit import allocating, compiled, inlined, loop
+from jaxfs.kernels.scratch import empty
 
 QUERIES_PER_TILE = 16
 _ROWS_PER_TILE = 256  # a tile's distances stay in the first-level cache
@@ -27,7 +29,7 @@ class ReliefRows(NamedTuple):
     class_weights: Float[np.ndarray, " classes"]
 
 
-@njit(nogil=True, cache=True)
+@compiled
 def add_margins(
     rows: ReliefRows, tile: int, n_neighbors: int, margins: Float[np.ndarray, " features"]
 ) -> float:
@@ -37,7 +39,7 @@ def add_margins(
     """
     n_rows, first = len(rows.weights), tile * QUERIES_PER_TILE
     distances = _distances(rows.columns, first, min(first + QUERIES_PER_TILE, n_rows))
-    neighbours, shares, counted = np.empty(n_rows, np.int64), np.empty(n_rows), 0.0
+    neighbours, shares, counted = empty(n_rows, np.int64), empty(n_rows, np.float64), 0.0
     for query in range(first, first + len(distances)):
         from_query = distances[query - first]
         for row in range(n_rows):
@@ -55,18 +57,19 @@ def add_margins(
     return counted
 
 
-@njit(nogil=True, cache=True, inline="always")
+@inlined
 def _difference(first: float, second: float) -> float:
     gap = abs(first - second)
     return gap if gap < 1.0 else 1.0
 
 
-@njit(nogil=True, cache=True)
+@allocating
 def _distances(
     columns: Float[np.ndarray, "features rows"], first: int, last: int
 ) -> Float[np.ndarray, "queries rows"]:
     n_rows = columns.shape[1]
-    distances = np.zeros((last - first, n_rows))
+    distances = empty((last - first, n_rows), np.float64)
+    distances[:] = 0
     for start in range(0, n_rows, _ROWS_PER_TILE):
         stop = min(start + _ROWS_PER_TILE, n_rows)
         for feature in range(len(columns)):
@@ -78,7 +81,7 @@ def _distances(
     return distances
 
 
-@njit(nogil=True, cache=True)
+@loop
 def _hits_and_misses(
     rows: ReliefRows,
     query: int,
@@ -115,7 +118,7 @@ def _hits_and_misses(
     return n_found if has_hits and miss_weight > 0 else 0
 
 
-@njit(nogil=True, cache=True)
+@loop
 def _nearest(
     distances: Float[np.ndarray, " rows"],
     weights: Float[np.ndarray, " rows"],

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numba import njit
 
 from jaxfs.kernels.neighbours import cpu
 from jaxfs.kernels.neighbours.cpu import CpuKernel, lay_out
@@ -13,6 +14,7 @@ from jaxfs.kernels.neighbours.cpu_plan import (
     TARGETS,
     Sharing,
     make_plan,
+    plan_alone,
 )
 from jaxfs.kernels.neighbours.smooth import REACH, RELATIVE_FLOOR, Truth
 from jaxfs.kernels.neighbours.smooth_cpu import SmoothCpuKernel
@@ -45,9 +47,13 @@ def unrelated(rng, n_features, count):
 BATCHES = [forward, backward, beam, unrelated]
 
 
+planned_together = njit(lambda kinds, masks, sharing: make_plan(kinds, masks, sharing))
+planned_alone = njit(lambda kinds, mask: plan_alone(kinds, mask))
+
+
 def plan_of(masks, kinds=None, n_slots=MOST_SLOTS):
     kinds = np.zeros(masks.shape[1]) if kinds is None else kinds
-    return make_plan(kinds.astype(np.int8), masks, Sharing(MOST_MASKS, n_slots, 2))
+    return planned_together(kinds.astype(np.int8), masks, Sharing(MOST_MASKS, n_slots, 2))
 
 
 @pytest.mark.parametrize("batch", BATCHES)
@@ -65,6 +71,18 @@ def test_a_plan_sums_each_of_a_masks_features_once_within_its_slots(batch, n_slo
             slots[targets] = total + slots[targets] * (step[SOURCE] == OWN_SLOT)
             sums += [] if len(targets) else [total]
         np.testing.assert_array_equal(sums, masks)
+
+
+@pytest.mark.parametrize("size", [0, 1, 127, 128, 129, 256, 257, 400])
+def test_a_lone_mask_has_the_same_plan_from_both_planners(size):
+    rng = np.random.default_rng(size)
+    mask, kinds = rng.permutation(400) < size, rng.integers(0, 3, 400, np.int8)
+    plans = planned_alone(kinds, mask), plan_of(mask[None], kinds)
+    filled = (
+        each._replace(features=each.features[:size], steps=each.steps[: each.ends[1]]) for each in plans
+    )
+    for alone, together in zip(*filled, strict=True):
+        np.testing.assert_array_equal(alone, together, strict=True)
 
 
 def test_steps_and_populations_sum_far_fewer_features_than_they_hold():

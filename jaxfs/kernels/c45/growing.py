@@ -13,10 +13,10 @@ from jaxfs.kernels.c45.layout import (
     Table,
     Tree,
     Workspace,
-    internal,
 )
 from jaxfs.kernels.c45.routing import DONE, advance, leaf_errors, partition, take_nodes, weigh_classes
 from jaxfs.kernels.c45.splits import score_nominal, score_numeric, threshold_between
+from jaxfs.kernels.jit import inlined
 
 _NO_FEATURE = -1
 _SLACK = 1e-3  # how far a gain may fall below the mean, and how many errors a subtree must correct
@@ -24,7 +24,7 @@ _MANY_LEVELS = 0.3  # per training row; a column like that is close to a row's n
 _SHARED_FRACTION = 1 / 32  # of the rows; trees seldom have a smaller node in common
 
 
-@internal
+@inlined
 def grow(table: Table, work: Workspace, features: Int[np.ndarray, " chosen"], min_leaf_weight: float) -> int:
     """Split until no split helps, and return the number of nodes."""
     nodes, class_weights = work.tree
@@ -55,7 +55,7 @@ def grow(table: Table, work: Workspace, features: Int[np.ndarray, " chosen"], mi
     return work.n_nodes[0]
 
 
-@internal
+@inlined
 def collapse(tree: Tree, n_nodes: int) -> None:
     """Make a leaf of each subtree that, as grown, has as many training errors as a leaf would."""
     for index in range(n_nodes - 1, -1, -1):  # children come after their parents
@@ -68,7 +68,7 @@ def collapse(tree: Tree, n_nodes: int) -> None:
                 node.n_children = 0
 
 
-@internal
+@inlined
 def _score_features(
     table: Table,
     work: Workspace,
@@ -92,7 +92,7 @@ def _score_features(
         split.is_scored = node.slot != UNSHARED_SLOT
 
 
-@internal
+@inlined
 def _choose_feature(
     splits: np.ndarray,
     n_levels: Int[np.ndarray, " features"],
@@ -121,7 +121,7 @@ def _choose_feature(
     return best
 
 
-@internal
+@inlined
 def _add_children(work: Workspace, index: int, n_branches: int) -> None:
     """Give a node all its branches if they are few. Otherwise ``partition`` adds those that it needs."""
     nodes, node = work.tree.nodes, work.tree.nodes[index]
@@ -132,7 +132,7 @@ def _add_children(work: Workspace, index: int, n_branches: int) -> None:
         child.parent, child.branch = index, branch
 
 
-@internal
+@inlined
 def _link_to_memo(nodes: np.ndarray, memo: np.ndarray, n_slots: Int[np.ndarray, " 1"], index: int) -> None:
     """Link a node's new children to the memo rows of their paths."""
     node = nodes[index]

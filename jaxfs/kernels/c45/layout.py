@@ -1,10 +1,7 @@
 """The arrays that C4.5's compiled functions share."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
-import numba
 import numpy as np
 from jaxtyping import Float, Int, Shaped, UInt64
 
@@ -15,11 +12,6 @@ from jaxfs.kernels.tiling import how_many_fit, tiles
 TOLERANCE = 1e-6  # weights and gains that differ by less are equal
 # A column with more levels gets branches only for those that reach the node, or a tree would hold nodes x levels.
 MOST_LEVELS_IN_FULL = 256
-
-# Reference counts on so many arrays would cost more than a small tree does.
-_compile = partial(numba.njit, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
-entry_point: Callable[[Any], Any] = _compile(cache=True)
-internal: Callable[[Any], Any] = _compile(no_cpython_wrapper=True, forceinline=True)
 
 # Numba compiles a function anew for each literal that it is given, so callers write np.int64(0) for 0.
 

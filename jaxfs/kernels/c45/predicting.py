@@ -5,11 +5,12 @@ import math
 import numpy as np
 from jaxtyping import Float, Int, Shaped
 
-from jaxfs.kernels.c45.layout import TOLERANCE, Tree, entry_point
+from jaxfs.kernels.c45.layout import TOLERANCE, Tree
 from jaxfs.kernels.c45.routing import NO_CHILD, child_for
+from jaxfs.kernels.jit import compiled_loop
 
 
-@entry_point
+@compiled_loop
 def predict(
     tree: Tree,
     queries: Float[np.ndarray, "queries features"],

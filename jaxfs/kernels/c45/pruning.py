@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from jaxfs.kernels.c45.layout import TOLERANCE, Rules, Table, Workspace, internal
+from jaxfs.kernels.c45.layout import TOLERANCE, Rules, Table, Workspace
 from jaxfs.kernels.c45.routing import (
     DONE,
     advance,
@@ -15,11 +15,12 @@ from jaxfs.kernels.c45.routing import (
     receive_rows,
     weigh_classes,
 )
+from jaxfs.kernels.jit import inlined, loop
 
 _MARGIN = 0.1 + TOLERANCE  # of estimated errors, by which a simpler tree may be worse
 
 
-@internal
+@inlined
 def prune(table: Table, work: Workspace, rules: Rules, has_missing: bool) -> None:
     """Simplify each node after its children. A raised subtree takes the node's rows and is pruned anew."""
     nodes, class_weights = work.tree
@@ -45,7 +46,7 @@ def prune(table: Table, work: Workspace, rules: Rules, has_missing: bool) -> Non
             receive_rows(work.entries, nodes[node.parent], nodes[index])
 
 
-@internal
+@inlined
 def _simplify(table: Table, work: Workspace, rules: Rules, has_missing: bool, index: int) -> bool:
     """Keep a node, make it a leaf, or put its heaviest child in its place; return whether it was the last."""
     nodes, node = work.tree.nodes, work.tree.nodes[index]
@@ -73,7 +74,7 @@ def _simplify(table: Table, work: Workspace, rules: Rules, has_missing: bool, in
     return True
 
 
-@internal
+@inlined
 def _estimate_raised(table: Table, work: Workspace, rules: Rules, has_missing: bool, root: int) -> float:
     """A subtree's estimated errors if it were given all of its parent's rows.
 
@@ -103,7 +104,7 @@ def _estimate_raised(table: Table, work: Workspace, rules: Rules, has_missing: b
     return errors
 
 
-@internal
+@loop
 def _estimate_errors(rules: Rules, weight: float, errors: float) -> float:
     """The upper confidence limit of a leaf's errors: exact for none, and interpolated up to one."""
     if weight < TOLERANCE:
@@ -115,7 +116,7 @@ def _estimate_errors(rules: Rules, weight: float, errors: float) -> float:
     return if_none + errors * (if_one - if_none)
 
 
-@internal
+@inlined
 def _normal_limit(deviate: float, weight: float, errors: float) -> float:
     """Wilson's limit, with a continuity correction."""
     if errors + 0.5 >= weight:

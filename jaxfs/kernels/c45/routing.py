@@ -13,14 +13,14 @@ from jaxfs.kernels.c45.layout import (
     OutOfRoomError,
     Table,
     Workspace,
-    internal,
 )
 from jaxfs.kernels.c45.splits import trailing_zeros
+from jaxfs.kernels.jit import inlined, loop
 
 DONE = NO_CHILD = -1
 
 
-@internal
+@inlined
 def child_for(nodes: Shaped[np.ndarray, " nodes"], node: Any, value: float) -> int:
     """The child that a known value leads to, or ``NO_CHILD``."""
     if not math.isnan(node.threshold):
@@ -33,7 +33,7 @@ def child_for(nodes: Shaped[np.ndarray, " nodes"], node: Any, value: float) -> i
     return high if nodes[high].branch == level else NO_CHILD
 
 
-@internal
+@inlined
 def take_nodes(work: Workspace, count: int) -> int:
     """The first of ``count`` adjacent nodes that are not in use."""
     work.n_nodes[0] += count
@@ -42,7 +42,7 @@ def take_nodes(work: Workspace, count: int) -> int:
     return work.n_nodes[0] - count
 
 
-@internal
+@loop
 def partition(table: Table, work: Workspace, index: int) -> None:
     """Order a node's entries by branch, with those that miss its feature last, and tell the children."""
     nodes, entries, spare, node = work.tree.nodes, work.entries, work.scratch.entries, work.tree.nodes[index]
@@ -80,7 +80,7 @@ def partition(table: Table, work: Workspace, index: int) -> None:
             child.known_stop += 1
 
 
-@internal
+@loop
 def _branch_for_new_levels(column: Float[np.ndarray, " rows"], work: Workspace, index: int) -> None:
     """Add an empty leaf for each level that has entries at the node but no branch. The children then move."""
     (nodes, class_weights), bits, node = work.tree, work.scratch.level_bits, work.tree.nodes[index]
@@ -110,7 +110,7 @@ def _branch_for_new_levels(column: Float[np.ndarray, " rows"], work: Workspace, 
             old, new = old + is_old, new + 1
 
 
-@internal
+@inlined
 def _set_bit(bits: UInt64[np.ndarray, " words"], place: int) -> bool:
     """Return whether it was clear."""
     before = bits[place >> 6]
@@ -118,7 +118,7 @@ def _set_bit(bits: UInt64[np.ndarray, " words"], place: int) -> bool:
     return bits[place >> 6] != before
 
 
-@internal
+@inlined
 def receive_rows(entries: Shaped[np.ndarray, " entries"], parent: Any, child: Any) -> None:
     """Give a child of a partitioned node its entries. They are copied only if missing rows join them."""
     if parent.missing_start == parent.stop or child.share <= TOLERANCE:
@@ -129,7 +129,7 @@ def receive_rows(entries: Shaped[np.ndarray, " entries"], parent: Any, child: An
     append_rows(entries, child, parent.missing_start, parent.stop, child.share)
 
 
-@internal
+@inlined
 def append_rows(
     entries: Shaped[np.ndarray, " entries"], node: Any, start: int, stop: int, share: float
 ) -> None:
@@ -143,7 +143,7 @@ def append_rows(
     node.free = node.stop
 
 
-@internal
+@inlined
 def weigh_classes(
     entries: Shaped[np.ndarray, " entries"], node: Any, class_weights: Float[np.ndarray, " classes"]
 ) -> float:
@@ -158,7 +158,7 @@ def weigh_classes(
     return total
 
 
-@internal
+@inlined
 def leaf_errors(class_weights: Float[np.ndarray, " classes"]) -> float:
     """The weight outside the heaviest class."""
     total = heaviest = 0.0
@@ -168,13 +168,13 @@ def leaf_errors(class_weights: Float[np.ndarray, " classes"]) -> float:
     return total - heaviest
 
 
-@internal
+@inlined
 def is_last_child(nodes: Shaped[np.ndarray, " nodes"], index: int) -> bool:
     parent = nodes[nodes[index].parent]
     return index == parent.first_child + parent.n_children - 1
 
 
-@internal
+@inlined
 def advance(
     nodes: Shaped[np.ndarray, " nodes"],
     entries: Shaped[np.ndarray, " entries"],

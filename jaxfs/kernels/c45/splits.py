@@ -8,7 +8,8 @@ from jaxtyping import Float, Shaped
 from numba import uint64
 from numba.cpython.unsafe import numbers
 
-from jaxfs.kernels.c45.layout import TOLERANCE, Scratch, Table, internal
+from jaxfs.kernels.c45.layout import TOLERANCE, Scratch, Table
+from jaxfs.kernels.jit import inlined
 
 trailing_zeros: Any = numbers.trailing_zeros
 
@@ -17,7 +18,7 @@ NO_SPLIT = -1.0
 _SIDE_SHARE, _MOST_SIDE_WEIGHT = 0.1, 25.0
 
 
-@internal
+@inlined
 def score_nominal(
     table: Table,
     scratch: Scratch,
@@ -62,7 +63,7 @@ def score_nominal(
         split.ratio = _gain_ratio(table.x_log_x, split.gain, weight, known_weight, branch_terms)
 
 
-@internal
+@inlined
 def score_numeric(
     table: Table,
     scratch: Scratch,
@@ -143,7 +144,7 @@ def score_numeric(
         split.ratio = _gain_ratio(x_log_x, gain, weight, known_weight, best_side_terms)
 
 
-@internal
+@inlined
 def threshold_between(values: Float[np.ndarray, " rows"], low: int, high: int) -> float:
     """The largest training value that is not above the middle of two others, give or take rounding."""
     limit = values[low] * (0.5 - TOLERANCE) + values[high] * (0.5 + TOLERANCE)
@@ -157,7 +158,7 @@ def threshold_between(values: Float[np.ndarray, " rows"], low: int, high: int) -
     return values[low]
 
 
-@internal
+@inlined
 def _gain_ratio(
     x_log_x: Float[np.ndarray, " whole_weights"],
     gain: float,
@@ -170,7 +171,7 @@ def _gain_ratio(
     return gain * weight / bits if bits > TOLERANCE else 0.0
 
 
-@internal
+@inlined
 def _both_sides(
     tabulated: Float[np.ndarray, " whole_weights"], is_whole: bool, below: float, above: float
 ) -> float:
@@ -179,7 +180,7 @@ def _both_sides(
     return _x_log_x(tabulated, below) + _x_log_x(tabulated, above)
 
 
-@internal
+@inlined
 def _x_log_x(tabulated: Float[np.ndarray, " whole_weights"], weight: float) -> float:
     whole = uint64(np.int64(weight))
     if whole < uint64(len(tabulated)) and np.int64(whole) == weight:

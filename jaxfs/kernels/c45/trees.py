@@ -4,9 +4,10 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jaxfs.kernels.c45.growing import collapse, grow
-from jaxfs.kernels.c45.layout import VISIT, OutOfRoomError, Rules, Table, Tree, Workspace, entry_point
+from jaxfs.kernels.c45.layout import VISIT, OutOfRoomError, Rules, Table, Tree, Workspace
 from jaxfs.kernels.c45.predicting import predict
 from jaxfs.kernels.c45.pruning import prune
+from jaxfs.kernels.jit import compiled_loop
 from jaxfs.kernels.threads import run_ranges
 
 _CELLS_PER_CALL = 2**24  # masks x features x rows; about a second, after which Ctrl-C is heard
@@ -83,7 +84,7 @@ def _build(
             return work.tree
 
 
-@entry_point
+@compiled_loop
 def _build_in(
     work: Workspace,
     table: Table,

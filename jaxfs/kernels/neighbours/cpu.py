@@ -11,6 +11,7 @@ from jaxfs.kernels.neighbours.cpu_loops import vote_by_k_nearest, vote_by_neares
 from jaxfs.kernels.neighbours.cpu_plan import MOST_MASKS, MOST_SLOTS, Sharing
 from jaxfs.kernels.neighbours.table import Table, group_by_class
 from jaxfs.kernels.neighbours.tiles import TILE_QUERIES, TILE_ROWS
+from jaxfs.kernels.scratch import CACHE_LINE
 from jaxfs.kernels.threads import run_ranges
 from jaxfs.kernels.tiling import in_pieces
 from jaxfs.memory import host_budget
@@ -21,7 +22,6 @@ _MOST_GROUP_WORK = 2**35  # for one tile, were its masks to share nothing
 _WORK_PER_PAIR = 8  # voting costs as much as this many features
 # What reading a slot costs, in features, from the second-level cache, from the third, and from memory.
 _SLOT_COSTS = (2**18, 3), (2**22, 6), (np.inf, 40)
-_CACHE_LINE = 64
 
 
 class CpuKernel:
@@ -106,7 +106,7 @@ def lay_out(table: Table) -> Layout:
 
     def by_column(values: Float[np.ndarray, "train features"]) -> Float[np.ndarray, "features padded"]:
         columns = np.empty((values.shape[1], len(rows)), np.float32)
-        for piece in in_pieces(len(rows), len(columns), _CACHE_LINE):
+        for piece in in_pieces(len(rows), len(columns), CACHE_LINE):
             columns[:, piece] = values[rows[piece]].T
         return columns
 
@@ -142,6 +142,6 @@ def lay_out(table: Table) -> Layout:
 
 def _aligned_zeros(count: int) -> Float[np.ndarray, " count"]:
     """Floats whose vectors do not straddle cache lines."""
-    buffer = np.zeros(count + _CACHE_LINE, np.float32)
-    start = -buffer.ctypes.data % _CACHE_LINE // buffer.itemsize
+    buffer = np.zeros(count + CACHE_LINE, np.float32)
+    start = -buffer.ctypes.data % CACHE_LINE // buffer.itemsize
     return buffer[start : start + count]

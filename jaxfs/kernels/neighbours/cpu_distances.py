@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float32, Int
 
+from jaxfs.kernels.jit import allocating, inlined, loop
 from jaxfs.kernels.neighbours import tiles
 from jaxfs.kernels.neighbours.cpu_layout import (
     INFINITY,
@@ -12,22 +13,18 @@ from jaxfs.kernels.neighbours.cpu_layout import (
     PART,
     Layout,
     Selection,
-    allocating,
-    inlined,
-    loop,
-    merged,
 )
 from jaxfs.kernels.neighbours.cpu_plan import OWN_SLOT, SOURCE, TARGETS, Plan, part_of
 from jaxfs.kernels.neighbours.table import TIE_TOLERANCE
 from jaxfs.kernels.neighbours.tiles import TILE_QUERIES, TILE_ROWS
+from jaxfs.kernels.scratch import CACHE_LINE, empty
 
 ROWS_ALL_CLOSE = (
     1000  # until then, nearly every tile holds one of the nearest rows so far, and is not worth testing
 )
 
 _ROUNDING = 2.0**-24
-_VECTOR_BYTES = 64
-_LINE = _VECTOR_BYTES // 4  # floats in a cache line
+_LINE = CACHE_LINE // 4  # floats in a cache line
 _ROWS_FETCHED = 512
 _ROWS_AHEAD = 96  # a processor follows too few columns of a tall table by itself
 
@@ -56,14 +53,12 @@ class Rest(NamedTuple):
 @allocating
 def vectors(n_rows: int) -> Float32[np.ndarray, "rows queries"]:
     """Scratch rows whose vectors do not straddle cache lines."""
-    buffer = np.empty(n_rows * TILE_QUERIES + _VECTOR_BYTES, np.float32)
-    start = (_VECTOR_BYTES - np.intp(buffer.ctypes.data) % _VECTOR_BYTES) // 4
-    return buffer[start : start + n_rows * TILE_QUERIES].reshape(n_rows, TILE_QUERIES)
+    return empty((n_rows, TILE_QUERIES), np.float32)
 
 
-@inlined
+@allocating
 def make_slots(layout: Layout, n_slots: int) -> Slots:
-    return Slots(vectors(n_slots * len(layout.weights)), vectors(n_slots + 1), np.empty(n_slots + 1, np.intp))
+    return Slots(vectors(n_slots * len(layout.weights)), vectors(n_slots + 1), empty(n_slots + 1, np.intp))
 
 
 @loop
@@ -94,10 +89,10 @@ def distances_to(
 
 
 @inlined
-def finished_sums(layout: Layout, rest: Rest, slots: Slots) -> Float32[np.ndarray, "*train queries"]:
-    """A mask's distances if a slot holds them, as it does for every wide mask, and otherwise no rows."""
+def finished_rows(layout: Layout, rest: Rest) -> slice:
+    """Where a mask's distances are if a slot holds them, as it does for every wide mask, and otherwise no rows."""
     size = len(rest.part.numeric) + len(rest.part.nominal) + len(rest.part.gappy)
-    return slots.sums[rest.offset : rest.offset + len(layout.weights) * (rest.offset >= 0 and size == 0)]
+    return slice(rest.offset, rest.offset + len(layout.weights) * (rest.offset >= 0 and size == 0))
 
 
 @loop
@@ -162,14 +157,14 @@ def _add_part(
             place, bits = place + n_rows, bits >> 1
 
 
-@merged
+@inlined
 def _track_errors(
     layout: Layout, part: Selection, tile: int, source: int, targets: int, slots: Slots
 ) -> None:
     """Do to the norms and the counts what a step does to the sums."""
     norms, additions = slots.norms, slots.additions
     own = norms[-1]
-    own.fill(0)
+    own[:] = 0
     for features in (part.numeric, part.gappy):
         for index in range(len(features)):
             values = layout.query_high[tile, np.intp(features[index]) * TILE_QUERIES :]

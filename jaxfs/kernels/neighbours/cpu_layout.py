@@ -1,21 +1,13 @@
 """What the CPU back end's Numba loops share: the layout of a table, and of a mask."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float32, Int
-from numba import njit
 
-compiled = njit(nogil=True, cache=True, error_model="numpy")
-# Python never calls these, and its wrappers would take longer to compile than they do.
-_INTERNAL: dict[str, Any] = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-allocating = njit(**_INTERNAL)
-# Loops that allocate nothing skip reference counting, whose atomic operations would cost more than they do.
-# Arrays that one returns are uncounted, so only another such loop may receive them.
-loop = njit(_nrt=False, **_INTERNAL)  # type: ignore[call-overload]
-# Copied into its callers by LLVM, where Numba's own inlining of a long function would take seconds to type.
-merged = njit(_nrt=False, forceinline=True, **_INTERNAL)  # type: ignore[call-overload]
-inlined = njit(inline="always", error_model="numpy")
+from jaxfs.kernels.jit import compiled as compiled
+from jaxfs.kernels.jit import inlined as inlined
+from jaxfs.kernels.jit import loop as loop
 
 INFINITY = np.float32(np.inf)
 LARGEST = np.finfo(np.float32).max

@@ -3,6 +3,7 @@
 import numpy as np
 from jaxtyping import Bool, Float32, Int
 
+from jaxfs.kernels.jit import compiled, inlined, loop
 from jaxfs.kernels.neighbours import tiles
 from jaxfs.kernels.neighbours.cpu_distances import (
     ROWS_ALL_CLOSE,
@@ -10,15 +11,16 @@ from jaxfs.kernels.neighbours.cpu_distances import (
     Slots,
     distances_to,
     find_reach,
-    finished_sums,
+    finished_rows,
     make_slots,
     prepare,
     vectors,
 )
-from jaxfs.kernels.neighbours.cpu_layout import INFINITY, Layout, compiled, inlined, loop
+from jaxfs.kernels.neighbours.cpu_layout import INFINITY, Layout
 from jaxfs.kernels.neighbours.cpu_plan import Plan, Sharing, make_plan, select
 from jaxfs.kernels.neighbours.cpu_settle import Scratch, make_scratch, vote_directly
 from jaxfs.kernels.neighbours.tiles import TILE_QUERIES, TILE_ROWS
+from jaxfs.kernels.scratch import empty
 
 _ROWS_PER_REACH = 32 * TILE_ROWS  # how often the reach of the k nearest so far is brought up to date
 
@@ -36,7 +38,7 @@ def vote_by_nearest(
 ) -> None:
     """Keep only each class's least distance. A query is settled if one class is clearly nearest."""
     least, nearest, reach = vectors(len(layout.class_starts) - 1), vectors(1)[0], vectors(1)
-    counters = np.empty((2, TILE_QUERIES), np.int32)
+    counters = empty((2, TILE_QUERIES), np.int32)
     slots, scratch = make_slots(layout, sharing.n_slots), make_scratch(layout, k)
     for first in range(0, len(masks), sharing.group_size):
         group = slice(first, first + sharing.group_size)
@@ -70,8 +72,8 @@ def vote_by_k_nearest(
 ) -> None:
     """Keep the k + 1 least distances. A query is settled if the last is clearly beyond the others."""
     least, reach, close = vectors(k + 1), vectors(1), vectors(len(layout.weights))
-    close_rows = np.empty(len(layout.weights) // TILE_ROWS, np.intp)
-    tallies = np.empty((len(layout.class_starts) - 1, TILE_QUERIES), np.int32)
+    close_rows = empty(len(layout.weights) // TILE_ROWS, np.intp)
+    tallies = empty((len(layout.class_starts) - 1, TILE_QUERIES), np.int32)
     slots, scratch = make_slots(layout, sharing.n_slots), make_scratch(layout, k)
     for first in range(0, len(masks), sharing.group_size):
         group = slice(first, first + sharing.group_size)
@@ -111,8 +113,8 @@ def _vote_by_nearest(
     for mask in range(len(plan.sizes)):
         rest = prepare(layout, plan, mask, tile, slots)
         _least_by_class(layout, rest, tile, slots, least)
-        nearest.fill(INFINITY)
-        counters.fill(0)
+        nearest[:] = INFINITY
+        counters[:] = 0
         for label in range(len(least)):
             for place in range(TILE_QUERIES):
                 nearest[place] = min(nearest[place], least[label, place])
@@ -130,7 +132,7 @@ def _vote_by_nearest(
                     tally[label] = least[label, place] <= reach[0, place]
                 if exact_below < 0:
                     selection, exact_below = select(layout, plan, mask, scratch.features)
-                rough = finished_sums(layout, rest, slots)
+                rough = slots.sums[finished_rows(layout, rest)]
                 vote_directly(layout, selection, exact_below, query, rough, reach[0, place], scratch)
                 _record(tally, mask, query, predictions, votes)
                 continue
@@ -167,7 +169,7 @@ def _vote_by_k_nearest(
             if least[k, place] <= reach[0, place] and (votes.size or _could_turn(tally, k * layout.lightest)):
                 if exact_below < 0:
                     selection, exact_below = select(layout, plan, mask, scratch.features)
-                rough = finished_sums(layout, rest, slots)
+                rough = slots.sums[finished_rows(layout, rest)]
                 vote_directly(layout, selection, exact_below, query, rough, reach[0, place], scratch)
             _record(tally, mask, query, predictions, votes)
 
@@ -176,7 +178,7 @@ def _vote_by_k_nearest(
 def _least_by_class(
     layout: Layout, rest: Rest, tile: int, slots: Slots, least: Float32[np.ndarray, "classes queries"]
 ) -> None:
-    least.fill(INFINITY)
+    least[:] = INFINITY
     for label in range(len(least)):
         for row in range(layout.class_starts[label], layout.class_starts[label + 1], TILE_ROWS):
             tiles.keep_least(least, label, 0, distances_to(layout, rest, tile, row, slots.sums))
@@ -198,8 +200,8 @@ def _least_overall(
 
     The reach only shrinks, so on a tall table few tiles are sorted or kept.
     """
-    least.fill(INFINITY)
-    reach.fill(INFINITY)
+    least[:] = INFINITY
+    reach[:] = INFINITY
     n_rows, n_close = len(layout.weights), 0
     for first in range(0, n_rows, _ROWS_PER_REACH):
         for row in range(first, min(first + _ROWS_PER_REACH, n_rows), TILE_ROWS):
@@ -221,7 +223,7 @@ def _tally(
     reach: Float32[np.ndarray, "1 queries"],
     tallies: Int[np.ndarray, "classes queries"],
 ) -> None:
-    tallies.fill(0)
+    tallies[:] = 0
     label = 0
     for index in range(len(close_rows)):
         while close_rows[index] >= layout.class_starts[label + 1]:

@@ -13,8 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Int, UInt32, UInt64
 
-from jaxfs.kernels.neighbours.cpu_layout import PART, Layout, Selection, allocating, compiled, inlined, loop
+from jaxfs.kernels.jit import allocating, inlined, loop
+from jaxfs.kernels.neighbours.cpu_layout import PART, Layout, Selection
 from jaxfs.kernels.neighbours.table import EXACT_BELOW, Kind
+from jaxfs.kernels.scratch import empty
 
 _LEVELS = 7
 MOST_MASKS = 2 ** (_LEVELS - 1)  # of a group: one bit each in a pattern
@@ -57,16 +59,23 @@ class Plan(NamedTuple):
     ends: Int[np.ndarray, " masks+1"]
 
 
-@compiled
+@allocating
 def make_plan(
     kinds: Int[np.ndarray, " features"], masks: Bool[np.ndarray, "masks features"], sharing: Sharing
 ) -> Plan:
     n_masks = len(masks)
     used, patterns, sizes = _find_patterns(kinds, masks)
-    features = np.empty(sizes.sum() + 1, np.uint32)  # branch-free loops write one past the end
-    steps = np.empty((len(features) // PART + 4 * n_masks + min(len(features), 2**FAN * n_masks), 6), np.intp)
-    ends, sources = np.zeros(n_masks + 1, np.intp), np.full(_LEVELS + 1, NO_SLOT)
-    left, unsummed = used.copy(), patterns.copy()  # the features that some mask still lacks, and which masks
+    room = 1  # branch-free loops write one past the end
+    for size in sizes:
+        room += size
+    features = empty(room, np.uint32)
+    steps = empty((room // PART + 4 * n_masks + min(room, 2**FAN * n_masks), 6), np.intp)
+    ends, sources = empty(n_masks + 1, np.intp), empty(_LEVELS + 1, np.intp)
+    ends[0], sources[:] = 0, NO_SLOT
+    # The features that some mask still lacks, and which masks.
+    left, unsummed = empty(len(used), np.uint32), empty(len(used), np.uint64)
+    for index in range(len(used)):
+        left[index], unsummed[index] = used[index], patterns[index]
     n_steps = n_terms = fanned_until = fan_slot = _NONE
 
     for mask in range(n_masks):
@@ -114,6 +123,26 @@ def make_plan(
     return Plan(used, patterns, sizes, features, steps, ends)
 
 
+@allocating
+def plan_alone(kinds: Int[np.ndarray, " features"], mask: Bool[np.ndarray, " features"]) -> Plan:
+    """What ``make_plan`` gives for one mask, in a fraction of the code to compile."""
+    features, counts = empty(len(kinds) + 1, np.uint32), empty(3, np.intp)
+    size = n_steps = first = _NONE
+    for kind in range(3):
+        for feature in range(len(kinds)):
+            if mask[feature] and kinds[feature] == kind:
+                features[size], size = feature, size + 1
+    steps, patterns, source = empty((size // PART + 2, 6), np.intp), empty(size, np.uint64), NO_SLOT
+    for index in range(size):
+        patterns[index] = 1
+    if size > PART:
+        n_steps = _add_steps(kinds, features, first, size, source, _NONE + 1, steps, n_steps)
+        first, source = size, source + 1
+    n_steps = _add_steps(kinds, features, first, size - first, source, _NONE, steps, n_steps)
+    counts[0], counts[1], counts[2] = size, 0, n_steps
+    return Plan(features[:size], patterns, counts[:1], features, steps, counts[1:])
+
+
 @inlined
 def part_of(plan: Plan, step: int) -> Selection:
     features, bounds = plan.features, plan.steps[step]
@@ -146,16 +175,18 @@ def select(
 def _find_patterns(
     kinds: Int[np.ndarray, " features"], masks: Bool[np.ndarray, "masks features"]
 ) -> tuple[UInt32[np.ndarray, " used"], UInt64[np.ndarray, " used"], Int[np.ndarray, " masks"]]:
-    held, bits = np.zeros(len(kinds), np.uint8), masks.view(np.uint8)
+    held = empty(len(kinds), np.uint8)
+    held[:] = 0
     for mask in range(len(masks)):
         for feature in range(len(kinds)):
-            held[feature] |= bits[mask, feature]
-    used, n_used = np.empty(len(kinds), np.uint32), 0
+            held[feature] |= masks[mask, feature]
+    used, n_used = empty(len(kinds), np.uint32), 0
     for kind in range(3):
         for feature in range(len(kinds)):
             if held[feature] and kinds[feature] == kind:
                 used[n_used], n_used = feature, n_used + 1
-    patterns, sizes = np.zeros(n_used, np.uint64), np.zeros(len(masks), np.intp)
+    patterns, sizes = empty(n_used, np.uint64), empty(len(masks), np.intp)
+    patterns[:] = 0
     for mask in range(len(masks)):
         size = 0
         for index in range(n_used):
@@ -205,7 +236,8 @@ def _sort_by_pattern(
     taken: UInt32[np.ndarray, " room"],
 ) -> Int[np.ndarray, " patterns"]:
     """Write out the features that any of these masks lack, in order of pattern. Returns each pattern's count."""
-    counts, places = np.zeros(2**FAN, np.intp), np.zeros(2**FAN, np.intp)
+    counts, places = empty(2**FAN, np.intp), empty(2**FAN, np.intp)
+    counts[:] = places[1] = 0
     for index in range(len(left)):
         counts[(unsummed[index] & span) >> np.uint64(first)] += 1
     for pattern in range(2, len(counts)):

@@ -5,18 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float32, Int
 
+from jaxfs.kernels.jit import allocating, inlined, loop
 from jaxfs.kernels.neighbours.cpu_layout import (
     INFINITY,
     LARGEST,
     PART,
     Layout,
     Selection,
-    inlined,
-    loop,
-    merged,
 )
 from jaxfs.kernels.neighbours.table import TIE_TOLERANCE, Kind
 from jaxfs.kernels.neighbours.tiles import TILE_QUERIES
+from jaxfs.kernels.scratch import empty, view
 
 _INFINITY_BITS = INFINITY.view(np.int32)
 _ROWS_PER_SINGLE = 16  # a row measured alone costs as much as this many in a run
@@ -41,17 +40,17 @@ class Cell(NamedTuple):
     gap: np.float32
 
 
-@inlined
+@allocating
 def make_scratch(layout: Layout, k: int) -> Scratch:
     n_rows = len(layout.weights)
-    sums = np.empty((2, n_rows), np.float32)
+    sums = empty((2, n_rows), np.float32)
     return Scratch(
         sums[0],
         sums[1],
-        np.empty(n_rows, np.uint32),
-        np.empty(k, np.int32),
-        np.empty(len(layout.class_starts) - 1, np.int32),
-        np.empty(len(layout.kinds) + 1, np.uint32),
+        empty(n_rows, np.uint32),
+        empty(k, np.int32),
+        empty(len(layout.class_starts) - 1, np.int32),
+        empty(len(layout.kinds) + 1, np.uint32),
     )
 
 
@@ -76,10 +75,10 @@ def vote_directly(
         n_close += rough[row, place] <= reach
     singly = n_close * _ROWS_PER_SINGLE < len(rough)
     if singly:
-        distances.fill(INFINITY)
+        distances[:] = INFINITY
         _measure(layout, selection, query, rows[:n_close], scratch)
-    bits = distances.view(np.int32)  # they order as the distances do, and their minimum vectorises
-    k_least.fill(_INFINITY_BITS)
+    bits = view(distances, np.int32)  # they order as the distances do, and their minimum vectorises
+    k_least[:] = _INFINITY_BITS
     for label in range(len(tally)):
         if tally[label]:
             if not singly:
@@ -88,7 +87,7 @@ def vote_directly(
             _keep_k_least(bits[starts[label] : starts[label + 1]], k_least)
     limit = _limit(exact_below, k_least)
 
-    if limit > k_least.view(np.float32)[-1]:
+    if limit > view(k_least, np.float32)[-1]:
         n_rows = 0
         for label in range(len(tally)):
             for row in range(np.uintp(starts[label]), np.uintp(starts[label + (tally[label] > 0)])):
@@ -96,7 +95,7 @@ def vote_directly(
                     rows[n_rows], n_rows = row, n_rows + 1
         if n_rows > len(k_least):
             _measure_what_differs(layout, selection, query, rows[:n_rows], distances)
-            k_least.fill(_INFINITY_BITS)
+            k_least[:] = _INFINITY_BITS
             for index in range(n_rows):
                 _insert(bits[rows[index]], k_least)
             limit = min(limit, _limit(exact_below, k_least))
@@ -111,11 +110,11 @@ def vote_directly(
 
 @inlined
 def _limit(exact_below: float, k_least: Int[np.ndarray, " k"]) -> np.float32:
-    kth = k_least.view(np.float32)[-1]
+    kth = view(k_least, np.float32)[-1]
     return kth if kth < exact_below else min(kth * np.float32(1 + TIE_TOLERANCE), LARGEST)
 
 
-@merged
+@loop  # within its caller, LLVM leaves these loops slower
 def _measure(
     layout: Layout,
     selection: Selection,
@@ -126,7 +125,7 @@ def _measure(
     """Measure a range or an array of rows, a part at a time."""
     distances, earlier_parts, n_terms = scratch.distances, scratch.earlier_parts, 0
     tile, place = divmod(query, TILE_QUERIES)
-    blocks, block = layout.blocks[0].view(np.int32), layout.query_blocks[tile].view(np.int32)[place]
+    blocks, block = view(layout.blocks[0], np.int32), view(layout.query_blocks[tile], np.int32)[place]
     for row in rows:
         distances[row] = layout.padding[0, row] + (INFINITY if blocks[row] == block else np.float32(0))
     for features in (selection.numeric, selection.nominal, selection.gappy):
@@ -145,7 +144,7 @@ def _measure(
             distances[row] += earlier_parts[row]
 
 
-@merged
+@loop
 def _measure_what_differs(
     layout: Layout,
     selection: Selection,
@@ -186,7 +185,7 @@ def _term(layout: Layout, cell: Cell, row: Any) -> np.float32:
     return cell.gap if np.isnan(difference) else difference * difference
 
 
-@merged
+@inlined
 def _keep_k_least(values: Int[np.ndarray, " rows"], least: Int[np.ndarray, " k"]) -> None:
     smallest = least[-1]
     for row in range(len(values)):

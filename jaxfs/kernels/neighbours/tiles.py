@@ -9,9 +9,11 @@ from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils, codegen, config
 from numba.extending import models, register_model
+
+from jaxfs.kernels.scratch import intrinsic
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES  # type: ignore[attr-defined]
 
@@ -37,7 +39,6 @@ class _TileModel(models.PrimitiveModel):
 
 
 _TILE = TileType()
-intrinsic: Any = extending.intrinsic  # its annotations do not know that callers leave the typing context out
 
 
 def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, offset: int) -> Any:
