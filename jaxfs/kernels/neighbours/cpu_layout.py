@@ -5,10 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float32, Int
 
-from jaxfs.kernels.jit import compiled as compiled
-from jaxfs.kernels.jit import inlined as inlined
-from jaxfs.kernels.jit import loop as loop
-
 INFINITY = np.float32(np.inf)
 LARGEST = np.finfo(np.float32).max
 

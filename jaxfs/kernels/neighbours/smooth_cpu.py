@@ -3,6 +3,7 @@
 import numpy as np
 from jaxtyping import Bool, Float, Float32, Int
 
+from jaxfs.kernels.jit import compiled, inlined, loop
 from jaxfs.kernels.neighbours import tiles
 from jaxfs.kernels.neighbours.cpu import lay_out, run_tiles
 from jaxfs.kernels.neighbours.cpu_distances import (
@@ -14,8 +15,8 @@ from jaxfs.kernels.neighbours.cpu_distances import (
     prepare,
     vectors,
 )
-from jaxfs.kernels.neighbours.cpu_layout import INFINITY, PART, Layout, compiled, inlined, loop
-from jaxfs.kernels.neighbours.cpu_plan import Plan, Sharing, make_plan
+from jaxfs.kernels.neighbours.cpu_layout import INFINITY, PART, Layout
+from jaxfs.kernels.neighbours.cpu_plan import Plan, Sharing, plan_alone
 from jaxfs.kernels.neighbours.smooth import ABSOLUTE_FLOOR, REACH, RELATIVE_FLOOR, Truth
 from jaxfs.kernels.neighbours.table import Table
 from jaxfs.kernels.neighbours.tiles import TILE_QUERIES, TILE_ROWS
@@ -82,7 +83,7 @@ def _vote_smoothly(
     distances, least = vectors(len(layout.weights)), vectors(k)
     slopes, votes, totals = vectors(1), vectors(n_classes), vectors(2)
     for mask in range(len(masks)):
-        plan = make_plan(layout.kinds, masks[mask : mask + 1], sharing)
+        plan = plan_alone(layout.kinds, masks[mask])
         # Beyond the caches, measuring a small mask twice costs less than reading its distances back.
         repays = len(distances) <= _MOST_ROWS_CACHED or plan.sizes[0] > 2 * sharing.slot_cost
         kept = distances[: len(distances) * (repays and plan.sizes[0] <= PART)]
@@ -105,7 +106,7 @@ def _find_least(
     least: Float32[np.ndarray, "k queries"],
     kept: Float32[np.ndarray, "*train queries"],
 ) -> None:
-    least.fill(INFINITY)
+    least[:] = INFINITY
     for row in range(0, len(layout.weights), TILE_ROWS):
         distances = distances_to(layout, rest, tile, row, slots.sums)
         if len(kept):
@@ -123,7 +124,7 @@ def _find_slopes(
     totals: Float32[np.ndarray, "2 queries"],
 ) -> None:
     """One over each query's radius. Fewer than k rows may lie outside its block."""
-    totals.fill(0)
+    totals[:] = 0
     for rung in range(len(least)):
         for place in range(TILE_QUERIES):
             found = least[rung, place] < np.inf
@@ -151,8 +152,8 @@ def _share_out(
     rest = prepare(layout, plan, np.intp(0), tile, slots)
     _find_least(layout, rest, tile, slots, least, kept)
     _find_slopes(least, layout.unit, slopes, totals)
-    votes.fill(0)
-    totals.fill(0)
+    votes[:] = 0
+    totals[:] = 0
     for label in range(len(votes)):
         for row in range(layout.class_starts[label], layout.class_starts[label + 1], TILE_ROWS):
             distances = (
