@@ -21,6 +21,7 @@ _CELLS_PER_BLOCK = 2**15  # of evidence, which then stays in the cache while all
 _QUERY_MULTIPLE = 32  # fills whole vector registers
 _BYTES_PER_CELL = 96  # of the temporary arrays behind one cell of evidence
 _MASKS_PER_THREAD = 256  # fewer passes over a block are not worth waking a thread for
+_MOST_SHARE = 0.99  # of its class's weight; taking a heavier row off would leave too few digits
 
 # For some queries and features: each feature's log-likelihood, and last the log of the prior.
 _Logs = Callable[[slice, Int[np.ndarray, " chosen"]], Float[np.ndarray, "chosen+1 present queries"]]
@@ -39,10 +40,11 @@ class NaiveBayes(Wrapper):
         self, train: Dataset, blocks: Int[np.ndarray, " rows"], n_threads: int
     ) -> Predictor | None:
         """Leaves single rows out at once. A larger block, or weights that a fit would rescale, need their fits."""
-        if (
-            len(np.unique(blocks)) < train.n_rows
-            or train.weights.sum() - train.weights.max() < train.n_rows - 1
-        ):
+        rescales = train.weights.sum() - train.weights.max() < train.n_rows - 1
+        has_classmates = np.bincount(train.labels)[train.labels] > 1
+        totals = np.where(has_classmates, train.class_weights[train.labels], train.weights.sum())
+        cancels = (train.weights > _MOST_SHARE * totals).any()
+        if len(np.unique(blocks)) < train.n_rows or rescales or cancels:
             return None
         models = LeftOutModels(train)
         keeps_evidence = _evidence_fits(train, 0, models.labels)
@@ -126,7 +128,7 @@ class BayesPredictor(Predictor):
 
     def _tie_margins(self, masks: Bool[np.ndarray, "masks features"]) -> Float[np.ndarray, " masks"]:
         """How far apart the rounding of the evidence can put two classes that are equally likely."""
-        return (np.count_nonzero(masks, axis=1) + 2) / self._scale
+        return (np.bitwise_count(np.packbits(masks, axis=1)).sum(axis=1) + 2) / self._scale
 
     def _evidence(
         self, rows: slice, features: Int[np.ndarray, " chosen"]

@@ -31,9 +31,9 @@ def most_values() -> int:
 
 
 def local_mesh() -> Mesh | None:
-    """All local devices, or ``None`` if there is only one or ``jax.default_device`` has named one."""
+    """All local devices, or ``None`` if there is only one or the user has placed the work already."""
     devices = jax.local_devices()
-    named = jax.config.jax_default_device is not None
+    named = jax.config.jax_default_device is not None or not jax.sharding.get_abstract_mesh().empty
     return None if named or len(devices) == 1 else Mesh(devices, (_AXIS,))
 
 

@@ -39,7 +39,7 @@ def test_a_plain_class_is_kept(read, classes):
 
 @pytest.mark.parametrize(
     "classes",
-    [["APAC", "NA", "EMEA"], ["effect", "null", "harm"], ["yes", "NULL", "yes"], ["1", "None", "2"]],
+    [["AD", "NA", "CN"], ["effect", "null", "harm"], ["yes", "NULL", "yes"], ["1", "None", "2"]],
     ids=str,
 )
 def test_a_doubtful_class_is_the_users_choice(read, classes):
@@ -51,6 +51,8 @@ def test_a_doubtful_class_is_the_users_choice(read, classes):
 
 def test_a_gap_is_dropped_if_it_is_rare_or_the_numbers_spell_theirs_so(read):
     assert read(["NA", "NA", *["ill", "well"] * 29]).y.tolist() == ["ill", "well"] * 29
+    assert read(["NA", *["ALL", "AML"] * 30]).y.nunique() == 2
+    assert read(["NA", "rare", *["ill", "well"] * 29]).y.nunique() == 3
     gappy = ["NA", *SIZES[1:]]
     assert read(["ill", "NA", "well"], gappy).y.tolist() == ["ill", "well"] * 20
     assert read(["0", "NA", "1"]).y.tolist() == [0, 1] * 20

@@ -4,6 +4,7 @@ import pytest
 from scipy.stats import norm
 from sklearn.naive_bayes import CategoricalNB
 
+from jaxfs import NaiveBayesClassifier, score_subsets
 from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators import naive_bayes
 from jaxfs.evaluators.naive_bayes import NaiveBayes
@@ -89,6 +90,15 @@ def test_groups_and_weights_that_a_fit_rescales_are_not_left_out_at_once():
     X, y = mixed_table(0)
     assert NaiveBayes().block_predictor(Dataset.of(X, y), np.arange(120) // 2, 1) is None
     assert NaiveBayes().block_predictor(Dataset.of(X, y, None, np.full(120, 0.1)), np.arange(120), 1) is None
+
+
+def test_leaving_out_a_dominant_row_keeps_its_digits():
+    rows = np.arange(12)
+    X, y = np.random.default_rng(0).integers(0, 5, (12, 2)) + rows[:, None] % 2 + 1e4, rows % 2
+    weights = np.where(rows == 3, 1e12, 1)
+    model = NaiveBayesClassifier().fit(X[rows != 3], y[rows != 3])
+    found = score_subsets(X, y, [[1, 1]], "naive_bayes", "loo", "neg_log_loss", sample_weight=weights)
+    np.testing.assert_allclose(found, np.log(model.predict_proba(X[3:4])[0, 1]), rtol=1e-6)
 
 
 def test_nominal_columns_equal_scikit_learn():

@@ -42,6 +42,11 @@ def smooth_scores():
     return jaxfs.score_subsets(X, y, MASKS, jaxfs.SmoothNeighbours(backend="xla"), "loo", "brier").tolist()
 
 
+def inside_a_mesh():
+    with jax.set_mesh(jax.make_mesh((jax.local_device_count(),), ("theirs",))):
+        return smooth_scores()
+
+
 def placement():
     """The devices that hold the loss, and the one that each of seven masks is dealt to."""
     evaluator = jaxfs.EDT(backend="xla")
@@ -68,6 +73,10 @@ def test_every_device_holds_the_tables_and_takes_its_share(on_several):
     assert on_several["placement"] == [N_DEVICES, [[0, 1, 2, 0, 1, 2, 0]]]
 
 
+def test_works_inside_the_users_own_mesh(on_several):
+    assert on_several["inside_a_mesh"] == on_several["smooth_scores"]
+
+
 @pytest.mark.parametrize("case", CASES)
 def test_the_result_is_that_of_one_device(on_several, case):
     with jax.default_device(jax.devices("cpu")[0]):
@@ -75,4 +84,4 @@ def test_the_result_is_that_of_one_device(on_several, case):
 
 
 if __name__ == "__main__":
-    print(json.dumps({case.__name__: case() for case in (*CASES, placement)}))
+    print(json.dumps({case.__name__: case() for case in (*CASES, placement, inside_a_mesh)}))

@@ -10,7 +10,7 @@ from jaxfs.data.readers.names import TARGET_NAMES, find_column, fold
 from jaxfs.data.readers.options import Column
 from jaxfs.text import listed
 
-_CODE = re.compile("(?!YES)[A-Z]{2,5}")
+_REGIONS = {"EU", "AS", "SA", "AF", "OC", "EMEA", "APAC", "LATAM"}  # beside which NA may be North America
 _FEW_GAPS = 0.05  # of the rows
 # How pandas, R and joins tell a repeated name from the first.
 _REPEAT_MARK = re.compile(r"(\.+|_)\d+$|[._][xy]$")
@@ -49,12 +49,11 @@ def settle_classes(
     if word in not_missing:
         return doubtful.spelt
     marks_gaps, is_small = word in doubtful.gap_words, 2 * count < sizes.min()
-    among_codes = all(map(_CODE.fullmatch, sizes.index.astype(str)))
-    if word == "NA" and among_codes:  # as North America is, beside EU and AS
-        if not (marks_gaps or is_small) and (sizes.index.str.len() == 2).all() and count == words.sum():
+    if word == "NA" and len(_REGIONS.intersection(sizes.index)) > 1:
+        if not (marks_gaps or is_small) and count == words.sum():
             notices.append(f"Read 'NA' in {y.name!r} as a class. If it marks a gap, pass missing=['NA'].")
             return doubtful.spelt
-    elif marks_gaps or (is_small and count <= max(1, _FEW_GAPS * len(y))):
+    elif marks_gaps or count == 1 or (is_small and count <= _FEW_GAPS * len(y)):
         notices.append(
             f"Read {word!r} in {y.name!r} as a gap. If it is a class, pass not_missing=[{word!r}]."
         )
