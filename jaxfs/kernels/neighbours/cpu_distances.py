@@ -19,9 +19,8 @@ from jaxfs.kernels.neighbours.table import TIE_TOLERANCE
 from jaxfs.kernels.neighbours.tiles import TILE_QUERIES, TILE_ROWS
 from jaxfs.kernels.scratch import CACHE_LINE, empty
 
-ROWS_ALL_CLOSE = (
-    1000  # until then, nearly every tile holds one of the nearest rows so far, and is not worth testing
-)
+# Until this row, nearly every tile holds one of the nearest rows so far, and is not worth testing.
+ROWS_ALL_CLOSE = 1000
 
 _ROUNDING = 2.0**-24
 _LINE = CACHE_LINE // 4  # floats in a cache line
