@@ -98,7 +98,7 @@ class HostStepper:
         shape = n_runs, search.population
         blank = Proposal._make([np.zeros((*shape, space.n_genes), bool), np.zeros(shape, bool)])
         with jax.default_device(host_device()):
-            self._fixed = search, *jax.device_put((space, streams))
+            self._fixed = jax.device_put((search, space, streams))
             self._states, self._proposals = _init(search, space, streams), jax.device_put(blank)
         self._tell_and_ask(np.zeros(shape, np.float32), begun=False)
 

@@ -1,11 +1,16 @@
 """The unrolled keys against JAX's own."""
 
+from dataclasses import dataclass
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
+import jaxfs
 from jaxfs.kernels.threefry import UNROLLED
+from jaxfs.searches.base import Stop
+from jaxfs.searches.genetic import GeneticSearch, Proposal, register_search
 
 
 def draws(generator, seed):
@@ -29,3 +34,29 @@ def test_the_bits_are_those_of_jax(x64):
         )
     for own, expected in zip(ours, theirs, strict=True):
         np.testing.assert_array_equal(own, expected, strict=True)
+
+
+@register_search
+@dataclass(kw_only=True, eq=False, repr=False)
+class PoissonDraws(GeneticSearch):
+    population: int = 8
+    trials: int = 80
+    max_generations: int = 100
+    size_penalty: float = 0.01
+
+    def _start(self, genes, space):
+        return genes
+
+    def _breed(self, key, state, space):
+        genes = space.repair(key, jax.random.poisson(key, 0.3, state.pool.shape) > 0)
+        return Proposal(genes, jnp.ones(self.population, bool)), state.pool
+
+    def _survive(self, state, proposal, fitness, trials):
+        return proposal.genes, jnp.int32(Stop.RUNNING)
+
+
+def test_a_search_of_your_own_may_use_any_distribution():
+    y = np.arange(40) % 2
+    X = np.column_stack([np.arange(40) // 20, y, np.arange(40) // 10])
+    selector = jaxfs.FeatureSelector(PoissonDraws(), "consistency", random_state=0).fit(X, y)
+    assert selector.support_.tolist() == [False, True, False]
