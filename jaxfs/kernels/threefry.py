@@ -6,6 +6,7 @@ The hash is Threefry-2x32 (Salmon, Moraes, Dror and Shaw, 2011).
 
 import math
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
@@ -43,7 +44,14 @@ def _fold_in(key: _Key, counts: UInt32[Array, "*shape"] | int) -> UInt32[Array, 
 def _random_bits(key: _Key, width: int, shape: tuple[int, ...]) -> UInt[Array, "*shape"]:
     if width != _WORD or math.prod(shape) >= 2**32:
         return threefry_prng_impl.random_bits(key, width, shape)
-    return lax.optimization_barrier(lax.bitwise_xor(*_hash(key, _counts(shape))))
+
+    def bits(counts: Array) -> Array:
+        return lax.bitwise_xor(*_hash(key, counts))
+
+    if jax.__version_info__ >= (0, 12):
+        return lax.optimization_barrier(bits(_counts(shape)))
+    # JAX 0.10 fuses across a barrier, and would hash anew for each pair compared. A branch stops it, more slowly.
+    return lax.cond(lax.optimization_barrier(np.True_), bits, lambda counts: counts, _counts(shape))
 
 
 UNROLLED = define_prng_impl(
