@@ -43,7 +43,23 @@ def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch, request):
     exec(code, {"__name__": "example", "jaxfs": jaxfs, "X": X, "y": y})
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    """Those that GitHub makes of the headings."""
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
-    assert not [target for target in targets if not (page.parent / target).exists()]
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+def test_the_architecture_page_names_real_files_and_maps_the_whole_neighbour_kernel():
+    package, kernel = ROOT / "jaxfs", ROOT / "jaxfs/kernels/neighbours"
+    named = set(re.findall(r"`([\w/]+\.pyi?)`", (ROOT / "docs/architecture.md").read_text()))
+    assert not [name for name in named if not any((base / name).exists() for base in (ROOT, package, kernel))]
+    assert {path.name for path in kernel.glob("[a-z]*.py")} <= named
