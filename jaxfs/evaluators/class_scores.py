@@ -17,6 +17,7 @@ from jaxfs.kernels.arrays import FIXED_POINT_BITS, LOSS_STEP, AnyArray, as_loss,
 from jaxfs.kernels.tiling import tiles
 
 _ONE = 2**FIXED_POINT_BITS
+_MANY_ROWS = 2048  # from here on, the rounding of two limbs would add up to the twelfth place
 _BYTES_PER_CLASS = 128  # of the temporary arrays for one mask and fold
 
 
@@ -41,9 +42,9 @@ class TallyScorer(Scorer):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Accuracy(TallyScorer):
-    """Each wrong row costs a fixed share of the score, held in two integers to about float64's precision."""
+    """Each wrong row costs a fixed share of the score, held in a few integers to about float64's precision."""
 
-    costs: Int[np.ndarray, "2 folds queries"]
+    costs: Int[np.ndarray, "limbs folds queries"]
 
     @classmethod
     def build(
@@ -53,22 +54,24 @@ class Accuracy(TallyScorer):
         n_classes: int,
     ) -> Self:
         shares = weights / weights.sum(axis=1, keepdims=True) / len(weights)
-        fractions, wholes = np.modf(shares * _ONE)
-        return cls(
-            labels, np.stack([wholes, np.round(fractions * 2 ** _spare_bits(labels))]).astype(np.int32)
-        )
+        rest, limbs = shares * _ONE, []
+        for _ in range(1 if labels.size < _MANY_ROWS else 2):
+            fractions, wholes = np.modf(rest)
+            rest, limbs = fractions * 2 ** _spare_bits(labels), [*limbs, wholes]
+        return cls(labels, np.stack([*limbs, np.round(rest)]).astype(np.int32))
 
-    def tally(self, predictions: Int[AnyArray, "masks folds queries"]) -> Int[AnyArray, "masks 2"]:
+    def tally(self, predictions: Int[AnyArray, "masks folds queries"]) -> Int[AnyArray, "masks limbs"]:
         wrong = (predictions != self.labels)[:, None]
         return (wrong * self.costs).sum(axis=(2, 3), dtype=np.int32)
 
-    def finish(self, tallies: Int[AnyArray, "masks 2"]) -> Float[AnyArray, " masks"]:
+    def finish(self, tallies: Int[AnyArray, "masks limbs"]) -> Float[AnyArray, " masks"]:
         # The costs' own rounding errors cancel against their total's, however many rows there are. Rounding
         # drops what is left, so that half right is 0.5 and equal scores are equal.
-        (wholes, fractions), unit = self.costs.sum(axis=(1, 2)), 2 ** _spare_bits(self.labels)
-        return (1 - (tallies[:, 0] + tallies[:, 1] / unit) / (wholes + fractions / unit)).round(12)
+        units = 0.5 ** (_spare_bits(self.labels) * np.arange(len(self.costs)))
+        total = (self.costs.sum(axis=(1, 2)) * units).sum()
+        return (1 - (tallies * units).sum(axis=1) / total).round(12)
 
-    def losses(self, tallies: Int[Array, "masks 2"]) -> Float[Array, " masks"]:
+    def losses(self, tallies: Int[Array, "masks limbs"]) -> Float[Array, " masks"]:
         return as_loss(tallies[:, 0] + (tallies[:, 1] >> _spare_bits(self.labels)))
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxfs.kernels.flips import list_flips
 from jaxfs.kernels.jit import compiled, compiled_loop, loop
 from jaxfs.kernels.scratch import empty
 
@@ -21,7 +22,8 @@ class Selections(NamedTuple):
 
     @classmethod
     def of(cls, masks: Bool[np.ndarray, "masks features"]) -> Self:
-        return cls(*_list_rows(np.require(masks, bool, ["C", "W"])))
+        owners, rows = list_flips(masks, np.zeros(masks.shape[1], bool))
+        return cls(rows.view(np.uint32), np.searchsorted(owners, np.arange(len(masks) + 1, dtype=np.int32)))
 
     def sums(
         self, masks: slice, evidence: Float[np.ndarray, "features+1 columns"]
@@ -30,20 +32,6 @@ class Selections(NamedTuple):
         sums = np.empty((masks.stop - masks.start, evidence.shape[1]))
         _sum_evidence(self._replace(edges=self.edges[masks.start :]), evidence, sums)
         return sums
-
-
-@compiled
-def _list_rows(
-    masks: Bool[np.ndarray, "masks features"],
-) -> tuple[Int[np.ndarray, " selected"], Int[np.ndarray, " masks+1"]]:
-    rows, edges = empty(masks.size + 1, np.uint32), empty(len(masks) + 1, np.int64)
-    edges[0] = n_rows = 0
-    for index in range(len(masks)):
-        for feature in range(masks.shape[1]):
-            rows[n_rows] = feature
-            n_rows += masks[index, feature]
-        edges[index + 1] = n_rows
-    return rows, edges
 
 
 @compiled_loop

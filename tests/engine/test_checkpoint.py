@@ -110,7 +110,7 @@ def test_a_search_resumes_exactly_without_redoing_its_work(name, path, work):
 @pytest.mark.parametrize("backends", [("xla", "cpu"), ("cpu", "xla")])
 def test_another_device_resumes_with_a_notice(backends, path, work, monkeypatch):
     def move_to(backend):
-        monkeypatch.setattr(neighbours, "choose_backend", lambda _: backend)
+        monkeypatch.setattr(neighbours, "backend_for", lambda *_, **__: backend)
         monkeypatch.setattr(provenance, "device_name", lambda: backend)
 
     move_to("cpu")
