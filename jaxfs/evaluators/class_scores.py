@@ -54,10 +54,12 @@ class Accuracy(TallyScorer):
         n_classes: int,
     ) -> Self:
         shares = weights / weights.sum(axis=1, keepdims=True) / len(weights)
-        rest, limbs = shares * _ONE, []
+        rest = shares * _ONE
+        limbs: list[np.ndarray] = []
         for _ in range(1 if labels.size < _MANY_ROWS else 2):
             fractions, wholes = np.modf(rest)
-            rest, limbs = fractions * 2 ** _spare_bits(labels), [*limbs, wholes]
+            limbs.append(wholes)
+            rest = fractions * 2 ** _spare_bits(labels)
         return cls(labels, np.stack([*limbs, np.round(rest)]).astype(np.int32))
 
     def tally(self, predictions: Int[AnyArray, "masks folds queries"]) -> Int[AnyArray, "masks limbs"]:

@@ -15,6 +15,7 @@ from jaxfs.kernels.threads import run_ranges
 from jaxfs.options import check_choice
 
 _ROWS_PER_PIECE = 20_000  # less work than this is not worth handing to a thread
+_FEWEST_ROWS_ON_DEVICE = 3e8  # over all masks; a CPU hashes fewer in the time that a GPU takes to compile
 
 
 class Consistency(Evaluator):
@@ -24,7 +25,7 @@ class Consistency(Evaluator):
 
     Args:
         backend: ``"cpu"`` hashes rows, and ``"xla"`` sorts them on JAX's default device. ``"auto"`` is
-            ``"xla"`` on an accelerator. The scores are the same, bit for bit.
+            ``"xla"`` for a large job on an accelerator. The scores are the same, bit for bit.
     """
 
     monotone: ClassVar[bool] = True
@@ -36,7 +37,8 @@ class Consistency(Evaluator):
     def bind(self, task: Task) -> Objective:
         check_choice("backend", self.backend, ("auto", "cpu", "xla"))
         if self.backend == "auto":
-            return _ConsistencyObjective(task, "cpu" if jax.default_backend() == "cpu" else "xla")
+            small = task.workload.n_masks * task.dataset.n_rows < _FEWEST_ROWS_ON_DEVICE
+            return _ConsistencyObjective(task, "cpu" if small or jax.default_backend() == "cpu" else "xla")
         return _ConsistencyObjective(task, self.backend)
 
 
