@@ -23,7 +23,7 @@ def run_processes(folder, port, arguments, variables):
         (home := folder / f"host{index}").mkdir(exist_ok=True)
         environment = {name: value for name, value in os.environ.items() if "_proxy" not in name.lower()}
         environment |= {
-            "PYTHONPATH": str(ROOT),
+            "PYTHONPATH": os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")]),
             "JAX_PLATFORMS": "cpu",
             "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",  # compiles sooner
             "JAX_COORDINATOR_BIND_ADDRESS": f"127.0.0.1:{port}",

@@ -29,7 +29,7 @@ class Exhaustive(StepwiseSearch):
     def check(self, space: Space) -> None:
         super().check(space)
         check_count("max_subsets", self.max_subsets, 1, 2**62)
-        if (count := _count_subsets(self.limit(space))) > self.max_subsets:
+        if (count := count_subsets(self.limit(space))) > self.max_subsets:
             stated = f"{count:,}" if count < 10**15 else f"about 10^{math.log10(count):.0f}"
             raise ValueError(
                 f"An exhaustive search would score {stated} subsets, past max_subsets={self.max_subsets:,}. "
@@ -51,7 +51,7 @@ class Exhaustive(StepwiseSearch):
                 walk.end_step()
 
 
-def _count_subsets(space: Space) -> int:
+def count_subsets(space: Space) -> int:
     total, ways = 0, math.comb(space.n_genes, space.min_genes)
     for size in range(space.min_genes, space.max_genes + 1):
         total += ways

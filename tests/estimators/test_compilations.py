@@ -96,8 +96,8 @@ def test_fits_of_new_widths_free_the_code_of_old_ones(monkeypatch):
     monkeypatch.setattr(compiling, "_MOST_KEPT", 1)
     for name in ("_init", "_tell_and_ask"):
         monkeypatch.setattr(genetic, name, jit_recent(getattr(genetic, name).__wrapped__))
-    counts = [count_executables()]
+    counts = [count_executables("cpu")]
     for width in (7, 8):
         jaxfs.FeatureSelector(jaxfs.CHC(trials=100), "distance", random_state=0).fit(*table(0, width))
-        counts.append(count_executables())
+        counts.append(count_executables("cpu"))
     assert counts[0] < counts[1] == counts[2]

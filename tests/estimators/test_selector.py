@@ -80,6 +80,7 @@ def test_groups_and_weights_arrive_by_metadata_routing():
             X,
             y,
             cv=GroupKFold(2),
+            scoring=lambda *_: 0.0,  # a pipeline's own score would be sent the weights too
             params=params,
             return_estimator=True,
             return_indices=True,

@@ -34,7 +34,8 @@ def table(n_rows, n_features):
     ("shape", "options", "on_cpu"),
     [
         ((150, 4), {}, True),
-        ((4000, 40), {}, False),
+        ((4000, 40), {}, True),
+        ((4000, 40), {"n_runs": 3}, False),
         ((500, 36), {"search": "chc"}, True),
         ((500, 36), {"search": "chc", "n_runs": 30}, False),
         ((500, 36), {"search": "forward"}, True),
@@ -43,6 +44,9 @@ def table(n_rows, n_features):
         ((2000, 2000), {"search": "chc"}, False),
         ((2000, 2000), {"search": "chc", "max_features": 10}, True),
         ((1000, 20), {"search": "exhaustive"}, False),
+        ((3000, 24), {"search": "exhaustive", "max_features": 2}, True),
+        ((160, 5000), {"search": "random"}, True),
+        ((20_000, 24), {"search": "hybrid"}, True),
         ((20, 4), {"search": "chc", "evaluator": jaxfs.EDT(backend="xla")}, False),
     ],
 )

@@ -10,9 +10,9 @@ from jaxfs.kernels import compiling
 from jaxfs.kernels.compiling import _MOST_KEPT, jit_recent
 
 
-def count_executables():
+def count_executables(platform=None):
     gc.collect()
-    return len(get_backend().live_executables())
+    return len(get_backend(platform).live_executables())
 
 
 def test_only_recent_shapes_keep_their_code_and_the_users_own_is_spared(monkeypatch):

@@ -67,11 +67,10 @@ def is_exact(lanes: Lanes) -> bool:
     if not lanes.whole.all() or (lanes.kinds == Kind.GAPPY).any():
         return False
     sides = np.abs(lanes.train.high).max(axis=(1, 2)), np.abs(lanes.queries.high).max(axis=1)
-    largest = np.maximum(*sides) ** 2.0
-    squares = np.where(lanes.kinds == Kind.NOMINAL, 1, largest / lanes.unit[:, None])
-    return bool(
-        (4 * squares.sum(axis=1) < EXACT_BELOW).all() and (_count_levels(lanes) <= _MOST_LEVELS).all()
-    )
+    unit = lanes.unit.astype(float)
+    squares = np.where(lanes.kinds == Kind.NOMINAL, unit[:, None], np.maximum(*sides) ** 2.0)
+    sums_fit = (4 * squares.sum(axis=1) < EXACT_BELOW * unit).all()
+    return bool(sums_fit and (_count_levels(lanes) <= _MOST_LEVELS).all())
 
 
 def _count_levels(lanes: Lanes) -> Int[np.ndarray, " nominal"]:
