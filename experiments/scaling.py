@@ -19,7 +19,7 @@ from jaxtyping import Float, Int
 import jaxfs
 
 _FACTOR = 10
-_N_FITS, _FITS_PER_LINE = 200, 25
+_N_FITS, _FITS_PER_LINE = 600, 50
 _N_PLANTED = 5
 
 

@@ -21,7 +21,7 @@ from jaxfs.data.readers.spelling import DOUBTFUL, MISSING, find_decimal, is_numb
 
 _SAMPLE_CHARACTERS = 200_000
 _FEWEST_LINES = 20
-_MANY_COLUMNS = 1_000
+MANY_COLUMNS = 1_000
 _TRUTHS = "true", "false"  # pandas gives them one spelling, unless a word stands among them
 
 
@@ -192,7 +192,7 @@ def _missing_spellings(layout: _Layout, as_text: list[str], options: ReadOptions
     among_words = [*plain, *options.missing]
     if options.transpose:
         return among_words
-    if len(layout.names) > _MANY_COLUMNS:  # pandas would prepare each spelling for each of them
+    if len(layout.names) > MANY_COLUMNS:  # pandas would prepare each spelling for each of them
         usual &= {"", *chain.from_iterable(row.cells for row in layout.body)}
     among_numbers = [*usual, *options.missing]
     # Letters sort after digits, so the greatest cell shows whether there are words.

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from jaxfs.data.numbering import ROW_NUMBER_NAME
+from jaxfs.data.readers.delimited import MANY_COLUMNS
 from jaxfs.data.readers.frame import read_contents
 from jaxfs.data.readers.joining import read_labels
 from jaxfs.data.readers.names import find_column
@@ -121,7 +122,8 @@ def read_labelled(
         del frame[name]
     if y.dtype.kind == "f" and (y.abs() < 2**53).all() and (y % 1 == 0).all():
         y = y.astype("int64")
-    frame = frame.copy()  # joins the parser's separate columns, over which pandas would loop in Python
+    if frame.shape[1] > MANY_COLUMNS:
+        frame = frame.copy()  # joins the parser's separate columns, over which pandas would loop in Python
     _tidy_features(frame, kept, aside, is_arff, notices)
     if frame.shape[1] == 0:
         raise ValueError(" ".join([f"{Path(path).name} has no features beside {target!r}.", *notices]))
