@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from jaxfs.kernels.arrays import AnyArray
+from jaxfs.kernels.arrays import AnyArray, count_selected
 from jaxfs.searches.space import Space
 
 _MOST_LEVELS = 512  # beyond this many sizes, and for costs, levels are spaced geometrically
@@ -80,7 +80,7 @@ class Recorder:
         genes, losses = waiting[0] if len(waiting) == 1 else map(np.concatenate, zip(*waiting, strict=True))
         weights, edges, best_genes, best_losses = map(np.asarray, self._records)
         if self._space.knapsack is None and self._space.costs is None:
-            totals = np.bitwise_count(np.packbits(genes, axis=1)).sum(axis=1)
+            totals = count_selected(genes)
             allowed = (self._space.min_genes <= totals) & (totals <= self._space.max_genes)
         else:
             totals, allowed = np.einsum("sg,g->s", genes, weights), self._space.holds(genes)

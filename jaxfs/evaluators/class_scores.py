@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from jaxfs.evaluators.scorer import Scorer
+from jaxfs.evaluators.scorer import Scorer, query_shares
 from jaxfs.kernels.arrays import FIXED_POINT_BITS, LOSS_STEP, AnyArray, as_loss, whole_weights
 from jaxfs.kernels.tiling import tiles
 
@@ -53,8 +53,7 @@ class Accuracy(TallyScorer):
         weights: Float[np.ndarray, "folds queries"],
         n_classes: int,
     ) -> Self:
-        shares = weights / weights.sum(axis=1, keepdims=True) / len(weights)
-        rest = shares * _ONE
+        rest = query_shares(weights) * _ONE
         limbs: list[np.ndarray] = []
         for _ in range(1 if labels.size < _MANY_ROWS else 2):
             fractions, wholes = np.modf(rest)

@@ -9,12 +9,11 @@ from jaxtyping import Bool, Float, Int
 from jaxfs.evaluators.base import Evaluator, Objective, Task
 from jaxfs.kernels.arrays import whole_weights
 from jaxfs.kernels.discretisation import discretise
-from jaxfs.kernels.majorities import Voters, majority_weights
+from jaxfs.kernels.majorities import ROWS_PER_PIECE, Voters, majority_weights
 from jaxfs.kernels.sorted_groups import SortedGroups
 from jaxfs.kernels.threads import run_ranges
 from jaxfs.options import check_choice
 
-_ROWS_PER_PIECE = 20_000  # less work than this is not worth handing to a thread
 _FEWEST_ROWS_ON_DEVICE = 3e8  # over all masks; a CPU hashes fewer in the time that a GPU takes to compile
 
 
@@ -62,5 +61,5 @@ class _ConsistencyObjective(Objective):
         def work(start: int, stop: int) -> None:
             majority_weights(self._columns, self._voters, masks[start:stop], totals[start:stop])
 
-        run_ranges(work, len(masks), self._n_threads, 1 + _ROWS_PER_PIECE // len(self._voters.labels))
+        run_ranges(work, len(masks), self._n_threads, 1 + ROWS_PER_PIECE // len(self._voters.labels))
         return totals

@@ -10,10 +10,8 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
 from jaxfs.kernels.arrays import pad_to, whole_weights
 from jaxfs.kernels.grouping import CodedColumns
-from jaxfs.kernels.majorities import Voters, match_votes
+from jaxfs.kernels.majorities import ROWS_PER_PIECE, Voters, match_votes
 from jaxfs.kernels.threads import run_ranges
-
-_ROWS_PER_PIECE = 20_000  # less work than this is not worth handing to a thread
 
 
 class DTM(Wrapper):
@@ -95,5 +93,5 @@ class _Table(Predictor):
             part = slice(start, stop)
             match_votes(self.columns, self.voters, self.block_edges, masks[part], winners[part], votes[part])
 
-        run_ranges(work, len(masks), self.n_threads, 1 + _ROWS_PER_PIECE // n_rows)
+        run_ranges(work, len(masks), self.n_threads, 1 + ROWS_PER_PIECE // n_rows)
         return winners, votes

@@ -11,7 +11,7 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.bayes_left_out import LeftOutModels
 from jaxfs.evaluators.bayes_model import BayesModel
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
-from jaxfs.kernels.arrays import round_up
+from jaxfs.kernels.arrays import count_selected, round_up
 from jaxfs.kernels.linear_votes import Selections, best_classes
 from jaxfs.kernels.threads import run_ranges
 from jaxfs.kernels.tiling import cache_holds, how_many_fit, slices
@@ -128,7 +128,7 @@ class BayesPredictor(Predictor):
 
     def _tie_margins(self, masks: Bool[np.ndarray, "masks features"]) -> Float[np.ndarray, " masks"]:
         """How far apart the rounding of the evidence can put two classes that are equally likely."""
-        return (np.bitwise_count(np.packbits(masks, axis=1)).sum(axis=1) + 2) / self._scale
+        return (count_selected(masks) + 2) / self._scale
 
     def _evidence(
         self, rows: slice, features: Int[np.ndarray, " chosen"]

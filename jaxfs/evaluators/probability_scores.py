@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
-from jaxfs.evaluators.scorer import Scorer
+from jaxfs.evaluators.scorer import Scorer, query_shares
 
 _DIGITS = 12  # drops the rounding error of sums, so that equal scores are equal
 
@@ -25,7 +25,7 @@ class NegativeLogLoss(Scorer):
         weights: Float[np.ndarray, "folds queries"],
         n_classes: int,
     ) -> Self:
-        return cls(labels, weights / weights.sum(axis=1, keepdims=True) / len(weights))
+        return cls(labels, query_shares(weights))
 
     def scores(
         self, outputs: Float[np.ndarray, "masks folds queries classes"]

@@ -29,3 +29,8 @@ class Scorer(ABC):
         self, outputs: Shaped[np.ndarray, "masks folds queries *classes"]
     ) -> Float[np.ndarray, " masks"]:
         """Score predicted classes, or probabilities if the scorer needs those."""
+
+
+def query_shares(weights: Float[np.ndarray, "folds queries"]) -> Float[np.ndarray, "folds queries"]:
+    """Each query's part in a mean over the folds of their weighted means."""
+    return weights / weights.sum(axis=1, keepdims=True) / len(weights)

@@ -3,7 +3,7 @@
 from typing import TypeVar
 
 import numpy as np
-from jaxtyping import Array, Float, Int, Shaped
+from jaxtyping import Array, Bool, Float, Int, Shaped
 
 AnyArray = np.ndarray | Array
 SameArray = TypeVar("SameArray", bound=AnyArray)  # a result of the same library as the argument
@@ -17,6 +17,11 @@ LOSS_STEP = 2.0**-24
 
 def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
+
+
+def count_selected(masks: Bool[np.ndarray, "masks features"]) -> Int[np.ndarray, " masks"]:
+    """Each mask's size. Counting packed bits is faster than ``sum`` on wide masks."""
+    return np.bitwise_count(np.packbits(masks, axis=1)).sum(axis=1)
 
 
 def pad_to(array: Shaped[np.ndarray, "..."], *sizes: int, fill: float = 0) -> Shaped[np.ndarray, "..."]:

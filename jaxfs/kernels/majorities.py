@@ -15,6 +15,8 @@ from jaxfs.kernels.scratch import empty
 
 _NONE = -1
 _FEW_CLASSES = 3  # comparing these is quicker than a branch that cannot be foreseen
+ROWS_PER_PIECE = 20_000  # less work than this is not worth handing to a thread
+
 # Of an entry: its last cell, its first heaviest cell, and that one's weight.
 _LAST, _LEADER, _LEAD = range(3)
 # Of a cell: its entry, class and weight, and the entry's cell before it.
