@@ -48,12 +48,14 @@ class Contents(NamedTuple):
     Attributes:
         headings: Each column's name before repeats were numbered, where the format allows repeats.
         doubtful: The columns in which a word that may be a value was read as missing.
+        target: The class column, if the file itself declares one.
     """
 
     frame: pd.DataFrame
     headings: dict[str, str]
     doubtful: dict[str, Doubtful]
     is_arff: bool = False
+    target: str | None = None
 
 
 def type_columns(

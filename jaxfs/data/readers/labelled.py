@@ -10,15 +10,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxfs.data.numbering import ROW_NUMBER_NAME
 from jaxfs.data.readers.delimited import MANY_COLUMNS
+from jaxfs.data.readers.features import tidy_features
 from jaxfs.data.readers.frame import read_contents
 from jaxfs.data.readers.joining import read_labels
 from jaxfs.data.readers.names import find_column
 from jaxfs.data.readers.options import Column, ReadOptions, as_list
 from jaxfs.data.readers.target import plain_target, repeats_of, settle_classes, target_among_labels
-
-_MANY_LEVELS = 20
 
 
 class LabelledTable(NamedTuple):
@@ -86,14 +84,14 @@ def read_labelled(
         raise ValueError("id_column= is only for joining a file of labels=.")
     if labels is not None:
         reading = replace(reading, nominal=[*reading.nominal, ids])
-    frame, headings, doubtful, is_arff = read_contents(Path(path), reading, notices)
+    frame, headings, doubtful, is_arff, declared = read_contents(Path(path), reading, notices)
     given = target
     # Columns that describe the rows, and so are no features unless they are kept.
     aside = {frame.columns[0]: "holds the ids"} if reading.transpose and reading.header_line != 0 else {}
     if labels is not None:
         key = find_column(list(frame.columns), ids, "id_column")
-        joined, own_headings, doubtful, _ = read_labels(Path(labels), frame[key], reading, notices)
-        target = target_among_labels(joined, target)
+        joined, own_headings, doubtful, _, declared = read_labels(Path(labels), frame[key], reading, notices)
+        target = target_among_labels(joined, declared if target is None else target)
         if target in frame.columns:
             raise ValueError(
                 f"{target!r} is a column of both {Path(path).name} and {Path(labels).name}. Rename one."
@@ -102,7 +100,9 @@ def read_labelled(
         aside |= {key: "holds the ids"} | dict.fromkeys(joined.columns, f"comes from {Path(labels).name}")
         frame, headings = pd.concat([frame, joined], axis=1), own_headings | headings
     names = list(frame.columns)
-    target = plain_target(frame, is_arff) if target is None else find_column(names, target, "target")
+    if target is None:
+        target = declared or plain_target(frame, is_arff)
+    target = find_column(names, target, "target")
     kept = set(names if keep is True else (find_column(names, column, "keep") for column in as_list(keep)))
     if target in doubtful:
         frame[target] = settle_classes(frame[target], doubtful[target], reading.not_missing, notices)
@@ -124,46 +124,10 @@ def read_labelled(
         y = y.astype("int64")
     if frame.shape[1] > MANY_COLUMNS:
         frame = frame.copy()  # joins the parser's separate columns, over which pandas would loop in Python
-    _tidy_features(frame, kept, aside, is_arff, notices)
+    tidy_features(frame, kept, aside, is_arff, notices)
     if frame.shape[1] == 0:
         raise ValueError(" ".join([f"{Path(path).name} has no features beside {target!r}.", *notices]))
     return LabelledTable(frame, y, _summarise(frame, y), tuple(notices), described)
-
-
-def _tidy_features(
-    frame: pd.DataFrame, kept: set[str], aside: dict[str, str], is_arff: bool, notices: list[str]
-) -> None:
-    """Drop the columns that are no features, and turn dates into numbers."""
-    for name, dtype, n_known in zip(frame.columns.tolist(), frame.dtypes, frame.count(), strict=True):
-        if name not in kept and (
-            reason := aside.get(name) or (not is_arff and _reason_to_set_aside(frame, name, dtype, n_known))
-        ):
-            notices.append(f"Set aside column {name!r}, which {reason}.")
-            del frame[name]
-        elif dtype.kind == "M":
-            notices.append(f"Turned the dates in column {name!r} into days since 1970.")
-            moments = pd.to_datetime(frame[name], utc=True).to_numpy("datetime64[us]")
-            frame[name] = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D")
-
-
-def _reason_to_set_aside(frame: pd.DataFrame, name: str, dtype: Any, n_known: int) -> str | None:
-    """Fetches the column only if its dtype or name calls for it, since a wide table has thousands."""
-    if n_known == 0:
-        return "is empty"
-    if isinstance(dtype, pd.CategoricalDtype):
-        n_levels = frame[name].nunique()
-        if n_levels == n_known >= _MANY_LEVELS // 2 or (n_levels > _MANY_LEVELS and 2 * n_levels > n_known):
-            return f"holds row names or free text ({n_levels:,} different values in {n_known:,})"
-    elif dtype.kind in "iuf" and n_known >= _MANY_LEVELS // 2:
-        # A nameless column may be a measurement, unless it counts up.
-        counts_up = name == "x0" and frame[name].is_monotonic_increasing
-        if (
-            (counts_up or ROW_NUMBER_NAME.fullmatch(name))
-            and (frame[name] % 1 == 0).all()
-            and frame[name].is_unique
-        ):
-            return "numbers the rows"
-    return None
 
 
 def _summarise(X: pd.DataFrame, y: pd.Series) -> str:
