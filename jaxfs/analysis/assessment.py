@@ -1,6 +1,7 @@
 """What nested cross-validation found."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,6 +31,7 @@ class Assessment:
         model: The final model's name.
         seed: The ``random_state`` that repeats this assessment.
         notices: What was unusual about the rows or the folds, in plain sentences.
+        feature_labels: The table's column labels, unless they are all text and so equal ``feature_names``.
     """
 
     folds: pd.DataFrame
@@ -41,6 +43,7 @@ class Assessment:
     model: str
     seed: int
     notices: tuple[str, ...]
+    feature_labels: tuple[Hashable, ...] | None = None
 
     @property
     def score(self) -> float:
@@ -106,7 +109,8 @@ class Assessment:
     @property
     def frequencies(self) -> pd.Series:
         """The share of the folds that chose each feature, the most often chosen first."""
-        shares = pd.Series(self.masks.mean(axis=0), pd.Index(self.feature_names, name="feature"))
+        labels = pd.Index(self.feature_labels or self.feature_names, name="feature", tupleize_cols=False)
+        shares = pd.Series(self.masks.mean(axis=0), labels)
         return shares.sort_values(ascending=False, kind="stable").rename("frequency")
 
     @property

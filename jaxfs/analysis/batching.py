@@ -49,7 +49,7 @@ def select_together(
         return None
     if not isinstance(evaluator, NeighbourEvaluator) or choose_backend(evaluator.backend) == "cpu":
         return None
-    space = make_space(first, dataset.schema.names)
+    space = make_space(first, dataset.frame.columns)
     search.check(space)
     check_count("n_runs", first.n_runs, 1, 100_000)
 

@@ -59,7 +59,8 @@ def relevance(
     Returns:
         A row for each feature: ``relevance``; ``gain``, what it adds to all the others, and the
         ``threshold`` that this had to pass; ``best_gain`` and ``best_threshold``, the same for the subset
-        where it passed by most.
+        where it passed by most. Subsets that a model fails on are passed over, and a feature that it always
+        fails on gets missing values.
     """
     check_count("n_subsets", n_subsets, 0)
     check_count("n_shuffles", n_shuffles, 3)
@@ -71,20 +72,29 @@ def relevance(
     evaluator = make_evaluator(evaluator)
     task, rng = make_task(dataset, evaluator, cv, scoring, n_jobs), np.random.default_rng(random_state)
 
-    rows = []
+    rows: list[tuple[Any, ...]] = []
     for feature in range(dataset.n_features):
         contexts = _contexts(feature, dataset.n_features, n_subsets, rng)
         objective = evaluator.bind(replace(task, dataset=_with_shuffles(dataset, feature, n_shuffles, rng)))
-        gains = _gains(objective.score, contexts, feature, n_shuffles)
+        scores = _scores(objective.score, contexts, feature, n_shuffles)
+        works = np.isfinite(scores).all(axis=1)
+        if not works.any():
+            rows.append((None, *[np.nan] * 4))
+            continue
+        gains = np.full((len(contexts), 1 + n_shuffles), np.nan)
+        gains[works] = scores[works, 1:] - scores[works, :1]
+        rounding = _ROUNDING * abs(scores[works]).max()
         # Any context can make a feature relevant: the first gets half of alpha, and the rest share the other.
         alphas = alpha / 2 / np.where(np.arange(len(contexts)) == 0, 1, len(contexts) - 1)
         thresholds = np.maximum(_noise_ceilings(gains[:, 1:], alphas), min_gain)
         margins = gains[:, 0] - thresholds
-        best = margins.argmax()
-        label = "strong" if margins[0] > _ROUNDING else "weak" if margins[best] > _ROUNDING else "irrelevant"
+        best = np.nanargmax(margins)
+        label = "strong" if margins[0] > rounding else "weak" if margins[best] > rounding else "irrelevant"
         rows.append((label, gains[0, 0], thresholds[0], gains[best, 0], thresholds[best]))
     columns = ["relevance", "gain", "threshold", "best_gain", "best_threshold"]
-    table = pd.DataFrame(rows, pd.Index(dataset.schema.names, name="feature"), columns)
+    table = pd.DataFrame(
+        rows, pd.Index(dataset.frame.columns.tolist(), name="feature", tupleize_cols=False), columns
+    )
     return table.astype({"relevance": _LABELS})
 
 
@@ -97,14 +107,13 @@ def _contexts(feature: int, n_features: int, n_random: int, rng: np.random.Gener
 
 
 def _with_shuffles(dataset: Dataset, feature: int, count: int, rng: np.random.Generator) -> Dataset:
-    """The data set with shuffled copies of one feature as further columns."""
+    """The data set with shuffled copies of one feature as further columns.
+
+    They keep its label, so that a model that lists its columns treats them alike. No subset holds two of them.
+    """
     column = dataset.frame.iloc[:, feature]
-    copies = {
-        f"{column.name} (shuffle {copy})": column.iloc[_shuffle(dataset, rng)].reset_index(drop=True)
-        for copy in range(count)
-    }
-    named = dataset.frame.set_axis(dataset.schema.names, axis=1).reset_index(drop=True)
-    frame = pd.concat([named, pd.DataFrame(copies)], axis=1)
+    copies = [column.iloc[_shuffle(dataset, rng)].reset_index(drop=True) for _ in range(count)]
+    frame = pd.concat([dataset.frame.reset_index(drop=True), *copies], axis=1)
     schema = Schema.of(frame)
     return replace(dataset, schema=schema, values=schema.encode(frame), frame=frame)
 
@@ -127,17 +136,16 @@ def _shuffle(dataset: Dataset, rng: np.random.Generator) -> Int[np.ndarray, " ro
     return sources
 
 
-def _gains(
+def _scores(
     score: Scorer, contexts: Masks, feature: int, n_shuffles: int
 ) -> Float[np.ndarray, "contexts versions"]:
-    """What each context gains from the feature itself, and then from each of its shuffles."""
+    """Each context's score alone, with the feature itself, and then with each of its shuffles."""
     n_contexts, n_features = contexts.shape
     masks = np.zeros((n_contexts, 2 + n_shuffles, n_features + n_shuffles), bool)
     masks[:, :, :n_features] = contexts[:, None]
     masks[:, 1, feature] = True
     masks[:, 2:, n_features:] = np.eye(n_shuffles, dtype=bool)
-    scores = score(masks.reshape(-1, masks.shape[2])).reshape(n_contexts, -1)
-    return scores[:, 1:] - scores[:, :1]
+    return score(masks.reshape(-1, masks.shape[2])).reshape(n_contexts, -1)
 
 
 def _noise_ceilings(
@@ -150,5 +158,5 @@ def _noise_ceilings(
     """
     n_shuffles = noise.shape[1]
     variances = noise.var(axis=1, ddof=1)
-    spreads = np.sqrt(np.maximum(variances, np.median(variances)) * (1 + 1 / n_shuffles))
+    spreads = np.sqrt(np.maximum(variances, np.nanmedian(variances)) * (1 + 1 / n_shuffles))
     return np.maximum(noise.mean(axis=1) + stats.t.isf(alpha, n_shuffles - 1) * spreads, 0)

@@ -18,6 +18,7 @@ from jaxfs.data.chronology import order_in_time
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import Fold, Validation
 from jaxfs.engine.checkpoint import Checkpoint
+from jaxfs.engine.labels import labels_of
 from jaxfs.engine.provenance import digest, fingerprint
 from jaxfs.estimators.constraints import make_space
 from jaxfs.estimators.selector import FeatureSelector, settings_of, settle_seed
@@ -111,6 +112,7 @@ class Study:
             self.model.name,
             self.seed,
             (*self.notices, *by_fold.notices(self.notices)),
+            labels_of(dataset.frame),
         )
 
     def _scores(
@@ -138,7 +140,7 @@ def _usable_columns(selectors: list[Any], dataset: Dataset) -> Bool[np.ndarray, 
     allowed = included = np.zeros(dataset.n_features, bool)
     for selector in selectors:
         own = isinstance(selector, FeatureSelector)
-        space = make_space(selector if own else FeatureSelector(), dataset.schema.names)
+        space = make_space(selector if own else FeatureSelector(), dataset.frame.columns)
         allowed, included = allowed | space.free, included | space.included
     usable = included | allowed & ~screening.row_ids(dataset)
     return usable if usable.any() else allowed

@@ -56,9 +56,9 @@ def substitutes(
     check_number("tolerance", 0 if tolerance is None else tolerance, 0)
     check_count("n_candidates", n_candidates, 1)
     dataset = Dataset.of(X, y, groups, sample_weight)
-    validate_data(selector, X, skip_check_array=True, reset=False)
-    names, support = np.array(dataset.schema.names, object), selector.get_support()
-    space, evaluator = make_space(selector, names.tolist()), make_pair(selector.search, selector.evaluator)[1]
+    validate_data(selector, dataset.frame if hasattr(X, "columns") else X, skip_check_array=True, reset=False)
+    labels, support = dataset.frame.columns, selector.get_support()
+    space, evaluator = make_space(selector, labels), make_pair(selector.search, selector.evaluator)[1]
     sample = reweighted(dataset, sample_by_class(dataset, _MOST_ROWS, np.random.default_rng(0)))
 
     chosen = np.flatnonzero(support & space.free)
@@ -75,14 +75,19 @@ def substitutes(
     rows = sample if isinstance(selector.cv, str | Integral) else dataset  # other folds may name rows
     task = task_for(selector, rows, evaluator, selector.result_.seed)
     validation = selector.result_.best_run if len(task.validations) > 1 else 0
-    scores = evaluator.bind(task).score(np.array(masks), validation)
+    objective = evaluator.bind(task)
+    scores = objective.score(np.array(masks), validation)
+    if scores[0] == -np.inf:
+        raise ValueError(objective.explain_failure(support, validation))
     if tolerance is None:
         tolerance = 2 * np.nan_to_num(standard_errors(task, scores, validation)[0])
     table = pd.DataFrame(pairs, columns=["feature", "substitute", "similarity"])
     table = table.assign(score=scores[1:], change=scores[1:] - scores[0])
-    table = table[table["change"] >= -tolerance - _ROUNDING]
+    table = table[table["change"] >= -tolerance - _ROUNDING * abs(scores[0])]
     table = table.sort_values(["feature", "score"], ascending=[True, False], ignore_index=True)
-    return table.assign(**{role: names[table[role].to_numpy(int)] for role in ("feature", "substitute")})
+    return table.assign(
+        **{role: labels[table[role].to_numpy(int)].tolist() for role in ("feature", "substitute")}
+    )
 
 
 def _similarities(

@@ -13,8 +13,10 @@ _SECONDS_PER_CALL = 0.1  # long enough to hide a call's overhead, short enough f
 _MOST_STEPS = 4096
 
 
-def drive(stepper: Stepper, callbacks: Sequence[Callback], bar: ProgressBar) -> tuple[Standing, Trace]:
-    """Advance until every run has stopped.
+def drive(
+    stepper: Stepper, callbacks: Sequence[Callback], bar: ProgressBar, unit: float = 1.0
+) -> tuple[Standing, Trace]:
+    """Advance until every run has stopped. The bar and the callbacks see each score multiplied by ``unit``.
 
     Ctrl-C ends the runs as ``Stop.INTERRUPTED``, and the caller must raise it again once it has stored the
     result. Before the first generation there is nothing to keep, and it passes through.
@@ -29,9 +31,9 @@ def drive(stepper: Stepper, callbacks: Sequence[Callback], bar: ProgressBar) -> 
             if not callbacks:
                 quick = time.perf_counter() - started < _SECONDS_PER_CALL / 2
                 max_steps = min(4 * max_steps, _MOST_STEPS) if quick else max_steps
-            bar.update(standing)
+            bar.update(standing, unit)
             shares = stepper.shares() if callbacks else None
-            if any([callback(Progress.of(standing, shares)) for callback in callbacks]):  # noqa: C419 - call them all
+            if any([callback(Progress.of(standing, shares, unit)) for callback in callbacks]):  # noqa: C419 - call them all
                 reason = Stop.CALLBACK
                 break
             if np.all(standing.stop):

@@ -29,10 +29,12 @@ class Progress:
     shares: Float[np.ndarray, " features"]
 
     @classmethod
-    def of(cls, standing: Standing, shares: Float[np.ndarray, " features"] | None = None) -> "Progress":
+    def of(
+        cls, standing: Standing, shares: Float[np.ndarray, " features"] | None = None, unit: float = 1.0
+    ) -> "Progress":
         mask, loss, trials, generations, _ = map(np.asarray, standing)
         best = loss.argmin()
-        score, shares = float(score_of(loss[best])), mask.mean(axis=0) if shares is None else shares
+        score, shares = float(score_of(loss[best], unit)), mask.mean(axis=0) if shares is None else shares
         return cls(int(generations.max()), int(trials.sum()), score, mask[best].copy(), shares)
 
 
@@ -52,10 +54,10 @@ class ProgressBar:
 
             self._bar = tqdm(unit=" trials", unit_scale=True, leave=False, delay=_QUIET_SECONDS, miniters=0)
 
-    def update(self, standing: Standing) -> None:
+    def update(self, standing: Standing, unit: float = 1.0) -> None:
         if self._bar is None:
             return
-        progress = Progress.of(standing)
+        progress = Progress.of(standing, unit=unit)
         if self._trials_per_run is not None:
             budgets = np.maximum(standing.trials, self._trials_per_run)
             self._bar.total = int(

@@ -1,7 +1,10 @@
 """What a search found."""
 
+import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,8 +21,9 @@ from jaxfs.text import html_facts
 _SCORE_DIGITS = 7  # what a float32 loss holds
 
 
-def score_of(loss: Float[np.ndarray, "*shape"]) -> Float[np.ndarray, "*shape"]:
-    return (1 - np.asarray(loss, np.float64)).round(_SCORE_DIGITS)
+def score_of(loss: Float[np.ndarray, "*shape"], unit: float = 1.0) -> Float[np.ndarray, "*shape"]:
+    """The score that a search's loss stands for, to the digits that the loss holds."""
+    return ((1 - np.asarray(loss, np.float64)) * unit).round(_SCORE_DIGITS - round(math.log10(unit)))
 
 
 def best_run(
@@ -50,6 +54,9 @@ class Result:
         cost_penalty: The selector's, by which runs are compared too.
         best_subsets: What ``trade_off`` shows, in compact form.
         provenance: The settings, the data's fingerprint, the device and the versions.
+        feature_labels: The table's column labels, unless they are all text and so equal ``feature_names``.
+        score_unit: The losses in ``standing`` and ``trace`` are ``1 - score / score_unit``. It is 1 for a
+            named score.
     """
 
     standing: Standing
@@ -65,6 +72,8 @@ class Result:
     cost_penalty: float = 0.0
     best_subsets: TradeOff | None = None
     provenance: Provenance | None = None
+    feature_labels: tuple[Hashable, ...] | None = None
+    score_unit: float = 1.0
 
     @property
     def masks(self) -> Bool[np.ndarray, "runs features"]:
@@ -74,8 +83,8 @@ class Result:
     @cached_property
     def best_run(self) -> int:
         """The run with the best penalised score; on a tie, the first with the fewest features."""
-        losses = np.asarray(self.standing.loss)
-        return best_run(self.masks, losses, self.size_penalty, self.costs, self.cost_penalty)
+        losses, unit = np.asarray(self.standing.loss), self.score_unit
+        return best_run(self.masks, losses, self.size_penalty / unit, self.costs, self.cost_penalty / unit)
 
     @property
     def support(self) -> Bool[np.ndarray, " features"]:
@@ -83,14 +92,20 @@ class Result:
         return self.masks[self.best_run]
 
     @property
-    def selected(self) -> list[str]:
-        """The names of its features."""
+    def selected(self) -> list[Any]:
+        """The column labels of its features, so that ``X[result.selected]`` holds them."""
+        labels = self.feature_labels or self.feature_names
+        return [labels[index] for index in np.flatnonzero(self.support)]
+
+    @property
+    def selected_names(self) -> list[str]:
+        """Those labels as text."""
         return [self.feature_names[index] for index in np.flatnonzero(self.support)]
 
     @property
     def score(self) -> float:
         """Its score, without any size penalty."""
-        return float(score_of(np.asarray(self.standing.loss)[self.best_run]))
+        return float(score_of(np.asarray(self.standing.loss)[self.best_run], self.score_unit))
 
     @property
     def cost(self) -> float | None:
@@ -111,7 +126,7 @@ class Result:
     def runs(self) -> pd.DataFrame:
         """A row for each run: its score, size, trials, generations and reason for stopping."""
         columns = {
-            "score": score_of(np.asarray(self.standing.loss)),
+            "score": score_of(np.asarray(self.standing.loss), self.score_unit),
             "size": self.masks.sum(axis=1),
             "trials": self.standing.trials,
             "generations": self.standing.generations,
@@ -124,7 +139,8 @@ class Result:
         """A row for each run and generation: the trials so far, and the best subset's score and size."""
         generation, trials, loss, size = (np.asarray(column).T for column in self.trace)
         fresh = np.diff(generation, prepend=-1) > 0
-        columns = {"generation": generation, "trials": trials, "score": score_of(loss), "size": size}
+        score = score_of(loss, self.score_unit)
+        columns = {"generation": generation, "trials": trials, "score": score, "size": size}
         return pd.DataFrame(
             {"run": fresh.nonzero()[0], **{name: each[fresh] for name, each in columns.items()}}
         )
@@ -137,7 +153,7 @@ class Result:
         first subset within one standard error of the best score.
         """
         assert self.best_subsets is not None
-        return self.best_subsets.table(self.feature_names)
+        return self.best_subsets.table(self.feature_labels or self.feature_names)
 
     def save(self, path: FilePath) -> None:
         """Write a JSON file, whole or not at all, that ``jaxfs.load_result`` reads back.
@@ -152,7 +168,7 @@ class Result:
     def _repr_html_(self) -> str:
         lead = "Best when interrupted" if self.interrupted else "Selected"
         facts = {
-            f"{lead}: {len(self.selected):,} of {len(self.support):,}": self.selected,
+            f"{lead}: {len(self.selected):,} of {len(self.support):,}": self.selected_names,
             **({} if self.cost is None else {"Cost": f"{self.cost:g}"}),
             f"The search's own {self.scoring} (optimistic)": self.score,
             "Trials": f"{self.trials:,} in {self.seconds:.1f} s on {self.backend}",

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool
 
+from jaxfs.engine.labels import label_from_json, label_to_json
 from jaxfs.engine.provenance import Provenance, plain
 from jaxfs.engine.result import Result
 from jaxfs.engine.stepper import Trace
@@ -61,12 +62,12 @@ def to_document(result: Result) -> dict[str, Any]:
     head = {
         "kind": _KIND,
         "format": FORMAT,
-        "selected": result.selected,
+        "selected": result.selected_names,
         "score": result.score,
         **{name: getattr(result, name) for name in _SCALARS},
         "notices": result.notices,
     }
-    body = {
+    body: dict[str, Any] = {
         "feature_names": result.feature_names,
         "costs": result.costs,
         "runs": {
@@ -86,6 +87,10 @@ def to_document(result: Result) -> dict[str, Any]:
         },
         "history": result.trace._asdict(),
     }
+    if result.feature_labels is not None:
+        body["feature_labels"] = list(map(label_to_json, result.feature_labels))
+    if result.score_unit != 1:
+        body["score_unit"] = result.score_unit
     return plain(head) | asdict(result.provenance) | plain(body)
 
 
@@ -111,6 +116,9 @@ def from_document(document: dict[str, Any]) -> Result:
         np.array(best["standard_error"], float),
         int(best["selected"]),
     )
+    labels = tuple(map(label_from_json, document.get("feature_labels", ())))
+    if labels and len(labels) != len(names):
+        raise ValueError("'feature_labels' does not hold one label for each feature")
     result = Result(
         standing,
         trace,
@@ -120,11 +128,13 @@ def from_document(document: dict[str, Any]) -> Result:
         costs=None if document["costs"] is None else np.array(document["costs"], float),
         best_subsets=trade_off,
         provenance=Provenance(**{name: document[name] for name in Provenance.__annotations__}),
+        feature_labels=labels or None,
+        score_unit=float(document.get("score_unit", 1)),
     )
     # Building the tables shows now, and not on first use, whether their columns fit together.
     if any(table.empty for table in (result.runs, result.history, result.trade_off)):
         raise ValueError("a table is empty")
-    if result.selected != document["selected"]:
+    if result.selected_names != document["selected"]:
         raise ValueError("'selected' is not the best run's subset")
     return result
 

@@ -17,7 +17,7 @@ from jaxfs.engine.checkpoint_file import Arrays
 from jaxfs.engine.genetic import CompiledStepper, HostStepper
 from jaxfs.engine.records import Records
 from jaxfs.engine.stepper import Stepper, Trace
-from jaxfs.evaluators.base import Objective
+from jaxfs.evaluators.base import Objective, WrappedObjective
 from jaxfs.searches.base import Standing
 
 _KEY_BYTES = 16
@@ -36,11 +36,12 @@ def resumable(stepper: CompiledStepper | HostStepper, checkpoint: Checkpoint) ->
     return _ResumableStepper(stepper, checkpoint) if checkpoint else stepper
 
 
-class _RememberingObjective(Objective):
+class _RememberingObjective(WrappedObjective):
     """Keeps each batch's scores under a hash of the batch, so that a replay that strays is still scored right."""
 
     def __init__(self, objective: Objective, checkpoint: Checkpoint, name: str) -> None:
-        self._objective, self._checkpoint = objective, checkpoint
+        super().__init__(objective)
+        self._checkpoint = checkpoint
         self._slice = max(_FIRST_SLICE, _MASKS_PER_WORKER * objective.n_workers)
         self._batches: dict[bytes, Float[np.ndarray, " masks"]] = {}
         if kept := checkpoint.arrays(name):
@@ -48,7 +49,7 @@ class _RememberingObjective(Objective):
                 zip(map(bytes, kept["keys"]), np.split(kept["scores"], kept["ends"][:-1]), strict=True)
             )
         # A search that was begun on the host stays there, since compiled code could not use its scores.
-        self.backend, self.device_loss = objective.backend, None if kept else objective.device_loss
+        self.device_loss = None if kept else objective.device_loss
         checkpoint.watch(name, self._arrays)
 
     def score(
@@ -64,14 +65,6 @@ class _RememberingObjective(Objective):
                 self._slice *= 4
             self._checkpoint.note_progress()
         return scores
-
-    def refine(
-        self,
-        mask: Bool[np.ndarray, " features"],
-        allowed: Bool[np.ndarray, " features"],
-        limit: int | None = None,
-    ) -> list[int]:
-        return self._objective.refine(mask, allowed, limit)
 
     def _arrays(self) -> Arrays:
         if not self._batches:

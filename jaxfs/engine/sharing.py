@@ -13,7 +13,7 @@ from jaxtyping import Bool, Float
 
 from jaxfs.engine.agreement import check_agreement
 from jaxfs.engine.processes import Team, current_team, from_first, this_process_only
-from jaxfs.evaluators.base import Objective
+from jaxfs.evaluators.base import Objective, WrappedObjective
 
 T = TypeVar("T")
 
@@ -43,28 +43,21 @@ def run_shared(
     return outcome
 
 
-class _SharedObjective(Objective):
+class _SharedObjective(WrappedObjective):
     """It has no ``device_loss``, so a genetic search steps from the host, where its masks can be sent."""
 
     def __init__(self, team: Team, objectives: Sequence[Objective | None], own: Objective) -> None:
-        self._team, self._objectives, self._own = team, objectives, own
-        self.backend, self.n_workers = own.backend, own.n_workers * team.size
+        super().__init__(own)
+        self._team, self._objectives = team, objectives
+        self.device_loss, self.n_workers = None, own.n_workers * team.size
 
     def score(
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
     ) -> Float[np.ndarray, " masks"]:
         self._team.heed_ctrl_c()
-        head = _REQUEST.pack(self._objectives.index(self._own), validation, masks.shape[1])
+        head = _REQUEST.pack(self._objectives.index(self._objective), validation, masks.shape[1])
         request = self._team.gather("masks", head + np.packbits(masks, axis=1).tobytes())[0]
         return _answer(self._team, self._objectives, request)
-
-    def refine(
-        self,
-        mask: Bool[np.ndarray, " features"],
-        allowed: Bool[np.ndarray, " features"],
-        limit: int | None = None,
-    ) -> list[int]:
-        return self._own.refine(mask, allowed, limit)
 
 
 def _answer(

@@ -1,6 +1,6 @@
 """The best subsets that a search saw, from the smallest or cheapest up."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Self
@@ -69,8 +69,8 @@ class TradeOff:
             )
         return np.unpackbits(self.packed_masks[place], count=n_features).astype(bool)
 
-    def table(self, feature_names: Sequence[str]) -> pd.DataFrame:
-        names, places = np.array(feature_names, object), np.arange(len(self.points))
+    def table(self, labels: Sequence[Hashable]) -> pd.DataFrame:
+        names, places = np.fromiter(labels, object), np.arange(len(self.points))
         masks = np.unpackbits(self.packed_masks, axis=1, count=len(names)).astype(bool)
         columns = {
             **({} if self.points.name == "size" else {"size": masks.sum(axis=1)}),

@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxfs.engine.checkpoint import Checkpoint
 from jaxfs.engine.driver import drive
+from jaxfs.engine.failures import FailureLog
 from jaxfs.engine.genetic import CompiledStepper, HostStepper
 from jaxfs.engine.progress import Callback, ProgressBar
 from jaxfs.engine.records import Records
@@ -18,6 +19,7 @@ from jaxfs.engine.resuming import remembering, resumable
 from jaxfs.engine.stepper import Stepper, Trace
 from jaxfs.engine.stepwise import StepwiseStepper
 from jaxfs.engine.trade_off import TradeOff
+from jaxfs.engine.units import find_unit, objective_in_units, search_in_units
 from jaxfs.estimators.pairing import Plan
 from jaxfs.evaluators.base import Objective
 from jaxfs.evaluators.uncertainty import standard_errors
@@ -32,6 +34,7 @@ class Runs(NamedTuple):
 
     Attributes:
         filter_objective: The search's ``filter``, bound to the same runs.
+        unit: What the scores, and the options of ``search`` and ``space`` that are like them, were divided by.
     """
 
     search: Search
@@ -41,6 +44,8 @@ class Runs(NamedTuple):
     seed: int
     n_runs: int
     checkpoint: Checkpoint
+    unit: float
+    failures: FailureLog
 
     @classmethod
     def of(
@@ -52,6 +57,7 @@ class Runs(NamedTuple):
         seed: int,
         n_runs: int,
         checkpoint: Checkpoint,
+        cost_penalty: float,
     ) -> "Runs":
         if checkpoint:
             plan = plan._replace(
@@ -61,7 +67,15 @@ class Runs(NamedTuple):
                 prior=None if plan.prior is None else checkpoint.first_value("prior", plan.prior),
             )
             filter_objective = filter_objective and remembering(filter_objective, checkpoint, "filter")
-        return cls(search, search.limit(space, plan.prior), plan, filter_objective, seed, n_runs, checkpoint)
+        space = search.limit(space, plan.prior)
+        unit = find_unit(plan.objective, space)
+        if plan.objective.has_own_scale:
+            search, space = search_in_units(search, unit), space.charging(cost_penalty / unit)
+        if filter_objective is not None:
+            filter_objective = objective_in_units(filter_objective, find_unit(filter_objective, space))
+        failures = FailureLog(objective_in_units(plan.objective, unit))
+        plan = plan._replace(objective=failures)
+        return cls(search, space, plan, filter_objective, seed, n_runs, checkpoint, unit, failures)
 
     def complete(
         self, callbacks: Sequence[Callback], progress: bool | None
@@ -69,9 +83,16 @@ class Runs(NamedTuple):
         """Run until every run has stopped, or until Ctrl-C."""
         stepper, shown = self._stepper(), self.plan.shown
         rescored = None if shown is None else RescoredStepper(stepper, shown, self._validation_per_run)
-        standing, trace = drive(rescored or stepper, callbacks, ProgressBar(progress, self.search.trials))
+        bar = ProgressBar(progress, self.search.trials)
+        standing, trace = drive(rescored or stepper, callbacks, bar, self.unit)
         if isinstance(stepper, StepwiseStepper):
             standing = stepper.settle(standing)
+        if np.isposinf(standing.loss).all():
+            cause = self.failures.explain_failure(np.asarray(standing.mask)[0])
+            raise ValueError(
+                "The model failed on every subset that this search could answer with. Exclude the columns at "
+                f"fault, or choose another search. {cause}"
+            )
         standing = refine(standing, self.space, self.plan.objective, self._validation_per_run)
         return standing if rescored is None else rescored.rescore(standing), trace, stepper.records()
 
@@ -84,7 +105,10 @@ class Runs(NamedTuple):
             masks, losses = masks[listed], losses[listed]
         if self.plan.shown is not None and len(masks):
             losses = 1 - self.plan.shown.score(masks, validation)
-        masks, scores = np.vstack([result.support, masks]), np.append(result.score, score_of(losses))
+        masks, scores = (
+            np.vstack([result.support, masks]),
+            np.append(result.score, score_of(losses, self.unit)),
+        )
         errors = standard_errors(self.plan.task, scores, validation)
         return replace(result, best_subsets=TradeOff.of(masks, scores, errors, self.space.costs))
 
@@ -93,7 +117,7 @@ class Runs(NamedTuple):
         return len(self.plan.task.validations) > 1
 
     def _stepper(self) -> Stepper:
-        search, space, plan, second, seed, n_runs, checkpoint = self
+        search, space, plan, second, seed, n_runs, checkpoint, *_ = self
         objective, per_run = plan.objective, self._validation_per_run
         if isinstance(search, StepwiseSearch):
             return StepwiseStepper(search, space, objective, seed, n_runs, per_run, plan.prior, second)

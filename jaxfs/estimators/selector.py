@@ -1,12 +1,14 @@
 """``FeatureSelector``: any search with any evaluator, as a scikit-learn transformer."""
 
+import copy
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool
 from sklearn import get_config
 from sklearn.base import BaseEstimator
@@ -17,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.schema import as_frame
 from jaxfs.engine.checkpoint import Checkpoint, open_checkpoint
+from jaxfs.engine.labels import labels_of
 from jaxfs.engine.processes import together
 from jaxfs.engine.progress import Callback
 from jaxfs.engine.provenance import Provenance
@@ -30,11 +33,13 @@ from jaxfs.estimators.pairing import Plan, check_pair, compute_prior
 from jaxfs.estimators.registry import make_evaluator, make_pair
 from jaxfs.estimators.running import Runs
 from jaxfs.estimators.tasks import task_for
+from jaxfs.estimators.transforming import as_array, check_labels, with_exact_dtypes
 from jaxfs.estimators.vetting import point_out_kept
 from jaxfs.estimators.workload import guess_workload
 from jaxfs.evaluators.base import Evaluator, Objective
+from jaxfs.evaluators.sklearn_compat import unfitted
 from jaxfs.options import check_count
-from jaxfs.searches.base import Search
+from jaxfs.searches.base import Relative, Search
 from jaxfs.searches.space import Space
 from jaxfs.searches.stepwise import StepwiseSearch
 
@@ -68,11 +73,12 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         progress: Whether to show a progress bar; ``None`` shows one in terminals and notebooks.
         min_features: The fewest features to keep.
         max_features: The most features to keep.
-        include: Names or indices of features to keep whatever they score.
-        exclude: Names or indices of features never to keep.
-        feature_groups: Features that enter and leave together: lists of names or indices, a dict of such
-            lists, or one label for each feature. Sizes still count features.
-        costs: One cost for each feature, or a dict by name or index, in which the others are free.
+        include: Labels or positions of features to keep whatever they score. Here and below, a number is a
+            label if the table's columns are labelled by numbers, and otherwise a position.
+        exclude: Labels or positions of features never to keep.
+        feature_groups: Features that enter and leave together: lists of labels or positions, a dict of such
+            lists, or a group's name for each feature. Sizes still count features.
+        costs: One cost for each feature, or a dict by label or position, in which the others are free.
         max_cost: The most that the subset may cost.
         cost_penalty: The score that one unit of cost is worth. The search takes it off each subset's score.
 
@@ -102,8 +108,8 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         progress: bool | None = None,
         min_features: int = 1,
         max_features: int | None = None,
-        include: Sequence[str | int] | None = None,
-        exclude: Sequence[str | int] | None = None,
+        include: Sequence[Hashable] | None = None,
+        exclude: Sequence[Hashable] | None = None,
         feature_groups: Any = None,
         costs: Any = None,
         max_cost: float | None = None,
@@ -154,8 +160,9 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
                 # Callbacks may have cut the search short, and would want to see it again.
                 if checkpoint and not (callbacks or result.interrupted):
                     checkpoint.finish(to_document(result))
-            validate_data(self, X, skip_check_array=True)
-            self.result_, self.support_ = result, result.support.copy()
+            validate_data(self, dataset.frame if hasattr(X, "columns") else X, skip_check_array=True)
+            self.result_ = replace(result, feature_labels=labels_of(dataset.frame))
+            self.support_ = result.support.copy()
         if self.result_.interrupted:
             raise KeyboardInterrupt
         return self
@@ -173,20 +180,24 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        """Keep the selected columns, with their values untouched."""
+        """Keep the selected columns, with their values untouched.
+
+        Where no numeric dtype holds them all, as with long integers beside floats, the array is of objects.
+        """
         check_is_fitted(self)
-        if not (isinstance(X, list | tuple) or hasattr(X, "columns")):
+        if not (isinstance(X, list | tuple | np.ma.MaskedArray) or hasattr(X, "columns")):
             return super().transform(X)
         # scikit-learn would first give all the columns one dtype, which a mixed table does not have.
-        frame = as_frame(X)
-        validate_data(self, X, skip_check_array=True, reset=False)
+        frame, features = as_frame(X), np.flatnonzero(self.support_)
+        validate_data(self, frame if hasattr(X, "columns") else X, skip_check_array=True, reset=False)
+        check_labels(X, self.result_.feature_labels)
         output = (
             getattr(self, "_sklearn_output_config", {}).get("transform") or get_config()["transform_output"]
         )
         if output == "polars" and hasattr(X, "to_pandas"):
-            return X[:, np.flatnonzero(self.support_).tolist()]
-        kept = frame.iloc[:, self.support_] if frame is X else frame.iloc[:, self.support_].infer_objects()
-        return kept.to_numpy() if output == "default" else kept
+            return X[:, features.tolist()]
+        kept = with_exact_dtypes(frame.iloc[:, features], X)
+        return as_array(kept) if output == "default" else kept
 
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn. ``search__population`` and the like also reach a part given by its name."""
@@ -196,6 +207,14 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
                 if isinstance(given[part], str) and any(key.startswith(f"{part}__") for key in params):
                     params[part] = made
         return super().set_params(**params)
+
+    def __sklearn_clone__(self) -> Self:
+        """The evaluator is copied apart, since scikit-learn cannot clone a CatBoost model that holds a list."""
+        others = copy.copy(self)
+        others.evaluator = None
+        twin = BaseEstimator.__sklearn_clone__(others)
+        twin.evaluator = unfitted(self.evaluator)
+        return twin
 
     def _get_support_mask(self) -> Bool[np.ndarray, " features"]:
         check_is_fitted(self)
@@ -213,8 +232,8 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         search, evaluator = make_pair(self.search, self.evaluator)
         check_pair(search, evaluator)
         check_count("n_runs", self.n_runs, 1, 100_000)
-        space = make_space(self, dataset.schema.names)
-        _index_start(search, dataset.schema.names)
+        space = make_space(self, dataset.frame.columns)
+        _index_start(search, dataset.frame.columns)
         search.check(space)
         plan = self._plan(search, evaluator, dataset, space, seed)
         second = self._bind_filter(search, plan.task.dataset, seed)
@@ -222,9 +241,11 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
 
         def complete(objective: Objective, shown: Objective | None, second: Objective | None) -> Result:
             shared = plan._replace(objective=objective, shown=shown)
-            runs = Runs.of(search, space, shared, second, seed, self.n_runs, checkpoint)
+            runs = Runs.of(search, space, shared, second, seed, self.n_runs, checkpoint, self.cost_penalty)
             notices = *plan.notices, *checkpoint.notices()
             standing, trace, records = runs.complete(callbacks, self.progress)
+            notices += runs.failures.notices()
+            penalty = getattr(search, "size_penalty", 0.0)
             result = Result(
                 standing,
                 trace,
@@ -233,11 +254,12 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
                 seed=seed,
                 backend=plan.objective.backend,
                 seconds=time.perf_counter() - started,
-                size_penalty=getattr(search, "size_penalty", 0.0),
+                size_penalty=penalty * runs.unit if isinstance(penalty, Relative) else penalty,
                 notices=notices,
                 costs=runs.space.costs,
                 cost_penalty=self.cost_penalty,
                 provenance=provenance,
+                score_unit=runs.unit,
             )
             if plan.set_aside is not None and not plan.set_aside.all():
                 kept = point_out_kept(result.feature_names, result.support & plan.set_aside)
@@ -290,11 +312,11 @@ def _as_callbacks(callbacks: Any) -> list[Callback]:
     return listed
 
 
-def _index_start(search: Search, names: Sequence[str]) -> None:
-    """Searches never see the table, so they are given indices for the names in ``start``."""
+def _index_start(search: Search, labels: pd.Index) -> None:
+    """Searches never see the table, so they are given positions for the labels in ``start``."""
     if (
         isinstance(search, StepwiseSearch)
         and isinstance(search.start, Iterable)
         and not isinstance(search.start, str)
     ):
-        search.start = feature_indices("start", search.start, names)
+        search.start = feature_indices("start", search.start, labels)

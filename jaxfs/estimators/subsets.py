@@ -1,19 +1,22 @@
 """Scores subsets that the user supplies."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
+from sklearn.exceptions import FitFailedWarning
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.engine.agreement import check_agreement
+from jaxfs.engine.failures import FailureLog
 from jaxfs.engine.processes import count_processes, together
 from jaxfs.engine.provenance import digest, fingerprint
 from jaxfs.engine.sharing import run_shared
 from jaxfs.estimators.registry import make_evaluator
 from jaxfs.estimators.tasks import make_task
-from jaxfs.evaluators.base import Workload
+from jaxfs.evaluators.base import Objective, Workload
 from jaxfs.evaluators.neighbours import NeighbourEvaluator, NeighbourLoss
 
 _SIZES_SAMPLED = 256
@@ -34,6 +37,7 @@ def score_subsets(
 ) -> Float[np.ndarray, " masks"]:
     """Score each row of a boolean ``[masks, features]`` matrix. Higher is better.
 
+    A subset that a scikit-learn model fails on scores minus infinity, with one warning for them all.
     The other arguments are those of ``FeatureSelector`` and its ``fit``.
 
     Example:
@@ -60,7 +64,14 @@ def score_subsets(
     objective = evaluator.bind(replace(task, workload=Workload(len(masks), sizes.sum() / max(1, len(sizes)))))
     if not len(masks):
         return np.empty(0)
-    return run_shared(lambda shared: shared.score(masks), [objective], np.ndarray.tolist, np.array)
+
+    def score(shared: Objective) -> Float[np.ndarray, " masks"]:
+        scores = (failures := FailureLog(shared)).score(masks)
+        for notice in failures.notices():
+            warnings.warn(notice, FitFailedWarning, stacklevel=2)
+        return scores
+
+    return run_shared(score, [objective], np.ndarray.tolist, np.array)
 
 
 def neighbour_loss(

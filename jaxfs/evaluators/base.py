@@ -49,17 +49,26 @@ class Objective(ABC):
         backend: What computes the scores, for the result to report.
         device_loss: The same measure in traceable form, if it is best run inside a compiled search.
         n_workers: How many processes score at once, and so how many masks it takes to keep them busy.
+        has_own_scale: Whether the scores come from a user's scorer, and so may be of any magnitude.
     """
 
     backend: str = "cpu"
     device_loss: DeviceLoss | None = None
     n_workers: int = 1
+    has_own_scale: bool = False
 
     @abstractmethod
     def score(
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
     ) -> Float[np.ndarray, " masks"]:
-        """One float64 score a mask, higher being better, whatever masks stand beside it."""
+        """One float64 score a mask, higher being better, whatever masks stand beside it.
+
+        A mask that a model fails on scores minus infinity.
+        """
+
+    def explain_failure(self, mask: Bool[np.ndarray, " features"], validation: int = 0) -> str:
+        """Why this mask scored minus infinity."""
+        return f"The features {np.flatnonzero(mask).tolist()} have no finite score."
 
     def refine(
         self,
@@ -69,6 +78,26 @@ class Objective(ABC):
     ) -> list[int]:
         """Up to ``limit`` of the ``allowed`` features to add to a search's answer, the most wanted first."""
         return []
+
+
+class WrappedObjective(Objective):
+    """An objective that scores through another, and leaves the rest to it."""
+
+    def __init__(self, objective: Objective) -> None:
+        self._objective = objective
+        self.backend, self.device_loss = objective.backend, objective.device_loss
+        self.n_workers, self.has_own_scale = objective.n_workers, objective.has_own_scale
+
+    def explain_failure(self, mask: Bool[np.ndarray, " features"], validation: int = 0) -> str:
+        return self._objective.explain_failure(mask, validation)
+
+    def refine(
+        self,
+        mask: Bool[np.ndarray, " features"],
+        allowed: Bool[np.ndarray, " features"],
+        limit: int | None = None,
+    ) -> list[int]:
+        return self._objective.refine(mask, allowed, limit)
 
 
 class Evaluator(BaseEstimator, ABC):

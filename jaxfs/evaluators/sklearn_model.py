@@ -8,16 +8,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Shaped
 from joblib import cpu_count
 from joblib.parallel import LokyBackend, get_active_backend
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
+from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.base import Evaluator, Objective, Task
 from jaxfs.evaluators.head_start import HeadStart
+from jaxfs.evaluators.sklearn_columns import adapt_column_lists
+from jaxfs.evaluators.sklearn_compat import unfitted
+from jaxfs.evaluators.sklearn_failures import Diagnosis, raise_failure
 from jaxfs.evaluators.sklearn_trial import Trial, accuracy, check_takes_weights, score_fits, weight_argument
 from jaxfs.options import check_choice
 
@@ -34,6 +38,10 @@ class SklearnModel(Evaluator):
     and impute; one that could not tell the difference is given an array. Each ``random_state`` in it
     that is ``None`` is set to 0, so that a subset has one score. Leave-one-out scores all its predictions
     together. The empty subset predicts the class frequencies.
+
+    Lists of columns in the model, as in a ``ColumnTransformer``, are narrowed to each subset. A subset that
+    the model fails on scores minus infinity, but a model that fails on all, or cannot take the table's text
+    or missing values, is an error.
 
     Args:
         estimator: The classifier, which is cloned and never changed.
@@ -61,11 +69,16 @@ class SklearnModel(Evaluator):
         if is_weighted:
             check_takes_weights(scorer, f"The scorer {scoring!r}")
             weight_argument(model)
-        model, targets = _seeded(model), dataset.classes[dataset.labels]
+        model, targets = _seeded(model), _targets(dataset)
+        lists = adapt_column_lists(model, dataset.frame.columns)
         weights = dataset.weights if is_weighted else None
-        takes_arrays = isinstance(scoring, str) and _ignores_names(model)
-        trials = [Trial(model, scorer, targets, weights, each, takes_arrays) for each in task.validations]
-        return _SklearnObjective(dataset.frame, trials, task.n_threads)
+        takes_arrays = isinstance(scoring, str) and not lists and _ignores_names(model)
+        trials = [
+            Trial(model, scorer, targets, weights, each, takes_arrays, lists) for each in task.validations
+        ]
+        return _SklearnObjective(
+            dataset.frame, trials, task.n_threads, has_own_scale=not isinstance(scoring, str)
+        )
 
 
 class _SklearnObjective(Objective):
@@ -73,20 +86,31 @@ class _SklearnObjective(Objective):
 
     backend = "scikit-learn"
 
-    def __init__(self, table: pd.DataFrame, trials: Sequence[Trial], n_jobs: int) -> None:
+    def __init__(
+        self, table: pd.DataFrame, trials: Sequence[Trial], n_jobs: int, has_own_scale: bool
+    ) -> None:
         self._table, self._trials, self._n_jobs = table, trials, n_jobs
         self._known: list[dict[bytes, float]] = [{} for _ in trials]
-        self.n_workers = _count_workers(n_jobs)
+        self._diagnosis = Diagnosis(table)
+        self.n_workers, self.has_own_scale = _count_workers(n_jobs), has_own_scale
 
     def score(
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
     ) -> Float[np.ndarray, " masks"]:
         known, keys = self._known[validation], _packed(masks)
         if new := {key: row for row, key in enumerate(keys) if key not in known}:
-            known.update(
-                zip(new, self._fit_all(masks[list(new.values())], self._trials[validation]), strict=True)
-            )
+            masks, trial = masks[list(new.values())], self._trials[validation]
+            scores = self._fit_all(masks, trial)
+            self._diagnosis.check(trial, masks, np.array(scores))
+            known.update(zip(new, scores, strict=True))
         return np.array([known[key] for key in keys], np.float64)
+
+    def explain_failure(self, mask: Bool[np.ndarray, " features"], validation: int = 0) -> str:
+        try:
+            raise_failure(self._trials[validation], self._table.iloc[:, mask])
+        except ValueError as failure:
+            return str(failure)
+        return "The failure did not recur when the fit was repeated."
 
     @cached_property
     def _native_threads(self) -> ThreadpoolController:
@@ -121,6 +145,17 @@ class _SklearnObjective(Objective):
         return np.reshape(scores, (-1, n_folds)).mean(axis=1).tolist()
 
 
+def _targets(dataset: Dataset) -> Shaped[np.ndarray, " rows"]:
+    """Each row's class, or the class's number if scikit-learn would refuse its type, as it does intervals."""
+    classes = dataset.classes
+    is_whole = classes.dtype.kind in "biu" or (classes.dtype.kind == "f" and not (classes % 1).any())
+    return (
+        classes[dataset.labels]
+        if is_whole or pd.api.types.infer_dtype(classes) == "string"
+        else dataset.labels
+    )
+
+
 def _count_workers(n_jobs: int) -> int:
     """Under Dask, it is the whole cluster's threads."""
     return get_active_backend()[0].effective_n_jobs(n_jobs)
@@ -147,7 +182,7 @@ def _ignores_names(value: Any) -> bool:
 
 def _seeded(model: Any) -> Any:
     """A clone in which nothing, not even an inner splitter, draws from the global random state."""
-    model = clone(model)
+    model = unfitted(model)
     parameters = model.get_params()
     for value in parameters.values():
         if hasattr(value, "get_n_splits") and getattr(value, "random_state", _SEED) is None:

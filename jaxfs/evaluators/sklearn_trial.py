@@ -1,7 +1,9 @@
 """What a worker runs to fit and score a scikit-learn model. It imports no JAX, so that workers start quickly."""
 
 import inspect
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
@@ -11,14 +13,14 @@ import numpy as np
 import pandas as pd
 import sklearn
 from jaxtyping import Float, Int, Shaped
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
 from jaxfs.data.splits import Fold, Validation
-
-_MOST_COLUMNS_NAMED = 8
+from jaxfs.evaluators.sklearn_columns import ColumnList
+from jaxfs.evaluators.sklearn_compat import fit_any_classes, unfitted
 
 Columns: TypeAlias = pd.DataFrame | Shaped[np.ndarray, "rows chosen"]
 
@@ -29,6 +31,7 @@ class Trial:
 
     Attributes:
         takes_arrays: Whether numeric columns may go to the model and the scorer without their names.
+        column_lists: The model's options that list columns, which each fit narrows to its subset.
     """
 
     model: Any
@@ -37,6 +40,7 @@ class Trial:
     weights: Float[np.ndarray, " rows"] | None
     validation: Validation
     takes_arrays: bool
+    column_lists: Mapping[str, ColumnList]
 
     def __sizeof__(self) -> int:
         """Dask sends a large argument once for all tasks, and a small one with each."""
@@ -47,21 +51,24 @@ class Trial:
         if not columns.shape[1]:
             return DummyClassifier().fit(table, targets, **self._weights("sample_weight", rows))
         weights = {} if self.weights is None else self._weights(weight_argument(self.model), rows)
-        return clone(self.model).fit(table, targets, **weights)
+        model = self.model
+        if self.column_lists:
+            held = {name: tuple(listed(columns)) for name, listed in self.column_lists.items()}
+            model = unfitted(model).set_params(**held)
+        return fit_any_classes(model, table, targets, **weights)
 
-    def score(self, subset: pd.DataFrame, folds: Iterable[int]) -> list[float]:
-        """One subset's score on each of these folds."""
+    def score(self, subset: pd.DataFrame, folds: Sequence[int] | None = None) -> list[float]:
+        """As ``fold_scores``, but all are minus infinity if a fit fails or a score is not finite."""
+        with suppress(Exception):
+            if math.isfinite(sum(scores := self.fold_scores(subset, folds))):
+                return scores
+        return [-math.inf] * len(folds or self.validation.folds)
+
+    def fold_scores(self, subset: pd.DataFrame, folds: Sequence[int] | None = None) -> list[float]:
+        """One subset's score on each of these folds, or on all."""
         columns = np.ascontiguousarray(subset) if self.takes_arrays and _is_numeric(subset) else subset
-        try:
-            scores = [float(self._score_fold(columns, self.validation.folds[fold])) for fold in folds]
-        except Exception as error:
-            advice = _advice(subset) + self._advice_on_classes()
-            raise ValueError(
-                f"{self._name(subset)} failed. {type(error).__name__}: {error}{advice}"
-            ) from error
-        if not np.isfinite(total := sum(scores)):
-            raise ValueError(f"{self._name(subset)} scored {total}. Does every fold hold every class?")
-        return scores
+        every = self.validation.folds
+        return [float(self._score_fold(columns, every[fold])) for fold in folds or range(len(every))]
 
     def _score_fold(self, columns: Columns, fold: Fold) -> float:
         pools = self.validation.blocks is not None
@@ -71,20 +78,6 @@ class Trial:
 
     def _weights(self, argument: str, rows: Int[np.ndarray, " taken"]) -> dict[str, np.ndarray]:
         return {} if self.weights is None else {argument: self.weights[rows]}
-
-    def _advice_on_classes(self) -> str:
-        for train, query in self.validation.folds:
-            if lacking := np.setxor1d(self.targets[train], self.targets[query]).tolist():
-                return (
-                    f"\nA fold has the class {lacking[0]!r} on one side only. If that is the cause, use fewer "
-                    "folds, or cv='loo', which pools the predictions."
-                )
-        return ""
-
-    def _name(self, columns: pd.DataFrame) -> str:
-        names = [repr(str(name)) for name in columns.columns[:_MOST_COLUMNS_NAMED]]
-        more = ["..."] if columns.shape[1] > len(names) else []
-        return f"{type(self.model).__name__} on the columns [{', '.join(names + more)}]"
 
 
 def score_fits(table: pd.DataFrame, trial: Trial, masks: list[bytes], folds: list[int]) -> list[float]:
@@ -158,15 +151,6 @@ def check_takes_weights(function: Callable[..., Any], name: str) -> None:
     parameters = inspect.signature(function).parameters.values()
     if not any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in parameters):
         raise ValueError(f"{name} does not take sample_weight. Choose one that does, or give no weights.")
-
-
-def _advice(columns: pd.DataFrame) -> str:
-    if columns.isna().any(axis=None) or not all(map(pd.api.types.is_numeric_dtype, columns.dtypes)):
-        return (
-            "\nThese columns hold nominal or missing values. Encode and impute them in a Pipeline that picks "
-            "its columns with make_column_selector, or use one of jaxfs's own evaluators."
-        )
-    return ""
 
 
 def _is_numeric(columns: pd.DataFrame) -> bool:

@@ -62,8 +62,8 @@ def _answer(findings: Findings) -> Iterator[str]:
         rivals = _best_method(comparison), comparison.loc[SCORES["baseline_score"]]
         yield _scores(comparison.attrs.get("scoring", "score"), *rivals)
     if result:
-        yield _names(result.selected[:_MOST_NAMES_SHOWN])
-        if rest := result.selected[_MOST_NAMES_SHOWN:]:
+        yield _names(result.selected_names[:_MOST_NAMES_SHOWN])
+        if rest := result.selected_names[_MOST_NAMES_SHOWN:]:
             yield _folded(f"and {len(rest):,} more", _names(rest))
         if result.cost is not None:
             yield _tag("p", f"They cost {result.cost:g}.")

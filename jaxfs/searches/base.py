@@ -27,6 +27,14 @@ class Stop(IntEnum):
     INTERRUPTED = 9
 
 
+class Relative(float):
+    """A default for an option that is measured like the score.
+
+    It suits scores of about 1. With a user's scorer it is read as a share of a typical score, whereas a number
+    that the user gives is in the scorer's own units.
+    """
+
+
 class Standing(NamedTuple):
     """Where a run stands: its answer so far, and what that has cost.
 
@@ -56,6 +64,11 @@ class Search(BaseEstimator, ABC):
     needs_monotone: ClassVar[bool] = False
     filter: Any = None
     measure: str | None = None
+
+    @property
+    def score_options(self) -> tuple[str, ...]:
+        """The names of the options that are measured like the score."""
+        return ()
 
     def check(self, space: Space) -> None:
         """Refuse bad options, and a space that this search cannot cover, before any work is done."""

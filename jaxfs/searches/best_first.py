@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from jaxfs.options import check_choice, check_count, check_number
+from jaxfs.searches.base import Relative
 from jaxfs.searches.candidates import Flips
+from jaxfs.searches.greedy import escape_failures
 from jaxfs.searches.space import Space
 from jaxfs.searches.stepwise import StepwiseSearch
 from jaxfs.searches.walk import Steps, Walk
@@ -22,7 +24,7 @@ class BestFirst(StepwiseSearch):
     """
 
     direction: str = "forward"
-    tolerance: float = 1e-5
+    tolerance: float = Relative(1e-5)
     patience: int = 5
 
     @property
@@ -32,6 +34,10 @@ class BestFirst(StepwiseSearch):
     @property
     def _removes(self) -> bool:
         return self.direction != "forward"
+
+    @property
+    def score_options(self) -> tuple[str, ...]:
+        return *super().score_options, "tolerance"
 
     def check(self, space: Space) -> None:
         check_choice("direction", self.direction, ("forward", "backward", "bidirectional"))
@@ -48,6 +54,9 @@ class BestFirst(StepwiseSearch):
                 queue.clear()  # head straight for the size limits: no score outside them can be the answer
             children = Flips.of([genes], [walk.space.neighbours(genes, add=self._adds, remove=self._removes)])
             losses = yield from walk.score(children)
+            if not self._adds and (escape := (yield from escape_failures(walk, genes, losses))):
+                walk.offer(*escape)
+                queue = [(walk.position_loss, walk.position)]
             removals = genes[children.flipped].tolist()
             for child, (removes, loss) in enumerate(zip(removals, losses.tolist(), strict=True)):
                 # Building a child costs its width, and thousands may tie with the answer.

@@ -52,6 +52,10 @@ class GeneticSearch(Search, Generic[Pool]):
     size_penalty: float
     _traced: ClassVar[tuple[str, ...]] = ("trials", "max_generations")
 
+    @property
+    def score_options(self) -> tuple[str, ...]:
+        return ("size_penalty",)
+
     def check(self, space: Space) -> None:
         check_count("population", self.population, 2, 100_000)
         check_count("trials", self.trials, 1)

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from jaxfs.options import check_count
+from jaxfs.searches.base import Relative
 from jaxfs.searches.chc import CHC
 from jaxfs.searches.genetic import register_search
 from jaxfs.searches.space import Space
@@ -32,7 +33,7 @@ class GeneticHybrid(CHC):
     measure: str = "symmetrical_uncertainty"
     shortlist: int | None = None
     trials: int = 5_000
-    size_penalty: float = 0.02
+    size_penalty: float = Relative(0.02)
 
     def check(self, space: Space) -> None:
         super().check(space)

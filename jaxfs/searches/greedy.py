@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxfs.searches.candidates import Flips, Genes
-from jaxfs.searches.walk import Steps, Walk
+from jaxfs.searches.walk import Losses, Steps, Walk
 
 
 def best_flip(
@@ -13,4 +13,25 @@ def best_flip(
     """The best of these neighbours and its loss; the first listed on a tie."""
     candidates = Flips.of([genes], [flips])
     losses = yield from walk.score(candidates, to_filter=to_filter)
+    if genes[flips].all() and (escape := (yield from escape_failures(walk, genes, losses))):
+        return escape
     return candidates.one(losses.argmin()), float(losses.min())
+
+
+def escape_failures(walk: Walk, genes: Genes, losses: Losses) -> Steps[tuple[Genes, float] | None]:
+    """A part of ``genes`` that the model works on and its loss, if it has so far failed on every subset.
+
+    With two features that each break the model, no single removal helps, and removing at random would lose
+    good features. So ever smaller blocks are added back, and each is kept if the model still works.
+    """
+    if walk.answer is not None or walk.stop or np.isfinite(losses).any() or genes.sum() < 2:
+        return None
+    kept, kept_loss, blocks = np.zeros_like(genes), np.inf, [np.flatnonzero(genes)]
+    while blocks:
+        block, tried = blocks.pop(0), kept.copy()
+        tried[block] = True
+        if (loss := (yield from walk.score_one(tried))) < np.inf:
+            kept, kept_loss = tried, loss
+        elif len(block) > 1:
+            blocks += np.array_split(block, 2)
+    return None if kept_loss == np.inf or (kept == genes).all() else (kept, kept_loss)

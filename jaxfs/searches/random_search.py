@@ -38,6 +38,10 @@ class RandomSearch(StepwiseSearch):
             return _LVW_PATIENCE if self.variant == "lvw" else None
         return super()._patience
 
+    @property
+    def score_options(self) -> tuple[str, ...]:
+        return *super().score_options, "tolerance"
+
     def check(self, space: Space) -> None:
         check_choice("variant", self.variant, ("lvw", "lvf"))
         check_count("draws", self.draws, 1)
@@ -48,7 +52,7 @@ class RandomSearch(StepwiseSearch):
         if self.variant == "lvf" and self.start is None:
             walk.position = np.ones(walk.space.n_genes, bool)
         start_loss = yield from walk.begin()
-        allowed = start_loss + self.tolerance if self.variant == "lvf" else -np.inf
+        allowed = start_loss + self.tolerance if self.variant == "lvf" and start_loss < np.inf else -np.inf
         left = self.draws
         while left:
             # No more are drawn than patience would get through, so none is scored in vain.

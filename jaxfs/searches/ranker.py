@@ -34,6 +34,10 @@ class Ranker(StepwiseSearch):
     def _removes(self) -> bool:
         return False
 
+    @property
+    def score_options(self) -> tuple[str, ...]:
+        return (*super().score_options, "threshold") if self.measure is None else super().score_options
+
     def check(self, space: Space) -> None:
         check_count("prefixes", self.prefixes, 2)
         if self.threshold is not None:

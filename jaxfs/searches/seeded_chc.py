@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxfs.kernels.arrays import LOSS_STEP, round_up
 from jaxfs.options import check_count, check_number
+from jaxfs.searches.base import Relative
 from jaxfs.searches.chc import CHC, CHCPool
 from jaxfs.searches.genetic import Proposal, State, register_search
 from jaxfs.searches.space import Space
@@ -51,12 +52,16 @@ class SeededCHC(CHC):
     population: int = 32
     trials: int = 1_500
     divergence: float = 0.5
-    size_penalty: float = 0.02
+    size_penalty: float = Relative(0.02)
     measure: str = "gates_and_anova"
     shortlist: int = 256
     departure_penalty: float | None = None
 
     _traced = (*CHC._traced, "departure_penalty")
+
+    @property
+    def score_options(self) -> tuple[str, ...]:
+        return *super().score_options, "departure_penalty"
 
     def check(self, space: Space) -> None:
         super().check(space)

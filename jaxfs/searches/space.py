@@ -80,9 +80,7 @@ class Space:
         gene_of[free] = pd.factorize(codes[free])[0]
         costs = _check_costs(costs, max_cost, cost_penalty, n_features)
         space = cls(included, free, gene_of, int(gene_of.max()) + 1, least, most, costs=costs)
-        if costs is not None and cost_penalty:
-            steps = np.round(space.totals(costs) * cost_penalty / LOSS_STEP)
-            space = replace(space, charges=(steps * LOSS_STEP).astype(np.float32))
+        space = space.charging(cost_penalty)
         if space.n_genes < n_free:
             knapsack = Knapsack.of(space.sizes, np.zeros_like(space.sizes), 0, least, most)
             space = space._within(
@@ -146,6 +144,13 @@ class Space:
         if self.charges is None:
             return 0.0
         return cast(SameArray, (genes * self.charges[(None,) * (genes.ndim - 1)]).sum(axis=-1))
+
+    def charging(self, cost_penalty: float) -> Self:
+        """The same subsets, with this much added to their losses for each unit of cost."""
+        if self.costs is None or not cost_penalty:
+            return self
+        steps = np.round(self.totals(self.costs) * cost_penalty / LOSS_STEP)
+        return replace(self, charges=(steps * LOSS_STEP).astype(np.float32))
 
     def of_size(self, size: int) -> Self:
         """The subsets of exactly ``size`` features."""

@@ -45,6 +45,10 @@ class StepwiseSearch(Search):
     def explore(self, walk: Walk) -> Steps[None]:
         """Score subsets and offer them through ``walk``, ending each step there. Return when none is left."""
 
+    @property
+    def score_options(self) -> tuple[str, ...]:
+        return ("good_enough",)
+
     def check(self, space: Space) -> None:
         for option, count in (("patience", self._patience), ("trials", self.trials)):
             if count is not None:

@@ -60,6 +60,7 @@ class Walk:
     batches: int = field(default=0, init=False)
     stale: int = field(default=0, init=False)
     stop: Stop = field(default=Stop.RUNNING, init=False)
+    _steps: int = field(default=0, init=False)
     _improved: bool = field(default=False, init=False)
 
     @property
@@ -130,8 +131,14 @@ class Walk:
         self.judge()
 
     def count_step(self) -> None:
-        """Note whether the answer improved. Steps on the way to the size limits are never stale."""
-        on_the_way = self.answer is None and not self.space.holds(self.position)
+        """Note whether the answer improved. Steps on the way to the size limits are never stale.
+
+        Nor are those on the way to a subset that the model works on, for as many steps as there are genes.
+        """
+        self._steps += 1
+        on_the_way = self.answer is None and (
+            self._steps < self.space.n_genes or not self.space.holds(self.position)
+        )
         self.stale = 0 if self._improved or on_the_way else self.stale + 1
         self._improved = False
 

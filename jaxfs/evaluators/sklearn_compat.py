@@ -1,0 +1,58 @@
+"""Allows for classifiers that depart from scikit-learn's rules, as CatBoost and XGBoost do."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from jaxtyping import Shaped
+from sklearn.base import clone
+
+
+def unfitted(model: Any) -> Any:
+    """As ``clone``, but it also takes a model whose ``get_params`` returns copies, as CatBoost's does."""
+    try:
+        return clone(model, safe=False)
+    except RuntimeError:
+        if isinstance(model, list | tuple):
+            return type(model)(map(unfitted, model))
+        options = {name: unfitted(value) for name, value in model.get_params(deep=False).items()}
+        twin = type(model)(**options)
+        if repr(twin.get_params(deep=False)) != repr(options):  # the constructor really changes them
+            raise
+        return twin
+
+
+def fit_any_classes(model: Any, X: Any, y: Shaped[np.ndarray, " rows"], **options: Any) -> Any:
+    """A fitted copy of the model. If it refuses the classes, as XGBoost does, they are numbered from 0."""
+    try:
+        return unfitted(model).fit(X, y, **options)
+    except ValueError:
+        classes, codes = np.unique(y, return_inverse=True)
+        if np.array_equal(classes, np.arange(len(classes))) or _names_classes(model):
+            raise
+    return _Renumbered(unfitted(model).fit(X, codes, **options), classes)
+
+
+def _names_classes(model: Any) -> bool:
+    """Whether it has weights by class, which numbering would give to other classes."""
+    options = model.get_params().items()
+    return any(name.endswith("class_weight") and isinstance(value, Mapping) for name, value in options)
+
+
+class _Renumbered:
+    """A model that was fitted on the classes' numbers, and predicts the classes themselves."""
+
+    def __init__(self, model: Any, classes: Shaped[np.ndarray, " classes"]) -> None:
+        self._model, self.classes_ = model, classes
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self).get("_model"), name)  # a copy asks before it has a model
+
+    def __getitem__(self, step: Any) -> Any:
+        return self._model[step]
+
+    def predict(self, X: Any) -> Shaped[np.ndarray, " queries"]:
+        return self.classes_[np.ravel(self._model.predict(X)).astype(int)]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        return np.average(self.predict(X) == np.asarray(y), weights=sample_weight)

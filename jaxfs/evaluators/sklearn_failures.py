@@ -1,0 +1,117 @@
+"""Tells a model that fails on some subsets from one that is set up wrongly for the table."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float
+
+from jaxfs.evaluators.sklearn_trial import Trial
+
+_MOST_COLUMNS_NAMED = 8
+_PROBED_SIZES, _PROBES_PER_SIZE = 8, 3
+
+
+class Diagnosis:
+    """Sees every batch's scores, and raises where letting the failures score worst would mislead."""
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self._table, self._has_worked = table, False
+        self._accepted = np.zeros(table.shape[1], bool)  # the columns of the subsets that worked
+
+    def check(
+        self, trial: Trial, masks: Bool[np.ndarray, "masks features"], scores: Float[np.ndarray, " masks"]
+    ) -> None:
+        """Raise if the model cannot take text or missing values that it was given, or works on no subset."""
+        failed = np.isneginf(scores)
+        self._accepted |= masks[~failed].any(axis=0)
+        # A model that is tied to the table's width works on the whole table, and on nothing else.
+        self._has_worked |= bool((~failed & masks.any(axis=1) & ~masks.all(axis=1)).any())
+        for mask in masks[failed]:
+            if not self._accepted[mask].all() and _refuses_kinds(trial, subset := self._table.iloc[:, mask]):
+                raise_failure(trial, subset)
+        if failed.any() and not self._has_worked:
+            self._has_worked = any(np.isfinite(trial.score(each)).all() for each in self._probes())
+            if not self._has_worked:
+                raise_failure(trial, self._table.iloc[:, masks[failed.argmax()]])
+
+    def _probes(self) -> Iterator[pd.DataFrame]:
+        """Subsets of all sizes, the smallest first. Plain numbers are preferred, as the likeliest to work."""
+        rng, n_features = np.random.default_rng(0), self._table.shape[1]
+        needs_encoding = _needs_encoding(self._table)
+        for size in np.unique(np.geomspace(1, max(1, n_features - 1), _PROBED_SIZES).round().astype(int)):
+            for _ in range(_PROBES_PER_SIZE):
+                order = np.argsort(needs_encoding + rng.random(n_features))
+                yield self._table.iloc[:, np.sort(order[:size])]
+
+
+def raise_failure(trial: Trial, subset: pd.DataFrame) -> None:
+    """Fit the subset again, and raise its failure with the columns' names and any advice."""
+    names = [repr(str(name)) for name in subset.columns[:_MOST_COLUMNS_NAMED]]
+    more = ["..."] if subset.shape[1] > len(names) else []
+    subject = f"{type(trial.model).__name__} on the columns [{', '.join(names + more)}]"
+    try:
+        total = sum(trial.fold_scores(subset))
+    except Exception as error:
+        advice = _advice_on_columns(subset) + _advice_on_classes(trial)
+        raise ValueError(f"{subject} failed. {type(error).__name__}: {error}{advice}") from error
+    if not np.isfinite(total):
+        raise ValueError(
+            f"{subject} scored {total}. Does every fold hold every class?{_advice_on_classes(trial)}"
+        )
+
+
+def _refuses_kinds(trial: Trial, subset: pd.DataFrame) -> bool:
+    """Whether the model fails for the subset's text or missing values, and would work on numbers in their place.
+
+    It is tried on all rows and beside a column of noise, since a fold that lacks a rare level, or a subset
+    with no column that varies, says nothing about the kinds of column that it takes.
+    """
+    if not (needs_encoding := _needs_encoding(subset)).any():
+        return False
+    columns = [subset.iloc[:, place].reset_index(drop=True) for place in range(subset.shape[1])]
+    label = "noise of jaxfs" if isinstance(subset.columns[0], str) else -1  # scikit-learn refuses a mixture
+    noise = pd.Series(np.random.default_rng(0).random(len(subset)), name=label)
+    numbers = [
+        pd.Series(pd.factorize(column.astype(str))[0] + 1, name=column.name) if encodes else column
+        for column, encodes in zip(columns, needs_encoding, strict=True)
+    ]
+    as_given, as_numbers = (pd.concat([*each, noise], axis=1) for each in (columns, numbers))
+    return not _can_fit(trial, as_given) and _can_fit(trial, as_numbers)
+
+
+def _can_fit(trial: Trial, table: pd.DataFrame) -> bool:
+    rows = np.unique(np.concatenate([rows for fold in trial.validation.folds for rows in fold]))
+    try:
+        trial.fit(table, rows).predict(table.take(rows))
+    except Exception:
+        return False
+    return True
+
+
+def _needs_encoding(table: pd.DataFrame) -> Bool[np.ndarray, " features"]:
+    """The columns with text or missing values, other than empty ones, which no selection is the worse without."""
+    missing, is_numeric = (
+        table.isna().to_numpy(),
+        np.array([*map(pd.api.types.is_numeric_dtype, table.dtypes)], bool),
+    )
+    return (missing.any(axis=0) | ~is_numeric) & ~missing.all(axis=0)
+
+
+def _advice_on_columns(subset: pd.DataFrame) -> str:
+    if not _needs_encoding(subset).any():
+        return ""
+    return (
+        "\nThese columns hold nominal or missing values. Encode and impute them in a Pipeline that picks "
+        "its columns with make_column_selector, or use one of jaxfs's own evaluators."
+    )
+
+
+def _advice_on_classes(trial: Trial) -> str:
+    for train, query in trial.validation.folds:
+        if lacking := np.setxor1d(trial.targets[train], trial.targets[query]).tolist():
+            return (
+                f"\nA fold has the class {lacking[0]!r} on one side only. If that is the cause, use fewer "
+                "folds, or cv='loo', which pools the predictions."
+            )
+    return ""
