@@ -19,6 +19,24 @@ SCORES = {
 }
 
 
+def replace_failures(folds: pd.DataFrame, model: str) -> tuple[pd.DataFrame, list[str]]:
+    """The folds with the majority class's score wherever the model failed, and a notice if it did.
+
+    Leaving those folds out would flatter the subsets, and minus infinity would hide the other folds.
+    """
+    failed = folds[list(SCORES)] == -np.inf
+    if failed["majority_score"].any():
+        raise ValueError(
+            "The scorer must also work on a DummyClassifier, which predicts the commonest class."
+        )
+    if not failed.any(axis=None):
+        return folds, []
+    counts = ", and ".join(f"{SCORES[name]} in {count}" for name, count in failed.sum().items() if count)
+    replaced = {name: folds[name].mask(failed[name], folds["majority_score"]) for name in SCORES}
+    notice = f"{model} failed on {counts} of {len(folds)} folds, and counts there as predicting the commonest class."
+    return folds.assign(**replaced), [notice]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Assessment:
     """How a way of selecting does on rows that it never saw. Scores are means over the outer folds.

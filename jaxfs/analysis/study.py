@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Int
 
-from jaxfs.analysis.assessment import SCORES, Assessment
+from jaxfs.analysis.assessment import SCORES, Assessment, replace_failures
 from jaxfs.analysis.final_model import FinalModel
 from jaxfs.analysis.fold_selection import FoldSelections, check_selector
 from jaxfs.analysis.outer_folds import OuterFolds, find_blocks, outer_folds
@@ -96,6 +96,7 @@ class Study:
             )
             rows.append((*scores, mask.sum(), *map(len, fold)))
         folds = pd.DataFrame(rows, columns=[*SCORES, "size", "train_rows", "query_rows"])
+        folds, failures = replace_failures(folds, self.model.name)
         means = folds[["score", "baseline_score"]].mean()
         blocked = replace(dataset, groups=self.blocks)
         validation = Validation(tuple(Fold(np.arange(0), query) for query in self.folds.queries))
@@ -111,7 +112,7 @@ class Study:
             str(self.task.scoring),
             self.model.name,
             self.seed,
-            (*self.notices, *by_fold.notices(self.notices)),
+            (*self.notices, *by_fold.notices(self.notices), *failures),
             labels_of(dataset.frame),
         )
 

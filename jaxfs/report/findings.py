@@ -1,5 +1,6 @@
 """What a report is made from."""
 
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 import pandas as pd
@@ -40,13 +41,20 @@ class Findings:
         """Those of ``TABLES`` that there are, with no index."""
         tables = {}
         if result := self.result:
-            tables["selected"] = pd.DataFrame({"feature": result.selected})
-            tables["trade-off"] = result.trade_off.reset_index()
+            tables["selected"] = pd.DataFrame({"feature": _as_cells(result.selected)})
+            points = result.trade_off.reset_index()
+            tables["trade-off"] = points.assign(features=points["features"].map(_as_cells))
             tables["runs"], tables["history"] = result.runs.reset_index(), result.history
         if assessment := self.assessment:
             tables["held-out"] = assessment.summary.reset_index(names="using")
             tables["folds"] = assessment.folds.reset_index()
-            tables["frequencies"] = assessment.frequencies.reset_index()
+            shares = assessment.frequencies
+            tables["frequencies"] = shares.reset_index().assign(feature=_as_cells(shares.index.tolist()))
         if self.comparison is not None:
             tables["comparison"] = self.comparison.reset_index()
         return tables
+
+
+def _as_cells(labels: Iterable[Hashable]) -> list[float | str]:
+    """Labels as a spreadsheet can hold them: a number stays one, and anything else becomes text."""
+    return [label if isinstance(label, int | float) else str(label) for label in labels]

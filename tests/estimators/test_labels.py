@@ -63,6 +63,14 @@ def test_analyses_hold_the_labels(X):
     assert jaxfs.relevance(X, y, "naive_bayes", 2, n_subsets=0, n_shuffles=3).index.tolist() == [a, b, c, d]
 
 
+@pytest.mark.parametrize("kind", ["integers", "timestamps"])
+def test_a_report_lists_the_labels(kind, tmp_path):
+    X = pd.DataFrame(values, columns=LABELS[kind])
+    jaxfs.write_report(tmp_path, fit(X, include=X.columns[[1]], max_features=1).result_)
+    assert pd.read_csv(tmp_path / "selected.csv", dtype=str)["feature"].tolist() == [str(X.columns[1])]
+    assert f"<li>{X.columns[1]}</li>" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 def test_a_number_is_a_position_unless_the_labels_are_numbers():
     for labels in LABELS["tuples"], LABELS["bands"], range(4):
         assert fit(pd.DataFrame(values, columns=labels), include=[-2]).support_[2]
