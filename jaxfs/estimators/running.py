@@ -73,8 +73,9 @@ class Runs(NamedTuple):
             search, space = search_in_units(search, unit), space.charging(cost_penalty / unit)
         if filter_objective is not None:
             filter_objective = objective_in_units(filter_objective, find_unit(filter_objective, space))
-        failures = FailureLog(objective_in_units(plan.objective, unit))
-        plan = plan._replace(objective=failures)
+        objective = objective_in_units(plan.objective, unit)
+        failures = FailureLog(objective)
+        plan = plan._replace(objective=failures if objective.can_fail else objective)
         return cls(search, space, plan, filter_objective, seed, n_runs, checkpoint, unit, failures)
 
     def complete(

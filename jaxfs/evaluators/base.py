@@ -50,21 +50,20 @@ class Objective(ABC):
         device_loss: The same measure in traceable form, if it is best run inside a compiled search.
         n_workers: How many processes score at once, and so how many masks it takes to keep them busy.
         has_own_scale: Whether the scores come from a user's scorer, and so may be of any magnitude.
+        can_fail: Whether it fits a user's model, which may fail on a mask. That mask scores minus infinity.
     """
 
     backend: str = "cpu"
     device_loss: DeviceLoss | None = None
     n_workers: int = 1
     has_own_scale: bool = False
+    can_fail: bool = False
 
     @abstractmethod
     def score(
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
     ) -> Float[np.ndarray, " masks"]:
-        """One float64 score a mask, higher being better, whatever masks stand beside it.
-
-        A mask that a model fails on scores minus infinity.
-        """
+        """One float64 score a mask, higher being better, whatever masks stand beside it."""
 
     def explain_failure(self, mask: Bool[np.ndarray, " features"], validation: int = 0) -> str:
         """Why this mask scored minus infinity."""
@@ -86,7 +85,8 @@ class WrappedObjective(Objective):
     def __init__(self, objective: Objective) -> None:
         self._objective = objective
         self.backend, self.device_loss = objective.backend, objective.device_loss
-        self.n_workers, self.has_own_scale = objective.n_workers, objective.has_own_scale
+        self.n_workers = objective.n_workers
+        self.has_own_scale, self.can_fail = objective.has_own_scale, objective.can_fail
 
     def explain_failure(self, mask: Bool[np.ndarray, " features"], validation: int = 0) -> str:
         return self._objective.explain_failure(mask, validation)

@@ -85,6 +85,7 @@ class _SklearnObjective(Objective):
     """Deals a batch's fits, one for each mask and fold, to the workers of joblib's active back end."""
 
     backend = "scikit-learn"
+    can_fail = True
 
     def __init__(
         self, table: pd.DataFrame, trials: Sequence[Trial], n_jobs: int, has_own_scale: bool
