@@ -8,6 +8,7 @@ from typing import Any
 # MathJax would set a name such as $a$ as a formula in a notebook.
 _NO_MATHS = "tex2jax_ignore mathjax_ignore"
 _MOST_NAMES = 200
+_LEAST_FIXED = 1e-4
 
 
 def printable(line: str) -> str:
@@ -20,14 +21,19 @@ def listed(names: Sequence[object], most: int = 8) -> str:
     return ", ".join(map(repr, names[:most])) + rest
 
 
+def score_text(score: float) -> str:
+    """With four decimals, or with an exponent if those would all be zero, as for a scorer of tiny values."""
+    return f"{score:.3e}" if 0 < abs(score) < _LEAST_FIXED else f"{score:.4f}"
+
+
 def with_error(score: float, error: float) -> str:
-    return f"{score:.4f}" + ("" if math.isnan(error) else f" ± {error:.4f}")
+    return score_text(score) + ("" if math.isnan(error) else f" ± {score_text(error)}")
 
 
 def escaped(value: Any) -> str:
     """A value as HTML: a fraction with four decimals, NaN as nothing, and a long list of names cut short."""
     if isinstance(value, float):
-        return "" if math.isnan(value) else f"{value:.4f}"
+        return "" if math.isnan(value) else score_text(value)
     if isinstance(value, list):
         n_hidden = len(value) - _MOST_NAMES
         return ", ".join(map(escaped, value[:_MOST_NAMES])) + f" and {n_hidden:,} more" * (n_hidden > 0)

@@ -9,7 +9,7 @@ import pandas as pd
 from jaxtyping import Bool
 
 from jaxfs.analysis.stability import stability
-from jaxfs.text import html_facts, with_error
+from jaxfs.text import html_facts, score_text, with_error
 
 SCORES = {
     "score": "selected features",
@@ -109,9 +109,9 @@ class Assessment:
         if not self._beats_guessing:
             return "Selection did not help: it does not clearly beat always predicting the commonest class."
         if self.helped:
-            return f"Selection helped: it scores {self.gain:.4f} above all features."
+            return f"Selection helped: it scores {score_text(self.gain)} above all features."
         if -self.gain > np.nan_to_num(self.gain_standard_error):
-            return f"Selection did not help: it scores {-self.gain:.4f} below all features."
+            return f"Selection did not help: it scores {score_text(-self.gain)} below all features."
         return "Selection did not help the score, nor clearly harm it: it is level with all features."
 
     @property
@@ -153,9 +153,9 @@ class Assessment:
 
     def __repr__(self) -> str:
         return (
-            f"Assessment(held-out {self.scoring} {self.score:.4f} +/- {self.standard_error:.4f} with "
-            f"{self.size:.3g} of {len(self.feature_names)} features, {self.baseline_score:.4f} with all, "
-            f"stability {self.stability:.2f})"
+            f"Assessment(held-out {self.scoring} {score_text(self.score)} +/- "
+            f"{score_text(self.standard_error)} with {self.size:.3g} of {len(self.feature_names)} features, "
+            f"{score_text(self.baseline_score)} with all, stability {self.stability:.2f})"
         )
 
     @property

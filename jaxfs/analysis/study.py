@@ -127,6 +127,7 @@ class Study:
             each[subset_rng.permutation(np.flatnonzero(self.columns))[: mask.sum()]] = True
         rivals = np.vstack([mask, self.columns, np.zeros_like(mask), drawn])
         score, baseline, majority, *random = self.model.score(self.task, fold, rivals, model_rng)
+        random = [each for each in random if each > -np.inf] or random  # those that the model works on
         return list(map(float, (score, baseline, np.mean(random) if random else np.nan, majority)))
 
 

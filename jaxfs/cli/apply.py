@@ -38,7 +38,7 @@ def _apply(options: argparse.Namespace) -> int:
     result, file, out = options.result, options.file, options.out
     if out.exists() and any(map(out.samefile, (result, file))):
         raise ValueError(f"--out {options.out} would overwrite an input. Name a new file.")
-    selected = load_result(result).selected
+    selected = load_result(result).selected_names
     try:
         reading = ReadOptions(**{name: getattr(options, name) for name in LAYOUT_OPTIONS})
         notices = copy_columns(file, out, selected, options.keep, reading)

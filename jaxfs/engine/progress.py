@@ -9,6 +9,7 @@ from jaxtyping import Bool, Float
 
 from jaxfs.engine.result import score_of
 from jaxfs.searches.base import Standing, Stop
+from jaxfs.text import score_text
 
 _QUIET_SECONDS = 0.5  # a quicker search shows no bar
 
@@ -63,7 +64,7 @@ class ProgressBar:
             self._bar.total = int(
                 np.where(np.equal(standing.stop, Stop.RUNNING), budgets, standing.trials).sum()
             )
-        best = f"best {progress.score:.4f} (optimistic) with {progress.support.sum()} features"
+        best = f"best {score_text(progress.score)} (optimistic) with {progress.support.sum()} features"
         self._bar.set_postfix_str(best, refresh=False)
         self._bar.update(progress.trials - self._bar.n)
 

@@ -16,7 +16,7 @@ from jaxfs.engine.stepper import Trace
 from jaxfs.engine.trade_off import TradeOff
 from jaxfs.files import FilePath
 from jaxfs.searches.base import Standing, Stop
-from jaxfs.text import html_facts
+from jaxfs.text import html_facts, score_text
 
 _SCORE_DIGITS = 7  # what a float32 loss holds
 
@@ -180,5 +180,5 @@ class Result:
     def __repr__(self) -> str:
         return (
             f"Result({self.support.sum()} of {len(self.support)} features, optimistic {self.scoring} "
-            f"{self.score:.4f}, {self.trials:,} trials on {self.backend}{', interrupted' * self.interrupted})"
+            f"{score_text(self.score)}, {self.trials:,} trials on {self.backend}{', interrupted' * self.interrupted})"
         )

@@ -13,6 +13,7 @@ from jaxfs.evaluators.dtm import DTM
 from jaxfs.evaluators.edt import EDT
 from jaxfs.evaluators.knn import KNN
 from jaxfs.evaluators.naive_bayes import NaiveBayes
+from jaxfs.evaluators.sklearn_compat import unfitted
 from jaxfs.evaluators.sklearn_model import SklearnModel
 from jaxfs.evaluators.smooth import SmoothNeighbours
 from jaxfs.options import check_choice
@@ -89,8 +90,8 @@ def make_search(search: Any) -> Search:
 def make_evaluator(evaluator: Any) -> Evaluator:
     """An evaluator of our own, which later changes to the user's object cannot reach."""
     if isinstance(evaluator, Evaluator):
-        return clone(evaluator)
+        return unfitted(evaluator)
     if hasattr(evaluator, "fit"):
-        return SklearnModel(evaluator if isinstance(evaluator, type) else clone(evaluator))
+        return SklearnModel(evaluator if isinstance(evaluator, type) else unfitted(evaluator))
     check_choice("evaluator", evaluator, EVALUATORS)
     return EVALUATORS[evaluator]()

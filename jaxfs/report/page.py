@@ -12,7 +12,7 @@ from jaxfs.analysis.assessment import SCORES, Assessment
 from jaxfs.engine.result import Result
 from jaxfs.report import plots
 from jaxfs.report.findings import Findings
-from jaxfs.text import escaped, with_error
+from jaxfs.text import escaped, score_text, with_error
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,7 +68,7 @@ def _answer(findings: Findings) -> Iterator[str]:
         if result.cost is not None:
             yield _tag("p", f"They cost {result.cost:g}.")
         yield _note(
-            f"The search's own {result.scoring} is {result.score:.4f}. That is optimistic, because it was "
+            f"The search's own {result.scoring} is {score_text(result.score)}. That is optimistic, because it was "
             "measured on the rows that chose the features."
         )
     if findings.notices:

@@ -71,3 +71,4 @@ def test_scores_are_shown_in_the_scorers_units(factor, tmp_path):
     expected = cross_val_score(Adder(), X[:, result.support], y, cv=3, scoring=scorer(factor)).mean()
     scores = result.score, seen[-1], jaxfs.load_result(tmp_path / "result.json").score
     np.testing.assert_allclose(scores, expected, rtol=1e-6)
+    assert float(repr(result).split(", ")[1].split()[-1]) == pytest.approx(expected, rel=1e-3, abs=0)

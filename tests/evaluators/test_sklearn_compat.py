@@ -157,3 +157,11 @@ def test_a_model_may_copy_its_options_but_not_change_them():
     assert clone(selector).evaluator[0].priors == [0.3, 0.7]
     with pytest.raises(RuntimeError, match="Cannot clone"):
         unfitted(ChangesOptions())
+
+
+@pytest.mark.parametrize("make", [xgboost, lambda: catboost(cat_features=["site"])])
+def test_boosters_select_and_are_assessed(make):
+    table = X[["a", "b", "site"]].astype({"site": "category"})
+    model = make() if make is not xgboost else make().set_params(enable_categorical=True, min_child_weight=0)
+    selector = jaxfs.FeatureSelector("backward", model, cv=2, n_jobs=1)
+    assert jaxfs.assess(selector, table, words, cv=2, n_random=1).score > 0.9
