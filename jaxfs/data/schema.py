@@ -11,11 +11,14 @@ from pandas.api import types
 from scipy import sparse
 from sklearn.utils import check_array
 
+from jaxfs.data.dates import as_moments
 from jaxfs.data.limits import check_levels
+from jaxfs.data.notation import DateNotation, NumberNotation, find_notation
 
 _NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _DATE_OBJECTS = {"date", "datetime", "datetime64", "period"}
 _DURATION_OBJECTS = {"timedelta", "timedelta64"}
+_TEXT_OBJECTS = {"string", "mixed", "mixed-integer"}
 
 
 def as_frame(X: Any) -> pd.DataFrame:
@@ -40,28 +43,53 @@ def as_frame(X: Any) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
+class Order:
+    """The categories of an ordered column, from the lowest to the highest."""
+
+    categories: pd.Index
+
+    def ranks(self, column: pd.Series) -> Float[np.ndarray, " rows"]:
+        codes = _codes(column, self.categories)
+        return np.where(codes < len(self.categories), codes, np.nan)
+
+
+Conversion = NumberNotation | DateNotation | Order
+
+
+@dataclass(frozen=True)
 class Schema:
     """The name of each column, and the levels of each nominal one (``None`` for a numeric one).
 
-    Dates and durations are numeric, in seconds, and are marked in ``timed``.
+    Attributes:
+        timed: Whether each column holds dates or durations, which are numeric, in seconds.
+        conversions: What turns each column into numbers: the notation of its text, the order of its
+            categories, or ``None``. It is empty if no column needs any.
+        notices: What was assumed about the columns of text.
     """
 
     names: tuple[str, ...]
     levels: tuple[pd.Index | None, ...]
     timed: tuple[bool, ...]
+    conversions: tuple[Conversion | None, ...] = ()
+    notices: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> Self:
-        """Read the kinds off the dtypes: categories, text and booleans are nominal."""
+        """Unordered categories, booleans, and text that is neither numbers nor dates are nominal."""
         names = frame.columns.tolist()
         levels: list[pd.Index | None] = [None] * len(names)
+        conversions: list[Conversion | None] = [None] * len(names)
         timed = [False] * len(names)
+        notices: list[str] = []
         for index in np.flatnonzero(~_plain_columns(frame)).tolist():
             column = frame.iloc[:, index]
-            levels[index], timed[index] = (found := _levels(column)), _is_timed(column)
-            if found is not None:
+            conversions[index] = conversion = _find_conversion(column, notices)
+            timed[index] = isinstance(conversion, DateNotation) or _is_timed(column)
+            if conversion is None and (found := _levels(column)) is not None:
                 check_levels(names[index], len(found))
-        return cls(tuple(map(str, names)), tuple(levels), tuple(timed))
+                levels[index] = found
+        needed = tuple(conversions) if any(conversions) else ()
+        return cls(tuple(map(str, names)), tuple(levels), tuple(timed), needed, tuple(notices))
 
     @property
     def n_levels(self) -> Int[np.ndarray, " features"]:
@@ -73,25 +101,33 @@ class Schema:
         return np.array([0 if levels is None else max(len(levels), 1) for levels in self.levels])
 
     def take(self, features: Int[np.ndarray, " taken"]) -> Self:
-        columns = self.names, self.levels, self.timed
-        return type(self)(*(tuple(each[feature] for feature in features) for each in columns))  # type: ignore[arg-type]
+        columns = self.names, self.levels, self.timed, self.conversions
+        return type(self)(*(each and tuple(each[feature] for feature in features) for each in columns))  # type: ignore[arg-type]
+
+    def retype(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The frame as other libraries' models need it: numbers and dates as such, and no ``pd.NA``."""
+        retyped = frame
+        for index in np.flatnonzero(~_plain_columns(frame)).tolist():
+            column = frame.iloc[:, index]
+            if (plain := _with_numpy_dtype(self._read_text(column, index))) is not column:
+                retyped = frame.copy(deep=False) if retyped is frame else retyped
+                retyped.isetitem(index, plain.array)
+        return retyped
 
     def encode(self, frame: pd.DataFrame) -> Float[np.ndarray, "rows features"]:
-        """Encode a frame of these columns. A level that the schema lacks gets the code ``n_levels``."""
+        """Encode a frame of these columns.
+
+        A level that the schema lacks gets the code ``n_levels``. In an ordered column it has no rank, and is NaN.
+        """
         plain = _plain_columns(frame) & (self.n_levels == 0) & ~np.array(self.timed)
+        plain[[index for index, each in enumerate(self.conversions) if isinstance(each, Order)]] = False
         if plain.all():
             values = frame.to_numpy(np.float64)
         else:
             values = np.empty(frame.shape)
             values[:, plain] = frame.iloc[:, plain].to_numpy(np.float64)
             for index in np.flatnonzero(~plain).tolist():
-                column, levels = frame.iloc[:, index], self.levels[index]
-                if (was := self.timed[index]) != _is_timed(column) and column.notna().any():
-                    raise ValueError(
-                        f"Column {self.names[index]!r} must {'' if was else 'not '}hold dates or durations, "
-                        "as in fit."
-                    )
-                values[:, index] = _numbers(column) if levels is None else _codes(column, levels)
+                values[:, index] = self._encode_column(frame.iloc[:, index], index)
         if (infinite := np.isinf(values)).any():
             row, index = np.argwhere(infinite)[0]
             raise ValueError(
@@ -99,6 +135,26 @@ class Schema:
                 "Replace it with a number or a missing value."
             )
         return values
+
+    def _encode_column(self, column: pd.Series, index: int) -> Float[np.ndarray, " rows"]:
+        if isinstance(order := self._conversion(index), Order):
+            return order.ranks(column)
+        column, levels = self._read_text(column, index), self.levels[index]
+        if (was := self.timed[index]) != _is_timed(column) and column.notna().any():
+            raise ValueError(
+                f"Column {self.names[index]!r} must {'' if was else 'not '}hold dates or durations, as in fit."
+            )
+        return _numbers(column) if levels is None else _codes(column, levels)
+
+    def _read_text(self, column: pd.Series, index: int) -> pd.Series:
+        """The column, with its text read as the numbers or dates that the schema has in this place."""
+        notation = self._conversion(index) or (DateNotation() if self.timed[index] else NumberNotation())
+        if self.levels[index] is not None or isinstance(notation, Order) or not _is_text(column):
+            return column
+        return notation.read(_hashable(column))
+
+    def _conversion(self, index: int) -> Conversion | None:
+        return self.conversions[index] if self.conversions else None
 
 
 def _plain_columns(frame: pd.DataFrame) -> Bool[np.ndarray, " features"]:
@@ -110,19 +166,37 @@ def _is_timed(column: pd.Series) -> bool:
     return column.dtype.kind in "mM" or types.infer_dtype(column) in _DATE_OBJECTS | _DURATION_OBJECTS
 
 
+def _is_text(column: pd.Series) -> bool:
+    """Whether its cells are strings, of any dtype, or objects of several types."""
+    return types.infer_dtype(column) in _TEXT_OBJECTS
+
+
+def _find_conversion(column: pd.Series, notices: list[str]) -> Conversion | None:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return Order(column.dtype.categories) if column.dtype.ordered else None
+    return find_notation(_hashable(column), notices) if _is_text(column) else None
+
+
+def _with_numpy_dtype(column: pd.Series) -> pd.Series:
+    """Numbers get a NumPy dtype, which is an integer one where that loses nothing. Other gaps become NaN."""
+    dtype = column.dtype
+    if isinstance(dtype, pd.CategoricalDtype) or _is_timed(column):
+        return column
+    if dtype.kind in "iuf" or types.infer_dtype(column) in _NUMBER_OBJECTS:
+        values = _numbers(column)
+        is_whole = (np.abs(values) < 2**53).all() and (values == np.rint(values)).all()
+        return pd.Series(values.astype(np.int64) if is_whole else values)
+    if getattr(dtype, "na_value", None) is not pd.NA:
+        return column
+    cells = column.to_numpy(object, na_value=np.nan)
+    return pd.Series(cells, dtype=bool if dtype.kind == "b" and not column.hasnans else object)
+
+
 def _levels(column: pd.Series) -> pd.Index | None:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.dtype.categories
     if column.dtype.kind in "iufc" or types.infer_dtype(column) in _NUMBER_OBJECTS or _is_timed(column):
         return None
-    if column.dtype == object and types.infer_dtype(column).startswith("mixed"):
-        known = column.dropna()
-        words = known[known.map(lambda cell: isinstance(cell, str))]
-        if 0 < len(words) < len(known) / 2:
-            raise ValueError(
-                f"Column {column.name!r} mixes numbers with text such as {words.iloc[0]!r}. Replace the text "
-                "with a missing value, or make the column categorical."
-            )
     return pd.Index(sorted(_hashable(column).dropna().unique(), key=str))
 
 
@@ -157,7 +231,9 @@ def _numbers(column: pd.Series) -> Float[np.ndarray, " rows"]:
         raise ValueError(f"Complex data not supported: column {column.name!r} holds complex numbers.")
     if types.infer_dtype(column) == "period":
         column = pd.Series(pd.PeriodIndex(column).to_timestamp())
-    if column.dtype.kind == "M" or types.infer_dtype(column) in _DATE_OBJECTS:
+    if column.dtype.kind != "M" and types.infer_dtype(column) in _DATE_OBJECTS:
+        column = pd.Series(as_moments(column))
+    if column.dtype.kind == "M":
         column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s")
     if _is_timed(column):
         column = pd.to_timedelta(column).dt.total_seconds()

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jaxfs.data.readers import delimited, read_frame, read_labelled, read_table
-from jaxfs.data.readers.spelling import parse_number
+from jaxfs.data.spelling import parse_number
 
 TABLE = pd.DataFrame(
     {

@@ -17,11 +17,15 @@ from jaxfs.data.readers.layout import SAMPLE_ROWS, Row, as_columns, split_header
 from jaxfs.data.readers.names import find_column, name_columns
 from jaxfs.data.readers.options import ReadOptions
 from jaxfs.data.readers.source import is_gzipped, open_text
-from jaxfs.data.readers.spelling import DOUBTFUL, MISSING, find_decimal, is_number
+from jaxfs.data.spelling import DOUBTFUL, MISSING, find_decimal, is_number
 
 _SAMPLE_CHARACTERS = 200_000
 _FEWEST_LINES = 20
 MANY_COLUMNS = 1_000
+# Before 3.1, pandas' usual converter stops at the 17th digit, and counts leading zeros as digits.
+_EXACT_FLOATS = (
+    {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
+)
 _TRUTHS = "true", "false"  # pandas gives them one spelling, unless a word stands among them
 
 
@@ -225,6 +229,7 @@ def _parse(source: IO[str] | Path, layout: _Layout, options: ReadOptions) -> pd.
                 dtype=dict.fromkeys(as_text, str) or None,
                 # NA and nan are genes' names too. Padding keeps pandas from taking them for missing.
                 converters={0: lambda name: name.strip() and f"{name} "} if options.transpose else None,
+                **_EXACT_FLOATS,
             )
         except pd.errors.ParserError as error:
             reason = str(error).strip().rpartition("error: ")[2]

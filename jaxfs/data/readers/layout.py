@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from jaxfs.data.readers.names import TARGET_NAMES
 from jaxfs.data.readers.options import ReadOptions
-from jaxfs.data.readers.spelling import is_number, is_word, parse_number
+from jaxfs.data.spelling import is_number, is_word, parse_number
 
 SAMPLE_ROWS = 500
 _JUDGED_COLUMNS = 30  # from each end of a wide table

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from numbers import Integral
 
 from jaxfs.data.readers.options import Column
-from jaxfs.data.readers.spelling import tidy
+from jaxfs.data.spelling import tidy
 from jaxfs.text import listed
 
 TARGET_NAMES = ("class", "label", "target")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jaxfs.data.readers.names import name_columns
-from jaxfs.data.readers.spelling import DOUBTFUL
+from jaxfs.data.spelling import DOUBTFUL
 
 _DOUBTFUL = {*DOUBTFUL, *map(str.upper, DOUBTFUL)}
 

@@ -9,7 +9,7 @@ from jaxfs.data.readers.columns import Contents, type_columns
 from jaxfs.data.readers.layout import SAMPLE_ROWS, Row, split_header
 from jaxfs.data.readers.names import name_columns
 from jaxfs.data.readers.options import ReadOptions
-from jaxfs.data.readers.spelling import find_decimal
+from jaxfs.data.spelling import find_decimal
 from jaxfs.options import check_choice
 from jaxfs.text import listed
 

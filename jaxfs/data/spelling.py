@@ -22,6 +22,7 @@ def _number_pattern(point: str, thousands: str) -> re.Pattern[str]:
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_PLAIN_NUMBER = {mark: re.compile(rf"-?[0-9]+(?:[{mark}][0-9]+)?") for mark in ".,"}
 _ACCOUNTANTS_MINUS = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
 
 
@@ -31,6 +32,8 @@ def tidy(text: str) -> str:
 
 
 def parse_number(text: str, decimal: str) -> float | None:
+    if _PLAIN_NUMBER[decimal].fullmatch(text):  # most are, and this is several times quicker
+        return float(text.replace(",", "."))
     text = unicodedata.normalize("NFKC", text).strip().lower().replace("\u2212", "-")
     if negative := _ACCOUNTANTS_MINUS.fullmatch(text):
         text = "-" + (negative[1] or negative[2])

@@ -1,0 +1,130 @@
+"""Reads a column of text as numbers. Files and frames share this one rule."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxfs.data.spelling import parse_number
+from jaxfs.data.text_columns import JUDGED_TEXTS, TextColumn
+
+FEW_NUMBERS = 10  # so few distinct numbers lose little as categories
+_RARE_WORDS = 0.05  # of the numbers
+
+_CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD"
+_UNIT = r" ?[%‰°$€£¥₹₩₽]\w?| [^\d\s]{1,10}|[^\W\d_]{1,3}| ?[^\W\d_]+/\w+"
+_QUANTITY = re.compile(
+    r"(?:(?P<bound>[<>]=?|[≤≥]) *)?(?P<sign>[-+\u2212]?)(?P<opening>\(?)"
+    rf"(?:(?P<currency>{_CURRENCY}) *)?(?P<number>\(?[-+\u2212]?[.,]?\d[\d.,'\u2019 ]*?(?:[eE][-+]?\d+)?[)-]?)"
+    rf"(?P<unit>{_UNIT})??(?P<closing>\)?)"
+)
+
+
+class Quantity(NamedTuple):
+    """A number with its unit. It is ``censored`` if the text only gives a limit, as ``<0.5`` does."""
+
+    value: float
+    unit: str = ""
+    censored: bool = False
+
+
+class Numbers(NamedTuple):
+    """The number of each row, the unit that all share, and the value given to each censored text."""
+
+    values: Float[np.ndarray, " rows"]
+    unit: str
+    censored: dict[str, float]
+
+    def notices(self, name: object) -> list[str]:
+        """What reading the column of this name has dropped or assumed."""
+        notices = [f"Read column {name!r} as numbers, without the unit {self.unit!r}."] if self.unit else []
+        if self.censored:
+            text, value = next(iter(self.censored.items()))
+            notices.append(
+                f"Read the limits in column {name!r} as numbers, such as {text!r} as {value:.15g}."
+            )
+        return notices
+
+
+class Stray(NamedTuple):
+    """A text that keeps a column of mostly numbers from being read as numbers.
+
+    Attributes:
+        is_category: Whether it is a common word beside a few numbers, as in 2, 4 and "more".
+    """
+
+    text: str
+    is_category: bool
+
+
+def parse_quantity(text: str, decimal: str) -> Quantity | None:
+    """Read a number that may have a unit or be a limit, such as ``3 kg``, ``-$5.00``, ``($5.00)`` or ``<0.5``.
+
+    A strict limit is passed by half of its last digit, so that ``<0.5`` is 0.45 and sorts below 0.5 itself.
+    """
+    if (value := parse_number(text, decimal)) is not None:
+        return Quantity(value)
+    if not (parts := _QUANTITY.fullmatch(text)):
+        return None
+    number = "".join(parts.group("sign", "opening", "number", "closing"))
+    if (value := parse_number(number, decimal)) is None:
+        return None
+    if parts["bound"] in ("<", ">"):
+        digits, _, exponent = number.lower().strip("()- ").partition("e")
+        places = len(digits.partition(decimal)[2]) - int(exponent or 0) + 1
+        value = round(value + float(f"{-5 if parts['bound'] == '<' else 5}e{-places}"), places)
+    unit = (parts["currency"] or "") + (parts["unit"] or "").strip()
+    return Quantity(value, unit, parts["bound"] is not None)
+
+
+def read_numbers(column: TextColumn, decimal: str) -> Numbers | None:
+    """The column's numbers, if each text is a number or a gap, and all but the zeros have the same unit."""
+    values, censored, units = {}, {}, set()
+    for text in column.measured():
+        if (quantity := parse_quantity(text, decimal)) is None:
+            return None
+        if quantity.unit or quantity.value:
+            units.add(quantity.unit)
+        if len(units) > 1:
+            return None
+        values[text] = quantity.value
+        if quantity.censored:
+            censored[text] = quantity.value
+    return Numbers(column.map(values), "".join(units), censored)
+
+
+def find_numbers(column: TextColumn, decimal: str) -> Numbers | None:
+    """As :func:`read_numbers`, for a column of unknown kind. Limits alone, as in <30 and >30, are categories."""
+    numbers = read_numbers(column, decimal)
+    if numbers is None or (column.counts and len(numbers.censored) == len(column.measured())):
+        return None
+    return numbers
+
+
+def find_stray(column: TextColumn, decimal: str) -> Stray | None:
+    """The first text that is not a number like the others, if the column is mostly numbers."""
+    texts, other_mark = column.measured(), "," if decimal == "." else "."
+    judged = texts[:JUDGED_TEXTS]
+    quantities = {
+        text: quantity
+        for text in judged
+        if (quantity := parse_quantity(text, decimal) or parse_quantity(text, other_mark))
+    }
+    units = Counter(quantity.unit for quantity in quantities.values() if not quantity.censored)
+    # Letters that follow only one number, as in 3rd, are no unit.
+    unit = max((each for each in units if each and units[each] > 1), key=units.__getitem__, default="")
+    if not units[unit]:
+        return None
+    numbers = [column.counts[text] for text, quantity in quantities.items() if quantity.unit in ("", unit)]
+    n_words = sum(map(column.counts.__getitem__, judged)) - sum(numbers)
+    are_many = len(numbers) > FEW_NUMBERS
+    # Many distinct numbers are a measurement, even if a word such as "below detection" fills most rows.
+    if sum(numbers) <= n_words and not (are_many and 2 * len(numbers) >= len(judged)):
+        return None
+    usual = max("", unit, key=units.__getitem__)
+    for text in texts:
+        if (quantity := parse_quantity(text, decimal)) is None or (quantity.value and quantity.unit != usual):
+            return Stray(text, not are_many and n_words > max(1, _RARE_WORDS * sum(numbers)))
+    return None
