@@ -54,7 +54,7 @@ def add_table_options(parser: argparse.ArgumentParser, *, time: bool = True) -> 
     parser.add_argument("--weights", metavar="NAME", help="a column of row weights")
     parser.set_defaults(time=None)
     parser.add_argument(
-        "--labels", type=Path, metavar="FILE", help="another file with the target, joined by id"
+        "--labels", type=Path, metavar="FILE", help="another file with the target, joined by id or by order"
     )
     parser.add_argument("--id-column", metavar="NAME", help="the ids to join by (default: the first column)")
     add = add_layout_options(parser).add_argument
@@ -114,6 +114,7 @@ def read(options: argparse.Namespace) -> Table:
 def as_flags(message: str) -> str:
     """Spell the keyword arguments that a reader's message suggests as this command's options."""
     message = message.replace("day_first=True or False", "--day-first or --no-day-first")
+    message = message.replace("transpose=True", "--transpose")
     return _KEYWORD.sub(
         lambda found: f"--{found[1].replace('_', '-')} {found[2] or found[3]}".strip(), message
     )

@@ -31,17 +31,18 @@ class Quantity(NamedTuple):
 
 
 class Numbers(NamedTuple):
-    """The number of each row, the unit that all share, and the value given to each censored text."""
+    """The number of each row and of each distinct text, the unit that all share, and the censored texts."""
 
     values: Float[np.ndarray, " rows"]
+    of_text: dict[str, float]
     unit: str
-    censored: dict[str, float]
+    censored: list[str]
 
     def notices(self, name: object) -> list[str]:
         """What reading the column of this name has dropped or assumed."""
         notices = [f"Read column {name!r} as numbers, without the unit {self.unit!r}."] if self.unit else []
         if self.censored:
-            text, value = next(iter(self.censored.items()))
+            text, value = self.censored[0], self.of_text[self.censored[0]]
             notices.append(
                 f"Read the limits in column {name!r} as numbers, such as {text!r} as {value:.15g}."
             )
@@ -81,7 +82,7 @@ def parse_quantity(text: str, decimal: str) -> Quantity | None:
 
 def read_numbers(column: TextColumn, decimal: str) -> Numbers | None:
     """The column's numbers, if each text is a number or a gap, and all but the zeros have the same unit."""
-    values, censored, units = {}, {}, set()
+    values, censored, units = {}, [], set()
     for text in column.measured():
         if (quantity := parse_quantity(text, decimal)) is None:
             return None
@@ -91,8 +92,8 @@ def read_numbers(column: TextColumn, decimal: str) -> Numbers | None:
             return None
         values[text] = quantity.value
         if quantity.censored:
-            censored[text] = quantity.value
-    return Numbers(column.map(values), "".join(units), censored)
+            censored.append(text)
+    return Numbers(column.map(values), values, "".join(units), censored)
 
 
 def find_numbers(column: TextColumn, decimal: str) -> Numbers | None:

@@ -67,7 +67,8 @@ def test_other_columns_of_the_labels_serve_as_roles_and_are_features_only_if_kep
     ("labels", "message"),
     [
         (LABELS[1:], "'007' only in the table"),
-        (pd.concat([LABELS, LABELS[:1].assign(sample="99")]), "'99' only in labels.csv"),
+        (LABELS.assign(sample=["99", *IDS[1:]]), "'007' only in the table; '99' only in labels.csv"),
+        (LABELS[["kind"]][1:], "no ids, so it needs a label for each of the table's 6 rows"),
         (pd.concat([LABELS, LABELS[:1]]), "repeats the ids '007'"),
         (LABELS.assign(sample=[*IDS[:5], None]), "row 6 of labels.csv has no id"),
         (LABELS.rename(columns={"kind": "TP53"}), "a column of both"),
@@ -89,3 +90,93 @@ def test_the_command_line_takes_both_options(tmp_path, capsys, monkeypatch):
     saved(LABELS[1:], "labels.csv")
     assert cli.main(command) == 2
     assert "pass --id-column if" in capsys.readouterr().err
+
+
+def test_spare_labels_are_skipped_with_their_classes(tmp_path):
+    CASES.T.to_csv(path := tmp_path / "genes.csv")
+    labels = saved(pd.concat([LABELS[:1].assign(sample="99b", kind="c"), LABELS]), tmp_path / "labels.csv")
+    table = read_labelled(path, transpose=True, labels=labels)
+    assert (table.y.tolist(), list(table.y.cat.categories)) == (list("ababba"), ["a", "b"])
+    assert "'99b'" in table.notices[0]
+    with pytest.raises(ValueError, match="Pass transpose=True"):
+        read_labelled(path, labels=labels, header_line=1)
+
+
+@pytest.mark.parametrize("has_header", [True, False])
+@pytest.mark.parametrize(
+    ("text", "classes"),
+    [
+        ("kind\nill\nwell\nill\nwell\nwell\nill\n", ["ill", "well"]),
+        ("very ill\nwell\nvery ill\nwell\nwell\nvery ill\n", ["very ill", "well"]),
+        ("1\n-1\n1\n-1\n-1\n1\n", [1, -1]),
+        ("dose,class\n.1,a\n.2,b\n.3,a\n.4,b\n.5,b\n.6,a\n", ["a", "b"]),
+    ],
+)
+def test_labels_without_ids_are_matched_by_order(text, classes, has_header, tmp_path):
+    CASES.to_csv(path := tmp_path / "cases.csv", index=False, header=has_header)
+    (labels := tmp_path / "labels.txt").write_text(text)
+    table = read_labelled(path, labels=labels)
+    np.testing.assert_array_equal(table.X, CASES)
+    assert table.y.tolist() == [classes[place] for place in (0, 1, 0, 1, 1, 0)]
+
+
+def matrix_lines(heading, before="", after=""):
+    """The cases as lines of tabs, with these cells before and after each feature's values."""
+    rows = CASES.T.to_csv(sep="\t", header=False).splitlines()
+    return [heading.format("\t".join(IDS)), *(row.replace("\t", f"\t{before}", 1) + after for row in rows)]
+
+
+GEO = [
+    '!Series_title\t"Mice, in a study"',
+    *['!Series_summary\t"' + "So it goes on. " * 30 + '"'] * 600,
+    "",
+    "\t".join(["!Sample_characteristics_ch1", *(f'"disease state: {kind}"' for kind in "ababba")]),
+    "\t".join(["!Sample_characteristics_ch1", *(f'"age: {age}"' for age in range(6))]),
+    "!series_matrix_table_begin",
+    *matrix_lines('"ID_REF"\t{}'),
+    "!series_matrix_table_end",
+]
+ANNOTATED = {
+    "GCT": ["#1.2", "3\t6", *matrix_lines("NAME\tDescription\t{}", "na\t")],
+    "featureCounts": [
+        '# Program:featureCounts v2; Command:"featureCounts" "-a" "genes.gtf"',
+        *matrix_lines("Geneid\tChr\tStart\tEnd\tStrand\tLength\t{}", "1\t10\t90\t+\t81\t"),
+    ],
+    "BIOM": [
+        "# Constructed from biom file",
+        *matrix_lines("#OTU ID\t{}\tlineage", after="\tk__Bacteria; p__"),
+    ],
+    "any words": matrix_lines("probe\tremark\t{}", "a kinase\t"),
+    "GEO": [GEO[0], *GEO[601:]],
+}
+
+
+@pytest.mark.parametrize("as_workbook", [False, True])
+@pytest.mark.parametrize("kind", ANNOTATED)
+def test_what_describes_the_features_is_no_case(kind, as_workbook, tmp_path):
+    (path := tmp_path / "genes.xlsx").write_text("\n".join(ANNOTATED[kind]) + "\n")
+    if as_workbook:
+        cells = pd.Series(ANNOTATED[kind]).str.replace('"', "").str.split("\t", expand=True)
+        cells.to_excel(path, header=False, index=False)
+    (labels := tmp_path / "labels.tsv").write_text(
+        "#SampleID\tkind\n#q2:types\tcategorical\n" + LABELS[::-1].to_csv(sep="\t", header=False, index=False)
+    )
+    table = read_labelled(path, transpose=True, labels=labels)
+    pd.testing.assert_frame_equal(table.X, CASES.reset_index(drop=True))
+    assert table.y.tolist() == list("ababba")
+
+
+def test_a_geo_series_has_its_own_classes(tmp_path):
+    (path := tmp_path / "series.txt").write_text("\n".join(GEO) + "\n")
+    table = read_labelled(path, "disease state", transpose=True)
+    pd.testing.assert_frame_equal(table.X, CASES.reset_index(drop=True))
+    assert table.y.tolist() == list("ababba")
+    assert read_labelled(path, "disease state", transpose=True, keep="age").X["age"].tolist() == list(
+        range(6)
+    )
+
+
+def test_class_codes_keep_their_spelling_far_down_a_matrix(tmp_path):
+    genes = "".join(f"g{row},1,2,3\n" for row in range(600))
+    (path := tmp_path / "genes.csv").write_text(f"gene,a,b,c\n{genes}class,250.0,250.00,401\n")
+    assert read_labelled(path, transpose=True).y.tolist() == ["250.0", "250.00", "401"]

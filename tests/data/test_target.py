@@ -111,3 +111,41 @@ def test_a_like_name_with_other_values_is_a_feature(tmp_path):
 def test_a_repeat_of_the_groups_is_no_feature(tmp_path):
     (path := tmp_path / "t.csv").write_text("site,size,site,class\n1,1.5,1,a\n2,2.5,2,b\n3,0.5,3,a\n")
     assert list(read_labelled(path, roles={"groups": "site"}).X) == ["size"]
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [["250.0", "250.00", "401", "0401"], ["1.1", "1.10"], ["<5", "5", ">5"], [str(2**53), str(2**53 + 1)]],
+    ids=str,
+)
+def test_class_codes_stay_apart(read, classes):
+    assert read(classes).y.tolist() == np.resize(classes, 60).tolist()
+
+
+def test_two_exports_of_the_same_classes_are_one(read):
+    assert read(["1", "0", "1.0", "0.0"]).y.tolist() == [1, 0] * 30
+
+
+@pytest.mark.parametrize("classes", [["250", "250.0", "401"], ["01", "1", "2"]], ids=str)
+def test_codes_that_an_export_may_have_changed_are_the_users_choice(read, classes):
+    with pytest.raises(ValueError, match=r"one class or different codes.*nominal=\['kind'\]"):
+        read(classes)
+    assert read(classes, nominal="kind").y.tolist() == classes * 20
+
+
+@pytest.mark.parametrize(
+    ("header", "classes", "kept"),
+    [
+        ("FID IID PHENOTYPE", [1, 2, -9, 0], [1, 2]),
+        ("#FID IID status", [0, 1, -9], [0, 1]),
+        ("site name phenotype", [0, 1, 2, -9], [0, 1, 2]),
+        ("site name status", [0, 1, -9], [0, 1, -9]),
+    ],
+)
+def test_plinks_unknown_phenotypes_are_gaps(tmp_path, header, classes, kept):
+    rows = "".join(f"F{row} P{row} {code} {row % 3}\n" for row, code in enumerate(classes * 5))
+    (path := tmp_path / "study.raw").write_text(f"{header} rs1_A\n{rows}")
+    table = read_labelled(path, header.split()[-1])
+    assert table.y.tolist() == kept * 5
+    assert "-9" in table.notices[0]
+    assert read_labelled(path, 2, not_missing=["-9", "0"]).y.tolist() == classes * 5

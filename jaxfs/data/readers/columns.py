@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,9 +12,12 @@ import pandas as pd
 
 from jaxfs.data.dates import find_dates
 from jaxfs.data.quantities import FEW_NUMBERS, find_numbers, find_stray
-from jaxfs.data.readers.layout import Row, as_columns
+from jaxfs.data.readers.classes import are_codes, class_columns
+from jaxfs.data.readers.declarations import Header
+from jaxfs.data.readers.interruptions import without_interruptions
 from jaxfs.data.readers.names import find_column, heading_of
 from jaxfs.data.readers.options import ReadOptions
+from jaxfs.data.readers.rows import Row, as_columns
 from jaxfs.data.readers.transposing import transposed
 from jaxfs.data.spelling import (
     DOUBTFUL,
@@ -43,6 +46,7 @@ class Contents(NamedTuple):
         headings: Each column's name before repeats were numbered, where the format allows repeats.
         doubtful: The columns in which a word that may be a value was read as missing.
         target: The class column, if the file itself declares one.
+        aside: The columns that describe the rows and are no features, each with the reason.
     """
 
     frame: pd.DataFrame
@@ -50,6 +54,7 @@ class Contents(NamedTuple):
     doubtful: dict[str, Doubtful]
     is_arff: bool = False
     target: str | None = None
+    aside: Mapping[str, str] = {}
 
 
 def type_columns(
@@ -64,13 +69,22 @@ def type_columns(
     Args:
         sample: The first rows as they are spelt.
     """
-    headings = header
+    declared = header if isinstance(header, Header) else Header(header)
+    frame = without_interruptions(frame, header, notices)
+    if frame.empty:
+        raise ValueError("The file has no rows.")
+    headings, aside = header, {}
     if options.transpose:
-        frame, headings = transposed(frame, header, options.decimal or ".")
+        frame, headings, aside = transposed(frame, declared, sample, options, notices)
         options = replace(options, nominal=[*options.nominal, *[0] * bool(header)])  # ids keep their spelling
         header = list(frame.columns)
     names = list(frame.columns)
-    nominal = {find_column(names, column, "nominal") for column in options.nominal}
+    aside |= {names[place]: "the file marks as no feature" for place in declared.ignored}
+    target = names[declared.targets[0]] if len(declared.targets) == 1 else None
+    aside |= {names[place]: "the file marks as a class" for place in declared.targets}
+    classes = class_columns(names, target if options.target is None else options.target)
+    nominal = {names[place] for place in declared.nominal}.difference(classes)
+    nominal |= {find_column(names, column, "nominal") for column in options.nominal}
     frame = without_totals(frame, notices)
     codes = [
         code for text in options.missing if (code := parse_number(text, options.decimal or ".")) is not None
@@ -79,11 +93,13 @@ def type_columns(
     for name, dtype in frame.dtypes.items():
         if name in nominal or dtype.kind not in "iufM":
             cells = frame[name]
-            frame[name] = _convert(cells, name in nominal, options, notices)
+            frame[name] = _convert(cells, options, notices, nominal=name in nominal, classes=name in classes)
             if words := _doubtful_levels(frame[name], options):
                 spelt[name], frame[name] = frame[name], frame[name].cat.remove_categories(words)
             elif frame[name].dtype.kind == "f" and _may_be_grades(cells):
-                spelt[name] = pd.Series(_convert(cells, True, options, notices), cells.index, name=name)
+                spelt[name] = pd.Series(
+                    _convert(cells, options, notices, nominal=True), cells.index, name=name
+                )
         if codes and frame[name].dtype.kind in "iuf" and (coded := frame[name].isin(codes)).any():
             frame[name] = frame[name].mask(coded)
     for position, name in enumerate(names):
@@ -96,7 +112,9 @@ def type_columns(
     columns = (row.cells for row in sample) if options.transpose else as_columns(sample)
     gap_words = gaps_among_numbers(columns) if spelt else set()
     doubtful = {name: Doubtful(column, gap_words) for name, column in spelt.items()}
-    return Contents(frame, dict(zip(names, map(heading_of, headings), strict=False)), doubtful)
+    return Contents(
+        frame, dict(zip(names, map(heading_of, headings), strict=False)), doubtful, target=target, aside=aside
+    )
 
 
 def without_totals(frame: pd.DataFrame, notices: list[str]) -> pd.DataFrame:
@@ -107,14 +125,20 @@ def without_totals(frame: pd.DataFrame, notices: list[str]) -> pd.DataFrame:
     return frame
 
 
-def _convert(column: pd.Series, nominal: bool, options: ReadOptions, notices: list[str]) -> Any:
+def _convert(
+    column: pd.Series, options: ReadOptions, notices: list[str], *, nominal: bool, classes: bool = False
+) -> Any:
     decimal = options.decimal or "."
     cells = TextColumn.of(column, decimal, options.missing)
-    if nominal:
+    if nominal or not options.parse_text:
         return _as_categories(cells, {}, options)
     if numbers := find_numbers(cells, decimal):
+        if classes and are_codes(cells, numbers, notices):
+            gaps = dict.fromkeys(cells.counts.keys() - numbers.of_text.keys(), "")
+            return _as_categories(cells, gaps, options)
         notices += numbers.notices(column.name)
-        return numbers.values
+        are_whole = classes and np.isfinite(numbers.values).all() and not (numbers.values % 1).any()
+        return numbers.values.astype(np.int64) if are_whole else numbers.values
     if dates := find_dates(cells, options.day_first, "Pass day_first=True or False.", notices):
         return dates.values
     if stray := find_stray(cells, decimal):
@@ -125,10 +149,11 @@ def _convert(column: pd.Series, nominal: bool, options: ReadOptions, notices: li
                 f"Column {column.name!r} holds numbers, but data row {cells.first_row(stray.text) + 1} "
                 f"has {stray.text!r}. Correct it, or pass {fix} or nominal=[{column.name!r}]."
             )
-        notices.append(
-            f"Read column {column.name!r} as categories, since it has {stray.text!r} among its numbers. "
-            f"To read it as numbers, pass {fix}."
-        )
+        if not classes:
+            notices.append(
+                f"Read column {column.name!r} as categories, since it has {stray.text!r} among its numbers. "
+                f"To read it as numbers, pass {fix}."
+            )
     return _as_categories(cells, _usual_spellings(cells.counts, column.name, notices), options)
 
 

@@ -12,15 +12,21 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from jaxfs.data.readers.classes import class_columns
 from jaxfs.data.readers.columns import Contents, type_columns
-from jaxfs.data.readers.layout import SAMPLE_ROWS, Row, as_columns, split_header, usual_width
+from jaxfs.data.readers.declarations import Header
+from jaxfs.data.readers.interruptions import without_interruptions
+from jaxfs.data.readers.layout import SAMPLE_ROWS, split_header
 from jaxfs.data.readers.names import find_column, name_columns
 from jaxfs.data.readers.options import ReadOptions
+from jaxfs.data.readers.rows import Row, as_columns, extent, is_comment, usual_width
 from jaxfs.data.readers.source import is_gzipped, open_text
 from jaxfs.data.spelling import DOUBTFUL, MISSING, find_decimal, is_number
 
 _SAMPLE_CHARACTERS = 200_000
 _FEWEST_LINES = 20
+_MOST_REMARKS = 5_000
+_REMARK = re.compile(r"#[ #]|!(Series|Sample|series)_|\n")
 MANY_COLUMNS = 1_000
 # Before 3.1, pandas' usual converter stops at the 17th digit, and counts leading zeros as digits.
 _EXACT_FLOATS = (
@@ -33,7 +39,7 @@ class _Layout(NamedTuple):
     """What the first lines show. A row must have ``needed`` cells, and may fill ``allowed``."""
 
     separator: str
-    header: list[str]
+    header: Header
     names: list[str]
     body: list[Row]
     needed: int
@@ -56,9 +62,23 @@ def read_delimited(path: Path, encoding: str, options: ReadOptions, notices: lis
     if frame.iloc[:, needed - 1].hasnans or frame.iloc[:, allowed:].count().any():
         with open_text(path, encoding) as stream:
             _check_widths(_suspect_rows(stream, layout), needed, allowed)
+    if options.transpose:
+        body = body + _later_class_rows(path, encoding, frame, layout, options)
     contents = type_columns(frame, header, options, notices, body)
     notices += _swallowed_rows(contents.frame, separator, needed)
     return contents
+
+
+def _later_class_rows(
+    path: Path, encoding: str, frame: pd.DataFrame, layout: _Layout, options: ReadOptions
+) -> list[Row]:
+    """The spelling of a transposed file's row of classes, where it lies below the sample."""
+    later = [str(name).strip() for name in frame.iloc[len(layout.body) :, 0].tolist()]
+    if not (names := tuple(class_columns(later, options.target))):
+        return []
+    with open_text(path, encoding) as stream:
+        lines = (line for line in _skip(stream, layout.body[-1].line) if line.lstrip('" ').startswith(names))
+        return list(_rows(lines, layout.separator))
 
 
 def _is_plain(path: Path, encoding: str) -> bool:
@@ -90,16 +110,16 @@ def read_cells(
         rows = [row for row in _rows(stream, separator, trim=False) if row.line >= body[0].line]
     _check_widths(rows, needed, allowed)
     cells = [(row.cells + [""] * (allowed - len(row.cells)))[:allowed] for row in rows]
-    return pd.DataFrame(np.array(cells, object), columns=names[:allowed], dtype=object), header, separator
+    frame = pd.DataFrame(np.array(cells, object), columns=names[:allowed], dtype=object)
+    return without_interruptions(frame, header, notices), header, separator
 
 
 def _find_layout(path: Path, encoding: str, options: ReadOptions, notices: list[str]) -> _Layout:
     with open_text(path, encoding) as stream:
-        lines = stream.readlines(_SAMPLE_CHARACTERS)[: SAMPLE_ROWS + (options.header_line or 0)]
-        lines += islice(stream, max(0, _FEWEST_LINES - len(lines)))
+        lines, n_remarks = _first_lines(stream, SAMPLE_ROWS + (options.header_line or 0))
     if stated := re.fullmatch(r"sep=(.)\n", "".join(lines[:1])):  # Excel's hint
         lines[0] = "\n"
-    separator = options.separator or (stated[1] if stated else _find_separator(lines))
+    separator = options.separator or (stated[1] if stated else _find_separator(lines[n_remarks:]))
     if not (rows := list(_rows(lines, separator))):
         raise ValueError("The file is empty.")
     header, body = split_header(rows, options, notices)
@@ -107,11 +127,21 @@ def _find_layout(path: Path, encoding: str, options: ReadOptions, notices: list[
         raise ValueError("The file has a header but no rows.")
     width = max(len(row.cells) for row in body)
     if len(header) == usual_width(body)[0] - 1 and all(row.cells[-1] for row in body[:-1] or body):
-        header = ["", *header]  # R writes no name above the row names
+        header.insert(0, "")  # R writes no name above the row names
     allowed = max(len(header), usual_width(body)[0])
-    needed = _extent(header) or max(_extent(row.cells) for row in body if len(row.cells) == allowed)
+    needed = extent(header) or max(extent(row.cells) for row in body if len(row.cells) == allowed)
     names = name_columns(header + [""] * (max(width, allowed) - len(header)))
     return _Layout(separator, header, names, body, needed, allowed)
+
+
+def _first_lines(stream: IO[str], n_rows: int) -> tuple[list[str], int]:
+    """The remarks at the top, which may be many and long, then a sample of the table; and the remarks' number."""
+    lines: list[str] = []
+    while (line := stream.readline()) and len(lines) < _MOST_REMARKS and _REMARK.match(line):
+        lines.append(line)
+    sample = [line, *stream.readlines(_SAMPLE_CHARACTERS)][:n_rows]
+    sample += islice(stream, max(0, _FEWEST_LINES - len(sample)))
+    return lines + sample, len(lines)
 
 
 def _rows(lines: Iterable[str], separator: str, trim: bool = True) -> Iterator[Row]:
@@ -159,7 +189,8 @@ def _find_separator(lines: list[str]) -> str:
         except ValueError:  # a wide row is one overlong cell under the wrong separator
             rows[separator] = []
         split = [row for row in rows[separator] if len(row.cells) > 1]
-        agreeing[separator] = usual_width(split)[1] if 3 * len(split) >= len(rows[separator]) else 0
+        share = 3 / 4 if separator == " " else 1 / 3  # of the rows, the others being titles or comments
+        agreeing[separator] = usual_width(split)[1] if len(split) >= share * len(rows[separator]) else 0
     best = max("\t;|,", key=agreeing.__getitem__)
     if best == "," and agreeing[" "] >= max(agreeing[","], 1):
         with_commas = (cell for row in rows[" "] for cell in row.cells if "," in cell)
@@ -167,13 +198,9 @@ def _find_separator(lines: list[str]) -> str:
     return best if agreeing[best] else " " if agreeing[" "] else ","
 
 
-def _extent(cells: list[str]) -> int:
-    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
-
-
 def _check_widths(rows: Iterable[Row], needed: int, allowed: int) -> None:
     for line, cells in rows:
-        if len(cells) < needed or any(cells[allowed:]):
+        if (len(cells) < needed and (any(cells[1:]) or not is_comment(cells[0]))) or any(cells[allowed:]):
             raise ValueError(
                 f"The table has {needed} columns, but line {line} has {len(cells)}. "
                 "Mend the line, or pass separator= or header_line=."
@@ -209,10 +236,22 @@ def _missing_spellings(layout: _Layout, as_text: list[str], options: ReadOptions
     }
 
 
+def _coded_columns(layout: _Layout, options: ReadOptions) -> list[str]:
+    """The columns of classes or declared categories that pandas would read as numbers, losing their spelling."""
+    names, header = layout.names, layout.header
+    classes = [names.index(name) for name in class_columns(names, options.target)]
+    return [
+        names[place]
+        for place in {*classes, *header.targets, *header.nominal}
+        if any(is_number(cell) for row in layout.body for cell in row.cells[place : place + 1])
+    ]
+
+
 def _parse(source: IO[str] | Path, layout: _Layout, options: ReadOptions) -> pd.DataFrame:
     separator, names = layout.separator, layout.names
     line = 1 if isinstance(source, Path) else layout.body[0].line
     as_text = [] if options.transpose else [find_column(names, each, "nominal") for each in options.nominal]
+    spelt = [] if options.transpose else _coded_columns(layout, options)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are sorted out later
         try:
@@ -226,7 +265,7 @@ def _parse(source: IO[str] | Path, layout: _Layout, options: ReadOptions) -> pd.
                 skipinitialspace=True,
                 keep_default_na=False,
                 na_values=_missing_spellings(layout, as_text, options),
-                dtype=dict.fromkeys(as_text, str) or None,
+                dtype=dict.fromkeys(spelt, object) | dict.fromkeys(as_text, str) or None,
                 # NA and nan are genes' names too. Padding keeps pandas from taking them for missing.
                 converters={0: lambda name: name.strip() and f"{name} "} if options.transpose else None,
                 **_EXACT_FLOATS,

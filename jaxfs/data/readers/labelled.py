@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -13,10 +12,10 @@ import pandas as pd
 from jaxfs.data.readers.delimited import MANY_COLUMNS
 from jaxfs.data.readers.features import tidy_features
 from jaxfs.data.readers.frame import read_contents
-from jaxfs.data.readers.joining import read_labels
+from jaxfs.data.readers.joining import read_joined
 from jaxfs.data.readers.names import find_column
 from jaxfs.data.readers.options import Column, ReadOptions, as_list
-from jaxfs.data.readers.target import plain_target, repeats_of, settle_classes, target_among_labels
+from jaxfs.data.readers.target import plain_target, repeats_of, settle_classes, without_gap_codes
 
 
 class LabelledTable(NamedTuple):
@@ -54,7 +53,8 @@ def read_table(
         target: The class column's name or position (0 is the first, -1 the last). It may be left out for
             ARFF, and where one column is called class, label or target.
         keep: Columns never to set aside, or ``True`` for all.
-        labels: Another file that holds the target, and the same ids as this one in any order.
+        labels: Another file that holds the target, with this one's ids in any order, or without ids
+            in this one's order.
         id_column: The column of ids to join by, if it is not the first.
         **options: The fields of :class:`ReadOptions`, such as ``encoding`` and ``missing``.
 
@@ -79,33 +79,23 @@ def read_labelled(
 ) -> LabelledTable:
     """As :func:`read_table`, but return the notices and a summary in place of a warning."""
     notices: list[str] = []
-    reading, ids = ReadOptions(**options), 0 if id_column is None else id_column
-    if labels is None and id_column is not None:
+    reading, given = ReadOptions(target=target, **options), target
+    if labels is not None:
+        contents = read_joined(Path(path), Path(labels), id_column, reading, notices)
+        target = contents.target
+    elif id_column is not None:
         raise ValueError("id_column= is only for joining a file of labels=.")
-    if labels is not None:
-        reading = replace(reading, nominal=[*reading.nominal, ids])
-    frame, headings, doubtful, is_arff, declared = read_contents(Path(path), reading, notices)
-    given = target
-    # Columns that describe the rows, and so are no features unless they are kept.
-    aside = {frame.columns[0]: "holds the ids"} if reading.transpose and reading.header_line != 0 else {}
-    if labels is not None:
-        key = find_column(list(frame.columns), ids, "id_column")
-        joined, own_headings, doubtful, _, declared = read_labels(Path(labels), frame[key], reading, notices)
-        target = target_among_labels(joined, declared if target is None else target)
-        if target in frame.columns:
-            raise ValueError(
-                f"{target!r} is a column of both {Path(path).name} and {Path(labels).name}. Rename one."
-            )
-        joined = joined.drop(columns=joined.columns.intersection(frame.columns))
-        aside |= {key: "holds the ids"} | dict.fromkeys(joined.columns, f"comes from {Path(labels).name}")
-        frame, headings = pd.concat([frame, joined], axis=1), own_headings | headings
-    names = list(frame.columns)
+    else:
+        contents = read_contents(Path(path), reading, notices)
+    frame, headings, doubtful, is_arff = contents[:4]
+    names, aside = list(frame.columns), dict(contents.aside)
     if target is None:
-        target = declared or plain_target(frame, is_arff)
+        target = contents.target or plain_target(frame, is_arff)
     target = find_column(names, target, "target")
     kept = set(names if keep is True else (find_column(names, column, "keep") for column in as_list(keep)))
     if target in doubtful:
         frame[target] = settle_classes(frame[target], doubtful[target], reading.not_missing, notices)
+    frame[target] = without_gap_codes(frame[target], names, reading.not_missing, notices)
     if (unlabelled := frame[target].isna()).all():
         raise ValueError(f"The target {target!r} is missing in every row.")
     if unlabelled.any():
@@ -131,7 +121,7 @@ def read_labelled(
 
 
 def _summarise(X: pd.DataFrame, y: pd.Series) -> str:
-    n_nominal = sum(isinstance(dtype, pd.CategoricalDtype) for dtype in X.dtypes)
+    n_nominal = sum(isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered for dtype in X.dtypes)
     n_missing = int(np.count_nonzero(X.isna()))
     return (
         f"Read {_counted(len(X), 'row', 'rows')} and {_counted(X.shape[1], 'feature', 'features')} "

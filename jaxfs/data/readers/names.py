@@ -26,6 +26,10 @@ def name_columns(header: Sequence[str]) -> list[str]:
     return list(names)
 
 
+def is_position(column: Column) -> bool:
+    return not isinstance(column, str) or column in _ENDS or bool(re.fullmatch(r"-?\d+", column))
+
+
 def heading_of(cell: str) -> str:
     return " ".join(tidy(cell).split())
 
@@ -48,4 +52,5 @@ def find_column(names: Sequence[str], column: Column, option: str) -> str:
 
 
 def fold(name: str) -> str:
-    return re.sub(r"[\s_]+", "", tidy(name).casefold())
+    """A name without its case, its spacing, or the mark of a commented header."""
+    return re.sub(r"[\s_]+", "", tidy(name).casefold()).lstrip("#") or name

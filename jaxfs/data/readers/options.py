@@ -23,6 +23,8 @@ class ReadOptions:
         day_first: Whether 01/02/2024 is the first of February.
         sheet: The name of a workbook's sheet.
         transpose: Whether each row is a feature, named in the first column. The header then holds the cases' ids.
+        target: The class column. Its name shows which line is the header, and its codes keep their spelling.
+        parse_text: Whether to look for numbers and dates in columns that hold text. If not, they are categories.
     """
 
     encoding: str | None = None
@@ -35,6 +37,8 @@ class ReadOptions:
     day_first: bool | None = None
     sheet: str | None = None
     transpose: bool = False
+    target: Column | None = None
+    parse_text: bool = True
 
     def __post_init__(self) -> None:
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):

@@ -12,6 +12,7 @@ from jaxfs.text import listed
 
 _REGIONS = {"EU", "AS", "SA", "AF", "OC", "EMEA", "APAC", "LATAM"}  # beside which NA may be North America
 _FEW_GAPS = 0.05  # of the rows
+_GAP_CODES = -9, -99, -999, -9999
 # How pandas, R and joins tell a repeated name from the first.
 _REPEAT_MARK = re.compile(r"(\.+|_)\d+$|[._][xy]$")
 
@@ -62,6 +63,28 @@ def settle_classes(
         f"The target {y.name!r} is {word!r} in {count:,} of {len(y):,} rows, which may be a class or a missing "
         f"value. Pass not_missing=[{word!r}] to keep those rows, or missing=[{word!r}] to drop them."
     )
+
+
+def without_gap_codes(
+    y: pd.Series, columns: Sequence[str], not_missing: Sequence[str], notices: list[str]
+) -> pd.Series:
+    """Read PLINK's codes for an unknown phenotype as gaps, and point out such a code in any other target."""
+    if y.dtype.kind not in "iuf":
+        return y
+    values = set(y.dropna().unique().tolist())
+    has_plink_ids = any(fold(name) == "iid" for name in columns)
+    codes = [-9] if has_plink_ids or re.fullmatch(r"pheno(type)?\d*", fold(y.name)) else []
+    if has_plink_ids and 2 in values and values <= {-9, 0, 1, 2}:  # controls are 1 and cases 2
+        codes.append(0)
+    for code in (code for code in codes if code in values and str(code) not in not_missing):
+        notices.append(
+            f"Read {code} in {y.name!r} as a gap, as PLINK does. If it is a class, pass not_missing=['{code}']."
+        )
+        y = y.mask(y == code)
+    negative = [value for value in values.difference(codes) if value < 0]
+    if len(negative) == 1 and negative[0] in _GAP_CODES and (text := f"{negative[0]:.0f}") not in not_missing:
+        notices.append(f"Read {text} in {y.name!r} as a class. If it marks a gap, pass missing=['{text}'].")
+    return y
 
 
 def repeats_of(

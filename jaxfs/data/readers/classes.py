@@ -1,0 +1,55 @@
+"""Keeps class codes apart that are one number, such as 250.0 and 250.00."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+
+from jaxfs.data.quantities import Numbers
+from jaxfs.data.readers.names import TARGET_NAMES, find_column, fold
+from jaxfs.data.readers.options import Column
+from jaxfs.data.text_columns import TextColumn
+from jaxfs.text import listed
+
+_LEADING_ZERO = re.compile(r"0\d")
+_SMALL = 100  # whole numbers below this are counts or flags, which no code system writes in two ways
+
+
+def class_columns(names: Sequence[str], target: Column | None) -> list[str]:
+    """The columns that may become the target, so that their spelling matters."""
+    if target is None:
+        return [name for name in names if fold(name) in TARGET_NAMES]
+    with suppress(ValueError):  # it is reported once the whole table is known
+        return [find_column(names, target, "target")]
+    return []
+
+
+def are_codes(column: TextColumn, numbers: Numbers, notices: list[str]) -> bool:
+    """Whether the classes must keep their spelling, because as numbers they would merge or change.
+
+    Raises:
+        ValueError: Two spellings of a number may be two codes, or one class that two programs exported.
+    """
+    if numbers.censored:
+        return True
+    spellings = defaultdict(list)
+    for text, value in numbers.of_text.items():
+        spellings[value].append(text)
+    if not (clashes := [texts for texts in spellings.values() if len(texts) > 1]):
+        return any(2**53 <= abs(value) < float("inf") for value in spellings)
+    name, example = column.name, listed(clashes[0])
+    padded = [any(map(_LEADING_ZERO.match, texts)) for texts in clashes]
+    if numbers.unit or (
+        not any(padded) and all(value % 1 == 0 and abs(value) < _SMALL for value in spellings)
+    ):
+        notices.append(f"Read {example} in {name!r} as one class. If they differ, pass nominal=[{name!r}].")
+        return False
+    # Another export adds .0 to whole numbers, or drops leading zeros.
+    has_bare_form = all(any(re.fullmatch(r"[-+]?(0|[1-9]\d*)", text) for text in texts) for texts in clashes)
+    if has_bare_form and all(value % 1 == 0 and abs(value) < 2**53 for value in spellings):
+        raise ValueError(
+            f"The target {name!r} has {example}, which may be one class or different codes. "
+            f"Spell each class one way, or pass nominal=[{name!r}] to keep them apart."
+        )
+    notices.append(f"Read the classes in {name!r} as codes, so that {example} stay apart.")
+    return True

@@ -1,0 +1,118 @@
+"""Judges whether a row names the columns, describes them, or is data."""
+
+import re
+from itertools import pairwise
+
+from jaxfs.data.quantities import parse_quantity
+from jaxfs.data.readers.declarations import are_types
+from jaxfs.data.readers.names import TARGET_NAMES, fold, is_position
+from jaxfs.data.readers.options import Column
+from jaxfs.data.readers.rows import Row, extent, is_comment, without_comment_mark
+from jaxfs.data.spelling import is_number, is_word, parse_number
+
+_JUDGED_COLUMNS = 30  # from each end of a wide table
+_SERIES = 5  # numbers in a row that seldom rise or fall by chance
+_UNIT = re.compile(r"\(.*\)|\[.*\]")
+
+
+def is_header(first: Row, body: list[Row]) -> bool:
+    above_numbers, recurs = compare(first, body)
+    n_words, numbers = sum(map(is_word, above_numbers)), _series(above_numbers)
+    if n_words > len(numbers):
+        return True
+    if 2 * sum(recurs) > len(recurs):
+        return False
+    if any(cell.lower() in TARGET_NAMES for cell in first.cells):
+        return True
+    if not numbers and not any(recurs):
+        return True
+    is_new = bool(recurs) and not any(recurs)  # its words stand above categories, and are none of them
+    if _is_monotonic(numbers) and n_words:
+        return True
+    if (
+        _is_monotonic(numbers)
+        and is_new
+        and len(numbers) >= _SERIES
+        and not _is_monotonic(_series(body[0].cells))
+    ):
+        return True
+    if numbers and not (n_words or is_new or _is_axis(numbers) or (recurs and _is_monotonic(numbers))):
+        return False
+    raise ValueError(
+        f"Line {first.line} may be a header or a row of data. "
+        f"Pass header_line={first.line}, or header_line=0 if there is no header."
+    )
+
+
+def is_plain_header(row: Row, body: list[Row]) -> bool:
+    """Whether it names the columns beyond doubt, so that a comment above it does not."""
+    above_numbers, recurs = compare(row, body)
+    if any(recurs) or describes_columns(row):
+        return False
+    return all(map(is_word, above_numbers)) if above_numbers else len(recurs) >= min(2, len(row.cells))
+
+
+def is_second_header(row: Row, body: list[Row]) -> bool:
+    """Whether it has words, such as units, above numbers, and nothing that data would have."""
+    above_numbers, recurs = compare(row, body)
+    if any(recurs) or any(parse_quantity(cell, ".") or is_number(cell) for cell in above_numbers):
+        return False
+    # One word alone is a stray, unless it is a unit in brackets.
+    words = [cell for cell in above_numbers if is_word(cell)]
+    return len(words) > 1 or any(map(_UNIT.fullmatch, words))
+
+
+def outranks(first: Row, second: Row, target: Column | None) -> bool:
+    """Whether, of two lines of words, the first is clearly the one that names the columns."""
+    if first.cells == second.cells or is_comment(second.cells[0]) or describes_columns(second):
+        return True
+    names = TARGET_NAMES if target is None else [target]
+    is_whole = all(first.cells[1 : extent(first.cells)])
+    return is_whole and any(has_name(first, name) and not has_name(second, name) for name in names)
+
+
+def describes_columns(row: Row) -> bool:
+    """Whether it is plainly a row of types, of bracketed units or of rules, and so names no columns."""
+    cells = without_comment_mark(row.cells)
+    return (
+        are_types(row.cells, above_flags=False)
+        or 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) >= sum(map(is_word, cells)) + 1
+        or not any(character.isalpha() for cell in cells for character in cell)
+    )
+
+
+def has_name(row: Row, target: Column | None) -> bool:
+    return target is not None and not is_position(target) and fold(str(target)) in map(fold, row.cells)
+
+
+def compare(first: Row, body: list[Row]) -> tuple[list[str], list[bool]]:
+    """A row's cells above numbers; and for each of its cells above categories, whether it is one of them."""
+    above_numbers, recurs = [], []
+    width = len(first.cells)
+    if width > 2:  # a header that is repeated further down does not recur as data
+        body = [row for row in body if row.cells != first.cells] or body
+    for index in (i for i in range(width) if min(i, width - 1 - i) < _JUDGED_COLUMNS and first.cells[i]):
+        below = [row.cells[index] for row in body if index < len(row.cells)]
+        words = [cell for cell in below[:50] if is_word(cell)]
+        if sum(map(is_number, below[:50])) > len(words):
+            above_numbers.append(first.cells[index])
+        elif words and 2 * len(set(below)) <= len(below) + 1:
+            recurs.append(first.cells[index] in below)
+    return above_numbers, recurs
+
+
+def _series(cells: list[str]) -> list[float]:
+    return [number for cell in cells if (number := parse_number(cell.replace(",", "."), ".")) is not None]
+
+
+def _is_monotonic(numbers: list[float]) -> bool:
+    """Whether they rise as years and wavelengths do, or fall as wavenumbers do."""
+    rising = sorted(set(numbers))
+    return numbers == rising or (len(numbers) > 2 and numbers == rising[::-1])
+
+
+def _is_axis(numbers: list[float]) -> bool:
+    """Whether they count up from 0, or start with equal steps."""
+    steps = [later - earlier for earlier, later in pairwise(numbers[:_SERIES])]
+    is_even = len(numbers) >= _SERIES and all(abs(step - steps[0]) <= abs(steps[0]) / 20 for step in steps)
+    return _is_monotonic(numbers) and (is_even or numbers[:3] == [0, 1, 2])
