@@ -28,7 +28,7 @@ _ACCOUNTANTS_MINUS = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
 
 def tidy(text: str) -> str:
     """Drop padding, and spell spaces and accents one way."""
-    return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").rstrip("\0").strip()
 
 
 def parse_number(text: str, decimal: str) -> float | None:

@@ -58,7 +58,7 @@ def test_categories_are_taken_up_to_the_limit(monkeypatch):
     monkeypatch.setattr(limits, "MOST_LEVELS", 2)
     assert jaxfs.score_features(pd.DataFrame({"id": y.astype(str)}), y).tolist() == [1]
     with pytest.raises(ValueError, match=r"Column 'id' has 20 categories.* at most 2.* Drop it"):
-        jaxfs.score_features(pd.DataFrame({"id": X[:, 0].astype(str)}), y)
+        jaxfs.score_features(pd.DataFrame({"id": [f"case {row}" for row in range(len(y))]}), y)
 
 
 @pytest.mark.parametrize(

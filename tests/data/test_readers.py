@@ -58,6 +58,7 @@ SAVED_AS = {
     "padded title": "Animals,,,\n,,,\n" + CLEAN,
     "empty rows": CLEAN.replace("\ncafé", "\n\n,,,\ncafé"),
     "padded cells": CLEAN.replace(",", " , "),
+    "padded with nulls": CLEAN.replace("dog", "dog\0", 1),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "totals": CLEAN + "Total,1259.5,26,\n",
     "one class in capitals": CLEAN.replace("dog", "DOG", 1),

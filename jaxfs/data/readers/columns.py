@@ -73,7 +73,8 @@ def type_columns(
     frame = without_interruptions(frame, header, notices)
     if frame.empty:
         raise ValueError("The file has no rows.")
-    headings, aside = header, {}
+    headings = header
+    aside: dict[str, str] = {}
     if options.transpose:
         frame, headings, aside = transposed(frame, declared, sample, options, notices)
         options = replace(options, nominal=[*options.nominal, *[0] * bool(header)])  # ids keep their spelling
