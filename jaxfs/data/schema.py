@@ -107,7 +107,8 @@ class Schema:
     def retype(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The frame as other libraries' models need it: numbers and dates as such, and no ``pd.NA``."""
         retyped = frame
-        for index in np.flatnonzero(~_plain_columns(frame)).tolist():
+        nullable = np.array([_is_nullable(dtype) for dtype in frame.dtypes.tolist()])
+        for index in np.flatnonzero(nullable | (~_plain_columns(frame) & (self.n_levels == 0))).tolist():
             column = frame.iloc[:, index]
             if (plain := _with_numpy_dtype(self._read_text(column, index))) is not column:
                 retyped = frame.copy(deep=False) if retyped is frame else retyped
@@ -162,6 +163,10 @@ def _plain_columns(frame: pd.DataFrame) -> Bool[np.ndarray, " features"]:
     return np.array([isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in frame.dtypes.tolist()])
 
 
+def _is_nullable(dtype: Any) -> bool:
+    return getattr(dtype, "na_value", None) is pd.NA
+
+
 def _is_timed(column: pd.Series) -> bool:
     return column.dtype.kind in "mM" or types.infer_dtype(column) in _DATE_OBJECTS | _DURATION_OBJECTS
 
@@ -186,7 +191,7 @@ def _with_numpy_dtype(column: pd.Series) -> pd.Series:
         values = _numbers(column)
         is_whole = (np.abs(values) < 2**53).all() and (values == np.rint(values)).all()
         return pd.Series(values.astype(np.int64) if is_whole else values)
-    if getattr(dtype, "na_value", None) is not pd.NA:
+    if not _is_nullable(dtype):
         return column
     cells = column.to_numpy(object, na_value=np.nan)
     return pd.Series(cells, dtype=bool if dtype.kind == "b" and not column.hasnans else object)
