@@ -119,8 +119,8 @@ def test_uneven_classes_are_balanced_by_default():
         ((X, X["petal width (cm)"]), r"continuous.*'petal width \(cm\)'"),
         ((X, np.arange(150) * 1000), "continuous.*150 different numbers"),
         (
-            (X.astype(object).replace(5.1, "?"), y),
-            r"'sepal length \(cm\)' mixes numbers with text such as '\?'",
+            (X.astype(object).replace(5.1, "lost"), y),
+            r"'sepal length \(cm\)' mixes numbers with text such as 'lost'",
         ),
         ((X, y, [1, 2]), "groups has 2 values"),
     ],

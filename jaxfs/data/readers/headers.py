@@ -82,7 +82,9 @@ def describes_columns(row: Row) -> bool:
 
 
 def has_name(row: Row, target: Column | None) -> bool:
-    return target is not None and not is_position(target) and fold(str(target)) in map(fold, row.cells)
+    if target is None or is_position(target):
+        return False
+    return target in row.cells or fold(str(target)) in map(fold, row.cells)
 
 
 def compare(first: Row, body: list[Row]) -> tuple[list[str], list[bool]]:

@@ -72,6 +72,8 @@ def without_gap_codes(
     if y.dtype.kind not in "iuf":
         return y
     values = set(y.dropna().unique().tolist())
+    if values.isdisjoint(_GAP_CODES) and not {0, 2} <= values:
+        return y
     has_plink_ids = any(fold(name) == "iid" for name in columns)
     codes = [-9] if has_plink_ids or re.fullmatch(r"pheno(type)?\d*", fold(y.name)) else []
     if has_plink_ids and 2 in values and values <= {-9, 0, 1, 2}:  # controls are 1 and cases 2
