@@ -34,6 +34,8 @@ LAYOUTS = {
     "header twice at the top": [NAMES, NAMES, *ROWS],
     "types": [NAMES, "<dbl>,<int>,<fct>", *ROWS],
     "units": [NAMES, "kg,mm,", *ROWS],
+    "repeated header and units": [NAMES, "[kg],[mm],", *ROWS[:4], NAMES, "[kg],[mm],", *ROWS[4:]],
+    "repeated commented header": [f"# {NAMES}", *ROWS[:4], f"# {NAMES}", *ROWS[4:]],
     "one unit": [NAMES, "(kg),-,-", *ROWS],
     "units and questions": [NAMES, "kg,mm,-", "How heavy?,How wide?,How far?", *ROWS],
     "groups above": ["size,size,outcome", NAMES, *ROWS],
@@ -105,3 +107,9 @@ def test_a_header_of_numbers_in_no_order_needs_the_targets_name(read):
     with pytest.raises(ValueError, match="header_line="):
         read(lines, -1)
     assert list(read(lines, "stage").X) == ["7157", "672"]
+
+
+def test_a_number_that_is_no_position_names_the_target_and_a_class_does_not(read):
+    assert list(read(["2019,2021,2020", *ROWS], "2020").X) == ["2019", "2021"]
+    with pytest.raises(ValueError, match="'raw' is not a column's name"):
+        read(ROWS, "raw")

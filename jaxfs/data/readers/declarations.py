@@ -17,6 +17,7 @@ class Header(list[str]):
     """The header's cells, with what the lines around it declare about the columns, by their positions.
 
     Attributes:
+        below: The lines between the header and the data.
         targets: The class columns.
         nominal: The columns of categories.
         ignored: The columns that are no features.
@@ -25,6 +26,7 @@ class Header(list[str]):
 
     def __init__(self, cells: Iterable[str] = ()) -> None:
         super().__init__(cells)
+        self.below: list[list[str]] = []
         self.targets: list[int] = []
         self.nominal: list[int] = []
         self.ignored: list[int] = []

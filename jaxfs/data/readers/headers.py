@@ -1,6 +1,7 @@
 """Judges whether a row names the columns, describes them, or is data."""
 
 import re
+from collections.abc import Iterable
 from itertools import pairwise
 
 from jaxfs.data.quantities import parse_quantity
@@ -57,9 +58,9 @@ def is_second_header(row: Row, body: list[Row]) -> bool:
     above_numbers, recurs = compare(row, body)
     if any(recurs) or any(parse_quantity(cell, ".") or is_number(cell) for cell in above_numbers):
         return False
-    # One word alone is a stray, unless it is a unit in brackets.
+    # One word alone is a stray, unless it is a unit in brackets or the row has nothing else.
     words = [cell for cell in above_numbers if is_word(cell)]
-    return len(words) > 1 or any(map(_UNIT.fullmatch, words))
+    return len(words) > 1 or len(words) == sum(map(bool, row.cells)) or any(map(_UNIT.fullmatch, words))
 
 
 def outranks(first: Row, second: Row, target: Column | None) -> bool:
@@ -68,7 +69,7 @@ def outranks(first: Row, second: Row, target: Column | None) -> bool:
         return True
     names = TARGET_NAMES if target is None else [target]
     is_whole = all(first.cells[1 : extent(first.cells)])
-    return is_whole and any(has_name(first, name) and not has_name(second, name) for name in names)
+    return is_whole and any(has_name(first, name, []) and not has_name(second, name, []) for name in names)
 
 
 def describes_columns(row: Row) -> bool:
@@ -81,10 +82,18 @@ def describes_columns(row: Row) -> bool:
     )
 
 
-def has_name(row: Row, target: Column | None) -> bool:
-    if target is None or is_position(target):
+def has_name(row: Row, target: Column | None, others: Iterable[Row]) -> bool:
+    """Whether a cell is the target's name. One that other rows have in the same column is a value."""
+    if target is None or is_position(target, len(row.cells)):
         return False
-    return target in row.cells or fold(str(target)) in map(fold, row.cells)
+    name, cells = str(target), row.cells
+    if name not in cells:
+        name, cells = fold(name), list(map(fold, cells))
+        if name not in cells:
+            return False
+    place = cells.index(name)
+    alike = (other for other in others if other.cells[place : place + 1] == [row.cells[place]])
+    return all(without_comment_mark(other.cells) == without_comment_mark(row.cells) for other in alike)
 
 
 def compare(first: Row, body: list[Row]) -> tuple[list[str], list[bool]]:

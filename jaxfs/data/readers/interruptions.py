@@ -1,13 +1,17 @@
 """Drops the lines that interrupt a table's rows: repeats of its header, and comments."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
 
+from jaxfs.data.readers.declarations import Header
 from jaxfs.data.readers.names import fold
 from jaxfs.data.readers.rows import is_comment
-from jaxfs.data.spelling import is_word, parse_number
+from jaxfs.data.spelling import MISSING, is_word, parse_number
+
+_Key = str | float
 
 
 def without_interruptions(frame: pd.DataFrame, header: Sequence[str], notices: list[str]) -> pd.DataFrame:
@@ -34,28 +38,44 @@ def _repeated_headers(frame: pd.DataFrame, header: Sequence[str]) -> list[int]:
         return []
     expected, column = [_key(cell) for cell in header], frame.iloc[:, worded[-1]]
     names = {expected[place] for place in worded}
-    found = [cell for cell in column.dropna().unique().tolist() if fold(str(cell)) in names]
-    rows = np.flatnonzero(column.isin(found)).tolist()
-    if 2 * len(rows) > len(frame):
-        return []
-    lines = []
-    for cells in frame.iloc[rows, : len(header)].to_numpy():
-        lines.append([_key(cell) for cell in cells])
-        if 2 * len(set(lines[-1]).intersection(expected) - {""}) <= len(set(expected) - {""}):
-            return []  # the name is also one of the column's values
-    for row, line in zip(rows, lines, strict=True):
-        if line != expected[: len(line)]:
+    repeats = []
+    for cell in (cell for cell in column.dropna().unique().tolist() if fold(str(cell)) in names):
+        rows = np.flatnonzero(column.isin([cell])).tolist()
+        # A name that also stands in ordinary rows is one of the column's values.
+        if 2 * len(rows) <= len(frame) and all(_is_mostly(_keys(frame, row), expected) for row in rows):
+            repeats += rows
+    below = [[_key(cell) for cell in line] for line in header.below] if isinstance(header, Header) else []
+    skipped = []
+    for row in sorted(repeats):
+        if not _agree(_keys(frame, row), expected):
             raise ValueError(
                 f"Data row {row + 1} is another header, whose columns differ from the first one's. "
                 "Give all parts of the file the same columns in the same order."
             )
-    return rows
+        later = range(row + 1, min(len(frame), row + 1 + len(below)))
+        skipped += [row, *(each for each in later if any(_agree(_keys(frame, each), line) for line in below))]
+    return skipped
 
 
-def _key(cell: object) -> str | float:
+def _keys(frame: pd.DataFrame, row: int) -> list[_Key]:
+    return [_key(cell) for cell in frame.iloc[row]]
+
+
+def _is_mostly(line: list[_Key], header: list[_Key]) -> bool:
+    names = set(header) - {""}
+    return 2 * len(names.intersection(line)) > len(names)
+
+
+def _agree(first: list[_Key], second: list[_Key]) -> bool:
+    return all(one == other for one, other in zip_longest(first, second, fillvalue=""))
+
+
+def _key(cell: object) -> _Key:
     """What is left of a heading once it has been parsed as data. Each joined file may bring a byte-order mark."""
     text = "" if pd.isna(cell) else str(cell).strip('\ufeff" ')
-    return parse_number(text.replace(",", "."), ".") or fold(text)
+    if (number := parse_number(text.replace(",", "."), ".")) is not None:
+        return number
+    return "" if text.lower() in MISSING else fold(text)
 
 
 def _comments(frame: pd.DataFrame) -> list[int]:
@@ -65,4 +85,4 @@ def _comments(frame: pd.DataFrame) -> list[int]:
     first, last = frame.iloc[:, 0], frame.iloc[:, -1]
     suspects = np.flatnonzero(last.isna() | last.isin([""])).tolist()
     marked = [row for row, cell in zip(suspects, first.iloc[suspects], strict=True) if is_comment(str(cell))]
-    return [row for row in marked if not any(_key(cell) for cell in frame.iloc[row, 1:])]
+    return [row for row in marked if set(_keys(frame, row)[1:]) == {""}]

@@ -31,7 +31,7 @@ def split_header(rows: list[Row], options: ReadOptions, notices: list[str]) -> t
     is_judged = options.header_line != 0 and not options.transpose
     n_declarations = _read_declarations(header, below) if is_judged else 0
     body = rows[max(start + 1 + n_declarations, n_comments) :]
-    is_stated = options.header_line or n_declarations or has_name(first, options.target)
+    is_stated = options.header_line or n_declarations or has_name(first, options.target, body)
     if options.header_line == 0 or (is_judged and not is_stated and not is_header(first, body)):
         start = max(start, n_comments)
         header, body = Header(), rows[start:]
@@ -49,6 +49,7 @@ def split_header(rows: list[Row], options: ReadOptions, notices: list[str]) -> t
                 f"Pass header_line={first.line} or {body[0].line}."
             )
         notices.append(f"Skipped line {body.pop(0).line}, a second header.")
+    header.below = [row.cells for row in below[: len(below) - len(body)]] if header else []
     return header, body
 
 
@@ -63,9 +64,9 @@ def _find_start(rows: list[Row], n_comments: int, options: ReadOptions) -> int:
         return firsts.index(GEO_BEGIN) + 1
     start = n_comments + _count_titles(rows[n_comments:], after_comments=n_comments > 0)
     full = [index for index, row in enumerate(rows[: start + _TITLE_ROWS]) if _is_full(row, rows[start:])]
-    if not (options.transpose or options.header_line == 0 or has_name(rows[start], options.target)):
-        for index in (index for index in full if has_name(rows[index], options.target)):
-            if sum(has_name(row, options.target) and row.cells != rows[index].cells for row in rows) == 0:
+    if not (options.transpose or options.header_line == 0 or has_name(rows[start], options.target, [])):
+        for index in full:
+            if has_name(rows[index], options.target, rows):
                 return index
     commented = [index for index in full if index < n_comments and not describes_columns(rows[index])]
     if (

@@ -26,8 +26,10 @@ def name_columns(header: Sequence[str]) -> list[str]:
     return list(names)
 
 
-def is_position(column: Column) -> bool:
-    return not isinstance(column, str) or column in _ENDS or bool(re.fullmatch(r"-?\d+", column))
+def is_position(column: Column, n_columns: int) -> bool:
+    if not isinstance(column, str) or column in _ENDS:
+        return True
+    return bool(re.fullmatch(r"-?\d+", column)) and -n_columns <= int(column) < n_columns
 
 
 def heading_of(cell: str) -> str:
