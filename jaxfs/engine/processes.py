@@ -105,9 +105,11 @@ class Team:
         if len(set(counts.values())) > 1:
             listed = ", ".join(str(counts[index]) for index in range(self.size))
             raise ValueError(f"Every process needs the same number of devices, but they have {listed}.")
-        # Wait for the slowest, which a CPU's first message would do for only 30 s.
-        with live_devices(jax.devices()):
-            pass
+        # Wait for the slowest, which a CPU's first message would do for only 30 s. Older JAX waits in the
+        # call itself, and returns a list.
+        if not isinstance(barrier := live_devices(jax.devices()), list):
+            with barrier:
+                pass
         self._pressed = self._heard = self._heeded = self._lost = False
 
     def gather(self, topic: str, body: bytes = b"") -> list[bytes]:

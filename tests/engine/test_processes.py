@@ -1,6 +1,7 @@
 """The library in two real processes, which find each other as they would under Slurm."""
 
 import json
+import random
 
 import jax
 import pytest
@@ -10,16 +11,19 @@ from jaxfs.engine.processes import count_processes, is_first_process, together
 from tests.engine import process_scenes as scenes
 from tests.loopback import free_port, run_processes
 
+SLURM_PORTS = range(2**16 - 2**12, 2**16)
+
 
 @pytest.fixture(scope="module")
 def outcomes(tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("processes"), free_port()
+    # JAX derives the port from the job's number. A random one keeps two test runs on one machine apart.
+    folder = tmp_path_factory.mktemp("processes")
+    port = free_port(random.SystemRandom().sample(SLURM_PORTS, 100))
     slurm = {
-        "SLURM_JOB_ID": "1",
+        "SLURM_JOB_ID": str(SLURM_PORTS.index(port)),
         "SLURM_STEP_NODELIST": "127.0.0.1",
         "SLURM_NTASKS": "2",
         "SLURM_LOCALID": "0",
-        "JAX_COORDINATOR_PORT": str(port),
     }
     variables = [slurm | {"SLURM_PROCID": str(index)} for index in range(2)]
     for process in run_processes(folder, port, [[scenes.__file__]] * 2, variables):
