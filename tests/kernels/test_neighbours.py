@@ -1,6 +1,7 @@
 """One conformance suite for every back end, against a float64 brute force."""
 
 from contextlib import nullcontext
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -328,8 +329,8 @@ def test_magnitudes_that_float32_cannot_hold_together_are_refused():
 @pytest.mark.parametrize(("backend", "platform"), [("xla", "cuda"), ("xla", "tpu"), ("hopper", "cuda")])
 @pytest.mark.parametrize(("n_train", "n_features", "k"), [(400, 36, 1), (400, 300, 5), (9000, 64, 1)])
 def test_lowers_for_accelerators(backend, platform, n_train, n_features, k):
-    if backend == "hopper" and jax.__version_info__ < (0, 11):
-        pytest.skip("hopper needs JAX 0.11")
+    if backend == "hopper" and jax.__version_info__ < (0, 11, 2):
+        pytest.skip("hopper needs JAX 0.11.2")
     rng = np.random.default_rng(10)
     case = Case(
         rng.normal(size=(n_train, n_features)), rng.integers(0, 6, n_train), blocks=np.arange(n_train)
@@ -348,3 +349,23 @@ def test_xla_stands_in_where_hopper_does_not_apply():
     too_wide = Case(rng.normal(size=(20, 3000)), np.arange(20) % 2, 10)
     assert DeviceKernel.of([too_wide.table()], 1, "hopper").backend == "xla"
     assert choose_backend("hopper") == ("hopper" if hopper_is_available() else "xla")
+
+
+@pytest.mark.parametrize(
+    ("version", "expected"),
+    [
+        ((0, 7, 2), "xla"),
+        ((0, 11, 0), "xla"),
+        ((0, 11, 1), "xla"),
+        ((0, 11, 2), "hopper"),
+        ((0, 12, 0), "hopper"),
+    ],
+)
+def test_a_hopper_gpu_needs_a_recent_jax(version, expected, monkeypatch):
+    monkeypatch.setattr(jax, "local_devices", lambda: [SimpleNamespace(compute_capability="9.0")])
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(jax, "__version_info__", version)
+    assert choose_backend("auto") == expected
+    refusal = pytest.raises(ValueError, match=r"needs JAX 0\.11\.2 .* backend='xla'")
+    with refusal if expected == "xla" else nullcontext():
+        assert choose_backend("hopper") == "hopper"

@@ -19,16 +19,25 @@ from jaxfs.options import check_choice
 BACKENDS = ("auto", "cpu", "xla", "hopper")
 
 _MOST_MASKS = 2**15  # within the limit on a CUDA grid's middle axis
+_OLDEST_JAX_FOR_HOPPER = 0, 11, 2
 
 
 def hopper_is_available() -> bool:
-    capability = getattr(jax.local_devices()[0], "compute_capability", None)
-    return capability == "9.0" and jax.__version_info__ >= (0, 11)
+    return _has_hopper_gpu() and jax.__version_info__ >= _OLDEST_JAX_FOR_HOPPER
+
+
+def _has_hopper_gpu() -> bool:
+    return getattr(jax.local_devices()[0], "compute_capability", None) == "9.0"
 
 
 def choose_backend(backend: str) -> str:
-    """The back end to try on this machine. ``xla`` stands in wherever ``hopper`` cannot run."""
+    """The back end to try on this machine. On other hardware, ``xla`` stands in for ``hopper``."""
     check_choice("backend", backend, BACKENDS)
+    if backend == "hopper" and _has_hopper_gpu() and not hopper_is_available():
+        raise ValueError(
+            f"backend='hopper' needs JAX {'.'.join(map(str, _OLDEST_JAX_FOR_HOPPER))} or later, but this is "
+            f"{jax.__version__}. Upgrade JAX, or use backend='xla'."
+        )
     if backend == "cpu" or (backend == "auto" and jax.default_backend() == "cpu"):
         return "cpu"
     return "hopper" if backend != "xla" and hopper_is_available() else "xla"
