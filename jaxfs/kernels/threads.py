@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache
 
+import joblib
 import numba
 
 from jaxfs.options import check_count
@@ -17,8 +18,9 @@ _PIECES_PER_THREAD = 16  # evens out tasks of unequal cost
 
 
 def count_threads(n_jobs: int | None) -> int:
-    """``None`` is every core, or this worker's share under joblib; -2 is all but one, as in scikit-learn."""
-    cores = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    """``None`` is every core that this process may use; -2 is all but one, as in scikit-learn."""
+    # joblib tells each of its workers its share of the cores through Numba's variable.
+    cores = min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
     if n_jobs is None:
         return cores
     check_count("n_jobs", n_jobs, -1024, 1024)
