@@ -4,6 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+# These are set before JAX is imported, and as variables so that child processes and notebooks have them too.
+os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
+os.environ["JAX_NUMPY_DTYPE_PROMOTION"] = "strict"
+
 settings.register_profile("jaxfs", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("jaxfs")
 
@@ -14,6 +18,14 @@ def no_cache_folder():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("jaxfs.cli.main._keep_compiled_code", lambda: None)
         yield
+
+
+@pytest.fixture(scope="session")
+def enable_x64():
+    """JAX's context manager, which older versions keep among the experimental names."""
+    import jax.experimental
+
+    return (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
 
 
 @pytest.fixture(scope="session")

@@ -62,8 +62,8 @@ class Accuracy(TallyScorer):
         return cls(labels, np.stack([*limbs, np.round(rest)]).astype(np.int32))
 
     def tally(self, predictions: Int[AnyArray, "masks folds queries"]) -> Int[AnyArray, "masks limbs"]:
-        wrong = (predictions != self.labels)[:, None]
-        return (wrong * self.costs).sum(axis=(2, 3), dtype=np.int32)
+        wrong = (predictions != self.labels[None]).astype(np.int32)
+        return (wrong[:, None] * self.costs[None]).sum(axis=(2, 3), dtype=np.int32)
 
     def finish(self, tallies: Int[AnyArray, "masks limbs"]) -> Float[AnyArray, " masks"]:
         # The costs' own rounding errors cancel against their total's, however many rows there are. Rounding
@@ -115,8 +115,9 @@ class ConfusionScorer(TallyScorer):
         self, predictions: Int[AnyArray, "masks folds queries"]
     ) -> Int[AnyArray, "masks 2 folds classes"]:
         xp = predictions.__array_namespace__()
-        weights = (predictions[:, :, None] == xp.arange(self.n_classes)[:, None]) * self.weights[:, None]
-        hits = weights * (predictions == self.labels)[:, :, None]
+        classes = xp.arange(self.n_classes, dtype=predictions.dtype).reshape(1, 1, -1, 1)
+        weights = xp.where(predictions[:, :, None] == classes, self.weights[None, :, None], 0)
+        hits = xp.where((predictions == self.labels[None])[:, :, None], weights, 0)
         return xp.stack([hits.sum(axis=3, dtype=np.int32), weights.sum(axis=3, dtype=np.int32)], axis=1)
 
     def scores(self, outputs: Int[np.ndarray, "masks folds queries"]) -> Float[np.ndarray, " masks"]:
@@ -133,8 +134,10 @@ class ConfusionScorer(TallyScorer):
         return np.concatenate(scores)
 
     def _shares(self, tallies: Int[AnyArray, "masks 2 folds classes"]) -> tuple[AnyArray, AnyArray, AnyArray]:
-        total = self.actual.sum(axis=1, keepdims=True)
-        return tallies[:, 0] / total, tallies[:, 1] / total, self.actual / total
+        """Each class's share of hits, of predictions and of true rows, by mask, fold and class."""
+        actual, counts = self.actual[None], tallies.astype(float)
+        total = actual.sum(axis=2, keepdims=True).astype(float)
+        return counts[:, 0] / total, counts[:, 1] / total, actual.astype(float) / total
 
 
 @jax.tree_util.register_dataclass
@@ -144,9 +147,9 @@ class MacroF1(ConfusionScorer):
 
     def finish(self, tallies: Int[AnyArray, "masks 2 folds classes"]) -> Float[AnyArray, " masks"]:
         hits, predicted, actual = self._shares(tallies)
-        seen = predicted + actual > 0
-        f1 = 2 * hits / (predicted + actual + ~seen)
-        return _sum_in_order(_sum_in_order(f1) / seen.sum(axis=2)) / len(actual)
+        seen = (predicted + actual > 0).astype(float)
+        f1 = 2 * hits / (predicted + actual + (1 - seen))
+        return _sum_in_order(_sum_in_order(f1) / seen.sum(axis=2)) / len(self.actual)
 
 
 @jax.tree_util.register_dataclass
@@ -158,7 +161,8 @@ class MatthewsCorrelation(ConfusionScorer):
         hits, predicted, actual = self._shares(tallies)
         covariance = _sum_in_order(hits - predicted * actual)
         spread = _sum_in_order(predicted * (1 - predicted)) * _sum_in_order(actual * (1 - actual))
-        return _sum_in_order((spread > 0) * covariance / (spread + (spread <= 0)) ** 0.5) / len(actual)
+        varies = (spread > 0).astype(float)
+        return _sum_in_order(varies * covariance / (spread + (1 - varies)) ** 0.5) / len(self.actual)
 
 
 def _spare_bits(labels: Int[AnyArray, "folds queries"]) -> int:

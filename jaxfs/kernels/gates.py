@@ -103,14 +103,14 @@ def _slopes(
     """The gradient of the mean negative log chance that a query's soft neighbour is of its class."""
     squares = keys.points**2
     nearness = queries.points * (2 * scales)[None] @ keys.points.T
-    nearness -= (squares @ scales + _FAR * (keys.weights == 0))[None]
-    nearness -= _FAR * (queries.blocks[:, None] == keys.blocks[None])
+    nearness -= (squares @ scales + _FAR * (keys.weights == 0).astype(np.float32))[None]
+    nearness -= _FAR * (queries.blocks[:, None] == keys.blocks[None]).astype(np.float32)
     nearest = nearness.max(axis=1, keepdims=True)
     votes = xp.exp(xp.maximum(nearness - nearest, _FAINTEST)) * keys.weights[None]
     alike = (queries.labels[:, None] == keys.labels[None]).astype(np.float32)
     totals = votes.sum(axis=1, keepdims=True)
     right = (votes * alike).sum(axis=1, keepdims=True) / totals
-    shares = queries.weights[:, None] / queries.weights.sum() * (nearest > -_FAR / 2)
+    shares = queries.weights[:, None] / queries.weights.sum() * (nearest > -_FAR / 2).astype(np.float32)
     pulls = votes * (right - alike) * (shares / (totals * (right + _SLACK)))
     towards = (queries.points * (pulls @ keys.points)).sum(axis=0)
     return 2 * towards - pulls.sum(axis=0) @ squares

@@ -88,7 +88,7 @@ class CHC(GeneticSearch[CHCPool]):
         genes = jnp.where(first, pool.genes, space.repair(repair_key, genes))
 
         live = first | jnp.where(restarting, rows > 0, mates & (rows < 2 * n_pairs))
-        earlier = (live[None] & (rows[None] < rows[:, None])).sum(axis=1)
+        earlier = (live[None] & (rows[None] < rows[:, None])).sum(axis=1, dtype=jnp.int32)
         return Proposal(genes, live & (state.standing.trials + earlier < self.trials)), pool
 
     def _restart(

@@ -166,11 +166,11 @@ def two_point_crossover(
 ) -> tuple[Bool[Array, "population genes"], Bool[Array, " population"]]:
     """Swap a random segment within each of the first pairs of rows, where that makes two new subsets."""
     population, n_genes = genes.shape
-    rows, places = np.arange(population), jnp.arange(n_genes)[None]
+    rows, places = np.arange(population), jnp.arange(n_genes, dtype=jnp.int32)[None]
     paired = rows < 2 * min(n_pairs, population // 2)
     n_choices = jnp.array([[n_genes + 1, n_genes]])
     draws = jax.random.randint(key, (population, 2), 0, n_choices, jnp.int32)[rows // 2]
-    cut, other_cut = draws[:, :1], draws[:, 1:] + (draws[:, 1:] >= draws[:, :1])
+    cut, other_cut = draws[:, :1], draws[:, 1:] + (draws[:, 1:] >= draws[:, :1]).astype(jnp.int32)
     inside = (places >= cut) ^ (places >= other_cut)
     differing = genes ^ genes[np.where(paired, rows ^ 1, rows)]
     crossed = (differing & inside).any(axis=1) & (differing & ~inside).any(axis=1)

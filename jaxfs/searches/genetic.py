@@ -1,12 +1,13 @@
 """What CHC and GENESIS share: pure ``init``, ``ask`` and ``tell`` over a state of fixed shape."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import fields
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxfs.kernels.arrays import LOSS_STEP
@@ -81,14 +82,14 @@ class GeneticSearch(Search, Generic[Pool]):
         masks, losses = space.expand(proposal.genes), losses.astype(jnp.float32)
         sizes = count_set(masks)
         # A whole number of steps adds exactly, whether or not the device fuses the multiplication.
-        penalties = jnp.round(sizes * (self.size_penalty / space.n_features / LOSS_STEP)) * LOSS_STEP
+        steps = jnp.round(sizes.astype(float) * float(self.size_penalty / space.n_features / LOSS_STEP))
+        penalties = steps.astype(jnp.float32) * LOSS_STEP
         penalties += self._surcharges(state, proposal) + space.charge(proposal.genes)
         fitness = jnp.where(proposal.live & ~jnp.isnan(losses), losses + penalties, jnp.inf)
-        fitness = fitness.astype(jnp.float32)
 
         old = state.standing
         best = jnp.where(proposal.live & (fitness == fitness.min()), sizes, space.n_features + 1).argmin()
-        breaks_tie = (sizes[best] < jnp.sum(old.mask)) | jnp.equal(old.trials, 0)
+        breaks_tie = (sizes[best] < jnp.sum(old.mask, dtype=jnp.int32)) | jnp.equal(old.trials, 0)
         improved = (fitness[best] < state.best_fitness) | (fitness[best] == state.best_fitness) & breaks_tie
         improved &= proposal.live[best]
         trials, generations = proposal.live.sum(dtype=jnp.int32) + old.trials, jnp.add(old.generations, 1)
@@ -142,7 +143,21 @@ def register_search(cls: SearchType) -> SearchType:
     """Make a search's dataclass a pytree whose budgets are leaves, so that a new budget compiles nothing."""
     budgets = list(cls._traced)
     settings = [field.name for field in fields(cls) if field.name not in budgets]
-    return jax.tree_util.register_dataclass(cls, data_fields=budgets, meta_fields=settings)
+
+    def flatten(search: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        return _weakly_typed(search, budgets), _weakly_typed(search, settings)
+
+    def unflatten(static: tuple[Any, ...], leaves: Iterable[Any]) -> Any:
+        return cls(**dict(zip([*budgets, *settings], [*leaves, *static], strict=True)))
+
+    jax.tree_util.register_pytree_node(cls, flatten, unflatten)
+    return cls
+
+
+def _weakly_typed(search: Any, names: list[str]) -> tuple[Any, ...]:
+    """These options as Python's numbers. NumPy's, as a grid of options holds, would widen the 32-bit state."""
+    values = (getattr(search, name) for name in names)
+    return tuple(each.item() if isinstance(each, np.integer | np.float64) else each for each in values)
 
 
 def _if_running(new: State[Any], old: State[Any]) -> State[Any]:

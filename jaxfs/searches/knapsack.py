@@ -106,20 +106,23 @@ class Knapsack:
         order = jnp.argsort(jax.random.bits(key, genes.shape, jnp.uint32), axis=1)
         sizes, costs = self.sizes[order], self.costs[order]
 
+        def running(amounts: Array | np.ndarray, chosen: Array) -> Array:
+            return jnp.where(chosen, amounts, 0).cumsum(axis=1, dtype=jnp.int32)
+
         def leading(candidates: Array, room: Array | int, left: Array | np.ndarray) -> Array:
             """The first of them that fit together."""
             candidates &= (sizes <= room) & (costs <= left)
-            over = ((sizes * candidates).cumsum(axis=1) > room) | ((costs * candidates).cumsum(axis=1) > left)
+            over = (running(sizes, candidates) > room) | (running(costs, candidates) > left)
             return candidates & (over.cumsum(axis=1) == 0)  # a sum that wraps around does not fit again
 
         held = leading(jnp.take_along_axis(genes, order, axis=1), self.most, self.budget)
-        size, cost = ((amounts * held).sum(axis=1, keepdims=True) for amounts in (sizes, costs))
+        size, cost = (running(amounts, held)[:, -1:] for amounts in (sizes, costs))
         spare = leading(~held, self.most - size, self.budget - cost)
-        held |= spare & (size + (sizes * spare).cumsum(axis=1) - sizes < self.least)
+        held |= spare & (size + running(sizes, spare) - sizes < self.least)
         genes = jnp.put_along_axis(genes, order, held, axis=1, inplace=False)
         if self.least <= 1:  # any gene that fits is enough
             return genes
-        return self.enforce(genes, ((sizes * held).sum(axis=1) < self.least).any())
+        return self.enforce(genes, (jnp.where(held, sizes, 0).sum(axis=1) < self.least).any())
 
     @jit_recent
     def enforce(
@@ -136,7 +139,8 @@ class Knapsack:
 
             own_size, own_cost = self.sizes[gene], self.costs[gene]
             taken = can_finish(size + own_size, cost + own_cost) & (genes[:, gene] | ~can_finish(size, cost))
-            return gene + 1, genes.at[:, gene].set(taken), size + taken * own_size, cost + taken * own_cost
+            size, cost = size + jnp.where(taken, own_size, 0), cost + jnp.where(taken, own_cost, 0)
+            return gene + 1, genes.at[:, gene].set(taken), size, cost
 
         # Under vmap a cond would always run its branch, where a loop of no steps costs nothing.
         n_steps, zeros = jnp.where(needed, len(self.sizes), 0), jnp.zeros(len(genes), jnp.int32)

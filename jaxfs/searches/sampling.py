@@ -144,8 +144,11 @@ def _least_by_bisection(
 
     def refine(step: Array, last: Array) -> Array:
         raised = last | jnp.uint32(2**30) >> step.astype(jnp.uint32)
-        return jnp.where((tickets < raised).sum(axis=1, keepdims=True) < counts, raised, last)
+        return jnp.where(
+            (tickets < raised).sum(axis=1, keepdims=True, dtype=jnp.int32) < counts, raised, last
+        )
 
     last = lax.fori_loop(jnp.int32(0), jnp.int32(31), refine, jnp.zeros(counts.shape, jnp.uint32))
     sure, tied = tickets < last, tickets == last
-    return sure | tied & (tied.cumsum(axis=1) <= counts - sure.sum(axis=1, keepdims=True))
+    n_left = counts - sure.sum(axis=1, keepdims=True, dtype=jnp.int32)
+    return sure | tied & (tied.cumsum(axis=1, dtype=jnp.int32) <= n_left)

@@ -143,7 +143,8 @@ class Space:
         """What the subsets' costs add to their losses."""
         if self.charges is None:
             return 0.0
-        return cast(SameArray, (genes * self.charges[(None,) * (genes.ndim - 1)]).sum(axis=-1))
+        charges = self.charges[(None,) * (genes.ndim - 1)]
+        return cast(SameArray, (genes.astype(np.float32) * charges).sum(axis=-1))
 
     def charging(self, cost_penalty: float) -> Self:
         """The same subsets, with this much added to their losses for each unit of cost."""
@@ -256,7 +257,8 @@ class Space:
         sizes = count_set(genes)
         if self.min_genes <= 1 and self.max_genes == self.n_genes:  # the usual case needs only one draw a row
             lucky = jax.random.randint(key, (len(genes), 1), 0, self.n_genes, jnp.int32)
-            return genes | (sizes[:, None] < self.min_genes) & (lucky == jnp.arange(self.n_genes)[None])
+            places = jnp.arange(self.n_genes, dtype=jnp.int32)[None]
+            return genes | (sizes[:, None] < self.min_genes) & (lucky == places)
         surplus = sizes - jnp.clip(sizes, self.min_genes, self.max_genes)
         return genes ^ choose(key, genes == (surplus > 0)[:, None], jnp.abs(surplus))
 

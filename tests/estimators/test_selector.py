@@ -2,7 +2,6 @@ import pickle
 import subprocess
 import sys
 
-import jax
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -244,9 +243,9 @@ def test_nested_parameters_reach_a_part_given_by_name():
     assert (type(selector.search), selector.search.population, selector.evaluator) == (GENESIS, 10, "edt")
 
 
-def test_a_compiled_search_is_the_same_with_x64():
+def test_a_compiled_search_is_the_same_with_x64(enable_x64):
     selector = quick(evaluator=EDT(backend="xla"), scoring="mcc")
-    with jax.enable_x64(True):
+    with enable_x64(True):
         wide = clone(selector).fit(X, y).result_
     narrow = selector.set_params(evaluator__backend="cpu").fit(X, y).result_
     assert (wide.selected, wide.score) == (narrow.selected, pytest.approx(narrow.score, abs=3e-7))

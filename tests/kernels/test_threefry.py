@@ -25,9 +25,9 @@ def draws(generator, seed):
 
 
 @pytest.mark.parametrize("x64", [False, True])
-def test_the_bits_are_those_of_jax(x64):
+def test_the_bits_are_those_of_jax(x64, enable_x64):
     seeds = np.append([0, 2**32 - 1], np.random.default_rng(0).integers(2**32, size=20)).astype(np.uint32)
-    with jax.enable_x64(x64):
+    with enable_x64(x64):
         ours, theirs = (
             jax.jit(jax.vmap(draws, (None, 0)), static_argnums=0)(generator, seeds)
             for generator in (UNROLLED, "threefry2x32")

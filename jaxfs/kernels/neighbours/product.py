@@ -117,9 +117,10 @@ def _fill(
     t_flag, x_flag = jnp.isnan(train.high[..., gappy]), jnp.isnan(queries.high[..., gappy])
     t_gap = train.gaps[..., gappy] * _SHRINK**2 - t[..., gappy] ** 2
     x_gap = jnp.where(x_flag, 0, queries.gaps[..., gappy] * _SHRINK**2 - x[..., gappy] ** 2)
-    gap_error = (x_flag * jnp.abs(t_gap).max(axis=1, keepdims=True) + jnp.abs(x_gap)) * 2.0**-10 + 2
+    widest_gap = jnp.where(x_flag, jnp.abs(t_gap).max(axis=1, keepdims=True), 0)
+    gap_error = (widest_gap + jnp.abs(x_gap)) * 2.0**-10 + 2
     unmatched = left_out[None, None] | nominal & (unit < 2.0**-28)  # or too small for float16 beside the rest
-    other_error = jnp.broadcast_to(unmatched * unit, x.shape).at[..., gappy].set(gap_error)
+    other_error = jnp.broadcast_to(jnp.where(unmatched, unit, 0), x.shape).at[..., gappy].set(gap_error)
 
     # A nominal feature adds one unit, which the product takes back if the levels match.
     root = jnp.sqrt(unit).astype(jnp.float16)
@@ -133,11 +134,11 @@ def _fill(
         return jnp.pad(joined, ((0, 0), (0, 0), (0, spare)))
 
     return Product(
-        join(t[..., numeric], t_gap / _FLAG, t_flag * _FLAG, jnp.where(t_levels, root, 0)),
-        join(-2 * x[..., numeric], x_flag * _FLAG, x_gap / _FLAG, jnp.where(x_levels, -root, 0)),
+        join(t[..., numeric], t_gap / _FLAG, jnp.where(t_flag, _FLAG, 0), jnp.where(t_levels, root, 0)),
+        join(-2 * x[..., numeric], jnp.where(x_flag, _FLAG, 0), x_gap / _FLAG, jnp.where(x_levels, -root, 0)),
         jnp.pad(feature_of, (0, spare)),
         jnp.stack([t**2, t_error**2]).mT,
-        jnp.stack([x**2 + nominal * unit, x_error**2, other_error]).mT,
+        jnp.stack([x**2 + jnp.where(nominal, unit, 0), x_error**2, other_error]).mT,
         jnp.asarray(lanes.weights).mT,
         class_ends,
         train.blocks,
