@@ -13,6 +13,8 @@ import numba
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
+from jaxfs.kernels.code_cache import CodeCache
+
 
 class _LinkedOnly(JITCodeLibrary):
     """LLVM code that is simplified, but never vectorised or run by itself."""
@@ -40,9 +42,16 @@ _Decorator = Callable[[Any], Any]
 _jit: Any = partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
 _internal = partial(_jit, no_cpython_wrapper=True, pipeline_class=_Translator)
 
+
+def _cached(function: Callable[..., Any], **options: Any) -> Any:
+    dispatcher = _jit(function, nogil=True, **options)
+    dispatcher._cache = CodeCache(function)  # where cache=True would put Numba's own
+    return dispatcher
+
+
 # Python calls these.
-compiled: _Decorator = _jit(nogil=True, cache=True)
-compiled_loop: _Decorator = _jit(nogil=True, cache=True, _nrt=False)
+compiled: _Decorator = _cached
+compiled_loop: _Decorator = partial(_cached, _nrt=False)
 
 # Only compiled code calls these.
 allocating: _Decorator = _internal(_nrt=True, forceinline=False)
