@@ -12,14 +12,6 @@ settings.register_profile("jaxfs", derandomize=True, deadline=None, max_examples
 settings.load_profile("jaxfs")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def no_cache_folder():
-    """A command that runs in this process would point its compilation caches at the user's folder."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("jaxfs.cli.main._keep_compiled_code", lambda: None)
-        yield
-
-
 @pytest.fixture(scope="session")
 def enable_x64():
     """JAX's context manager, which older versions keep among the experimental names."""

@@ -2,11 +2,9 @@
 
 import argparse
 import atexit
-import contextlib
 import difflib
 import gc
 import importlib
-import os
 import re
 import sys
 import warnings
@@ -14,10 +12,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
-import platformdirs
-
 from jaxfs import __version__
 from jaxfs.cli import apply, assess, info, rank, select
+from jaxfs.cli.compiled_code import handle_cache_fault, keep_compiled_code
 from jaxfs.cli.output import EXIT_INTERRUPTED, EXIT_MISTAKE, notify
 from jaxfs.cli.resources import resources
 
@@ -63,14 +60,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for add_commands in _COMMANDS:
         add_commands(commands)
+    owns_process = arguments is None  # a caller's process keeps its own settings
     try:
         options = parser.parse_args(arguments)
-        _keep_compiled_code()
+        if owns_process:
+            keep_compiled_code()
         with resources(options), warnings.catch_warnings():
             _settle_paths(options)
-            if arguments is None:  # the process is ours
+            if owns_process:
                 _import_for_good(options.library)
-            warnings.showwarning = lambda message, *_, **__: notify(f"warning: {message}")
+            warnings.showwarning = _show_warning
             return options.run(options)
     except (ValueError, OSError, MemoryError) as error:
         notify(f"jaxfs: {' '.join(str(error).splitlines()) or 'out of memory'}")
@@ -112,15 +111,9 @@ def _import_for_good(library: str) -> None:
     atexit.register(gc.freeze)
 
 
-def _keep_compiled_code() -> None:
-    """Cache it in a folder that only this user can write, since whoever can could run code as them."""
-    folder = platformdirs.user_cache_path("jaxfs") / "compiled"
-    with contextlib.suppress(OSError):  # without a cache every command still works, only slower
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder.chmod(0o700)
-        os.environ.setdefault("NUMBA_CACHE_DIR", str(folder / "numba"))
-        os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder / "jax"))
-        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    if not handle_cache_fault(str(message)):
+        notify(f"warning: {message}")
 
 
 if __name__ == "__main__":
