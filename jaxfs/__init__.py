@@ -2,7 +2,11 @@
 
 import lazy_loader
 
+from jaxfs.forks import watch_for_forks
+
 __version__ = "0.2.0"
 
 # The public names are listed in __init__.pyi and load on first use, so that `jaxfs --help` needs no JAX.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+watch_for_forks()

@@ -18,6 +18,8 @@ import jax
 import numpy as np
 from jax.experimental.multihost_utils import live_devices, process_allgather
 
+from jaxfs.forks import serial_if_forked
+
 _HEADER = struct.Struct("<16s?Q")  # the topic, whether Ctrl-C was pressed, and the body's length
 _FRAME_BYTES = 2048
 _LEAVE = "leave"
@@ -60,9 +62,13 @@ def current_team() -> "Team | None":
 
 @contextmanager
 def together(job: str) -> Iterator[None]:
-    """A block that all processes enter and leave together. An error in one of them is raised in all."""
+    """A block that all processes enter and leave together. An error in one of them is raised in all.
+
+    Every public job runs in such a block, so it is also where a forked process gives up its parent's workers.
+    """
     if count_processes() == 1:
-        yield
+        with serial_if_forked():
+            yield
         return
     with ExitStack() as stack:
         if (team := _team.get()) is None:

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 import jax
 
+from jaxfs.forks import check_jax_can_run
+
 _MOST_KEPT = 8  # compilations of one function; each holds several megabytes
 # JAX also keeps a trace of each of its own functions for every shape: about a megabyte a compilation, with no
 # limit, and freed only along with all its caches.
@@ -38,6 +40,7 @@ def jit_recent(function: Callable[..., _Result], **options: Any) -> Callable[...
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> _Result:
+        check_jax_can_run()
         leaves, structure = jax.tree.flatten((args, kwargs))
         return jitted(structure, tuple([getattr(leaf, "shape", ()) for leaf in leaves]))(*leaves)
 

@@ -10,6 +10,7 @@ from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Bool, Shaped
 
+from jaxfs.forks import check_jax_can_run
 from jaxfs.kernels.arrays import round_up
 from jaxfs.memory import device_budget
 
@@ -37,19 +38,30 @@ def local_mesh() -> Mesh | None:
     return None if named or len(devices) == 1 else Mesh(devices, (_AXIS,))
 
 
-@cache
 def host_device() -> Any:
     """The CPU, for small compiled steps between host calls; or the default, if ``JAX_PLATFORMS`` leaves it out."""
+    check_jax_can_run()
+    return _find_cpu()
+
+
+@cache
+def _find_cpu() -> Any:
     try:
         return jax.local_devices(backend="cpu")[0]
     except RuntimeError:
         return None
 
 
+def to_device(tree: Tree, sharding: NamedSharding | None = None) -> Tree:
+    """``jax.device_put``, which raises where it would hang."""
+    check_jax_can_run()
+    return jax.device_put(tree, sharding)
+
+
 def replicate(tree: Tree) -> Tree:
     """A copy on each device of ``local_mesh``."""
     mesh = local_mesh()
-    return jax.device_put(tree, None if mesh is None else NamedSharding(mesh, PartitionSpec()))
+    return to_device(tree, None if mesh is None else NamedSharding(mesh, PartitionSpec()))
 
 
 def deal(

@@ -8,6 +8,7 @@ from jaxtyping import Array, Bool, Int
 
 from jaxfs.kernels.arrays import pad_to
 from jaxfs.kernels.compiling import jit_recent
+from jaxfs.kernels.devices import to_device
 from jaxfs.kernels.grouping import CodedColumns
 from jaxfs.kernels.majorities import Voters
 from jaxfs.kernels.tiling import slices
@@ -38,7 +39,7 @@ class SortedGroups:
         words, labels, weights = (
             each[..., voters.by_class] for each in (words, voters.labels, voters.weights)
         )
-        self._rows = jax.device_put(
+        self._rows = to_device(
             (pad_to(words, self._n_words, n_rows), pad_to(labels, n_rows), pad_to(weights, n_rows))
         )
         n_fitting = device_budget(self._rows[0].device) // (_BYTES_PER_ROW * n_rows)

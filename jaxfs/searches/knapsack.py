@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -100,6 +101,14 @@ class Knapsack:
             return pool[self.fits_alone[pool].sum() - self.fits_alone[pool] >= self.least]
         return pool[self._cheapest_without(pool, np.full(len(pool), self.least)) <= self.budget]
 
+    def first_fitting(self) -> Genes:
+        """Each gene in turn, unless no set within the limits would then remain."""
+        taken, size, cost = np.zeros(len(self.sizes), bool), 0, 0
+        for gene, (own_size, own_cost) in enumerate(zip(self.sizes, self.costs, strict=True)):
+            if self._can_finish(gene, size + own_size, cost + own_cost):
+                taken[gene], size, cost = True, size + own_size, cost + own_cost
+        return taken
+
     @jit_recent
     def repair(self, key: PRNGKeyArray, genes: Bool[Array, "count genes"]) -> Bool[Array, "count genes"]:
         """Drop random genes from rows that overflow, and add to those that fall short. Others stay as they are."""
@@ -122,21 +131,16 @@ class Knapsack:
         genes = jnp.put_along_axis(genes, order, held, axis=1, inplace=False)
         if self.least <= 1:  # any gene that fits is enough
             return genes
-        return self.enforce(genes, (jnp.where(held, sizes, 0).sum(axis=1) < self.least).any())
+        return self._enforce(genes, (jnp.where(held, sizes, 0).sum(axis=1) < self.least).any())
 
-    @jit_recent
-    def enforce(
-        self, genes: Bool[Array, "count genes"], needed: Bool[Array, ""] | bool = True
+    def _enforce(
+        self, genes: Bool[Array, "count genes"], needed: Bool[Array, ""]
     ) -> Bool[Array, "count genes"]:
         """Go through the genes in order, and flip one only if no set within the limits would remain otherwise."""
 
         def decide(carry: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
             gene, genes, size, cost = carry
-
-            def can_finish(size: Array, cost: Array) -> Array:
-                rest = self.cheapest[gene + 1, jnp.maximum(self.least - size, 0)]
-                return (size <= self.most) & (rest <= self.budget - cost)
-
+            can_finish = partial(self._can_finish, gene)
             own_size, own_cost = self.sizes[gene], self.costs[gene]
             taken = can_finish(size + own_size, cost + own_cost) & (genes[:, gene] | ~can_finish(size, cost))
             size, cost = size + jnp.where(taken, own_size, 0), cost + jnp.where(taken, own_cost, 0)
@@ -146,6 +150,11 @@ class Knapsack:
         n_steps, zeros = jnp.where(needed, len(self.sizes), 0), jnp.zeros(len(genes), jnp.int32)
         start = jnp.int32(0), genes, zeros, zeros
         return lax.while_loop(lambda carry: carry[0] < n_steps, decide, start)[1]
+
+    def _can_finish(self, gene: Any, size: Any, cost: Any) -> Any:
+        """Whether the genes after this one can bring a set of this size and cost within the limits."""
+        rest = self.cheapest[gene + 1, (self.least - size).clip(min=0)]
+        return (size <= self.most) & (rest <= self.budget - cost)
 
     def _cheapest_without(
         self, pool: Int[np.ndarray, " pool"], lacking: Int[np.ndarray, " pool"]

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
+from jaxfs.forks import check_jax_can_run
 from jaxfs.kernels.arrays import LOSS_STEP, SameArray
 from jaxfs.options import check_count, check_number
 from jaxfs.searches.knapsack import Knapsack, whole_costs
@@ -198,7 +199,7 @@ class Space:
         if self.knapsack is None:
             return order, self.min_genes, self.max_genes
         ranked = self.knapsack.take(order)
-        fitting = np.asarray(ranked.enforce(np.ones((1, self.n_genes), bool)))[0]
+        fitting = ranked.first_fitting()
         fewest = (np.cumsum(np.append(0, ranked.sizes[fitting])) < ranked.least).sum()
         return order[np.argsort(~fitting, kind="stable")], int(fewest), int(fitting.sum())
 
@@ -236,6 +237,7 @@ class Space:
     ) -> Bool[np.ndarray, " genes"]:
         """As ``repair``, for one subset on the host."""
         if self.knapsack is not None:
+            check_jax_can_run()
             key = jax.random.key(rng.integers(2**31), impl="threefry2x32")
             return np.array(self.knapsack.repair(key, genes[None]))[0]
         size = int(np.count_nonzero(genes))

@@ -8,7 +8,7 @@ from typing import Self
 import jax
 from jaxtyping import Array, Bool, Int
 
-from jaxfs.kernels.devices import most_values
+from jaxfs.kernels.devices import most_values, to_device
 from jaxfs.kernels.neighbours import hopper, xla
 from jaxfs.kernels.neighbours.lanes import Lanes, stack_in_lanes
 from jaxfs.kernels.neighbours.product import Product, is_exact, make_product, mask_terms
@@ -60,7 +60,7 @@ class DeviceKernel:
     @classmethod
     def of(cls, tables: Sequence[Table], k: int, backend: str) -> Self:
         lanes = stack_in_lanes(tables)
-        on_device = jax.device_put(lanes)
+        on_device = to_device(lanes)
         n_classes = len(tables[0].class_sizes)
         product = make_product(lanes, on_device, n_classes)
         (_, n_lanes, depth), (_, n_queries, width) = lanes.weights.shape, product.queries.shape

@@ -15,7 +15,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Float32, Int
 
 from jaxfs.kernels.arrays import AnyArray, pad_to
-from jaxfs.kernels.devices import most_values
+from jaxfs.kernels.devices import most_values, to_device
 from jaxfs.kernels.neighbours.lanes import coarse, count_padded_queries
 from jaxfs.kernels.neighbours.live_queue import LiveQueue
 from jaxfs.kernels.neighbours.smooth import ABSOLUTE_FLOOR, REACH, RELATIVE_FLOOR, WHOLE_LOSS, Truth
@@ -81,7 +81,7 @@ class SmoothDeviceKernel:
 
         *stacked, unit = jax.tree.map(lambda *each: np.stack(each), *(arrange(*fold) for fold in folds))
         k = min(k, n_lanes * _DEPTH)
-        return jax.device_put(cls(*stacked, nominal if nominal.any() else None, unit, k, most_values()))  # type: ignore[call-arg]
+        return to_device(cls(*stacked, nominal if nominal.any() else None, unit, k, most_values()))  # type: ignore[call-arg]
 
     def losses(
         self, masks: Bool[Array, "tables masks features"], live: Bool[Array, "tables masks"]
