@@ -1,6 +1,7 @@
 """The notebooks run, and show what their text says."""
 
 import subprocess
+import sys
 from importlib import metadata, util
 from pathlib import Path
 
@@ -43,7 +44,8 @@ def test_a_notebook_runs_and_shows_its_plots(name, notebook, tmp_path, monkeypat
     assert all("image/png" in cell.outputs[-1].data for cell in cells if "jaxfs.plot_" in cell.source)
 
 
-def test_the_install_cell_pins_the_jax_that_is_there(notebook, monkeypatch):
+def test_the_install_cell_pins_the_jax_that_is_there(notebook, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     commands, code = [], code_cells(notebook)[0].source
     monkeypatch.setattr(subprocess, "run", lambda command, check: commands.append(command))
     exec(code.replace('SOURCE = ""', 'SOURCE = "my copy.whl"'), {})
@@ -53,3 +55,27 @@ def test_the_install_cell_pins_the_jax_that_is_there(notebook, monkeypatch):
         patch.setattr(util, "find_spec", lambda name: None)
         with pytest.raises(ModuleNotFoundError, match="Set SOURCE"):
             exec(code, {})
+
+
+# Stands in for a machine without jaxfs, and for pip, which here puts a package on the path.
+BEFORE_THE_CELL = """
+import os, pathlib, subprocess, sys
+sys.path += [os.getcwd(), os.path.abspath("site")]
+def install(command, check):
+    print(command[-1])
+    pathlib.Path("site/jaxfs").mkdir(parents=True)
+    pathlib.Path("site/jaxfs/__init__.py").write_text("__version__ = 'installed'")
+subprocess.run = install
+import jaxfs
+"""
+
+
+@pytest.mark.parametrize("source", ["", "jaxfs"])
+def test_the_install_cell_installs_a_clone_named_jaxfs(notebook, source, tmp_path):
+    (clone := tmp_path / "jaxfs").mkdir()
+    (clone / "pyproject.toml").touch()
+    cell = code_cells(notebook)[0].source.replace('SOURCE = ""', f"SOURCE = {source!r}")
+    program = f"{BEFORE_THE_CELL}\n{cell}\nimport jaxfs\nprint(jaxfs.__version__)"
+    command = [sys.executable, "-I", "-S", "-c", program]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.splitlines() == [str(clone.resolve()), "installed"], done.stderr
