@@ -113,7 +113,9 @@ def test_elitism_puts_a_lost_best_in_the_last_row_without_a_trial():
 
 def run(search):
     def generation(state, key):
-        return search.step(key, state, SPACE, lambda masks: (masks ^ (np.arange(60) < 30)).mean(axis=1)), None
+        return search.step(
+            key, state, SPACE, lambda masks: (masks ^ (np.arange(60)[None] < 30)).mean(axis=1)
+        ), None
 
     keys = jax.random.split(jax.random.key(1), 2000)
     return jax.lax.scan(generation, search.init(jax.random.key(0), SPACE), keys)[0]

@@ -20,7 +20,9 @@ UNSTOPPED = {"max_spin": None, "max_bias": None, "mutation_rate": 0.05}
 
 
 def rugged_loss(masks):
-    return (masks[:, :, None] * masks[:, None] * COUPLINGS[None].astype(np.float32)).sum(axis=(1, 2))
+    return ((masks[:, :, None] & masks[:, None]).astype(np.float32) * COUPLINGS[None].astype(np.float32)).sum(
+        axis=(1, 2)
+    )
 
 
 def evolve(search, space, key):
