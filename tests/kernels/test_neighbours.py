@@ -344,6 +344,17 @@ def test_lowers_for_accelerators(backend, platform, n_train, n_features, k):
     assert all("HIGHEST" in line for line in text.splitlines() if "stablehlo.dot_general" in line)
 
 
+@pytest.mark.skipif(jax.__version_info__ < (0, 11, 2), reason="hopper needs JAX 0.11.2")
+@pytest.mark.parametrize("n_features", [36, 300])
+def test_hopper_lowers_with_64_bit_types(n_features, enable_x64):
+    rng = np.random.default_rng(10)
+    case = Case(rng.normal(size=(400, n_features)), rng.integers(0, 6, 400), blocks=np.arange(400))
+    with enable_x64(True):
+        kernel, masks = DeviceKernel.of([case.table()], 5, "hopper"), np.ones((1, 50, n_features), bool)
+        lowered = predict_on_device.trace(kernel, masks, masks[..., 0]).lower(lowering_platforms=("cuda",))
+    assert "custom_call @mosaic_gpu" in lowered.as_text()
+
+
 def test_xla_stands_in_where_hopper_does_not_apply():
     rng = np.random.default_rng(11)
     too_wide = Case(rng.normal(size=(20, 3000)), np.arange(20) % 2, 10)

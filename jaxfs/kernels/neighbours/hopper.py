@@ -140,7 +140,7 @@ def look(
                 part = rungs[0][:, word * WORD : (word + 1) * WORD]
                 close = part <= lax.broadcast_in_dim(limit, part.shape, [0])
                 bits = 1 << plgpu.broadcasted_iota(jnp.int32, part.shape, 1, layout=layout)
-                outputs[0][table, mask, word, block] = jnp.where(close, bits, 0).sum(axis=1)
+                outputs[0][table, mask, word, block] = jnp.where(close, bits, 0).sum(axis=1, dtype=jnp.int32)
             if k > 1:
                 outputs[1][table, mask, n_classes, block] = is_certain(rungs, limit)
                 tally(mask, sweep, lax.broadcast_in_dim(limit, tile, [0]))
@@ -153,7 +153,7 @@ def look(
             lanes = plgpu.broadcasted_iota(jnp.int32, tile, 1, layout=layout)
 
             def write(label: Array, earlier: Array) -> Array:
-                running = jnp.where(lanes < class_ends[table, label], ballots, 0).sum(axis=1)
+                running = jnp.where(lanes < class_ends[table, label], ballots, 0).sum(axis=1, dtype=jnp.int32)
                 outputs[1][table, mask, label, block] = running - earlier
                 return running
 
