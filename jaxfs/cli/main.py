@@ -9,6 +9,7 @@ import re
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -63,13 +64,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     owns_process = arguments is None  # a caller's process keeps its own settings
     try:
         options = parser.parse_args(arguments)
-        if owns_process:
-            keep_compiled_code()
+        jax_cache = keep_compiled_code() if owns_process else None
         with resources(options), warnings.catch_warnings():
             _settle_paths(options)
             if owns_process:
                 _import_for_good(options.library)
-            warnings.showwarning = _show_warning
+            warnings.showwarning = partial(_show_warning, jax_cache)
             return options.run(options)
     except (ValueError, OSError, MemoryError) as error:
         notify(f"jaxfs: {' '.join(str(error).splitlines()) or 'out of memory'}")
@@ -111,8 +111,8 @@ def _import_for_good(library: str) -> None:
     atexit.register(gc.freeze)
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    if not handle_cache_fault(str(message)):
+def _show_warning(jax_cache: Path | None, message: Warning | str, *_: Any, **__: Any) -> None:
+    if not (jax_cache and handle_cache_fault(jax_cache, str(message))):
         notify(f"warning: {message}")
 
 

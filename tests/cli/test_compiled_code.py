@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from jaxfs.cli.compiled_code import keep_compiled_code
 from jaxfs.cli.main import main
 
 # The info command's work is replaced by the least that makes JAX compile.
@@ -50,3 +51,11 @@ def test_a_command_called_from_python_leaves_the_environment_alone():
     before = {name: value for name, value in os.environ.items() if "CACHE" in name}
     assert main(["info"]) == 0
     assert {name: value for name, value in os.environ.items() if "CACHE" in name} == before
+
+
+def test_a_user_with_no_home_folder_has_no_cache(monkeypatch):
+    def find_no_home(_):
+        raise RuntimeError("Could not determine home directory.")
+
+    monkeypatch.setattr("platformdirs.user_cache_path", find_no_home)
+    assert keep_compiled_code() is None
