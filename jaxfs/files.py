@@ -1,5 +1,6 @@
 """jaxfs's own files: written whole or not at all, and marked with their format."""
 
+import hashlib
 import os
 import secrets
 import shutil
@@ -36,6 +37,15 @@ def write_atomically(path: FilePath, content: str | bytes) -> None:
 def check_writable(path: FilePath) -> None:
     """Raise now what writing the file would raise later, and change nothing."""
     _begin_draft(path)[1].unlink()
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def file_checksum(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def check_format(document: Any, kind: str, newest: int, path: FilePath) -> None:

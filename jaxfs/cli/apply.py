@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from jaxfs.cli.output import notify, say
+from jaxfs.cli.output import deferring_output_errors, notify, say
 from jaxfs.cli.table import LAYOUT_OPTIONS, add_layout_options, as_flags
 
 
@@ -30,6 +30,7 @@ def add_commands(commands: Any) -> None:
     parser.set_defaults(run=_apply, library="jaxfs.engine.result_file")
 
 
+@deferring_output_errors()
 def _apply(options: argparse.Namespace) -> int:
     from jaxfs import load_result
     from jaxfs.data.readers import ReadOptions

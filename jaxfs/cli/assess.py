@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from jaxfs.cli.out_folder import add_out_option, prepare_out, write_out
-from jaxfs.cli.output import notify, say, say_json, table_lines
+from jaxfs.cli.output import deferring_output_errors, notify, say, say_json, table_lines
 from jaxfs.cli.resources import add_resource_options
 from jaxfs.cli.selector import add_selector_options, make_selector
 from jaxfs.cli.table import Table, add_table_options, read
@@ -98,11 +98,12 @@ def report_fields(report: "Assessment") -> dict[str, Any]:
     }
 
 
+@deferring_output_errors()
 def _assess(options: argparse.Namespace) -> int:
     from jaxfs import assess
 
     selector, table = make_selector(options), read(options)
-    prepare_out(options)
+    prepare_out(options, "assessment")
     report = assess(
         selector,
         **nested_arguments(options, table, options.seed),
@@ -130,6 +131,7 @@ def _frequency_lines(report: "Assessment") -> list[str]:
     ]
 
 
+@deferring_output_errors()
 def _compare(options: argparse.Namespace) -> int:
     from jaxfs import compare
 
@@ -139,7 +141,7 @@ def _compare(options: argparse.Namespace) -> int:
         parts = {"search": search, "evaluator": evaluator or options.evaluator}
         selectors[method] = make_selector(argparse.Namespace(**vars(options) | parts))
     table = read(options)
-    prepare_out(options)
+    prepare_out(options, "comparison")
     results = compare(
         selectors, **nested_arguments(options, table, options.seed), checkpoint=options.checkpoint
     )

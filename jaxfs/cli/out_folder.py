@@ -1,13 +1,11 @@
 """``--out``: the folder that gets a command's figures, tables and report."""
 
 import argparse
+import tempfile
 from pathlib import Path
 from typing import Any
 
 from jaxfs.cli.output import as_json, notify
-from jaxfs.files import write_atomically
-
-_SUMMARY = "summary.json"
 
 
 def add_out_option(parser: argparse.ArgumentParser) -> None:
@@ -16,25 +14,33 @@ def add_out_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def prepare_out(options: argparse.Namespace) -> None:
-    """Refuse, before any work, a folder that is unwritable or would lose a file that another option names."""
+def prepare_out(options: argparse.Namespace, *parts: str) -> None:
+    """Refuse, before any work, a folder where a report of these parts could not be written with no loss."""
     if not _writes_out(options):
         return
     from jaxfs.report.folder import prepare_folder
 
     paths = [path for name, path in vars(options).items() if isinstance(path, Path) and name != "out"]
-    prepare_folder(options.out, [_SUMMARY], spared=paths)
+    prepare_folder(options.out, parts, spared=paths)
 
 
-def write_out(options: argparse.Namespace, fields: dict[str, Any], **findings: Any) -> None:
-    """``fields`` is what ``--json`` prints, and ``findings`` are the arguments of ``write_report``."""
+def write_out(options: argparse.Namespace, fields: dict[str, Any], **parts: Any) -> None:
+    """``fields`` is what ``--json`` prints, and ``parts`` are the arguments of ``write_report``."""
     if not _writes_out(options):
         return
-    from jaxfs import write_report
+    from jaxfs.report.findings import Findings
+    from jaxfs.report.folder import write_findings
 
-    title = options.file.name if "file" in options else "jaxfs demo"
-    page = write_report(options.out, **findings, title=title)
-    write_atomically(page.with_name(_SUMMARY), as_json(fields) + "\n")
+    parts = dict.fromkeys(("result", "assessment", "comparison", "population")) | parts
+    findings = Findings(**parts, title=options.file.name if "file" in options else "jaxfs demo")
+    summary = as_json(fields) + "\n"
+    try:
+        page = write_findings(options.out, findings, summary)
+    except FileExistsError:  # the file changed during the search, whose outcome must not be lost either
+        notify(
+            f"A file in {options.out} has changed since the start, so the report gets a folder of its own."
+        )
+        page = write_findings(tempfile.mkdtemp(prefix="report-", dir=options.out), findings, summary)
     notify(f"Wrote {page}, with the JSON and the tables beside it.")
 
 

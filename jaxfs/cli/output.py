@@ -4,7 +4,9 @@ import json
 import math
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -14,17 +16,41 @@ EXIT_MISTAKE = 2
 EXIT_LOST_PROCESS = 3
 EXIT_INTERRUPTED = 130
 
+_failures: ContextVar[list[str]] = ContextVar("output_failures")
+
+
+@contextmanager
+def deferring_output_errors() -> Iterator[None]:
+    """Let a command finish and write its files though it cannot print, and raise the ``OSError`` after that."""
+    failures: list[str] = []
+    with ExitStack() as stack:
+        stack.callback(_failures.reset, _failures.set(failures))
+        for name, stream, redirect in (
+            ("output", sys.stdout, redirect_stdout),
+            ("error", sys.stderr, redirect_stderr),
+        ):
+            if stream is None or stream.closed:
+                failures.append(f"Cannot write to standard {name}: it is closed.")
+                stack.enter_context(
+                    redirect(stack.enter_context(Path(os.devnull).open("w", encoding="utf-8")))
+                )
+        yield
+    if failures:
+        raise OSError(failures[0])
+
 
 def say(*lines: str) -> None:
     """Print results on standard output."""
-    encoding = sys.stdout.encoding or "utf-8"
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     _write(
-        sys.stdout, (printable(line).encode(encoding, "backslashreplace").decode(encoding) for line in lines)
+        "output",
+        sys.stdout,
+        (printable(line).encode(encoding, "backslashreplace").decode(encoding) for line in lines),
     )
 
 
 def say_json(result: dict[str, Any]) -> None:
-    _write(sys.stdout, [as_json(result)])
+    _write("output", sys.stdout, [as_json(result)])
 
 
 def as_json(result: dict[str, Any]) -> str:
@@ -54,15 +80,24 @@ def _without_nan(value: Any) -> Any:
 
 
 def notify(*lines: str) -> None:
-    """Print notices on standard error."""
-    _write(sys.stderr, map(printable, lines))
+    """Print notices on standard error, where a failure to do so could not be told."""
+    with suppress(OSError):
+        _write("error", sys.stderr, map(printable, lines))
 
 
-def _write(stream: TextIO, lines: Iterable[str]) -> None:
-    """A reader that leaves early, as ``head`` does, must not cost the run its files."""
+def _write(name: str, stream: TextIO | None, lines: Iterable[str]) -> None:
+    if stream is None or stream.closed:
+        raise OSError(f"Cannot write to standard {name}: it is closed.")
     try:
         stream.writelines(f"{line}\n" for line in lines)
         stream.flush()
-    except BrokenPipeError:
-        with Path(os.devnull).open("wb") as nowhere:
+    except OSError as error:
+        # Otherwise a progress bar, or Python's flush at exit, would fail on the stream again.
+        with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), stream.fileno())
+        if isinstance(error, BrokenPipeError):  # a reader that leaves early, as head does, has all it wants
+            return
+        message = f"Cannot write to standard {name}: {error.strerror}."
+        if (failures := _failures.get(None)) is None:
+            raise OSError(message) from error
+        failures.append(message)

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from jaxfs.cli.output import say, say_json
+from jaxfs.cli.output import deferring_output_errors, say, say_json
 from jaxfs.cli.resources import add_resource_options
 from jaxfs.cli.table import add_table_options, read
 
@@ -27,6 +27,7 @@ def add_commands(commands: Any) -> None:
     parser.set_defaults(run=_rank, library="jaxfs.estimators.score_features")
 
 
+@deferring_output_errors()
 def _rank(options: argparse.Namespace) -> int:
     from jaxfs import score_features
 

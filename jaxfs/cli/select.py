@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from jaxfs.cli.assess import add_assessment_options, nested_arguments, report_fields, report_lines
 from jaxfs.cli.out_folder import add_out_option, prepare_out, write_out
-from jaxfs.cli.output import EXIT_INTERRUPTED, notify, say, say_json, table_lines
+from jaxfs.cli.output import EXIT_INTERRUPTED, deferring_output_errors, notify, say, say_json, table_lines
 from jaxfs.cli.resources import add_resource_options
 from jaxfs.cli.selector import add_selector_options, make_selector
 from jaxfs.cli.table import Table, add_table_options, read, reading_options
@@ -65,6 +65,7 @@ def _demo_table(options: argparse.Namespace) -> Table:
     return Table(X, y)
 
 
+@deferring_output_errors()
 def _select(options: argparse.Namespace, load: Any) -> int:
     from jaxfs.analysis.final_model import FinalModel
     from jaxfs.engine.checkpoint import open_checkpoint
@@ -72,7 +73,7 @@ def _select(options: argparse.Namespace, load: Any) -> int:
     check_count("--folds", options.folds, 2)
     selector, table = make_selector(options), load(options)
     FinalModel.of(options.model)  # a misspelt name is refused before the work
-    prepare_out(options)
+    prepare_out(options, "result", *["assessment"] * (not options.no_assess))
     with open_checkpoint(options.checkpoint, "select command") as checkpoint:
         checkpoint.claim(outer_folds=options.folds, model=options.model)
         return _select_and_assess(selector, options, table, checkpoint)
