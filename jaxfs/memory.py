@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import psutil
@@ -47,7 +48,8 @@ def memory_budget(size: int | str | None) -> Iterator[None]:
 
 @cache
 def machine_memory() -> int:
-    return psutil.virtual_memory().total
+    """The bytes that this process may use: the machine's, unless a container or a Slurm job allows less."""
+    return min([psutil.virtual_memory().total, *_cgroup_limits(Path("/")), *_slurm_limits()])
 
 
 def host_budget() -> int:
@@ -58,6 +60,37 @@ def device_budget(device: Any) -> int:
     """The bytes for one JAX device. A CPU has no memory of its own."""
     limit = (device.memory_stats() or {}).get("bytes_limit")
     return _users_budget() or (limit // _SHARE if limit else host_budget())
+
+
+def _cgroup_limits(root: Path) -> Iterator[int]:
+    """The limits of this process's control groups, in version 1 or 2, and of every group above them."""
+    try:
+        memberships = (root / "proc/self/cgroup").read_text().splitlines()
+    except OSError:  # not Linux
+        return
+    for membership in memberships:
+        _, controllers, group = membership.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        mount, name = (
+            root / "sys/fs/cgroup" / controllers,
+            "memory.limit_in_bytes" if controllers else "memory.max",
+        )
+        own = PurePosixPath(group.lstrip("/"))
+        for folder in own, *own.parents:
+            # A container sees only some of these folders, and a group without a limit says "max".
+            with suppress(OSError, ValueError):
+                yield int((mount / folder / name).read_text())
+
+
+def _slurm_limits() -> list[int]:
+    """What the job asked for on this node, since Slurm may enforce it without a control group."""
+    per_node, per_cpu, n_cpus = (
+        int(value) if (value := os.environ.get(f"SLURM_{name}", "")).isdecimal() else 0
+        for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")
+    )
+    mebibytes = per_node or per_cpu * n_cpus
+    return [mebibytes * 2**20] if mebibytes else []
 
 
 def _users_budget() -> int | None:

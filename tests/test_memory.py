@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from jaxfs import memory_budget
+from jaxfs import memory, memory_budget
 from jaxfs.kernels.threads import run_ranges
 from jaxfs.memory import device_budget, host_budget
 
@@ -19,7 +19,7 @@ def device(stats):
 
 
 def test_the_default_is_an_eighth_of_the_memory_and_at_most_a_gibibyte_on_the_host():
-    assert host_budget() == min(2**30, psutil.virtual_memory().total // 8)
+    assert host_budget() == min(2**30, memory.machine_memory() // 8)
     assert device_budget(device({"bytes_limit": 80 * 10**9})) == 10**10
     assert device_budget(device(None)) == host_budget()
 
@@ -66,3 +66,46 @@ def test_jaxfs_own_threads_see_the_budget():
     with memory_budget("2MB"):
         run_ranges(work, 2, 2)
     assert seen == [2 * 10**6] * 2
+
+
+@pytest.mark.parametrize(
+    ("memberships", "files", "limits"),
+    [
+        ("0::/", {"memory.max": "2000\n"}, [2000]),
+        ("0::/job/step", {"job/step/memory.max": "max\n", "job/memory.max": "3000\n"}, [3000]),
+        ("5:cpu:/a\n4:memory:/docker/id\n0::/", {"memory/memory.limit_in_bytes": "4000\n"}, [4000]),
+        (
+            "4:memory:/slurm/job/task",
+            {
+                "memory/slurm/job/task/memory.limit_in_bytes": "9000",
+                "memory/slurm/job/memory.limit_in_bytes": "50",
+            },
+            [9000, 50],
+        ),
+        ("0::/user", {"other/memory.max": "1"}, []),
+        (None, {}, []),
+    ],
+    ids=["container 2", "job 2", "container 1", "job 1", "none", "not Linux"],
+)
+def test_the_limits_of_control_groups_are_found(tmp_path, memberships, files, limits):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | {"proc/self/cgroup": memberships} if memberships else files).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert list(memory._cgroup_limits(tmp_path)) == limits
+
+
+@pytest.mark.parametrize(
+    ("groups", "slurm", "expected"),
+    [
+        ([], {"MEM_PER_NODE": "0"}, psutil.virtual_memory().total),
+        ([2**62, 10**8], {}, 10**8),
+        ([10**9], {"MEM_PER_NODE": "64"}, 2**26),
+        ([], {"MEM_PER_CPU": "16", "CPUS_ON_NODE": "2"}, 2**25),
+    ],
+)
+def test_the_memory_is_the_least_of_the_limits(monkeypatch, groups, slurm, expected):
+    monkeypatch.setattr(memory, "_cgroup_limits", lambda root: groups)
+    for name in "MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE":
+        monkeypatch.setenv(f"SLURM_{name}", slurm.get(name, ""))
+    assert memory.machine_memory.__wrapped__() == expected
