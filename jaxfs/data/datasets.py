@@ -1,6 +1,8 @@
 """Public data sets by name: from the folder that ``JAXFS_DATA`` names, or else downloaded once."""
 
 import os
+import warnings
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,11 +21,17 @@ class Download(NamedTuple):
 
 
 class OpenML(NamedTuple):
-    """An OpenML data set, with the shape that shows it to be the expected variant."""
+    """An OpenML data set, with the shape that shows it to be the expected variant.
+
+    Attributes:
+        n_features: As ``fetch_openml`` counts them, which is without the identifier.
+        identifier: A first column that OpenML marks as one to ignore. The published figures include it.
+    """
 
     data_id: int
     n_rows: int
     n_features: int
+    identifier: str | None = None
 
 
 _LANDSAT = "https://archive.ics.uci.edu/ml/machine-learning-databases/statlog/satimage"
@@ -60,13 +68,13 @@ SOURCES: dict[str, Download | OpenML | None] = {
     "segment-challenge": None,
     "sonar": OpenML(40, 208, 60),
     "soybean": OpenML(42, 683, 35),
-    "splice": OpenML(46, 3190, 61),
+    "splice": OpenML(46, 3190, 60, "Instance_name"),
     "vehicle": OpenML(54, 846, 18),
     "vowel": None,
     "waveform-5000": OpenML(60, 5000, 40),
     "weather.nominal": None,
     "weather.numeric": None,
-    "zoo": OpenML(62, 101, 17),
+    "zoo": OpenML(62, 101, 16, "animal"),
 }
 
 
@@ -90,7 +98,7 @@ def load_dataset(name: str) -> tuple[pd.DataFrame, pd.Series]:
         if isinstance(source, OpenML):
             return _fetch_openml(source, cache)
         return _read(Path(pooch.retrieve(source.url, f"sha256:{source.sha256}", file_name, cache)))
-    except (OSError, ValueError) as error:
+    except (KeyError, OSError, ValueError) as error:
         raise OSError(f"Could not download {name!r}: {str(error).rstrip('.')}. {remedy}") from error
 
 
@@ -107,11 +115,20 @@ def _read(path: Path) -> tuple[pd.DataFrame, pd.Series]:
 
 
 def _fetch_openml(source: OpenML, cache: Path) -> tuple[pd.DataFrame, pd.Series]:
-    X, y = fetch_openml(
-        data_id=source.data_id, data_home=str(cache), as_frame=True, return_X_y=True, parser="liac-arff"
+    fetch = partial(
+        fetch_openml,
+        data_id=source.data_id,
+        data_home=str(cache),
+        as_frame=True,
+        return_X_y=True,
+        parser="liac-arff",
     )
+    X, y = fetch()
     if X.shape != (source.n_rows, source.n_features):
         raise ValueError(
             f"OpenML's data set {source.data_id} has shape {X.shape}, not {source.n_rows, source.n_features}"
         )
+    if source.identifier:  # such a column can only be fetched as a target, with a warning that it is marked
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            X = pd.concat([fetch(target_column=source.identifier)[1], X], axis=1)
     return X, y

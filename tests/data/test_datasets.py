@@ -75,6 +75,19 @@ def test_another_variant_on_openml_is_refused(monkeypatch):
         load_dataset("iris")
 
 
+@pytest.mark.parametrize("name", ["zoo", "splice"])
+@pytest.mark.filterwarnings("error")
+def test_a_column_that_openml_marks_as_an_identifier_is_downloaded_too(name, data_folder, monkeypatch):
+    X, y = load_dataset(name)
+
+    def fetch_openml(*, target_column=None, **_):
+        return X.iloc[:, 1:], X[target_column] if target_column else y
+
+    monkeypatch.delenv("JAXFS_DATA")
+    monkeypatch.setattr(datasets, "fetch_openml", fetch_openml)
+    pd.testing.assert_frame_equal(load_dataset(name)[0], X)
+
+
 @pytest.mark.usefixtures("no_local_copy")
 def test_names_that_cannot_be_loaded():
     with pytest.raises(ValueError, match="Did you mean 'iris'"):
