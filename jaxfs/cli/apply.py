@@ -1,11 +1,19 @@
 """``jaxfs apply``."""
 
 import argparse
+import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from jaxfs.cli.out_file import out_file
 from jaxfs.cli.output import deferring_output_errors, notify, say
 from jaxfs.cli.table import LAYOUT_OPTIONS, add_layout_options, as_flags
+
+if TYPE_CHECKING:
+    from jaxfs import Result
+    from jaxfs.data.readers.matching import Origin
+
+_SET_ASIDE = re.compile(r"Set aside column (['\"])(.*)\1, which ")
 
 
 def add_commands(commands: Any) -> None:
@@ -35,14 +43,18 @@ def _apply(options: argparse.Namespace) -> int:
     from jaxfs import load_result
     from jaxfs.data.readers import ReadOptions
     from jaxfs.data.readers.copying import copy_columns
+    from jaxfs.data.spelling import is_word
 
-    result, file, out = options.result, options.file, options.out
-    if out.exists() and any(map(out.samefile, (result, file))):
+    file, out = options.file, options.out
+    if out.exists() and any(map(out.samefile, (options.result, file))):
         raise ValueError(f"--out {options.out} would overwrite an input. Name a new file.")
-    selected = load_result(result).selected_names
+    result = load_result(options.result)
+    selected = result.selected_names
     try:
-        reading = ReadOptions(**{name: getattr(options, name) for name in LAYOUT_OPTIONS})
-        notices = copy_columns(file, out, selected, options.keep, reading)
+        # A selected name shows which line is the header, as a named target does.
+        word = next(filter(is_word, selected), None)
+        reading = ReadOptions(target=word, **{name: getattr(options, name) for name in LAYOUT_OPTIONS})
+        notices = copy_columns(file, out, selected, options.keep, reading, _origin(result), out_file)
     except ValueError as error:
         raise ValueError(as_flags(str(error))) from error
     notify(*map(as_flags, notices))
@@ -50,3 +62,18 @@ def _apply(options: argparse.Namespace) -> int:
         f"Wrote {options.out} with the selected columns ({len(selected):,}){' and those kept' * bool(options.keep)}."
     )
     return 0
+
+
+def _origin(result: "Result") -> "Origin":
+    """What the result's record of its reading tells of the file that it was selected on."""
+    from jaxfs.data.readers.matching import Origin
+
+    features, reading = result.feature_names, result.provenance and result.provenance.reading
+    if not reading:
+        return Origin(features)
+    has_header = not any("has no header" in notice for notice in result.notices)
+    if "labels" in reading:  # then the other columns may be in either file
+        return Origin(features, has_header=has_header)
+    set_aside = {found[2] for found in map(_SET_ASIDE.match, result.notices) if found}.difference(features)
+    roles = {reading[role] for role in ("groups", "weights", "time") if role in reading}
+    return Origin(features, len(features) + 1 + len(roles) + len(set_aside), has_header)

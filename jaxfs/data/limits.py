@@ -10,6 +10,7 @@ MOST_CLASSES = 100_000
 MOST_LEVELS = 10_000_000  # of one column; float32 tells that many codes apart
 BYTES_PER_CELL = 40  # the float64 table, a fold's copies of it, and an evaluator's layout of those
 
+_COPIES_OF_TEXT = 2  # the bytes, and the strings that a parser makes of them
 _NARROWER = "Drop columns first, for example with scikit-learn's VarianceThreshold or SelectKBest"
 
 
@@ -25,6 +26,31 @@ def check_table(X: Any) -> None:
         f"X has {n_rows:,} rows and {n_features:,} columns. jaxfs holds a table dense, so working on it",
         n_rows * n_features * BYTES_PER_CELL,
         f"{_NARROWER}, which take sparse input, or select on a random sample of the rows.",
+    )
+
+
+def check_file(n_rows: int, n_columns: int, n_bytes: int = 0) -> None:
+    """Refuse a file by as much of its table as is known so far, before that is held in memory.
+
+    Args:
+        n_bytes: Its size once unpacked, which matters where the cells are long.
+    """
+    fewer_columns, sample = "Save a file with fewer columns", "a random sample of the rows"
+    if n_columns > MOST_FEATURES + 1:  # one of them is the target
+        raise ValueError(
+            f"The table has over {MOST_FEATURES:,} columns, the most that jaxfs takes. {fewer_columns}."
+        )
+    if n_rows > MOST_ROWS + 1:  # one of them may be the header
+        raise ValueError(f"The table has over {MOST_ROWS:,} rows, the most that jaxfs takes. Save {sample}.")
+    if n_rows * n_columns * BYTES_PER_CELL > machine_memory():
+        excess = f"The table has at least {n_rows:,} rows and {n_columns:,} columns, which jaxfs holds dense."
+    elif n_bytes * _COPIES_OF_TEXT > machine_memory():
+        excess = f"The file holds at least {n_bytes:,} bytes."
+    else:
+        return
+    raise ValueError(
+        f"{excess} That needs more than this machine's {machine_memory() / 1e9:,.1f} GB. "
+        f"{fewer_columns}, or with {sample}."
     )
 
 

@@ -1,6 +1,7 @@
 import gzip
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -19,8 +20,10 @@ def result():
 
 
 @pytest.fixture(autouse=True)
-def folder(result, tmp_path, monkeypatch):
+def folder(result, tmp_path, tmp_path_factory, monkeypatch):
+    cache = tmp_path_factory.mktemp("cache")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: cache)
     result.save("result.json")
 
 
@@ -79,6 +82,10 @@ def test_every_sample_file_reads_the_same_after_copying(beside_data):
         ("größe,dose\n1,2\n", "result.json", "overwrite an input"),
         ("größe,dose\n1,2\n", "few.xlsx", "misleading name"),
         ("größe,dose\n1,2\n", "absent/few.csv", "folder does not exist"),
+        ("größe,dose\n1,2\n", "old.csv", "would replace old.csv, which jaxfs did not write"),
+        ("1,5,3\n4,5,6\n", "few.csv", "lacks the selected columns"),
+        ("größe,dose,dose\n1,2,3\n", "few.csv", "'dose' are known only by their places"),
+        ("+1 1:2 3:1\n-1 2:1\n", "few.csv", "LIBSVM files are read, but not copied"),
         ("größe,Dosis\n1,2\n", "old.csv", "lacks the selected columns 'dose'"),
         ("größe,dose\n1,2\n3,4\n5\n", "old.csv", "line 4"),
     ],
@@ -92,3 +99,102 @@ def test_a_mistake_gets_one_line_and_changes_no_file(text, out, message, capsys)
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_its_own_copy_is_replaced_until_it_is_edited():
+    for dose in "12":
+        Path("new.csv").write_text(f"größe,dose\n0,{dose}\n", "utf-8")
+        assert apply("new.csv", "few.csv") == 0
+    assert Path("few.csv").read_text("utf-8") == "größe,dose\n0,2\n"
+    Path("same.csv").write_bytes(Path("few.csv").read_bytes())
+    assert apply("new.csv", "same.csv") == 0
+    Path("few.csv").write_text("edited")
+    assert apply("new.csv", "few.csv") == 2
+    assert Path("few.csv").read_text() == "edited"
+
+
+def test_long_numbers_keep_every_digit():
+    numbers = [2**63 - 1, -(2**53) - 1]
+    table = pd.DataFrame({"größe": pd.array([*numbers, None], "Int64"), "dose": 0.1 + 0.2})
+    table.to_parquet("new.parquet")
+    table.to_csv("new.csv", index=False)
+    book = openpyxl.Workbook()
+    for row in list(table), *([str(number), str(0.1 + 0.2)] for number in numbers):
+        book.active.append(row)
+    for cell in "A2", "A3", "B2", "B3":
+        book.active[cell].data_type = "n"
+    book.save("new.xlsx")
+    for suffix in "parquet", "csv", "xlsx":
+        assert apply(f"new.{suffix}", f"few.{suffix}") == 0
+    pd.testing.assert_frame_equal(pd.read_parquet("few.parquet"), table, check_exact=True)
+    assert Path("few.csv").read_text("utf-8") == Path("new.csv").read_text("utf-8")
+    assert list(openpyxl.load_workbook("few.xlsx").active.values)[1:] == [(n, 0.1 + 0.2) for n in numbers]
+
+
+@pytest.mark.parametrize(("formula", "status"), [("B2", 0), ("C2", 2)])
+def test_merged_cells_are_filled_and_only_a_copied_formula_needs_a_value(formula, status, capsys):
+    book = openpyxl.Workbook()
+    for row in ["größe", "noise", "dose"], [7, 1, 2], [None, 3, 4]:
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.active[formula] = "=1+1"
+    book.save("new.xlsx")
+    assert apply("new.xlsx", "few.xlsx") == status
+    if status:
+        assert "Cell C2 holds a formula with no stored value" in capsys.readouterr().err
+    else:
+        assert list(openpyxl.load_workbook("few.xlsx").active.values)[1:] == [(7, 2), (7, 4)]
+
+
+COLUMNS = dict(zip("abcd", np.random.default_rng(0).normal(size=(4, 30)).round(3), strict=True))
+COLUMNS |= {"y": np.where(COLUMNS["b"] > 0, "p", "q"), "i": [f"s{n}" for n in range(30)], "_": [""] * 30}
+
+
+def save(name, layout):
+    """A layout lists the columns by their letters, and then any header."""
+    letters, _, header = layout.partition(" ")
+    rows = zip(*(COLUMNS[letter] for letter in letters), strict=True)
+    Path(name).write_text(
+        "".join([header and f"{header}\n", *(",".join(map(str, row)) + "\n" for row in rows)])
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "copied", "refused"),
+    [
+        (
+            "yabcd",
+            ["yabcd", "abcd", "_abcd", "yabcd_", "dbca x4,x2,x3,x1", "iyabcd --keep=0 --keep=1", "b x2"],
+            ["abc", "iyabcd", "abcd_", "abcd x0,x1,x2,x3", "abcd a,b,c,d", "abcdi --keep=-1"],
+        ),
+        ("abcdy", ["abcdy", "abcd", "abcd_", "abcdy --keep=-1"], ["abcd x1,x2,x3,x4", "iabcdy"]),
+        ("iabcdy", ["iabcdy", "abcd", "iabcd --keep=0"], ["iabcd", "abcdy"]),
+        ("abcdy x1,x2,x3,x4,y", ["yb y,x2"], ["abcdy", "abcd"]),
+        ("yabc y,m,m,n", ["yabc y,m,m,n", "cab n,m,m"], ["ac m,n", "dab m,m,m"]),
+        ("ybac y,m,m,n", ["bac m,m,n"], ["ac m,n"]),
+        ("yabc y,a,,c", ["yabc y,a,,c"], ["abc a,,c", "acd a,c,"]),
+    ],
+)
+def test_names_made_up_from_places_find_the_right_column_or_none(old, copied, refused, monkeypatch):
+    monkeypatch.setattr("jaxfs.report.folder.render", lambda findings: "")
+    save("old.csv", old)
+    quick = "--search=forward", "--evaluator=naive_bayes", "--no-assess", "--max-features=1", "--seed=0"
+    assert cli.main(["select", "old.csv", f"--target={old.index('y')}", *quick, "--out=."]) == 0
+    (name,) = jaxfs.load_result("result.json").selected
+    for case in *copied, *refused:
+        layout, *options = case.replace(" --", "\n--").splitlines()
+        save("new.csv", layout)
+        assert apply("new.csv", "few.csv", *options) == (2 if case in refused else 0), case
+        if case in copied:
+            np.testing.assert_array_equal(pd.read_csv("few.csv")[name], COLUMNS["b"], case)
+
+
+def test_a_result_from_an_array_needs_the_features_alone():
+    X = np.column_stack([COLUMNS[letter] for letter in "abcd"])
+    jaxfs.FeatureSelector("forward", "distance", max_features=1).fit(X, COLUMNS["y"]).result_.save(
+        "result.json"
+    )
+    save("new.csv", "yabcd")
+    assert apply("new.csv", "few.csv") == 2
+    assert apply("new.csv", "few.csv", "--keep=first") == 0
+    assert pd.read_csv("few.csv").to_dict("list") == {"x0": list(COLUMNS["y"]), "x1": list(COLUMNS["b"])}

@@ -86,3 +86,22 @@ def test_dates_before_the_range_of_nanoseconds(beside_data):
     assert read_frame(path)["attr_datetime_local"].iloc[-1] == pd.Timestamp("1631-10-15 20:04")
     days = pd.Timestamp("1631-10-15").toordinal() - pd.Timestamp("1970-01-01").toordinal()
     assert read_labelled(path, "attr_year").X["attr_date"].iloc[-1] == days
+
+
+KEEL = "@relation r\n@attribute y {p,q}\n@attribute size real [0, 9]\n@attribute z {a,b}\n%s\n@data\np,1,a\nq,<null>,b"
+
+
+def test_keel_names_the_target_and_spells_its_gaps(tmp_path):
+    (path := tmp_path / "t.dat").write_text(KEEL % "@inputs size, z\n@outputs Y")
+    X, y = read_table(path)
+    assert (list(X), y.name, X["size"].isna().tolist()) == (["size", "z"], "y", [False, True])
+    assert read_labelled(path, "z").y.name == "z"
+    path.write_text(KEEL % "@output why")
+    with pytest.raises(ValueError, match="lists 'why' under @outputs"):
+        read_table(path)
+
+
+@pytest.mark.parametrize("roles", ["@inputs size\n@outputs y", "@outputs y, z"])
+def test_what_keel_does_not_list_as_an_input_is_no_feature(tmp_path, roles):
+    (path := tmp_path / "t.dat").write_text(KEEL % roles)
+    assert list(read_labelled(path, "y").X) == ["size"]

@@ -1,18 +1,25 @@
 """Weka's ARFF, dense and sparse, and KEEL's dialect of it."""
 
 import re
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from itertools import takewhile, tee
+from itertools import repeat, takewhile, tee
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Shaped
+from jaxtyping import Float
+
+from jaxfs.data.limits import check_file
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _TOKEN = re.compile(rf"""{_QUOTED}|%.*|[{{}}'"]|[^\s,{{}}%]+""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_MISSING = "?", "<null>"  # the second is KEEL's
+_ROLES = {"@inputs": "@inputs", "@input": "@inputs", "@outputs": "@outputs", "@output": "@outputs"}
+_EXPECTED = {"numeric": "a number", "nominal": "one of its declared values", "date": "a date in its format"}
+_CELLS_BETWEEN_CHECKS = 100_000
 _DATE_FIELDS = {
     "yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d",
     "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p",
@@ -34,26 +41,69 @@ class _Attribute(NamedTuple):
         return 0.0 if self.kind == "numeric" else next(iter(self.levels), "")
 
 
+class _Header(NamedTuple):
+    """The attributes, and the names of those that KEEL's lines list as features and as targets."""
+
+    attributes: list[_Attribute]
+    inputs: list[str]
+    outputs: list[str]
+
+
+class _Column:
+    """Turns an attribute's cells into floats as they are read, so that no table of strings builds up."""
+
+    def __init__(self, attribute: _Attribute) -> None:
+        self.attribute = attribute
+        self.codes = {level: code for code, level in enumerate(attribute.levels)}
+        self.dates: list[datetime] = []
+
+    def encode(self, cell: str | None, line: int) -> float:
+        name, kind, _, date_format = self.attribute
+        if cell is None:
+            return np.nan
+        try:
+            if kind == "numeric":
+                return float(cell)
+            if kind == "nominal":
+                return self.codes[cell]
+            if kind == "date" and cell not in self.codes:
+                self.dates.append(_read_date(cell, date_format))
+            return self.codes.setdefault(cell, len(self.codes))
+        except (KeyError, ValueError, re.error):
+            raise ValueError(f"Line {line}: {cell!r} under {name!r} is not {_EXPECTED[kind]}.") from None
+
+    def decode(self, values: Float[np.ndarray, " rows"]) -> Any:
+        if self.attribute.kind == "numeric":
+            return values
+        codes = np.nan_to_num(values, nan=-1).astype(int)
+        if self.attribute.kind == "date":
+            return np.array([*self.dates, None], "datetime64[us]")[codes]
+        column = pd.Categorical.from_codes(codes, list(self.codes))
+        if self.attribute.kind == "nominal":
+            return column
+        return column.set_categories(sorted(column.remove_unused_categories().categories))
+
+
 def is_arff(lines: Iterable[str]) -> bool:
     first = next((line for line in map(str.strip, lines) if line and not line.startswith("%")), "")
     return re.match(r"@(relation|attribute)(\s|$)", first, re.IGNORECASE) is not None
 
 
 def read_arff(lines: Iterable[str]) -> pd.DataFrame:
-    """Read every attribute as it is declared."""
+    """Read every attribute as it is declared. The frame's ``attrs`` hold KEEL's ``inputs`` and ``outputs``."""
     statements = _statements(lines)
-    attributes = _read_header(statements)
-    zeros = [attribute.zero for attribute in attributes]
-    rows = {number: _read_row(number, tokens, zeros) for number, tokens in statements}
-    cells = np.array(list(rows.values()), dtype=object).reshape(len(rows), len(attributes))
-    numbers = list(rows)
-    return pd.DataFrame({a.name: _read_column(a, cells[:, i], numbers) for i, a in enumerate(attributes)})
+    attributes, inputs, outputs = _read_header(statements)
+    columns = list(map(_Column, attributes))
+    values = _read_rows(statements, columns)
+    frame = pd.DataFrame({each.attribute.name: each.decode(values[:, i]) for i, each in enumerate(columns)})
+    frame.attrs = {"inputs": inputs, "outputs": outputs}
+    return frame
 
 
 def copy_attributes(lines: Iterable[str], choose: Callable[[Sequence[str]], list[int]]) -> Iterator[str]:
     """The lines of a file with the chosen attributes alone, and every value spelt as it was."""
     statements, copy = tee(_statements(lines))
-    attributes = _read_header(statements)
+    attributes = _read_header(statements).attributes
     header = [tokens for _, tokens in takewhile(lambda each: each[1][0].lower() != "@data", copy)]
     del copy  # or it would hold on to every row
     declarations = [tokens for tokens in header if tokens[0].lower() == "@attribute"]
@@ -65,7 +115,7 @@ def copy_attributes(lines: Iterable[str], choose: Callable[[Sequence[str]], list
         yield f"@attribute {name} {spelt.get(attributes[place].kind, ' '.join(kind))}"
     yield "@data"
     for number, tokens in statements:
-        _read_row(number, tokens, attributes)  # refuses a malformed one
+        _split_row(number, tokens, len(attributes))  # refuses a malformed one
         if tokens[0] == "{":
             values = dict(zip(map(int, tokens[1:-1:2]), tokens[2::2], strict=True))
             yield (
@@ -78,7 +128,7 @@ def copy_attributes(lines: Iterable[str], choose: Callable[[Sequence[str]], list
 
 
 def _statements(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-    """Each line's tokens. They keep their quotes, since only a bare ``?`` is missing."""
+    """Each line's tokens. They keep their quotes, since a quoted ``?`` is not missing."""
     for number, line in enumerate(lines, 1):
         tokens = _TOKEN.findall(line)
         if tokens and tokens[-1].startswith("%"):
@@ -95,19 +145,33 @@ def _unquote(token: str) -> str:
     return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1])
 
 
-def _read_header(statements: Iterator[tuple[int, list[str]]]) -> list[_Attribute]:
+def _read_header(statements: Iterator[tuple[int, list[str]]]) -> _Header:
     attributes: dict[str, _Attribute] = {}
+    roles: dict[str, list[str]] = {"@inputs": [], "@outputs": []}
     for number, (first, *rest) in statements:
         keyword = first.lower()
         if keyword == "@data" and attributes and not rest:
-            return list(attributes.values())
+            inputs, outputs = (_declared(names, attributes, role) for role, names in roles.items())
+            return _Header(list(attributes.values()), inputs, outputs)
         if keyword == "@attribute" and len(rest) > 1:
             attribute = _read_attribute(number, _unquote(rest[0]), rest[1:])
             if attributes.setdefault(attribute.name, attribute) is not attribute:
                 raise ValueError(f"Line {number} declares the attribute {attribute.name!r} a second time.")
-        elif keyword not in ("@relation", "@inputs", "@input", "@outputs", "@output"):
+            if len(attributes) % _CELLS_BETWEEN_CHECKS == 0:
+                check_file(1, len(attributes))
+        elif keyword in _ROLES:
+            roles[_ROLES[keyword]] += map(_unquote, rest)
+        elif keyword != "@relation":
             raise ValueError(f"Line {number} should be '@attribute NAME TYPE' or, after those, '@data'.")
     raise ValueError("The ARFF header does not end in a line '@data'.")
+
+
+def _declared(names: list[str], attributes: Iterable[str], role: str) -> list[str]:
+    """The attributes that a line of KEEL's lists, which some of its files spell in another case."""
+    spellings = {name.lower(): name for name in attributes} | {name: name for name in attributes}
+    if unknown := [name for name in names if name not in spellings and name.lower() not in spellings]:
+        raise ValueError(f"The ARFF header lists {unknown[0]!r} under {role}, but has no such attribute.")
+    return [spellings.get(name) or spellings[name.lower()] for name in names]
 
 
 def _read_attribute(number: int, name: str, tokens: list[str]) -> _Attribute:
@@ -125,46 +189,48 @@ def _read_attribute(number: int, name: str, tokens: list[str]) -> _Attribute:
     raise ValueError(f"Line {number}: {name!r} must be numeric, string, date or {{a list of values}}.")
 
 
-def _read_row(number: int, tokens: list[str], zeros: list[Any]) -> list[Any]:
+def _read_rows(
+    statements: Iterator[tuple[int, list[str]]], columns: list[_Column]
+) -> Float[np.ndarray, "rows columns"]:
+    """Sparse rows stay sparse until the whole table is known to be within the limits."""
+    width = len(columns)
+    dense, is_dense = array("d"), array("b")
+    sparse, places, first_sparse_line = array("d"), array("q"), 0
+    rows_between_checks = _CELLS_BETWEEN_CHECKS // width + 1
+    for row, (number, tokens) in enumerate(statements):
+        if row % rows_between_checks == 0:
+            check_file(row + 1, width)
+        indices, cells = _split_row(number, tokens, width)
+        is_dense.append(indices is None)
+        if indices is None:
+            dense.extend(map(_Column.encode, columns, cells, repeat(number)))
+        else:
+            sparse.extend(columns[i].encode(cell, number) for i, cell in zip(indices, cells, strict=True))
+            places.extend(row * width + index for index in indices)
+            first_sparse_line = first_sparse_line or number
+    dense_rows = np.frombuffer(dense).reshape(-1, width)
+    if not first_sparse_line:
+        return dense_rows
+    zeros = [column.encode(column.attribute.zero, first_sparse_line) for column in columns]
+    values = np.tile(np.array(zeros, float), (len(is_dense), 1))
+    values[np.frombuffer(is_dense, bool)] = dense_rows
+    values.put(places, sparse)
+    return values
+
+
+def _split_row(number: int, tokens: list[str], width: int) -> tuple[list[int] | None, list[str | None]]:
+    """The indices of a row's cells if it is sparse, and the cells, with ``None`` for a missing one."""
     if "{" in tokens[1:]:
         raise ValueError(f"Line {number} gives its row a weight in braces, which is not read. Remove it.")
-    values = [None if token == "?" else _unquote(token) for token in tokens]
+    cells = [None if token in _MISSING else _unquote(token) for token in tokens]
     if tokens[0] != "{":
-        if len(values) != len(zeros):
-            raise ValueError(f"Line {number} has {len(values)} values for {len(zeros)} attributes.")
-        return values
+        if len(cells) != width:
+            raise ValueError(f"Line {number} has {len(cells)} values for {width} attributes.")
+        return None, cells
     indices = tokens[1:-1:2]
-    if (
-        tokens[-1] != "}"
-        or len(tokens) % 2
-        or not all(i.isdecimal() and int(i) < len(zeros) for i in indices)
-    ):
-        raise ValueError(f"Line {number} should be {{INDEX VALUE, ...}}, with indices below {len(zeros)}.")
-    row = zeros.copy()
-    for index, value in zip(indices, values[2::2], strict=True):
-        row[int(index)] = value
-    return row
-
-
-def _read_column(attribute: _Attribute, cells: Shaped[np.ndarray, " rows"], lines: list[int]) -> Any:
-    if attribute.kind == "string":
-        return pd.Categorical(cells)
-    codes = {level: code for code, level in enumerate(attribute.levels)}
-    parsers: dict[str, tuple[Any, Any, str]] = {
-        "numeric": (float, np.nan, "a number"),
-        "nominal": (codes.__getitem__, -1, "one of its declared values"),
-        "date": (lambda cell: _read_date(cell, attribute.date_format), None, "a date in its format"),
-    }
-    parse, missing, expected = parsers[attribute.kind]
-    values = []
-    for line, cell in zip(lines, cells, strict=True):
-        try:
-            values.append(missing if cell is None else parse(cell))
-        except (KeyError, ValueError, re.error):
-            raise ValueError(f"Line {line}: {cell!r} under {attribute.name!r} is not {expected}.") from None
-    if attribute.kind == "nominal":
-        return pd.Categorical.from_codes(values, list(attribute.levels))
-    return np.array(values, "datetime64[us]" if attribute.kind == "date" else np.float64)
+    if tokens[-1] != "}" or len(tokens) % 2 or not all(i.isdecimal() and int(i) < width for i in indices):
+        raise ValueError(f"Line {number} should be {{INDEX VALUE, ...}}, with indices below {width}.")
+    return list(map(int, indices)), cells[2::2]
 
 
 def _read_date(cell: str, date_format: str) -> datetime:

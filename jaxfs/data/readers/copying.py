@@ -4,7 +4,8 @@ import csv
 import gzip
 import io
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
+from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -12,55 +13,71 @@ import pandas as pd
 
 from jaxfs.data.readers.arff import copy_attributes
 from jaxfs.data.readers.columns import without_totals
+from jaxfs.data.readers.damage import explained, parsing
 from jaxfs.data.readers.delimited import read_cells
-from jaxfs.data.readers.frame import explained, find_format, parquet_damage
-from jaxfs.data.readers.names import find_column
+from jaxfs.data.readers.formats import find_format
+from jaxfs.data.readers.interruptions import without_interruptions
+from jaxfs.data.readers.matching import Origin, match_columns
 from jaxfs.data.readers.options import Column, ReadOptions
+from jaxfs.data.readers.parquet import check_parquet
 from jaxfs.data.readers.source import open_bytes, open_text
 from jaxfs.data.readers.transposing import name_rows
-from jaxfs.data.readers.workbook import read_sheet
+from jaxfs.data.readers.workbook import check_computed, read_sheet
 from jaxfs.files import atomic_file
-from jaxfs.text import listed
 
 _SUFFIXES = {".csv": "text", ".tsv": "text", ".arff": "ARFF", ".parquet": "Parquet", ".xlsx": "Excel"}
 
-_Choose = Callable[[Sequence[str]], list[int]]  # from a file's names to the places of those to copy
+# From a file's names, its headings and how many columns at its end are blank, to each copied column's place and name.
+_Choose = Callable[[Sequence[str], Sequence[str], int], dict[int, str]]
 
 
 def copy_columns(
-    source: Path, copy: Path, names: Sequence[str], keep: Sequence[Column], options: ReadOptions
+    source: Path,
+    copy: Path,
+    names: Sequence[str],
+    keep: Sequence[Column],
+    options: ReadOptions,
+    origin: Origin | None = None,
+    open_copy: Callable[[Path], AbstractContextManager[IO[bytes]]] = atomic_file,
 ) -> list[str]:
-    """Copy the columns of exactly these ``names``, and those that ``keep`` finds, in the file's own order.
+    """Copy the columns of these ``names``, and those that ``keep`` finds, in the file's own order.
 
     A ``copy`` whose name ends in .gz is gzipped. Returns notices of whatever was assumed or skipped.
+
+    Args:
+        origin: The table that the names come from, if it is not the source itself.
+        open_copy: Opens the stream to write to.
     """
 
-    def choose(present: Sequence[str]) -> list[int]:
-        if absent := sorted(set(names) - set(present)):
-            raise ValueError(
-                f"It lacks the selected columns {listed(absent)}. Its own are {listed(present)}."
-            )
-        wanted = {*names, *(find_column(present, column, "keep") for column in keep)}
-        return [place for place, name in enumerate(present) if name in wanted]
+    def choose(present: Sequence[str], headings: Sequence[str], n_blank: int) -> dict[int, str]:
+        own = Origin(present, len(present), any(headings))
+        return match_columns(names, keep, origin or own, present, headings, n_blank, notices)
 
     notices: list[str] = []
     zipped = copy.suffix.lower() == ".gz"
-    with explained(source), atomic_file(copy) as file:
+    with explained(source), open_copy(copy) as file:
         kind, encoding = find_format(source, options, notices)
+        if kind not in _SUFFIXES.values():
+            raise ValueError(
+                f"{kind} files are read, but not copied. Save the table as CSV or Parquet, "
+                "for example from jaxfs.read_table, and name that file."
+            )
         if _SUFFIXES.get(Path(copy.stem if zipped else copy.name).suffix.lower(), kind) != kind:
             raise ValueError(f"Its copy keeps its format, {kind}, so {copy.name} is a misleading name.")
         if options.transpose and kind in ("ARFF", "Parquet"):
             raise ValueError("Only text files and workbooks can be copied transposed.")
         with (
-            cast(IO[bytes], gzip.GzipFile("", "wb", fileobj=file)) if zipped else nullcontext(file) as stream
+            cast(IO[bytes], gzip.GzipFile("", "wb", fileobj=file, mtime=0))
+            if zipped
+            else nullcontext(file) as stream
         ):
             if kind == "Parquet":
                 _copy_parquet(source, stream, choose)
             elif kind == "Excel":
                 with open_bytes(source) as binary:
-                    _write_sheet(
-                        _chosen(*read_sheet(binary, options, notices), options, choose, notices), stream
-                    )
+                    frame, header = read_sheet(binary, options, notices)
+                frame = without_interruptions(frame, header, notices)
+                _write_sheet(_chosen(frame, header, options, choose, notices), stream)
             else:
                 _copy_text(source, stream, kind, encoding, options, choose, notices)
     return notices
@@ -71,14 +88,20 @@ def _chosen(
 ) -> list[list[Any]]:
     """The rows to write. Names go with the cells, since those made up from places would no longer hold."""
     if not options.transpose:
-        frame = without_totals(frame, notices).iloc[:, choose(list(frame.columns))]
-        return [list(frame.columns), *frame.to_numpy().tolist()]
+        frame = without_totals(frame, notices)
+        headings = [*header, *[""] * frame.shape[1]][: frame.shape[1]]
+        from_end = reversed(range(len(headings)))
+        blank = takewhile(lambda place: not headings[place] and (frame.iloc[:, place] == "").all(), from_end)
+        chosen = choose(list(frame.columns), headings, len(list(blank)))
+        check_computed([[headings[place] for place in chosen]])
+        return [list(chosen.values()), *frame.iloc[:, list(chosen)].to_numpy().tolist()]
     frame = frame[(frame != "").any(axis=1)]
     above = [header[0] or "id"] if header else []
-    names = name_rows([*above, *frame.iloc[:, 0]])
+    headings = [*above, *map(str, frame.iloc[:, 0])]
     rows = [header] * len(above) + frame.to_numpy().tolist()
-    places = [place for place in choose(names) if place >= len(above)]
-    return [list(header)] * len(above) + [[names[place], *rows[place][1:]] for place in places]
+    chosen = choose(name_rows(headings), headings, 0)
+    below = [[name, *rows[place][1:]] for place, name in chosen.items() if place >= len(above)]
+    return [list(header)] * len(above) + below
 
 
 def _copy_text(
@@ -96,7 +119,8 @@ def _copy_text(
     try:
         if kind == "ARFF":
             with open_text(source, encoding) as lines:
-                text.writelines(f"{line}\n" for line in copy_attributes(lines, choose))
+                copied = copy_attributes(lines, lambda names: list(choose(names, names, 0)))
+                text.writelines(f"{line}\n" for line in copied)
         else:
             frame, header, separator = read_cells(source, encoding, options, notices)
             rows = _chosen(frame, header, options, choose, notices)
@@ -108,18 +132,25 @@ def _copy_text(
 def _copy_parquet(source: Path, stream: IO[bytes], choose: _Choose) -> None:
     from pyarrow import parquet
 
-    with open_bytes(source) as binary, parquet_damage():
-        table = parquet.read_table(binary)
-    parquet.write_table(table.select(choose(table.column_names)), stream)
+    with open_bytes(source) as binary:
+        check_parquet(binary)
+        with parsing("Parquet"):
+            table = parquet.read_table(binary)
+    names = table.column_names
+    parquet.write_table(table.select(list(choose(names, names, 0))), stream)
 
 
 def _write_sheet(rows: list[list[Any]], stream: IO[bytes]) -> None:
     from openpyxl import Workbook
 
+    check_computed(rows)
     book, content = Workbook(), io.BytesIO()
     for row in rows:
-        book.active.append([None if cell == "" or pd.isna(cell) else cell for cell in row])
-    for cell in (cell for row in book.active for cell in row if cell.data_type == "f"):
-        cell.data_type = "s"  # text that starts with = is still text
+        book.active.append([None if cell == "" else cell for cell in row])
+    for cell in (cell for row in book.active for cell in row):
+        if cell.data_type == "f":
+            cell.data_type = "s"  # text that starts with = is still text
+        elif type(cell.value) in (int, float):
+            cell.value, cell.data_type = repr(cell.value), "n"  # openpyxl would round it to 16 digits
     book.save(content)  # a zip needs to seek, which a gzip stream cannot
     stream.write(content.getvalue())

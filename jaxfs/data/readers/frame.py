@@ -1,33 +1,31 @@
-"""Tells the formats apart by their content, and reads any of them into a DataFrame."""
+"""Reads a file of any format into a DataFrame."""
 
-import gzip
-import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import Any
 
 import pandas as pd
 
-from jaxfs.data.readers.arff import is_arff, read_arff
+from jaxfs.data.readers.arff import read_arff
 from jaxfs.data.readers.columns import Contents, type_columns
+from jaxfs.data.readers.damage import explained
 from jaxfs.data.readers.delimited import read_delimited
+from jaxfs.data.readers.formats import find_format
+from jaxfs.data.readers.libsvm import LABEL, read_libsvm
+from jaxfs.data.readers.matlab import read_matlab
 from jaxfs.data.readers.names import find_column
 from jaxfs.data.readers.options import ReadOptions
-from jaxfs.data.readers.source import detect_encoding, open_bytes, open_text
+from jaxfs.data.readers.parquet import read_parquet
+from jaxfs.data.readers.source import open_bytes, open_text
+from jaxfs.data.readers.stata import read_stata
 from jaxfs.data.readers.workbook import read_workbook
-from jaxfs.text import printable
-
-Format = Literal["text", "ARFF", "Parquet", "Excel"]
 
 
 def read_frame(path: str | PathLike[str], **options: Any) -> pd.DataFrame:
     """Read every row and column of a file, as numbers, categories and dates.
 
     Args:
-        path: A delimited text, ARFF, Parquet or .xlsx file, perhaps gzipped.
+        path: A delimited text, ARFF, LIBSVM, Parquet, .xlsx, MATLAB or Stata file, perhaps gzipped.
         **options: The fields of :class:`ReadOptions`.
     """
     return read_contents(Path(path), ReadOptions(**options), []).frame
@@ -42,81 +40,42 @@ def read_contents(path: Path, options: ReadOptions, notices: list[str]) -> Conte
     return contents
 
 
-@contextmanager
-def explained(path: Path) -> Iterator[None]:
-    """Turn whatever a bad file raises into a ``ValueError`` that names it."""
-    try:
-        yield
-    except UnicodeError as error:
-        raise ValueError(
-            f"{path.name}: The text does not fit its encoding. Pass another encoding=."
-        ) from error
-    except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
-        raise ValueError(f"{path.name}: The file is damaged or cut short ({error}).") from error
-    except ValueError as error:
-        raise ValueError(f"{path.name}: {error}") from error
-
-
-@contextmanager
-def parquet_damage() -> Iterator[None]:
-    """What Arrow raises depends on which byte is wrong, and is often an ``OSError`` that names no file."""
-    try:
-        yield
-    except MemoryError:
-        raise
-    except Exception as error:
-        reason = printable(str(error).strip().partition("\n")[0].rpartition("'<Buffer>': ")[2])
-        raise ValueError(
-            f"The file is damaged, or is Parquet of a kind that cannot be read ({reason})."
-        ) from error
-
-
-def find_format(path: Path, options: ReadOptions, notices: list[str]) -> tuple[Format, str]:
-    """The format, and its encoding if it has one."""
-    with open_bytes(path) as binary:
-        start = binary.read(5)
-    if start[:4] == b"PK\x03\x04":
-        return "Excel", ""
-    if start[:4] == b"\xd0\xcf\x11\xe0":
-        raise ValueError("This is an old or password-protected workbook. Save it as .xlsx or CSV.")
-    if start[:4] == b"PAR1" and not start[4:].decode("latin-1").isprintable():
-        return "Parquet", ""
-    encoding = options.encoding or detect_encoding(path)
-    if not options.encoding and not encoding.startswith(("ascii", "utf")):
-        notices.append(f"Guessed that the text is in {encoding}. If letters look wrong, pass encoding=.")
-    with open_text(path, encoding) as text:
-        return "ARFF" if is_arff(text) else "text", encoding
-
-
 def _read(path: Path, options: ReadOptions, notices: list[str]) -> Contents:
     kind, encoding = find_format(path, options, notices)
     if kind == "text":
         return read_delimited(path, encoding, options, notices)
     if kind == "ARFF":
         with open_text(path, encoding) as text:
-            frame = read_arff(text)
+            contents = _with_keel_roles(read_arff(text), options, notices)
     else:
         with open_bytes(path) as binary:
             if kind == "Excel":
                 return read_workbook(binary, options, notices)
-            frame = _read_parquet(binary)
-    if options.transpose:  # the declared types belong to the cases, and say nothing of the features
+            target = None
+            if kind == "MATLAB":
+                frame, target = read_matlab(binary, options, notices)
+            elif kind == "LIBSVM":
+                frame, target = read_libsvm(binary), LABEL
+            else:
+                frame = read_stata(binary) if kind == "Stata" else read_parquet(binary, options, notices)
+        contents = Contents(frame, {}, {}, target=target)
+    frame = contents.frame
+    # Once a table is turned, its declared types belong to the cases. A MATLAB matrix is turned as it is read.
+    if not frame.empty and (kind == "Stata" or (options.transpose and kind != "MATLAB")):
         return type_columns(frame, list(frame.columns), options, notices)
-    return Contents(_apply_options(frame, options), {}, {}, is_arff=kind == "ARFF")
+    return contents._replace(frame=_apply_options(frame, options))
 
 
-def _read_parquet(stream: IO[bytes]) -> pd.DataFrame:
-    with parquet_damage():
-        frame = pd.read_parquet(stream)
-    frame = frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
-    for name, column in frame.items():
-        if pd.api.types.infer_dtype(column) == "decimal":
-            frame[name] = column.astype(float)
-        elif pd.api.types.infer_dtype(column) == "date":
-            frame[name] = pd.to_datetime(column)
-        elif column.dtype.kind in "Ob" and column.dtype != "category":
-            frame[name] = column.map(str, na_action="ignore").astype("category")
-    return frame
+def _with_keel_roles(frame: pd.DataFrame, options: ReadOptions, notices: list[str]) -> Contents:
+    """KEEL's dialect of ARFF lists the features and the targets."""
+    inputs, outputs = frame.attrs.pop("inputs"), frame.attrs.pop("outputs")
+    aside = dict.fromkeys(
+        frame.columns.difference(inputs) if inputs else (), "the file does not list as an input"
+    )
+    aside |= dict.fromkeys(outputs, "the file lists as an output")
+    if len(outputs) > 1 and options.target is None:
+        notices.append(f"Of the outputs {listed(outputs)}, the last is the target. Pass target= for another.")
+    return Contents(frame, {}, {}, is_arff=True, target=outputs[-1] if outputs else None, aside=aside)
 
 
 def _apply_options(frame: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:

@@ -2,12 +2,18 @@
 
 import gzip
 import io
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import IO, cast
 
 import charset_normalizer
 
+from jaxfs.data.readers.text_size import within_limits
+
 _BLOCK_BYTES = 2**16
+_MOST_HELD_BLOCKS = 1_000  # before the file is known to be within the limits
 # Among all the encodings that Python knows, a short file often fits an obscure one best.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
 
@@ -21,15 +27,32 @@ def open_bytes(path: Path) -> IO[bytes]:
     return cast(IO[bytes], gzip.open(path)) if is_gzipped(path) else path.open("rb")
 
 
-def detect_encoding(path: Path) -> str:
+def read_blocks(path: Path) -> Iterator[bytes]:
     with open_bytes(path) as stream:
-        # Later blocks of plain ASCII tell nothing, and would double the time that a large file takes.
-        first = stream.read(_BLOCK_BYTES)
-        rest = [block for block in iter(lambda: stream.read(_BLOCK_BYTES), b"") if not block.isascii()]
-    match = charset_normalizer.from_bytes(b"".join([first, *rest]), cp_isolation=_ENCODINGS).best()
+        yield from iter(lambda: stream.read(_BLOCK_BYTES), b"")
+
+
+def check_text(path: Path) -> list[bytes]:
+    """Refuse a text whose table is past the limits. Returns the first blocks that tell of its encoding."""
+    blocks = within_limits(read_blocks(path))
+    telling = list(islice(_telling(blocks), _MOST_HELD_BLOCKS))
+    deque(blocks, maxlen=0)
+    return telling
+
+
+def detect_encoding(path: Path) -> str:
+    """The encoding of a text that passes ``check_text``. One reading of the file usually serves both."""
+    if len(blocks := check_text(path)) == _MOST_HELD_BLOCKS:
+        blocks = list(_telling(read_blocks(path)))
+    match = charset_normalizer.from_bytes(b"".join(blocks), cp_isolation=_ENCODINGS).best()
     if match is None:
-        raise ValueError("This is not a text, Parquet or .xlsx file. If it is text, pass encoding=.")
+        raise ValueError("This is not text, nor a format that jaxfs knows. If it is text, pass encoding=.")
     return match.encoding
+
+
+def _telling(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Later blocks of plain ASCII tell nothing, and would double the time that a large file takes."""
+    return (block for index, block in enumerate(blocks) if index == 0 or not block.isascii())
 
 
 def open_text(path: Path, encoding: str) -> IO[str]:

@@ -1,0 +1,42 @@
+"""LIBSVM's (or SVMlight's) text: on each line a label, then INDEX:VALUE for each cell that is not zero."""
+
+import codecs
+import re
+from collections.abc import Iterable
+from itertools import islice
+from typing import IO
+
+import pandas as pd
+
+from jaxfs.data.limits import check_file
+from jaxfs.data.readers.damage import parsing
+
+LABEL = "label"
+
+_LINE = re.compile(r"([^\s,;:]+|\d+(,\d+)+)(\s+qid:\d+)?(\s+\d+:[-+.\w]+)*")
+_JUDGED_LINES = 20
+
+
+def is_libsvm(lines: Iterable[str]) -> bool:
+    statements = filter(None, (line.partition("#")[0].strip() for line in lines))
+    has_cells = False
+    for statement in islice(statements, _JUDGED_LINES):
+        if not _LINE.fullmatch(statement):
+            return False
+        has_cells |= ":" in statement
+    return has_cells
+
+
+def read_libsvm(stream: IO[bytes]) -> pd.DataFrame:
+    """The label, then a column for each index, named after it: x1, x2 and so on."""
+    from sklearn.datasets import load_svmlight_file
+
+    if stream.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
+        stream.seek(0)
+    with parsing("LIBSVM text"):
+        X, y = load_svmlight_file(stream, zero_based=True)
+    check_file(*X.shape)
+    first = int(0 not in X.indices)  # most files count from 1
+    frame = pd.DataFrame(X[:, first:].toarray(), columns=[f"x{i}" for i in range(first, X.shape[1])])
+    frame.insert(0, LABEL, y)
+    return frame

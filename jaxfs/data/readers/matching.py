@@ -1,0 +1,136 @@
+"""Finds a selection's columns in another file.
+
+A heading of its own identifies a column anywhere. The names made up for nameless columns (x0, x1) and for
+repeated headings (a, a.1) tell only a place, which holds in a file with the same columns or the features alone.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from jaxfs.data.readers.names import find_column, heading_of
+from jaxfs.data.readers.options import Column
+from jaxfs.text import listed
+
+_NAMELESS = re.compile(r"x\d+")
+_REPEAT = re.compile(r"(.*)\.\d+")
+
+
+class Origin(NamedTuple):
+    """The table that a selection was made on. ``None`` stands for what is not known.
+
+    Attributes:
+        features: The names of its features, in their order.
+        n_columns: How many columns its file had, with the target and those set aside.
+    """
+
+    features: Sequence[str]
+    n_columns: int | None = None
+    has_header: bool | None = None
+
+
+def match_columns(
+    selected: Sequence[str],
+    keep: Sequence[Column],
+    origin: Origin,
+    names: Sequence[str],
+    headings: Sequence[str],
+    n_blank: int,
+    notices: list[str],
+) -> dict[int, str]:
+    """The place in a file of each selected or kept column, in order, with the name that a copy should give it.
+
+    Args:
+        names: The file's columns, as a reader names them.
+        headings: The cells of its header, which are empty if it has none.
+        n_blank: How many nameless, empty columns end it. Each may be a real column or a stray separator.
+    """
+    pairs = zip(headings, names, strict=True)
+    headings = [heading if heading == name else heading_of(heading) for heading, name in pairs]
+    kept = {names.index(find_column(names, column, "keep")) for column in keep}
+    if not any(headings) and (origin.has_header or not all(map(_NAMELESS.fullmatch, selected))):
+        raise ValueError(
+            f"It has no header, so it lacks the selected columns {listed(selected)}. "
+            "Add their names, or pass header_line= if it has one."
+        )
+    widths = sorted({len(names), len(names) - n_blank})
+    matches = [_match(selected, origin, names[:width], headings[:width], kept) for width in widths]
+    whole = [places for places in matches if len(places) == len(selected)]
+    if not whole or whole[0] != whole[-1]:
+        lost = [name for name in selected if len({places.get(name) for places in matches} - {None}) != 1]
+        raise _mismatch(lost or list(selected), origin, names, headings)
+    chosen = {place: name for name, place in whole[0].items()}
+    if moved := [place for place, name in chosen.items() if names[place] != name]:
+        notices.append(
+            f"Matched the features by their order, so {chosen[moved[0]]!r} is this file's column {moved[0]}, from 0."
+        )
+    for place in kept.difference(chosen):
+        chosen[place] = f"kept {names[place]}" if names[place] in whole[0] else names[place]
+    return dict(sorted(chosen.items()))
+
+
+def _match(
+    selected: Sequence[str], origin: Origin, names: Sequence[str], headings: Sequence[str], kept: set[int]
+) -> dict[str, int]:
+    """The places of those selected columns that are beyond doubt."""
+    places = {name: place for place, name in enumerate(names)}
+    has_every_feature = all(name in places for name in origin.features)
+    # A header may number its columns in a way of its own, such as from x1 where the features count from x0.
+    is_renumbered = not (origin.has_header or has_every_feature) and any(
+        map(_NAMELESS.fullmatch, set(headings).difference(origin.features))
+    )
+    found = _by_heading(origin.features, names, headings, kept, is_renumbered)
+    if has_every_feature and len(names) == origin.n_columns:
+        return {name: places[name] for name in selected if found.get(name, places[name]) == places[name]}
+    return {name: found[name] for name in selected if name in found}
+
+
+def _by_heading(
+    features: Sequence[str],
+    names: Sequence[str],
+    headings: Sequence[str],
+    kept: set[int],
+    is_renumbered: bool,
+) -> dict[str, int]:
+    """Pair the features under each heading with the columns under it, in order, if they are as many."""
+    columns, groups, known = defaultdict(list), defaultdict(list), set(features)
+    for place, heading in enumerate(headings):
+        columns[heading].append(place)
+    for name in features:
+        is_heading = name in columns and not (is_renumbered and _NAMELESS.fullmatch(name))
+        groups[name if is_heading else _presumed_heading(name, known)].append(name)
+    found: dict[str, int] = {}
+    for heading, group in groups.items():
+        candidates = columns[heading]
+        if len(candidates) > len(group):
+            candidates = [place for place in candidates if place not in kept]
+        # Beside named columns, a nameless one is as likely to be an index as a feature.
+        is_clear = heading or (len(groups) == 1 and not any(headings) and _are_in_order(group, names))
+        if is_clear and len(candidates) == len(group):
+            found.update(zip(group, candidates, strict=True))
+    return found
+
+
+def _presumed_heading(name: str, features: set[str]) -> str:
+    """What stood above a column whose name a reader may have made up."""
+    if _NAMELESS.fullmatch(name):
+        return ""
+    repeat = _REPEAT.fullmatch(name)
+    return repeat[1] if repeat and {repeat[1], f"{repeat[1]}.1"} <= features else name
+
+
+def _are_in_order(features: Sequence[str], names: Sequence[str]) -> bool:
+    """Whether nameless features run from left to right, and no empty column is left out between a file's."""
+    numbers, places = ([int(name[1:]) for name in each] for each in (features, names))
+    return numbers == sorted(numbers) and bool(places) and places[-1] - places[0] == len(places) - 1
+
+
+def _mismatch(lost: list[str], origin: Origin, names: Sequence[str], headings: Sequence[str]) -> ValueError:
+    if any(headings) and (absent := sorted(set(lost).difference(names))):
+        return ValueError(f"It lacks the selected columns {listed(absent)}. Its own are {listed(names)}.")
+    same = f"the same {origin.n_columns:,} columns as the original, or " if origin.n_columns else ""
+    return ValueError(
+        f"The selected columns {listed(lost)} are known only by their places, which its {len(names):,} columns "
+        f"leave in doubt. Give it {same}the {len(origin.features):,} features alone, with keep= naming any others."
+    )

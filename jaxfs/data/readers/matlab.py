@@ -1,0 +1,96 @@
+"""MATLAB files up to version 7: a matrix of features, and vectors such as the classes beside it."""
+
+import math
+import warnings
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from jaxfs.data.limits import check_file
+from jaxfs.data.readers.damage import parsing
+from jaxfs.data.readers.names import name_columns
+from jaxfs.data.readers.options import ReadOptions
+from jaxfs.options import check_choice
+from jaxfs.text import listed
+
+_TEXT = "char", "cell"
+_NUMERIC = "double", "single", "int", "uint", "logical", "sparse"
+
+
+def read_matlab(
+    stream: IO[bytes], options: ReadOptions, notices: list[str]
+) -> tuple[pd.DataFrame, str | None]:
+    """The matrix's columns as x0, x1 and so on, then each vector that has a value for every case.
+
+    Also returns the vector that holds the classes: the one called Y, or else the only one.
+    """
+    from scipy.io import loadmat, whosmat
+
+    with parsing("a MATLAB file"):
+        variables = {name: (shape, kind) for name, shape, kind in whosmat(stream)}
+    matrix = _choose_matrix(variables, options.sheet)
+    lengths = {
+        name: math.prod(shape)
+        for name, (shape, kind) in variables.items()
+        if name != matrix
+        and kind.startswith((*_NUMERIC, *_TEXT))
+        and math.prod(shape) == max(shape, default=0)
+    }
+    n_rows, n_columns = variables[matrix][0]
+    # Text with an entry for each column is more often the features' names than the classes.
+    fits_columns = any(variables[name][1] not in _TEXT for name in lengths if lengths[name] == n_columns)
+    if turned := options.transpose or (fits_columns and n_rows not in lengths.values()):
+        n_rows, n_columns = n_columns, n_rows
+    vectors = [name for name, length in lengths.items() if length == n_rows]
+    check_file(n_rows, n_columns + len(vectors))
+    with parsing("a MATLAB file"):
+        # SciPy warns that it will change the type of a sparse matrix, and either type serves here.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            arrays = loadmat(stream, variable_names=[matrix, *vectors])
+        values = _dense(arrays[matrix]).astype(float, casting="safe")
+        frame = pd.DataFrame(values.T if turned else values).add_prefix("x")
+        beside = pd.DataFrame({name: _as_column(_dense(arrays[name]).ravel()) for name in vectors})
+    targets = [name for name in vectors if name.lower() == "y"] or vectors
+    if turned or len(variables) > 1 + (len(vectors) == 1):
+        notices.append(
+            f"Read the MATLAB matrix {matrix!r} with a {'column' if turned else 'row'} for each case"
+            f"{f', and {listed(vectors)} beside it' if vectors else ''}."
+        )
+    frame = pd.concat([frame, beside], axis=1)
+    return frame.set_axis(name_columns(list(frame.columns)), axis=1), targets[0] if len(
+        targets
+    ) == 1 else None
+
+
+def _choose_matrix(variables: dict[str, tuple[tuple[int, ...], str]], chosen: str | None) -> str:
+    matrices = [
+        name for name, (shape, kind) in variables.items() if kind.startswith(_NUMERIC) and len(shape) == 2
+    ]
+    if chosen is not None:
+        check_choice("sheet", chosen, matrices)
+        return chosen
+    tables = [name for name in matrices if name.lower() == "x"]
+    tables = tables or [name for name in matrices if min(variables[name][0]) > 1]
+    if len(tables) > 1:
+        raise ValueError(
+            f"This MATLAB file holds several matrices: {listed(tables)}. Pass sheet= to name one."
+        )
+    if not tables:
+        raise ValueError(
+            f"This MATLAB file holds no numeric matrix, but only {listed(list(variables)) or 'its header'}. "
+            "Save the features as X and the classes as Y, or write a table to CSV."
+        )
+    return tables[0]
+
+
+def _dense(array: Any) -> np.ndarray:
+    return array.toarray() if sparse.issparse(array) else array
+
+
+def _as_column(cells: np.ndarray) -> Any:
+    if cells.dtype.kind in "biuf":
+        return cells.astype(np.result_type(cells, np.int64))
+    texts = (str(np.asarray(cell).item()).strip() if np.size(cell) else "" for cell in cells)
+    return pd.Categorical([text or None for text in texts])
