@@ -105,3 +105,4 @@ def test_keel_names_the_target_and_spells_its_gaps(tmp_path):
 def test_what_keel_does_not_list_as_an_input_is_no_feature(tmp_path, roles):
     (path := tmp_path / "t.dat").write_text(KEEL % roles)
     assert list(read_labelled(path, "y").X) == ["size"]
+    assert read_labelled(path).y.name == roles[-1]

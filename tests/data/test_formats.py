@@ -188,3 +188,12 @@ def test_numbers_that_parquet_holds_as_text_are_numbers(path):
     TABLE.astype(str).assign(label=codes).to_parquet(path)
     assert read_frame(path, nominal=["a"])["a"].tolist() == ["0.0", "2.0", "0.0", "4.0", "0.0"]
     assert_reads(path, list(TABLE), codes)
+
+
+def test_parquet_text_keeps_its_codes_and_names_a_stray_word(path):
+    ages = [*map(str, range(20, 50)), "refused"]
+    pd.DataFrame({"age": ages, "zip": [f"0{2100 + n % 3}" for n in range(31)]}).to_parquet(path)
+    with pytest.raises(ValueError, match=r"'refused'.*missing="):
+        read_frame(path)
+    frame = read_frame(path, missing=["refused"])
+    assert (frame["age"].sum(), frame["zip"][0]) == (sum(range(20, 50)), "02100")

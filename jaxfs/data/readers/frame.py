@@ -19,6 +19,7 @@ from jaxfs.data.readers.parquet import read_parquet
 from jaxfs.data.readers.source import open_bytes, open_text
 from jaxfs.data.readers.stata import read_stata
 from jaxfs.data.readers.workbook import read_workbook
+from jaxfs.text import listed
 
 
 def read_frame(path: str | PathLike[str], **options: Any) -> pd.DataFrame:

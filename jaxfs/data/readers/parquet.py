@@ -2,11 +2,10 @@
 
 from typing import IO
 
-import numpy as np
 import pandas as pd
-from jaxtyping import Float
 
 from jaxfs.data.limits import check_file
+from jaxfs.data.notation import find_notation
 from jaxfs.data.quantities import find_numbers, find_stray
 from jaxfs.data.readers.classes import class_columns
 from jaxfs.data.readers.damage import parsing
@@ -48,19 +47,16 @@ def read_parquet(stream: IO[bytes], options: ReadOptions, notices: list[str]) ->
     return frame
 
 
-def _as_numbers(
-    column: pd.Series, options: ReadOptions, notices: list[str]
-) -> Float[np.ndarray, " rows"] | None:
+def _as_numbers(column: pd.Series, options: ReadOptions, notices: list[str]) -> pd.Series | None:
+    """A column of text that is mostly numbers is read as it would be in a DataFrame."""
     if pd.api.types.infer_dtype(column) != "string":
         return None
-    decimal = options.decimal or "."
-    cells = TextColumn.of(column, decimal, options.missing)
-    if numbers := find_numbers(cells, decimal):
-        notices += numbers.notices(column.name)
-        return numbers.values
-    if stray := find_stray(cells, decimal):
-        notices.append(
-            f"Column {column.name!r} is text, with {stray.text!r} among its numbers. "
-            f"To read it as numbers, pass missing=[{stray.text!r}]."
-        )
-    return None
+    column = column.mask(column.isin(options.missing))
+    cells = TextColumn.of(column)
+    if not (find_numbers(cells, ".") or find_stray(cells, ".")):
+        return None
+    try:
+        notation = find_notation(column, notices)
+    except ValueError as error:
+        raise ValueError(f"{error} For this file, pass missing= or nominal=[{column.name!r}].") from error
+    return notation and notation.read(column)
