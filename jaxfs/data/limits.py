@@ -33,7 +33,7 @@ def check_file(n_rows: int, n_columns: int, n_bytes: int = 0) -> None:
     """Refuse a file by as much of its table as is known so far, before that is held in memory.
 
     Args:
-        n_bytes: Its size once unpacked, which matters where the cells are long.
+        n_bytes: The size of its contents once unpacked, which matters where the cells are long.
     """
     fewer_columns, sample = "Save a file with fewer columns", "a random sample of the rows"
     if n_columns > MOST_FEATURES + 1:  # one of them is the target
@@ -45,7 +45,7 @@ def check_file(n_rows: int, n_columns: int, n_bytes: int = 0) -> None:
     if n_rows * n_columns * BYTES_PER_CELL > machine_memory():
         excess = f"The table has at least {n_rows:,} rows and {n_columns:,} columns, which jaxfs holds dense."
     elif n_bytes * _COPIES_OF_TEXT > machine_memory():
-        excess = f"The file holds at least {n_bytes:,} bytes."
+        excess = f"The file's contents take at least {n_bytes:,} bytes."
     else:
         return
     raise ValueError(

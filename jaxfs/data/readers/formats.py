@@ -120,4 +120,5 @@ def _check_is_workbook(path: Path) -> None:
             raise _refusal(name, advice)
     if not any(member.filename.startswith("xl/") for member in members):
         raise _refusal("a zip archive", _UNPACK)
-    check_file(0, 0, sum(member.file_size for member in members))
+    # Reading a sheet holds its markup, and objects for its cells that take as much again.
+    check_file(0, 0, 2 * sum(member.file_size for member in members))
