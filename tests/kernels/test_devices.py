@@ -52,9 +52,11 @@ def placement():
     evaluator = jaxfs.EDT(backend="xla")
     loss = evaluator.bind(make_task(Dataset.of(X, y), evaluator, 2, "accuracy", 1)).device_loss
     mesh, live = local_mesh(), np.ones((1, 7), bool)
-    owners = deal(
-        lambda _, __, live: live * jax.lax.axis_index(mesh.axis_names), mesh, (), MASKS[None, :7], live
-    )
+
+    def own_index(_, __, live):
+        return jax.numpy.where(live, jax.lax.axis_index(mesh.axis_names), 0)
+
+    owners = deal(own_index, mesh, (), MASKS[None, :7], live)
     return min(len(leaf.devices()) for leaf in jax.tree.leaves(loss)), owners.tolist()
 
 
