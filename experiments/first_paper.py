@@ -48,6 +48,7 @@ def search(
         SEARCHES[name](population=50, trials=15_000),
         evaluator,
         cv=jaxfs.PerRun([[split] for split in splits]),
+        screen=False,
         scoring="accuracy",
         n_runs=len(splits),
         random_state=seed,

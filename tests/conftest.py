@@ -1,8 +1,12 @@
 import os
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
+
+import jaxfs
 
 # These are set before JAX is imported, and as variables so that child processes and notebooks have them too.
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
@@ -39,3 +43,22 @@ def beside_data(data_folder):
         return data_folder.parent / name
 
     return find
+
+
+@pytest.fixture
+def run_examples(tmp_path, monkeypatch, request):
+    """Runs a page's examples, which may take for granted `jaxfs`, a table `X, y`, and the same as cells.csv."""
+
+    def run(examples):
+        if "load_dataset" in (code := "\n".join(examples)):
+            request.getfixturevalue("data_folder")
+        rng = np.random.default_rng(0)
+        X = pd.DataFrame(
+            rng.normal(size=(90, 10)), columns=["age", *(f"marker {index}" for index in range(9))]
+        )
+        y = pd.Series(np.where(X["age"] + X["marker 0"] > 0, "ill", "well"), name="diagnosis")
+        X.join(y).to_csv(tmp_path / "cells.csv", index=False)
+        monkeypatch.chdir(tmp_path)
+        exec(code, {"__name__": "example", "jaxfs": jaxfs, "X": X, "y": y})
+
+    return run

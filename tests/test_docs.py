@@ -5,8 +5,6 @@ import importlib
 import re
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import pytest
 
 import jaxfs
@@ -30,17 +28,12 @@ def test_docstring_examples(name):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
 )
-def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch, request):
-    """Pages may take for granted `jaxfs`, a table `X, y`, and the same table as cells.csv."""
-    code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
-    if "load_dataset" in code:
-        request.getfixturevalue("data_folder")
-    rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.normal(size=(90, 10)), columns=["age", *(f"marker {index}" for index in range(9))])
-    y = pd.Series(np.where(X["age"] + X["marker 0"] > 0, "ill", "well"), name="diagnosis")
-    X.join(y).to_csv(tmp_path / "cells.csv", index=False)
-    monkeypatch.chdir(tmp_path)
-    exec(code, {"__name__": "example", "jaxfs": jaxfs, "X": X, "y": y})
+def test_a_pages_examples_run_in_order(page, run_examples):
+    run_examples(examples_in(page))
+
+
+def examples_in(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
 
 
 def anchors(page):

@@ -19,7 +19,12 @@ def _job(name: str) -> Job:
     X, y = load_arrays(name)
     cv = list(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y))
     ours = jaxfs.FeatureSelector(
-        jaxfs.Forward(size=_SIZE), jaxfs.KNN(1, scale="none"), cv=cv, scoring="accuracy", progress=False
+        jaxfs.Forward(size=_SIZE),
+        jaxfs.KNN(1, scale="none"),
+        cv=cv,
+        scoring="accuracy",
+        progress=False,
+        screen=False,
     )
     peer = SequentialFeatureSelector(KNeighborsClassifier(1), n_features_to_select=_SIZE, cv=cv)
     title = f"forward selection of {_SIZE} with 1-NN, {name} 5-fold"

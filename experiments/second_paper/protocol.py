@@ -33,7 +33,7 @@ class Selection(NamedTuple):
 def cfs_selector() -> jaxfs.FeatureSelector:
     """Weka's default selection: CFS, best-first search and the locally predictive step."""
     return jaxfs.FeatureSelector(
-        "best_first", jaxfs.CFS(independent_is_redundant=True), random_state=0, progress=False
+        "best_first", jaxfs.CFS(independent_is_redundant=True), random_state=0, progress=False, screen=False
     )
 
 
@@ -63,7 +63,13 @@ class CrossValidation:
             X, y = self.X.iloc[rows], self.y.iloc[rows]
             inner = weka_folds(y, n_folds=INNER_FOLDS)
             selector = jaxfs.FeatureSelector(
-                search, evaluator, cv=inner, scoring="accuracy", random_state=seed, progress=False
+                search,
+                evaluator,
+                cv=inner,
+                scoring="accuracy",
+                random_state=seed,
+                progress=False,
+                screen=False,
             )
             results.append(selector.fit(X, y).result_)
         return Selection.of(results)

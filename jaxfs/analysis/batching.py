@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Int
 
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.screening import Screening
 from jaxfs.data.splits import Fold, PerRun, Validation
 from jaxfs.engine.checkpoint import Checkpoint
 from jaxfs.engine.driver import drive
@@ -16,8 +17,8 @@ from jaxfs.engine.processes import count_processes
 from jaxfs.engine.progress import ProgressBar
 from jaxfs.engine.result import best_run
 from jaxfs.engine.resuming import resumable
-from jaxfs.estimators.constraints import make_space
 from jaxfs.estimators.registry import make_pair
+from jaxfs.estimators.screening import narrowed_space
 from jaxfs.estimators.selector import FeatureSelector, draw_seed
 from jaxfs.estimators.tasks import task_for
 from jaxfs.estimators.workload import guess_workload
@@ -31,6 +32,7 @@ from jaxfs.searches.genetic import GeneticSearch
 def select_together(
     selectors: Sequence[Any],
     dataset: Dataset,
+    screening: Screening,
     trains: Sequence[Int[np.ndarray, " train"]],
     checkpoint: Checkpoint,
 ) -> Bool[np.ndarray, "folds features"] | None:
@@ -49,7 +51,10 @@ def select_together(
         return None
     if not isinstance(evaluator, NeighbourEvaluator) or choose_backend(evaluator.backend) == "cpu":
         return None
-    space = make_space(first, dataset.frame.columns)
+    if not first.screen:
+        dataset, screening = replace(dataset, related=None), Screening.blank(dataset)
+    if (space := narrowed_space(first, dataset.frame.columns, screening.set_aside)) is None:
+        return None
     search.check(space)
     check_count("n_runs", first.n_runs, 1, 100_000)
 

@@ -13,11 +13,12 @@ import pandas as pd
 from jaxtyping import Int
 from sklearn.base import clone
 from sklearn.model_selection import PredefinedSplit
-from sklearn.utils.validation import has_fit_parameter
 
 from jaxfs.analysis.batching import select_together
+from jaxfs.analysis.other_selectors import fit_other
 from jaxfs.data.chronology import forward_folds, order_in_time
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.screening import Screening
 from jaxfs.data.splits import DEFAULT_FOLDS, PerRun
 from jaxfs.engine.checkpoint import Checkpoint
 from jaxfs.engine.processes import from_first
@@ -34,6 +35,7 @@ class FoldSelections:
 
     selector: Any
     dataset: Dataset
+    screening: Screening
     trains: Sequence[Int[np.ndarray, " train"]]
     times: Int[np.ndarray, " rows"] | None
     seed: int
@@ -44,7 +46,9 @@ class FoldSelections:
         clones, batch = [self._clone(rows) for rows in self.trains], self.checkpoint.part("together")
         # Folds that were begun one by one, on another device, go on so.
         if not self.checkpoint.part("fold0").begun and (
-            masks := batch.once(lambda: plain(select_together(clones, self.dataset, self.trains, batch)))
+            masks := batch.once(
+                lambda: plain(select_together(clones, self.dataset, self.screening, self.trains, batch))
+            )
         ):
             yield from masks
             return
@@ -60,12 +64,6 @@ class FoldSelections:
 
     def notices(self, known: Container[str]) -> Iterator[str]:
         """Once the folds are done: what the selector could not heed, and what else it pointed out."""
-        for name in self._row_options(np.arange(0)):
-            if not has_fit_parameter(self.selector, name):
-                yield (
-                    f"{type(self.selector).__name__} takes no {name}, so only the outer folds and the final "
-                    "model heed them."
-                )
         alike = defaultdict(list)  # notices that differ only in their counts of rows
         for notice in chain.from_iterable(self._notices_by_fold):
             if notice not in known:
@@ -82,7 +80,10 @@ class FoldSelections:
         if self.times is None:
             selector = clone(self.selector)
         else:
-            selector = in_time_order(self.selector, self.times[rows], self._row_options(rows).get("groups"))
+            blocks = self.dataset.blocks
+            selector = in_time_order(
+                self.selector, self.times[rows], None if blocks is None else blocks[rows]
+            )
         if selector.get_params(deep=False).get("random_state", self.seed) is None:
             selector.set_params(random_state=self.seed)
         return selector
@@ -91,13 +92,17 @@ class FoldSelections:
         self, rows: Int[np.ndarray, " train"], checkpoint: Checkpoint
     ) -> tuple[list[bool], list[str]]:
         """Fit on a table of these rows alone, so that nothing in the selector can learn from the others."""
-        selector, options = self._clone(rows), self._row_options(rows)
-        if own := isinstance(selector, FeatureSelector):
-            selector.set_params(checkpoint=checkpoint or None)
-        y = pd.Categorical.from_codes(self.dataset.labels[rows], self.dataset.classes)
-        options = {name: value for name, value in options.items() if has_fit_parameter(selector, name)}
-        selector.fit(self.dataset.frame.iloc[rows], pd.Series(y), **options)
-        return np.asarray(selector.get_support()).tolist(), list(selector.result_.notices) if own else []
+        selector, options, dataset = self._clone(rows), self._row_options(rows), self.dataset
+        if not isinstance(selector, FeatureSelector):
+            columns, mask = np.flatnonzero(~self.screening.set_aside), np.zeros(dataset.n_features, bool)
+            mask[columns], notices = fit_other(selector, dataset.take(rows).take_columns(columns), options)
+            return mask.tolist(), notices
+        selector.set_params(
+            checkpoint=checkpoint or None, screen=selector.screen and self.screening.take(rows)
+        )
+        y = pd.Categorical.from_codes(dataset.labels[rows], dataset.classes)
+        selector.fit(dataset.frame.iloc[rows], pd.Series(y), **options)
+        return np.asarray(selector.get_support()).tolist(), list(selector.result_.notices)
 
     def _row_options(self, rows: Int[np.ndarray, " train"]) -> dict[str, np.ndarray]:
         dataset = self.dataset

@@ -30,6 +30,7 @@ def assess(
     scoring: Any = "auto",
     sample_weight: Any = None,
     time: Any = None,
+    keep: Any = None,
     n_random: int = 10,
     checkpoint: Any = None,
 ) -> Assessment:
@@ -45,6 +46,7 @@ def assess(
         scoring: The held-out score. ``"auto"`` is the selector's.
         sample_weight: Each row's weight, in selecting, training and scoring.
         time: Each row's time. Both loops then train on earlier rows and predict later ones.
+        keep: Columns that screening must not set aside, beside those in a ``FeatureSelector``'s own ``keep``.
         n_random: How many random subsets each fold scores.
         checkpoint: A file that keeps the work as it goes, from which the same call resumes. The selector's own
             ``checkpoint`` is not used.
@@ -58,7 +60,7 @@ def assess(
     check_count("n_random", n_random, 0)
     dataset, model = Dataset.of(X, y, groups, sample_weight), FinalModel.of(model, selector)
     with open_checkpoint(checkpoint, "assessment") as kept:
-        study = Study.of([selector], dataset, cv, model, scoring, time, random_state, kept)
+        study = Study.of([selector], dataset, cv, model, scoring, time, random_state, keep, kept)
         return study.assess(selector, n_random, kept)
 
 
@@ -75,6 +77,7 @@ def compare(
     scoring: Any = "auto",
     sample_weight: Any = None,
     time: Any = None,
+    keep: Any = None,
     checkpoint: Any = None,
 ) -> pd.DataFrame:
     """Assess several selectors on the same outer folds, with the same final model.
@@ -95,7 +98,9 @@ def compare(
     selectors = _labelled(methods)
     dataset, model = Dataset.of(X, y, groups, sample_weight), FinalModel.of(model)
     with open_checkpoint(checkpoint, "comparison") as kept:
-        study = Study.of(list(selectors.values()), dataset, cv, model, scoring, time, random_state, kept)
+        study = Study.of(
+            list(selectors.values()), dataset, cv, model, scoring, time, random_state, keep, kept
+        )
         reports = {
             label: study.assess(selector, 0, kept.part(f"method{index}"))
             for index, (label, selector) in enumerate(selectors.items())

@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Int
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-from jaxfs.data import screening
 from jaxfs.data.chronology import forward_folds
+from jaxfs.data.copies import equal_by_chance, first_copy_of, join
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.splits import Fold, make_validation, quiet_splits
+from jaxfs.data.splits import Fold, make_validation, quiet_splits, separate, split_by_block
 from jaxfs.options import check_count
 
 Blocks = Int[np.ndarray, " rows"]
@@ -87,7 +85,7 @@ def outer_folds(
     else:
         validation = make_validation(cv, dataset)
         given = (fit for fold in validation.folds for fit, _ in validation.fits(fold))
-        splits = (Fold(train[~np.isin(blocks[train], blocks[query])], query) for train, query in given)
+        splits = (separate(fold, blocks) for fold in given)
         n_asked = len(validation.folds if validation.blocks is None else np.unique(validation.blocks[rows]))
 
     usable = (fold for fold in splits if len(fold.query) and len(np.unique(dataset.labels[fold.train])) > 1)
@@ -98,19 +96,15 @@ def outer_folds(
 
 
 def find_blocks(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> tuple[Blocks, list[str]]:
-    """Number the sets of rows that must stay together: groups, joined wherever they share a copied row."""
-    rows, first_copy = np.arange(dataset.n_rows), screening.first_copy_of(dataset, columns)
-    distinct, notices = np.flatnonzero(first_copy == rows), []
-    if len(distinct) < len(rows):
-        copies = f"{len(rows) - len(distinct):,} of {len(rows):,} rows equal an earlier row"
-        if screening.equal_by_chance(dataset, distinct, columns):
-            notices.append(f"{copies}, as they must with so few values: they count as separate cases.")
-            first_copy = rows
-        else:
-            notices.append(f"{copies}: no outer fold has such rows on both sides.")
-    groups = rows if dataset.groups is None else dataset.groups
-    links = sparse.coo_array((np.ones(len(rows)), (groups, groups[first_copy])), (groups.max() + 1,) * 2)
-    return connected_components(links, directed=False)[1][groups], notices
+    """Number the sets of rows that must stay together: the dataset's blocks, joined by any copied row."""
+    rows, first_copy = np.arange(dataset.n_rows), first_copy_of(dataset, columns)
+    blocks = rows if dataset.blocks is None else dataset.blocks
+    if len(distinct := np.flatnonzero(first_copy == rows)) == len(rows):
+        return blocks, []
+    copies = f"{len(rows) - len(distinct):,} of {len(rows):,} rows equal an earlier row"
+    if equal_by_chance(dataset, distinct, columns):
+        return blocks, [f"{copies}, as they must with so few values: they count as separate cases."]
+    return join(blocks, rows, first_copy), [f"{copies}: no outer fold has such rows on both sides."]
 
 
 def _stratified(labels: Int[np.ndarray, " rows"], blocks: Blocks, n_folds: int, seed: int) -> Iterator[Fold]:
@@ -121,12 +115,10 @@ def _stratified(labels: Int[np.ndarray, " rows"], blocks: Blocks, n_folds: int, 
     n_folds = min(n_folds, int(np.sort(blocks_by_class)[-2]))
     if n_folds < 2:
         raise ValueError("Holding rows out needs two classes that each have two distinct rows or groups.")
-    _, firsts, block_of = np.unique(blocks, return_index=True, return_inverse=True)
-    if len(firsts) < min(len(labels), _MOST_BALANCED_BLOCKS):
+    if len(np.unique(blocks)) < min(len(labels), _MOST_BALANCED_BLOCKS):
         splitter = StratifiedGroupKFold(n_folds, shuffle=True, random_state=seed)
         return starmap(Fold, quiet_splits(splitter, labels, labels, blocks))
-    splits = quiet_splits(StratifiedKFold(n_folds, shuffle=True, random_state=seed), firsts, labels[firsts])
-    return (Fold(*(np.flatnonzero(np.isin(block_of, side)) for side in split)) for split in splits)
+    return split_by_block(StratifiedKFold(n_folds, shuffle=True, random_state=seed), labels, blocks)
 
 
 def _point_out_rare_classes(dataset: Dataset, folds: OuterFolds) -> Iterator[str]:

@@ -13,14 +13,15 @@ from jaxfs.analysis.assessment import SCORES, Assessment, replace_failures
 from jaxfs.analysis.final_model import FinalModel
 from jaxfs.analysis.fold_selection import FoldSelections, check_selector
 from jaxfs.analysis.outer_folds import OuterFolds, find_blocks, outer_folds
-from jaxfs.data import screening
 from jaxfs.data.chronology import order_in_time
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.screening import Screening, screen
 from jaxfs.data.splits import Fold, Validation
 from jaxfs.engine.checkpoint import Checkpoint
 from jaxfs.engine.labels import labels_of
 from jaxfs.engine.provenance import digest, fingerprint
 from jaxfs.estimators.constraints import make_space
+from jaxfs.estimators.screening import kept_columns
 from jaxfs.estimators.selector import FeatureSelector, settings_of, settle_seed
 from jaxfs.evaluators.base import Task
 from jaxfs.evaluators.scoring import resolve_scoring
@@ -38,6 +39,7 @@ class Study:
     """
 
     task: Task
+    screening: Screening
     folds: OuterFolds
     blocks: Int[np.ndarray, " rows"]
     columns: Bool[np.ndarray, " features"]
@@ -56,20 +58,25 @@ class Study:
         scoring: Any,
         time: Any,
         random_state: Any,
+        keep: Any,
         checkpoint: Checkpoint,
     ) -> Self:
         for selector in selectors:
             check_selector(selector)
         if checkpoint.checks_claims:
             settings = {str(index): _settings(selector) for index, selector in enumerate(selectors)}
-            checkpoint.claim(data=fingerprint(dataset), model=model, scoring=scoring, selector=settings)
-        seed, columns = settle_seed(random_state, checkpoint), _usable_columns(selectors, dataset)
+            checkpoint.claim_table(
+                dataset, fingerprint(dataset), model=model, scoring=scoring, selector=settings, keep=keep
+            )
+        seed, (screening, columns) = settle_seed(random_state, checkpoint), _screen(selectors, dataset, keep)
+        dataset = screening.apply(dataset)
         times = None if time is None else order_in_time(time, dataset.n_rows)
-        blocks, notices = find_blocks(dataset, columns)
+        blocks, copy_notices = find_blocks(dataset, columns)
         folds, fold_notices = outer_folds(cv, dataset, blocks, times, seed)
         checkpoint.claim(time=None if times is None else digest([times]))
-        checkpoint.claim_folds(folds)
-        notices += [*fold_notices, *checkpoint.notices()]
+        checkpoint.restart_if_outdated(screening.changes_rows or bool(screening.set_aside.any()))
+        checkpoint.claim_folds(folds, may_be_outdated=dataset.groups is not None)
+        notices = [*screening.notices, *copy_notices, *fold_notices, *checkpoint.notices()]
         if max(map(len, folds.trains)) > (most_rows := model.most_rows(dataset)):
             notices.append(
                 f"{model.name} is trained and scored on samples of up to {most_rows:,} rows a fold."
@@ -78,12 +85,14 @@ class Study:
             scoring = selectors[0].scoring
         n_threads = count_threads(getattr(selectors[0], "n_jobs", None))
         task = Task(dataset, (), resolve_scoring(scoring, dataset), n_threads)
-        return cls(task, folds, blocks, columns, times, model, seed, notices)
+        return cls(task, screening, folds, blocks, columns, times, model, seed, notices)
 
     def assess(self, selector: Any, n_random: int, checkpoint: Checkpoint) -> Assessment:
         checkpoint.claim(n_random=n_random)
         dataset = self.task.dataset
-        by_fold = FoldSelections(selector, dataset, self.folds.trains, self.times, self.seed, checkpoint)
+        by_fold = FoldSelections(
+            selector, dataset, self.screening, self.folds.trains, self.times, self.seed, checkpoint
+        )
         selections = iter(by_fold)
         masks, rows, seconds = [], [], 0.0
         for index, fold in enumerate(self.folds):
@@ -98,7 +107,7 @@ class Study:
         folds = pd.DataFrame(rows, columns=[*SCORES, "size", "train_rows", "query_rows"])
         folds, failures = replace_failures(folds, self.model.name)
         means = folds[["score", "baseline_score"]].mean()
-        blocked = replace(dataset, groups=self.blocks)
+        blocked = replace(dataset, related=self.blocks)
         validation = Validation(tuple(Fold(np.arange(0), query) for query in self.folds.queries))
         errors = standard_errors(
             replace(self.task, dataset=blocked, validations=[validation]), means.to_numpy()
@@ -125,7 +134,8 @@ class Study:
         drawn = np.zeros((n_random, len(mask)), bool)
         for each in drawn:
             each[subset_rng.permutation(np.flatnonzero(self.columns))[: mask.sum()]] = True
-        rivals = np.vstack([mask, self.columns, np.zeros_like(mask), drawn])
+        # A column that was set aside is in a subset only to meet its constraints, and must not be scored.
+        rivals = np.vstack([mask & self.columns, self.columns, np.zeros_like(mask), drawn])
         score, baseline, majority, *random = self.model.score(self.task, fold, rivals, model_rng)
         random = [each for each in random if each > -np.inf] or random  # those that the model works on
         return list(map(float, (score, baseline, np.mean(random) if random else np.nan, majority)))
@@ -137,12 +147,24 @@ def _settings(selector: Any) -> Any:
     return settings_of(selector) | {"random_state": selector.random_state}
 
 
-def _usable_columns(selectors: list[Any], dataset: Dataset) -> Bool[np.ndarray, " features"]:
-    """Leave out what every selector excludes, and row ids: either could be a leak that no one would use."""
-    allowed = included = np.zeros(dataset.n_features, bool)
-    for selector in selectors:
-        own = isinstance(selector, FeatureSelector)
-        space = make_space(selector if own else FeatureSelector(), dataset.frame.columns)
-        allowed, included = allowed | space.free, included | space.included
-    usable = included | allowed & ~screening.row_ids(dataset)
-    return usable if usable.any() else allowed
+def _screen(
+    selectors: list[Any], dataset: Dataset, keep: Any
+) -> tuple[Screening, Bool[np.ndarray, " features"]]:
+    """Screen the table once for all selectors and folds. Also returns what "all features" means.
+
+    That leaves out what every selector excludes, as it could be a leak that no one would use.
+    """
+    labels = dataset.frame.columns
+    own = [each if isinstance(each, FeatureSelector) else FeatureSelector() for each in selectors]
+    spaces = [make_space(each, labels) for each in own]
+    allowed = np.any([space.free | space.included for space in spaces], axis=0)
+    included = np.array([space.included for space in spaces])
+    kept = np.any([kept_columns(each, labels) for each in (keep, *(each.keep for each in own))], axis=0)
+    is_screened = any(each.screen for each in own)
+    screening = (
+        screen(dataset, allowed, kept | included.all(axis=0)) if is_screened else Screening.blank(dataset)
+    )
+    columns = included.any(axis=0) | allowed & ~screening.set_aside
+    if not columns.any():
+        raise ValueError(" ".join([*screening.notices, "That leaves no feature to assess."]))
+    return screening, columns

@@ -9,11 +9,11 @@ from jaxtyping import Float, Int
 from scipy import stats
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from jaxfs.data import screening
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.sampling import reweighted, sample_by_class
 from jaxfs.estimators.constraints import make_space
 from jaxfs.estimators.registry import make_pair
+from jaxfs.estimators.screening import screen_for
 from jaxfs.estimators.selector import FeatureSelector
 from jaxfs.estimators.tasks import task_for
 from jaxfs.evaluators.uncertainty import standard_errors
@@ -59,10 +59,12 @@ def substitutes(
     validate_data(selector, dataset.frame if hasattr(X, "columns") else X, skip_check_array=True, reset=False)
     labels, support = dataset.frame.columns, selector.get_support()
     space, evaluator = make_space(selector, labels), make_pair(selector.search, selector.evaluator)[1]
+    screening = screen_for(selector, dataset, space)
+    dataset = screening.apply(dataset)
     sample = reweighted(dataset, sample_by_class(dataset, _MOST_ROWS, np.random.default_rng(0)))
 
     chosen = np.flatnonzero(support & space.free)
-    others = np.flatnonzero(~support & space.free & ~screening.row_ids(dataset))
+    others = np.flatnonzero(~support & space.free & ~screening.set_aside)
     masks, pairs = [support], []
     for feature, similarities in zip(chosen, _similarities(sample, chosen, others), strict=True):
         for place in np.argsort(-similarities, kind="stable")[:n_candidates]:

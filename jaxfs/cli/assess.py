@@ -101,15 +101,13 @@ def report_fields(report: "Assessment") -> dict[str, Any]:
 @deferring_output_errors()
 def _assess(options: argparse.Namespace) -> int:
     from jaxfs import assess
+    from jaxfs.engine.checkpoint import open_checkpoint
 
     selector, table = make_selector(options), read(options)
     prepare_out(options, "assessment")
-    report = assess(
-        selector,
-        **nested_arguments(options, table, options.seed),
-        n_random=options.random_subsets,
-        checkpoint=options.checkpoint,
-    )
+    arguments = nested_arguments(options, table, options.seed)
+    with open_checkpoint(options.checkpoint, "assessment", table.is_converted) as checkpoint:
+        report = assess(selector, **arguments, n_random=options.random_subsets, checkpoint=checkpoint)
     notify(*report.notices)
     report = replace(report, notices=(*table.notices, *report.notices))
     fields = report_fields(report) | {"n_rows": len(table.X), "n_features": table.X.shape[1]}
@@ -134,6 +132,7 @@ def _frequency_lines(report: "Assessment") -> list[str]:
 @deferring_output_errors()
 def _compare(options: argparse.Namespace) -> int:
     from jaxfs import compare
+    from jaxfs.engine.checkpoint import open_checkpoint
 
     selectors = {}
     for method in options.method or (_METHODS if options.search == "auto" else [options.search]):
@@ -142,9 +141,8 @@ def _compare(options: argparse.Namespace) -> int:
         selectors[method] = make_selector(argparse.Namespace(**vars(options) | parts))
     table = read(options)
     prepare_out(options, "comparison")
-    results = compare(
-        selectors, **nested_arguments(options, table, options.seed), checkpoint=options.checkpoint
-    )
+    with open_checkpoint(options.checkpoint, "comparison", table.is_converted) as checkpoint:
+        results = compare(selectors, **nested_arguments(options, table, options.seed), checkpoint=checkpoint)
     facts = results.attrs
     notify(*facts["notices"])
     facts["notices"] = (*table.notices, *facts["notices"])

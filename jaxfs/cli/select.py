@@ -12,6 +12,7 @@ from jaxfs.cli.resources import add_resource_options
 from jaxfs.cli.selector import add_selector_options, make_selector
 from jaxfs.cli.table import Table, add_table_options, read, reading_options
 from jaxfs.options import check_count
+from jaxfs.text import score_text
 
 if TYPE_CHECKING:
     from jaxfs import Assessment, FeatureSelector, Result
@@ -72,9 +73,10 @@ def _select(options: argparse.Namespace, load: Any) -> int:
 
     check_count("--folds", options.folds, 2)
     selector, table = make_selector(options), load(options)
+    selector.set_params(keep=table.keep)
     FinalModel.of(options.model)  # a misspelt name is refused before the work
     prepare_out(options, "result", *["assessment"] * (not options.no_assess))
-    with open_checkpoint(options.checkpoint, "select command") as checkpoint:
+    with open_checkpoint(options.checkpoint, "select command", table.is_converted) as checkpoint:
         checkpoint.claim(outer_folds=options.folds, model=options.model)
         return _select_and_assess(selector, options, table, checkpoint)
 
@@ -103,7 +105,7 @@ def _select_and_assess(
             f"{len(result.selected)} of {len(result.support)} features:",
             *(f"  {name}" for name in result.selected),
             *([] if result.cost is None else [f"They cost {result.cost:g}."]),
-            f"The search's own {result.scoring} (optimistic): {result.score:.4f}",
+            f"The search's own {result.scoring} (optimistic): {score_text(result.score)}",
             f"{result.trials:,} trials in {result.seconds:.1f} s on {result.backend}, seed {result.seed}",
         )
 

@@ -31,6 +31,7 @@ def add_selector_options(parser: argparse.ArgumentParser) -> None:
     add("--runs", type=int, default=1, metavar="N", help="independent runs, of which the best is kept")
     add("--seed", type=int, metavar="N", help="makes the result repeatable")
     add("--checkpoint", type=Path, metavar="FILE", help="keeps the work, so that the same command resumes it")
+    add("--no-screen", action="store_true", help="look for no row numbers, ids or copied rows")
     add("--jobs", type=int, metavar="N", help="threads on the CPU (default: every core)")
     add("--progress", action=argparse.BooleanOptionalAction, help="the bar (default: only in a terminal)")
     add(
@@ -100,6 +101,7 @@ def make_selector(options: argparse.Namespace) -> "FeatureSelector":
         costs=options.cost and dict(options.cost),
         max_cost=options.max_cost,
         cost_penalty=options.cost_penalty,
+        screen=not options.no_screen,
     )
 
 

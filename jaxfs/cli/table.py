@@ -33,11 +33,19 @@ class Table(NamedTuple):
     sample_weight: Any = None
     time: Any = None
     notices: tuple[str, ...] = ()
+    keep: list[str] | None = None
+
+    @property
+    def is_converted(self) -> bool:
+        """Whether the reader had any say in what the table holds."""
+        return bool(self.notices or self.keep)
 
 
 def add_table_options(parser: argparse.ArgumentParser, *, time: bool = True) -> None:
     parser.add_argument(
-        "file", type=Path, help="CSV or other delimited text, ARFF, Parquet or .xlsx; may be gzipped"
+        "file",
+        type=Path,
+        help="CSV or other delimited text, ARFF, LIBSVM, Parquet, .xlsx, MATLAB or Stata; may be gzipped",
     )
     parser.add_argument(
         "--target", metavar="NAME", help="the class column, by name or position (0 first, -1 last)"
@@ -70,7 +78,13 @@ def add_table_options(parser: argparse.ArgumentParser, *, time: bool = True) -> 
         help="a word, such as NA, that is a real value",
     )
     add("--nominal", action="append", default=[], metavar="NAME", help="a column to read as categories")
-    add("--keep", action="append", default=[], metavar="NAME", help="a column never to set aside")
+    add(
+        "--keep",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a column never to set aside or take for an id",
+    )
     add(
         "--day-first",
         action=argparse.BooleanOptionalAction,
@@ -97,18 +111,18 @@ def add_layout_options(parser: argparse.ArgumentParser) -> Any:
 
 def read(options: argparse.Namespace) -> Table:
     """Read the file, and say what was read."""
-    from jaxfs.data.readers import read_labelled
+    from jaxfs.data.readers.labelled import read_and_keep
 
     roles = {role: name for role in _ROLES if (name := getattr(options, role)) is not None}
     reading = {name: getattr(options, name) for name in _READ_OPTIONS}
     try:
-        table = read_labelled(options.file, options.target, keep=options.keep, roles=roles, **reading)
+        table, kept = read_and_keep(options.file, options.target, options.keep, roles, **reading)
     except ValueError as error:
         raise ValueError(as_flags(str(error))) from error
     notices = tuple(map(as_flags, table.notices))
     notify(table.summary, *notices)
     groups, weights, time = map(table.roles.get, _ROLES)
-    return Table(table.X, table.y, groups, weights, time, notices)
+    return Table(table.X, table.y, groups, weights, time, notices, kept or None)
 
 
 def as_flags(message: str) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 from jaxtyping import Int
 
 from jaxfs.data.dataset import one_per_row
+from jaxfs.data.dates import as_moments
 from jaxfs.data.splits import Fold
 
 
@@ -17,7 +18,7 @@ def order_in_time(time: Any, n_rows: int) -> Int[np.ndarray, " rows"]:
         moments = pd.Series(pd.Categorical(time).codes)
     elif moments.dtype.kind not in "iufmM":
         try:
-            moments = pd.to_datetime(moments.astype(str), format="ISO8601", utc=True)
+            moments = pd.Series(as_moments(moments.astype(str)))
         except ValueError as error:
             raise ValueError("time must hold numbers or dates, since text has no order in time.") from error
     return pd.factorize(moments, sort=True)[0]

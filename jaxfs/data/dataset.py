@@ -27,6 +27,7 @@ class Dataset:
         weights: Ones unless the user gave weights. A weight of 2 counts as the row written twice.
         groups: Codes of the groups that no fold or neighbour may cross.
         frame: The table with its own dtypes, for models that encode it themselves.
+        related: The groups, joined wherever screening found rows of one observation in several.
     """
 
     schema: Schema
@@ -36,6 +37,7 @@ class Dataset:
     weights: Float[np.ndarray, " rows"]
     groups: Int[np.ndarray, " rows"] | None
     frame: pd.DataFrame
+    related: Int[np.ndarray, " rows"] | None = None
 
     @classmethod
     def of(cls, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
@@ -45,6 +47,7 @@ class Dataset:
         labels, classes = _encode_target(y, len(frame))
         check_classes(_target_name(y), len(classes))
         schema = Schema.of(frame)
+        frame = schema.retype(frame)
         values = schema.encode(frame)
         weights = _check_weights(sample_weight, len(frame))
         if len(present := np.unique(labels[weights > 0])) < 2:
@@ -67,6 +70,17 @@ class Dataset:
     @property
     def n_classes(self) -> int:
         return len(self.classes)
+
+    @property
+    def blocks(self) -> Int[np.ndarray, " rows"] | None:
+        """Codes of the sets of rows that no fold or neighbour may cross, or ``None`` if each row is its own."""
+        return self.groups if self.related is None else self.related
+
+    @property
+    def targets(self) -> Shaped[np.ndarray, " rows"]:
+        """Each row's class for scikit-learn, or its label where that could not read it, as with intervals."""
+        is_readable = self.classes.dtype.kind in "biuUS" or infer_dtype(self.classes) == "string"
+        return self.classes[self.labels] if is_readable else self.labels
 
     @property
     def class_weights(self) -> Float[np.ndarray, " classes"]:
@@ -93,6 +107,7 @@ class Dataset:
             self.weights[rows],
             None if self.groups is None else self.groups[rows],
             self.frame.iloc[rows],
+            None if self.related is None else self.related[rows],
         )
 
     def take_columns(self, features: Int[np.ndarray, " taken"]) -> Self:
@@ -148,7 +163,8 @@ def _encode_target(y: Any, n_rows: int) -> tuple[Int[np.ndarray, " rows"], Shape
     if array.dtype.kind == "f" and not (np.isfinite(array).all() and (array == np.round(array)).all()):
         raise ValueError(
             f"Unknown label type: continuous. {name} holds fractions or infinity, and jaxfs selects features "
-            "for classification. Choose a column of classes, or bin this one."
+            "for classification. Choose a column of classes, or bin this one. If these are codes of classes, "
+            "make the column categorical, or name it in --nominal."
         )
     classes, labels = np.unique(array, return_inverse=True)
     if array.dtype.kind in "iuf" and len(classes) > max(_MANY_CLASSES, n_rows / 2):

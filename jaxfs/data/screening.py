@@ -1,20 +1,124 @@
-"""Finds columns that describe the file rather than its rows, and rows that are copies of others."""
+"""Screens a table for whatever would flatter or sink a score, before any search or assessment sees it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Int
 
-from jaxfs.data import numbering
+from jaxfs.data import repeated_ids
+from jaxfs.data.copies import equal_by_chance, first_copy_of, first_rows, join
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.near_copies import near_copies
+from jaxfs.data.repeated_ids import Verdict
+from jaxfs.data.row_order import FEWEST_VALUES, order_columns
+from jaxfs.data.stray_classes import stray_classes
+from jaxfs.text import listed
 
-_CELLS_PER_BLOCK = 2**21
-_FEWEST_ROWS = 8  # below this, real columns look like ids too often
 _NAME_SHARE = 0.8  # of the rows, as distinct levels
-_MOST_ROW_NUMBERS = 3  # more such columns are ranks or an evenly spaced design
-_FEWEST_GROUPS = 10
-_PURE = 0.9
-_CHANCE_TWINS = 0.1
-_BEYOND_CHANCE = 5  # times as many equal rows as independent columns would give
+_HARMLESS_COPIES = 0.02  # of the rows; independent ones coincide now and then
+_MOST_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Screening:
+    """What screening found. An assessment screens once, and gives each fold its rows' share.
+
+    Attributes:
+        set_aside: The columns that describe the file rather than its rows.
+        related: Numbers the sets of rows that no split may part, if the user's groups do not say it all.
+        stray: The rows whose labels are slips.
+        notices: The same in plain sentences.
+    """
+
+    set_aside: Bool[np.ndarray, " features"]
+    related: Int[np.ndarray, " rows"] | None
+    stray: Bool[np.ndarray, " rows"]
+    notices: tuple[str, ...] = ()
+
+    @classmethod
+    def blank(cls, dataset: Dataset) -> Self:
+        return cls(
+            np.zeros(dataset.n_features, bool), None, np.zeros(dataset.n_rows, bool), dataset.schema.notices
+        )
+
+    @property
+    def changes_rows(self) -> bool:
+        return self.related is not None or bool(self.stray.any())
+
+    def take(self, rows: Int[np.ndarray, " taken"]) -> Self:
+        """For the given rows, without the notices."""
+        return type(self)(
+            self.set_aside, None if self.related is None else self.related[rows], self.stray[rows]
+        )
+
+    def apply(self, dataset: Dataset) -> Dataset:
+        """The table with its related rows marked, and no weight on its stray ones."""
+        return replace(dataset, related=self.related, weights=np.where(self.stray, 0, dataset.weights))
+
+
+def screen(
+    dataset: Dataset, allowed: Bool[np.ndarray, " features"], kept: Bool[np.ndarray, " features"]
+) -> Screening:
+    """Find order columns, row names, repeated ids, copied rows and stray labels among the rows that have weight.
+
+    Args:
+        allowed: The columns that a search may select. The others can still show which rows are related.
+        kept: The columns that the user vouches for as features.
+
+    Raises:
+        ValueError: A column may be an id or a category, and the score depends on which.
+    """
+    rows = np.flatnonzero(dataset.weights)
+    table = dataset if len(rows) == dataset.n_rows else dataset.take(rows)
+    first_copy = first_copy_of(table, np.ones(table.n_features, bool))
+    distinct = np.unique(first_copy)
+    order, names = order_columns(table, distinct), row_names(table, distinct)
+    usable = allowed & (kept | ~(order | names))
+    if not usable.all():
+        first_copy = first_copy_of(table, usable)
+
+    given = np.arange(table.n_rows) if table.groups is None else table.groups
+    blocks, copy_notices = _join_copies(table, given, first_copy, usable)
+    blocks, ids, id_notices = _join_ids(table, blocks, usable, kept)
+    if table.groups is not None or not np.array_equal(blocks, given):
+        # A column that is constant in each block may number the blocks, though it does not number the rows.
+        firsts = first_rows(blocks)
+        first_of = firsts[pd.Index(blocks[firsts]).get_indexer(blocks)]
+        if (shared := (table.values == table.values[first_of]).all(axis=0)).any():
+            order |= shared & order_columns(table, firsts)
+            names |= shared & row_names(table, firsts)
+
+    related = None
+    if len(pd.unique(blocks)) < len(pd.unique(given)):
+        if len(pd.unique(blocks)) < 2:
+            raise ValueError(
+                " ".join(
+                    [*copy_notices, *id_notices, "That joins all the groups into one, so no split is left."]
+                )
+                + " Drop the repeated rows or columns, or pass screen=False if the groups really are independent."
+            )
+        related = blocks.max() + 1 + np.arange(dataset.n_rows)  # rows of no weight stand alone
+        related[rows] = blocks
+    reasons = {"row names": names & ~ids, "row numbers or times of entry": order & ~ids, "ids": ids}
+    reasons = {reason: found & allowed & ~kept for reason, found in reasons.items()}
+    column_notices = [
+        f"Set aside as {reason}: {listed_columns(table.schema.names, found)}. "
+        "If one is a real feature, name it in keep."
+        for reason, found in reasons.items()
+        if found.any()
+    ]
+    stray = stray_classes(dataset)
+    notices = (
+        *dataset.schema.notices,
+        *column_notices,
+        *copy_notices,
+        *id_notices,
+        *_point_out_strays(table, stray),
+    )
+    return Screening(np.any(list(reasons.values()), axis=0), related, stray[dataset.labels], notices)
 
 
 def constant_columns(dataset: Dataset) -> Bool[np.ndarray, " features"]:
@@ -23,111 +127,100 @@ def constant_columns(dataset: Dataset) -> Bool[np.ndarray, " features"]:
     return (values.min(axis=0) == values.max(axis=0)) | np.isnan(np.fmin.reduce(values, axis=0))
 
 
-def row_names(dataset: Dataset, first_copies: Int[np.ndarray, " distinct"]) -> Bool[np.ndarray, " features"]:
-    """Nominal columns in which nearly every distinct row has a level of its own."""
-    enough = max(_FEWEST_ROWS, _NAME_SHARE * len(first_copies))
+def row_names(dataset: Dataset, rows: Int[np.ndarray, " judged"]) -> Bool[np.ndarray, " features"]:
+    """Nominal columns in which nearly every one of these rows has a level of its own."""
+    enough = max(FEWEST_VALUES, _NAME_SHARE * len(rows))
     found = dataset.schema.n_levels >= enough
     for feature in np.flatnonzero(found):
-        found[feature] = len(pd.unique(dataset.values[:, feature])) >= enough
+        found[feature] = len(pd.unique(dataset.values[rows, feature])) >= enough
     return found
 
 
-def row_numbers(
-    dataset: Dataset, first_copies: Int[np.ndarray, " distinct"]
-) -> Bool[np.ndarray, " features"]:
-    """Numeric columns that count the rows, even after shuffling, sampling, a change of unit or a few slips.
-
-    Distinct whole numbers too sparse for that may be a key or a measurement. They count if they are named
-    like a key, or if the table is sorted by them and they would leak as a key does.
-    """
-    n_rows, (on_grid, whole, in_order) = len(first_copies), np.zeros((3, dataset.n_features), bool)
-    if n_rows < _FEWEST_ROWS:
-        return on_grid
-    numeric = np.flatnonzero(dataset.schema.n_levels == 0)
-    for features in np.array_split(numeric, 1 + n_rows * len(numeric) // _CELLS_PER_BLOCK):
-        columns = np.ascontiguousarray(dataset.values[np.ix_(first_copies, features)].T)
-        on_grid[features] = numbering.fill_a_grid(columns)
-        whole[features] = (columns == np.rint(columns)).all(axis=1)
-        earlier, later = columns[:, :-1], columns[:, 1:]
-        in_order[features] = (earlier < later).all(axis=1) | (earlier > later).all(axis=1)
-    found = on_grid & (in_order | (on_grid.sum() <= min(_MOST_ROW_NUMBERS, dataset.n_features / 2)))
-    for feature in np.flatnonzero(whole & ~found):
-        if numbering.ROW_NUMBER_NAME.fullmatch(dataset.schema.names[feature]):
-            found[feature] = len(np.unique(dataset.values[:, feature])) == n_rows
-    suspects, labels = whole & in_order & ~found, dataset.labels[first_copies]
-    if suspects.any() and (
-        numbering.come_in_stretches(labels) or _has_copies(dataset, first_copies, ~(found | suspects))
-    ):
-        for feature in np.flatnonzero(suspects):
-            found[feature] = not numbering.thins_out(dataset.values[first_copies, feature], labels)
-    return found
+def listed_columns(names: Sequence[str], found: Bool[np.ndarray, " features"]) -> str:
+    return listed([names[index] for index in np.flatnonzero(found).tolist()], _MOST_NAMED)
 
 
-def _has_copies(
-    dataset: Dataset, first_copies: Int[np.ndarray, " distinct"], columns: Bool[np.ndarray, " features"]
-) -> bool:
-    """Whether far more of the rows are equal in these columns, names aside, than chance would make."""
-    columns = columns & ~row_names(dataset, first_copies)
-    distinct = np.unique(first_copy_of(dataset, columns))
-    share = 1 - len(distinct) / len(first_copies)
-    return share > 0 and not equal_by_chance(dataset, distinct, columns, share / _BEYOND_CHANCE)
+def _join_copies(
+    table: Dataset,
+    blocks: Int[np.ndarray, " rows"],
+    first_copy: Int[np.ndarray, " rows"],
+    usable: Bool[np.ndarray, " features"],
+) -> tuple[Int[np.ndarray, " rows"], list[str]]:
+    """Join the blocks that share a copied row."""
+    distinct, n_before = np.unique(first_copy), len(pd.unique(blocks))
+    links, notices = near_copies(table, distinct, usable), []
+    n_exact = table.n_rows - len(distinct)
+    if len(links[0]):
+        blocks = join(blocks, *links)
+        if len(pd.unique(blocks)) < n_before:
+            notices.append(
+                f"{len(np.unique(links[0])):,} of {table.n_rows:,} rows are near copies of others. "
+                "Each stays on its original's side of every split."
+            )
+    elif n_exact <= max(1, _HARMLESS_COPIES * table.n_rows):
+        return blocks, notices
+    if len(distinct) >= FEWEST_VALUES and not equal_by_chance(table, distinct, usable):
+        n_before, blocks = len(pd.unique(blocks)), join(blocks, np.arange(table.n_rows), first_copy)
+        if len(pd.unique(blocks)) < n_before:
+            notices.append(copies_notice(n_exact, table.n_rows))
+    return blocks, notices
 
 
-def row_ids(dataset: Dataset) -> Bool[np.ndarray, " features"]:
-    """Row names and row numbers."""
-    distinct = np.unique(first_copy_of(dataset, np.ones(dataset.n_features, bool)))
-    return row_names(dataset, distinct) | row_numbers(dataset, distinct)
-
-
-def group_ids(dataset: Dataset) -> Bool[np.ndarray, " features"]:
-    """Columns of many repeated codes that are named like an id, or whose codes each keep to one class."""
-    values, labels, nominal = dataset.values, dataset.labels, dataset.schema.n_levels > 0
-    found = nominal | (values == np.rint(values)).all(axis=0)
-    for feature in np.flatnonzero(found):
-        n_known = np.count_nonzero(~np.isnan(values[:, feature]))
-        order = np.argsort(values[:, feature], kind="stable")[:n_known]
-        same_code, same_class = np.diff(values[order, feature]) == 0, np.diff(labels[order]) == 0
-        if (~same_code).sum() < _FEWEST_GROUPS - 1 or same_code.sum() < max(_FEWEST_GROUPS, len(labels) / 4):
-            found[feature] = False
-            continue
-        within, between = (
-            numbering.agreement(same_class[pairs], labels) for pairs in (same_code, ~same_code)
-        )
-        # A measurement that decides the class does so in long stretches of its values; an id does not.
-        arbitrary = nominal[feature] or between < 0.5
-        found[feature] = (within > _PURE and arbitrary) or bool(
-            numbering.ID_NAME.fullmatch(dataset.schema.names[feature])
-        )
-    return found
-
-
-def first_copy_of(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> Int[np.ndarray, " rows"]:
-    """For each row, the first row that equals it in the given columns, going by a 64-bit hash."""
-    salts = np.random.default_rng(0).integers(2**64, size=columns.sum(), dtype=np.uint64)
-
-    def hashed(block: Float[np.ndarray, "rows features"]) -> Int[np.ndarray, " rows"]:
-        cells = block.compress(columns, axis=1) + 0.0  # -0.0 becomes 0.0
-        cells[np.isnan(cells)] = np.nan
-        return pd.util.hash_array((cells.view(np.uint64) + salts).ravel()).reshape(cells.shape).sum(axis=1)
-
-    blocks = np.array_split(dataset.values, 1 + dataset.values.size // _CELLS_PER_BLOCK)
-    _, firsts, copy_of = np.unique(
-        np.concatenate([hashed(block) for block in blocks]), return_index=True, return_inverse=True
+def copies_notice(n_copies: int, n_rows: int, n_parted: int = 0) -> str:
+    outcome = (
+        f"The given groups or cv part {n_parted:,} of them from their originals, which may flatter the score."
+        if n_parted
+        else "Each stays in its original's fold."
     )
-    return firsts[copy_of]
+    return f"Exact copies of other rows: {n_copies:,} of {n_rows:,}. {outcome}"
 
 
-def equal_by_chance(
-    dataset: Dataset,
-    first_copies: Int[np.ndarray, " distinct"],
-    columns: Bool[np.ndarray, " features"],
-    share: float = _CHANCE_TWINS,
-) -> bool:
-    """Whether the columns take so few values that this share of separate observations is bound to coincide."""
-    twins = float(len(first_copies))
-    for feature in np.flatnonzero(columns):
-        counts = np.unique(dataset.values[first_copies, feature], return_counts=True)[1]
-        twins *= np.square(counts / len(first_copies)).sum()
-        if twins < share:
-            return False
-    return True
+def _join_ids(
+    table: Dataset,
+    blocks: Int[np.ndarray, " rows"],
+    usable: Bool[np.ndarray, " features"],
+    kept: Bool[np.ndarray, " features"],
+) -> tuple[Int[np.ndarray, " rows"], Bool[np.ndarray, " features"], list[str]]:
+    """Join the blocks that share an id. Returns them, the ids to set aside, and the notices."""
+    ids, notices, doubts = np.zeros(table.n_features, bool), [], []
+    for feature in repeated_ids.find_candidates(table, ~kept):
+        name, column = table.schema.names[feature], table.values[:, feature]
+        verdict = repeated_ids.judge(table, feature, blocks, usable[feature])
+        if verdict is Verdict.ID:
+            joined = join(blocks, *repeated_ids.id_links(column))
+            # Ids that cross, as customers and products do, link every row to every other.
+            if 2 * np.bincount(joined).max() <= table.n_rows:
+                blocks = joined
+                notices.append(f"Rows that share a value of {name!r} stay on one side of every split.")
+            ids[feature] = repeated_ids.is_whole(column)  # a fraction is a measurement of the whole group
+        elif verdict is not None:
+            doubts.append(feature)
+    possible = np.zeros(table.n_features, bool)
+    for feature in doubts:  # again, since an id that was found later may explain them
+        verdict = repeated_ids.judge(table, feature, blocks, usable[feature])
+        if verdict is Verdict.UNCLEAR and table.groups is None:
+            raise ValueError(
+                f"Rows that share a value of {(name := table.schema.names[feature])!r} mostly share a class. If it "
+                "identifies groups of rows, such as patients, pass it as groups and exclude it. If it is a "
+                f"category that new rows will have too, name it in keep, as in keep=[{name!r}]."
+            )
+        possible[feature] = verdict is not None and table.groups is None
+    if possible.any():
+        notices.append(
+            f"May identify groups of rows, such as patients: {listed_columns(table.schema.names, possible)}. If so, "
+            "pass it as groups and exclude it, or the score will not hold for new groups."
+        )
+    return blocks, ids, notices
+
+
+def _point_out_strays(table: Dataset, stray: Bool[np.ndarray, " classes"]) -> list[str]:
+    if not stray.any():
+        return []
+    counts, labels = np.bincount(table.labels, minlength=table.n_classes), np.flatnonzero(stray)
+    named = ", ".join(
+        f"{table.classes.tolist()[label]!r} ({counts[label]})" for label in labels[:_MOST_NAMED]
+    )
+    return [
+        f"Left out the rows of classes that look misspelt or have only one row: {named}"
+        f"{', ...' * (len(labels) > _MOST_NAMED)}. Correct the labels to use those rows."
+    ]

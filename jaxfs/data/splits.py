@@ -11,11 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Int
 from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, StratifiedGroupKFold, StratifiedKFold
+from sklearn.utils import check_random_state
 
+from jaxfs.data.copies import first_rows
 from jaxfs.data.dataset import Dataset
 from jaxfs.options import check_choice, check_count
 
 DEFAULT_FOLDS = 5
+_MOST_REMOVED = 0.75  # of a fold's training rows
 
 
 class Fold(NamedTuple):
@@ -56,7 +59,10 @@ class PerRun:
 
 
 def make_validation(cv: Any, dataset: Dataset) -> Validation:
-    """Resolve ``"loo"``, a fold count, ``"auto"`` (up to five folds), a splitter or an iterable of splits."""
+    """Resolve ``"loo"``, a fold count, ``"auto"`` (up to five folds), a splitter or an iterable of splits.
+
+    No fold has one of the dataset's blocks on both sides.
+    """
     if isinstance(cv, str):
         check_choice("cv", cv, ("auto", "loo"))
         if cv == "loo":
@@ -67,6 +73,8 @@ def make_validation(cv: Any, dataset: Dataset) -> Validation:
     if isinstance(cv, Integral):
         check_count("cv", cv, 2, dataset.n_rows)
         cv = StratifiedKFold(cv) if dataset.groups is None else StratifiedGroupKFold(cv)
+        if dataset.groups is None and dataset.related is not None:
+            cv = split_by_block(cv, dataset.labels, dataset.related)
     if hasattr(cv, "split"):
         cv = _split(cv, dataset)
     if not isinstance(cv, Iterable):
@@ -74,7 +82,35 @@ def make_validation(cv: Any, dataset: Dataset) -> Validation:
     folds = tuple(_check_fold(split, dataset) for split in cv)
     if not folds:
         raise ValueError("cv gave no splits. A generator can be used only once: pass a list.")
+    if dataset.related is not None:
+        separated = (separate(fold, dataset.related) for fold in folds)
+        if not (folds := tuple(fold for fold in separated if all(map(len, fold)))):
+            raise ValueError(
+                "cv's splits leave no rows once related ones are kept together. Pass a fold count."
+            )
     return Validation(folds)
+
+
+def separate(fold: Fold, blocks: Int[np.ndarray, " rows"]) -> Fold:
+    """The fold with no block on both sides: the queries' relatives leave the training rows.
+
+    Where that would leave few to train on, every other shared block leaves the queries instead.
+    """
+    train, query = fold
+    is_shared = np.isin(blocks[train], blocks[query])
+    if is_shared.mean() > _MOST_REMOVED:
+        query = query[~np.isin(blocks[query], np.unique(blocks[train[is_shared]])[::2])]
+        is_shared = np.isin(blocks[train], blocks[query])
+    return Fold(train[~is_shared], query)
+
+
+def split_by_block(
+    splitter: Any, labels: Int[np.ndarray, " rows"], blocks: Int[np.ndarray, " rows"]
+) -> Iterator[Fold]:
+    """Split the first row of each block, and let the others follow it."""
+    _, firsts, block_of = np.unique(blocks, return_index=True, return_inverse=True)
+    for split in quiet_splits(splitter, firsts, labels[firsts]):
+        yield Fold(*(np.flatnonzero(np.isin(block_of, side)) for side in split))
 
 
 def with_seed(cv: Any, seed: int) -> Any:
@@ -89,6 +125,12 @@ def with_seed(cv: Any, seed: int) -> Any:
 
 def quiet_splits(splitter: Any, X: Any, y: Any, groups: Any = None) -> Iterator[Any]:
     """The splits, without scikit-learn's warning of a rare class, which counts in the folds that hold it."""
+    if type(splitter) is StratifiedGroupKFold and splitter.shuffle and groups is not None:
+        # Before version 1.8, scikit-learn shuffles the groups' class counts but not the groups, and so does not
+        # stratify. Renumbering the groups at random gives the folds of later versions on all of them.
+        codes, order = np.unique(groups, return_inverse=True)[1], np.arange(len(np.unique(groups)))
+        check_random_state(splitter.random_state).shuffle(order)
+        splitter, groups = StratifiedGroupKFold(splitter.n_splits), np.argsort(order)[codes]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
         splits = iter(splitter.split(X, y, groups))
@@ -97,13 +139,14 @@ def quiet_splits(splitter: Any, X: Any, y: Any, groups: Any = None) -> Iterator[
 
 
 def _affordable_folds(dataset: Dataset) -> int:
-    n_groups = dataset.n_rows if dataset.groups is None else len(np.unique(dataset.groups))
-    return max(2, min(DEFAULT_FOLDS, n_groups, int(np.bincount(dataset.labels).max())))
+    rows = np.arange(dataset.n_rows) if dataset.blocks is None else first_rows(dataset.blocks)
+    labels = dataset.labels[rows] if dataset.groups is None else dataset.labels
+    return max(2, min(DEFAULT_FOLDS, len(rows), int(np.bincount(labels).max())))
 
 
 def _leave_one_out(dataset: Dataset) -> Validation:
     rows = np.flatnonzero(dataset.weights)
-    blocks = np.arange(dataset.n_rows) if dataset.groups is None else dataset.groups
+    blocks = np.arange(dataset.n_rows) if dataset.blocks is None else dataset.blocks
     if len(np.unique(blocks[rows])) < 2:
         raise ValueError(
             "groups holds only one group in these rows, so leaving it out leaves nothing to train on. "
@@ -123,7 +166,8 @@ def _split(splitter: Any, dataset: Dataset) -> list[Any]:
     ):
         raise ValueError(f"cv={name} ignores groups. Pass a fold count, 'loo' or a group splitter.")
     try:
-        return list(quiet_splits(splitter, dataset.frame, dataset.classes[dataset.labels], dataset.groups))
+        groups = None if dataset.groups is None else dataset.blocks
+        return list(quiet_splits(splitter, dataset.frame, dataset.targets, groups))
     except ValueError as error:
         raise ValueError(f"cv={name} cannot split these rows: {error}") from error
 

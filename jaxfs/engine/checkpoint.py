@@ -9,10 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import Fold
 from jaxfs.engine import provenance
 from jaxfs.engine.agreement import check_agreement
-from jaxfs.engine.checkpoint_file import Arrays, CheckpointFile
+from jaxfs.engine.checkpoint_file import OUTDATED, Arrays, CheckpointFile
 from jaxfs.engine.processes import count_processes, from_first, is_first_process, this_process_only
 
 
@@ -46,16 +47,45 @@ class Checkpoint:
         check_agreement(**facts)
         if self.file is None:
             return
-        given, known = provenance.plain(facts), self._note("facts", {})
-        claimed = {name: known.get(name, given[name]) for name in given}
-        if named := provenance.name_differences(claimed, given):
+        if named := self._differences(**facts):
             raise self.file.refusal(f"is the checkpoint of another run, which differs in its {named}")
-        known.update(given)
+        self._note("facts", {}).update(provenance.plain(facts))
 
-    def claim_folds(self, folds: Iterable[Fold]) -> None:
-        """The settings do not fix the folds if a splitter draws from a stream of its own."""
+    def claim_table(self, dataset: Dataset, fingerprint: str, **settings: Any) -> None:
+        """Claim the data and the settings. An outdated checkpoint may hold a misreading of the same table."""
+        given, is_converted = (
+            {"data": fingerprint, **settings},
+            bool(self.file and self.file.table_is_converted),
+        )
+        # A command's --keep reached only the reader then, and now reaches the selector too.
+        may_differ = {"data", "keep"} if is_converted else {"data"} if dataset.schema.conversions else set()
+        differing = {name.rpartition(".")[2] for name in self._differences(**given).split(", ")}
+        if self.restart_if_outdated(differing <= may_differ):
+            self._note("facts", {}).update(provenance.plain(given))
+        self.claim(**given)
+
+    def claim_folds(self, folds: Iterable[Fold], may_be_outdated: bool = False) -> None:
+        """The settings do not fix the folds if a splitter draws from a stream of its own.
+
+        Args:
+            may_be_outdated: Whether an outdated checkpoint may hold other folds for the same settings.
+        """
         if self.checks_claims:
-            self.claim(folds=provenance.digest(chain.from_iterable(folds)))
+            digest = provenance.digest(chain.from_iterable(folds))
+            self.restart_if_outdated(may_be_outdated and bool(self._differences(folds=digest)))
+            self.claim(folds=digest)
+
+    def restart_if_outdated(self, is_affected: bool) -> bool:
+        """Drop the work of a job that was begun before screening, if that affects it. The old file is kept."""
+        facts = self._note("facts", {})
+        if self.file is None or not (is_affected and facts.pop(OUTDATED, False)):
+            return False
+        kept = self.file.keep_original()
+        self._drop(lambda name: name != "facts")
+        facts.pop("folds", None)
+        self._note("restart", kept.name)
+        self.file.note_progress()
+        return True
 
     def settle_seed(self, seed: int, drawn: bool) -> int:
         """The checkpoint's seed in place of one that was only drawn. One that was given must match."""
@@ -65,19 +95,25 @@ class Checkpoint:
         return seed
 
     def notices(self) -> tuple[str, ...]:
-        """Tells if the job has moved to another device or version, where it may end differently."""
+        """Tells if the job has started again, or has moved to a device or version where it may end differently."""
         if self.file is None:
             return ()
+        notices = []
+        if kept := self.file.notes.get(f"{self.prefix}restart"):
+            notices.append(
+                "The checkpoint came from an earlier jaxfs, which read, screened or split this table differently, so "
+                f"its scores cannot be trusted. The search started again, and the old file is kept as {kept}."
+            )
         versions = provenance.versions()
         here = f"{provenance.device_name()} (jaxfs {versions['jaxfs']}, JAX {versions['jax']})"
         if here not in (places := self._note("places", [])):
             places.append(here)
-        if len(places) == 1:
-            return ()
-        return (
-            f"Begun on {places[0]} and resumed on {', '.join(places[1:])}: "
-            "the result may differ from an uninterrupted run's.",
-        )
+        if len(places) > 1:
+            notices.append(
+                f"Begun on {places[0]} and resumed on {', '.join(places[1:])}: "
+                "the result may differ from an uninterrupted run's."
+            )
+        return tuple(notices)
 
     @property
     def begun(self) -> bool:
@@ -95,12 +131,7 @@ class Checkpoint:
         if self.file is None:
             return
         self.file.notes[f"{self.prefix}outcome"] = outcome
-        for key in list(self.file.notes):
-            if key.startswith(self.prefix) and "/" in key.removeprefix(self.prefix):
-                del self.file.notes[key]
-        self.file.sources = {
-            key: each for key, each in self.file.sources.items() if not key.startswith(self.prefix)
-        }
+        self._drop(lambda name: "/" in name)
         self.file.note_progress()
 
     def once(self, job: Callable[[], Any]) -> Any:
@@ -128,15 +159,34 @@ class Checkpoint:
         if self.file is not None:
             self.file.note_progress()
 
+    def _differences(self, **facts: Any) -> str:
+        if self.file is None:
+            return ""
+        given, known = provenance.plain(facts), self._note("facts", {})
+        return provenance.name_differences({name: known.get(name, given[name]) for name in given}, given)
+
+    def _drop(self, is_dropped: Callable[[str], bool]) -> None:
+        """Drop this job's arrays, and those of its notes whose names pass the test."""
+        assert self.file is not None
+        for key in list(self.file.notes):
+            if key.startswith(self.prefix) and is_dropped(key.removeprefix(self.prefix)):
+                del self.file.notes[key]
+        self.file.sources = {
+            key: each for key, each in self.file.sources.items() if not key.startswith(self.prefix)
+        }
+
     def _note(self, name: str, blank: Any) -> Any:
         return blank if self.file is None else self.file.notes.setdefault(self.prefix + name, blank)
 
 
 @contextmanager
-def open_checkpoint(checkpoint: Any, job: str) -> Iterator[Checkpoint]:
+def open_checkpoint(checkpoint: Any, job: str, table_is_converted: bool = False) -> Iterator[Checkpoint]:
     """Open a user's ``checkpoint`` argument, and write it once more however the block ends.
 
     It may also be part of an enclosing job's checkpoint, and then that job writes it.
+
+    Args:
+        table_is_converted: Whether the table comes from a file in which the reader skipped or converted anything.
     """
     if checkpoint is None or isinstance(checkpoint, Checkpoint):
         yield checkpoint or Checkpoint()
@@ -146,7 +196,7 @@ def open_checkpoint(checkpoint: Any, job: str) -> Iterator[Checkpoint]:
     if not is_first_process():
         yield Checkpoint()
         return
-    file = CheckpointFile(checkpoint)
+    file = CheckpointFile(checkpoint, table_is_converted)
     with this_process_only():
         Checkpoint(file).claim(job=job)
     try:

@@ -2,18 +2,21 @@
 
 import io
 import json
+import os
 import secrets
 import time
 import zipfile
 from collections.abc import Callable
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jaxfs.files import FilePath, atomic_file, check_format, check_writable
+from jaxfs.files import FilePath, atomic_file, check_format, check_writable, write_atomically
 
 FORMAT = 1
+OUTDATED = "outdated"  # the fact that marks a job begun before jaxfs screened tables
 _KIND = "jaxfs checkpoint"
 _INDEX = "checkpoint.json"
 _LEAST_PAUSE = 1.0  # seconds between writes
@@ -28,10 +31,13 @@ class CheckpointFile:
     Attributes:
         notes: JSON values by key.
         sources: For each key, a function that gives its arrays as they now stand.
+        table_is_converted: See ``open_checkpoint``.
     """
 
-    def __init__(self, path: FilePath) -> None:
+    def __init__(self, path: FilePath, table_is_converted: bool = False) -> None:
         self.path = Path(path).expanduser().absolute()
+        self.table_is_converted = table_is_converted
+        self._original: Path | None = None
         self.notes: dict[str, Any] = {}
         self.sources: dict[str, Callable[[], Arrays]] = {}
         self._writer = secrets.token_hex(16).encode()
@@ -68,6 +74,14 @@ class CheckpointFile:
         now = time.monotonic()
         self._due = now + max(_LEAST_PAUSE, _PAUSE_PER_WRITE * (now - started))
 
+    def keep_original(self) -> Path:
+        """Copy the file as it stands to a new name beside it, once, and return that name."""
+        if self._original is None:
+            names = (self.path.with_name(f"{self.path.name}.old{number or ''}") for number in count())
+            self._original = next(name for name in names if not os.path.lexists(name))
+            write_atomically(self._original, self.path.read_bytes())
+        return self._original
+
     def refusal(self, reason: str) -> ValueError:
         return ValueError(
             f"{self.path} {reason}. It was left untouched: delete it, or name another checkpoint."
@@ -85,6 +99,7 @@ class CheckpointFile:
         check_format(index, _KIND, FORMAT, self.path)
         try:
             self.notes = dict(index["notes"])
+            _migrate(self.notes)
             for key, names in index["arrays"].items():
                 arrays = {
                     name: np.load(io.BytesIO(members[f"{key}/{name}.npy"]), allow_pickle=False)
@@ -109,3 +124,13 @@ class CheckpointFile:
                 f"Another run has written {self.path}. Each run needs a checkpoint of its own, "
                 "so the clones in a grid search cannot share one."
             )
+
+
+def _migrate(notes: dict[str, Any]) -> None:
+    """Mark the jobs that were begun before screening, and give them the defaults of its options."""
+    for key, facts in notes.items():
+        if key.rpartition("/")[2] == "facts" and "data" in facts and "keep" not in facts:
+            facts |= {OUTDATED: True, "keep": None}
+            for settings in facts, *facts.get("selector", {}).values():
+                if "search" in settings:
+                    settings |= {"keep": None, "screen": True}

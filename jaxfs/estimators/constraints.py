@@ -13,14 +13,14 @@ from jaxfs.options import check_choice, check_count
 from jaxfs.searches.space import Space
 
 
-def make_space(selector: Any, labels: pd.Index) -> Space:
-    """The subsets of these columns that a ``FeatureSelector``'s options allow."""
+def make_space(selector: Any, labels: pd.Index, set_aside: Iterable[int] = ()) -> Space:
+    """The subsets of these columns that a ``FeatureSelector``'s options allow, without those set aside."""
     return Space.of(
         len(labels),
         min_features=selector.min_features,
         max_features=selector.max_features,
         include=feature_indices("include", selector.include, labels),
-        exclude=feature_indices("exclude", selector.exclude, labels),
+        exclude=[*feature_indices("exclude", selector.exclude, labels), *set_aside],
         groups=_group_codes(selector.feature_groups, labels),
         costs=_costs(selector.costs, labels),
         max_cost=selector.max_cost,
@@ -37,12 +37,22 @@ def feature_indices(option: str, features: Any, labels: pd.Index) -> list[int]:
     return [index for indices in _each_index(option, listed, labels) for index in indices]
 
 
+def names_numeric_labels(selector: Any, labels: pd.Index) -> bool:
+    """Whether the options name columns of a table whose labels are numbers other than their positions."""
+    options = selector.include, selector.exclude, selector.feature_groups, selector.costs
+    return any(each is not None for each in options) and not _takes_positions(labels.tolist())
+
+
+def _takes_positions(labels: list[Any]) -> bool:
+    return labels == list(range(len(labels))) or not any(map(is_number, labels))
+
+
 def _each_index(option: str, features: Iterable[Any], labels: pd.Index) -> Iterable[list[int]]:
     """A whole number is a position, unless the columns are labelled by numbers. Text is a label as printed."""
     places, positions = defaultdict(list), np.arange(len(labels))
     for index, label in enumerate(listed := labels.tolist()):
         places[str(label)].append(index)
-    takes_positions = listed == positions.tolist() or not any(map(is_number, listed))
+    takes_positions = _takes_positions(listed)
     for feature in features:
         if isinstance(feature, str):
             check_choice(f"column in {option}", feature, places)

@@ -9,14 +9,14 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.sampling import reweighted, sample_by_class
 from jaxfs.data.splits import Fold, Validation
 from jaxfs.estimators.pairing import Plan, compute_prior
 from jaxfs.estimators.tasks import task_for
-from jaxfs.estimators.vetting import blanked, point_out_groups, point_out_leaks, vet
+from jaxfs.estimators.vetting import blanked, point_out_leaks, vet
 from jaxfs.estimators.workload import guess_workload
 from jaxfs.evaluators.base import Evaluator, Task
 from jaxfs.evaluators.scoring import resolve_scoring
@@ -41,7 +41,13 @@ def is_default(search: Search, evaluator: Evaluator) -> bool:
 
 
 def plan_default(
-    selector: Any, search: Search, evaluator: Evaluator, dataset: Dataset, space: Space, seed: int
+    selector: Any,
+    search: Search,
+    evaluator: Evaluator,
+    dataset: Dataset,
+    space: Space,
+    set_aside: Bool[np.ndarray, " features"],
+    seed: int,
 ) -> Plan:
     """Vet and sample the table, rank its features, and set what ``search`` leaves open."""
     shown = resolve_scoring(selector.scoring, dataset)
@@ -50,7 +56,7 @@ def plan_default(
     rows = np.flatnonzero(dataset.weights) if given is None else _rows_in(given, "train", "query")
     table = dataset if len(rows) == dataset.n_rows else dataset.take(rows)
     sides = None if given is None else _side_ids(given)[rows]
-    usable, weights, notices = vet(table, space.free, space.included, sides)
+    usable, weights, notices = vet(table, space.free & ~set_aside, space.included, sides)
 
     rng, n_distinct = np.random.default_rng(seed), np.count_nonzero(weights)
     samples = []
@@ -81,7 +87,7 @@ def plan_default(
     prior = compute_prior(search, replace(task, dataset=ranked))
     assert prior is not None
     prior = np.where(usable, prior, -np.inf)
-    notices += [*point_out_leaks(dataset.schema.names, brier, prior), *point_out_groups(ranked)]
+    notices += point_out_leaks(dataset.schema.names, brier, prior)
 
     familiar = evaluator.bind(replace(task, dataset=_balanced(searched, 0)) if balances else task)
     if balances or shown == "accuracy":

@@ -18,23 +18,25 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.schema import as_frame
+from jaxfs.data.screening import Screening
 from jaxfs.engine.checkpoint import Checkpoint, open_checkpoint
 from jaxfs.engine.labels import labels_of
 from jaxfs.engine.processes import together
 from jaxfs.engine.progress import Callback
-from jaxfs.engine.provenance import Provenance
+from jaxfs.engine.provenance import Provenance, plain
 from jaxfs.engine.result import Result
 from jaxfs.engine.result_file import from_document, to_document
 from jaxfs.engine.sharing import run_shared
 from jaxfs.estimators.classifier import TableInputMixin
-from jaxfs.estimators.constraints import feature_indices, make_space
+from jaxfs.estimators.constraints import feature_indices, make_space, names_numeric_labels
 from jaxfs.estimators.default import is_default, plan_default
 from jaxfs.estimators.pairing import Plan, check_pair, compute_prior
 from jaxfs.estimators.registry import make_evaluator, make_pair
 from jaxfs.estimators.running import Runs
+from jaxfs.estimators.screening import narrowed_space, screen_for, without_signal
 from jaxfs.estimators.tasks import task_for
 from jaxfs.estimators.transforming import as_array, check_labels, with_exact_dtypes
-from jaxfs.estimators.vetting import point_out_kept
+from jaxfs.estimators.vetting import NO_USABLE_COLUMN, point_out_kept
 from jaxfs.estimators.workload import guess_workload
 from jaxfs.evaluators.base import Evaluator, Objective
 from jaxfs.evaluators.sklearn_compat import unfitted
@@ -50,8 +52,9 @@ _NOT_SETTINGS = "random_state", "callbacks", "n_jobs", "progress", "checkpoint"
 class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
     """Find the columns that a classifier needs. The subset is never empty.
 
-    By default it sets aside constant columns and row ids, samples a tall table, and runs ``SeededCHC`` on
-    ``SmoothNeighbours``. ``result_.notices`` says what it set aside, sampled or found suspicious.
+    Under any search it first screens the table: it sets aside row numbers, times of entry and ids, and keeps
+    copied or related rows on one side of every split. By default it then samples a tall table, and runs
+    ``SeededCHC`` on ``SmoothNeighbours``. ``result_.notices`` says what it set aside, sampled or found suspicious.
 
     Args:
         search: A search such as ``CHC(trials=5000)``, or its name. Beside a named evaluator,
@@ -81,6 +84,10 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         costs: One cost for each feature, or a dict by label or position, in which the others are free.
         max_cost: The most that the subset may cost.
         cost_penalty: The score that one unit of cost is worth. The search takes it off each subset's score.
+        keep: Labels or positions of columns that screening must not set aside or take for ids, or ``True`` for
+            all. Unlike those in ``include``, they need not be selected.
+        screen: Whether to screen the table. ``False`` takes every column for a feature and every row for an
+            independent case, as published protocols do.
 
     Attributes:
         support_: Which features were selected.
@@ -92,6 +99,10 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         >>> FeatureSelector(max_features=1, random_state=0).fit(X, y).get_feature_names_out()
         array(['petal width (cm)'], dtype=object)
     """
+
+    # A selector that was pickled before these options existed lacks them.
+    keep: Any = None
+    screen: Any = True
 
     def __init__(
         self,
@@ -114,6 +125,8 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         costs: Any = None,
         max_cost: float | None = None,
         cost_penalty: float = 0.0,
+        keep: Sequence[Hashable] | bool | None = None,
+        screen: bool | Screening = True,
     ) -> None:
         self.search = search
         self.evaluator = evaluator
@@ -133,6 +146,8 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         self.costs = costs
         self.max_cost = max_cost
         self.cost_penalty = cost_penalty
+        self.keep = keep
+        self.screen = screen
 
     @together("fit")
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
@@ -151,8 +166,9 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         validate_data(FeatureSelector(), X, skip_check_array=True)  # bad names are refused before the work
         provenance = Provenance.of(settings_of(self), dataset)
         with open_checkpoint(self.checkpoint, "selection") as checkpoint:
-            checkpoint.claim(data=provenance.fingerprint, **provenance.settings)
+            checkpoint.claim_table(dataset, provenance.fingerprint, **provenance.settings)
             seed = settle_seed(self.random_state, checkpoint)
+            checkpoint.restart_if_outdated(names_numeric_labels(self, dataset.frame.columns))
             if (outcome := checkpoint.outcome) is not None:
                 result = from_document(outcome)
             else:
@@ -234,15 +250,21 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         check_count("n_runs", self.n_runs, 1, 100_000)
         space = make_space(self, dataset.frame.columns)
         _index_start(search, dataset.frame.columns)
-        search.check(space)
-        plan = self._plan(search, evaluator, dataset, space, seed)
+        screening = screen_for(self, dataset, space)
+        plan, space = self._plan(
+            search, evaluator, screening.apply(dataset), space, screening.set_aside, seed
+        )
         second = self._bind_filter(search, plan.task.dataset, seed)
-        checkpoint.claim_folds(fold for validation in plan.task.validations for fold in validation.folds)
+        checkpoint.restart_if_outdated(_screening_matters(screening, plan, checkpoint))
+        folds = (fold for validation in plan.task.validations for fold in validation.folds)
+        checkpoint.claim_folds(folds, may_be_outdated=dataset.groups is not None or screening.changes_rows)
+        # The default may have cut its trials, and a repeat of this run must make as many.
+        provenance = replace(provenance, settings=provenance.settings | _trials_made(provenance, search))
 
         def complete(objective: Objective, shown: Objective | None, second: Objective | None) -> Result:
             shared = plan._replace(objective=objective, shown=shown)
             runs = Runs.of(search, space, shared, second, seed, self.n_runs, checkpoint, self.cost_penalty)
-            notices = *plan.notices, *checkpoint.notices()
+            notices = *screening.notices, *plan.notices, *checkpoint.notices()
             standing, trace, records = runs.complete(callbacks, self.progress)
             notices += runs.failures.notices()
             penalty = getattr(search, "size_penalty", 0.0)
@@ -268,12 +290,30 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
 
         return run_shared(complete, [plan.objective, plan.shown, second], to_document, from_document)
 
-    def _plan(self, search: Search, evaluator: Evaluator, dataset: Dataset, space: Space, seed: int) -> Plan:
+    def _plan(
+        self,
+        search: Search,
+        evaluator: Evaluator,
+        dataset: Dataset,
+        space: Space,
+        set_aside: Bool[np.ndarray, " features"],
+        seed: int,
+    ) -> tuple[Plan, Space]:
         if is_default(search, evaluator):
-            return plan_default(self, search, evaluator, dataset, space, seed)
+            search.check(space)
+            return plan_default(self, search, evaluator, dataset, space, set_aside, seed), space
+        narrowed = narrowed_space(self, dataset.frame.columns, set_aside) if set_aside.any() else space
+        search.check(narrowed or space)
+        if narrowed is None:
+            dataset = without_signal(dataset, set_aside)
         task = task_for(self, dataset, evaluator, seed)
-        task = replace(task, workload=guess_workload(search, space, self.n_runs))
-        return Plan(task, evaluator.bind(task), compute_prior(search, task))
+        task = replace(task, workload=guess_workload(search, narrowed or space, self.n_runs))
+        plan = Plan(task, evaluator.bind(task), compute_prior(search, task))
+        if narrowed is None:
+            return plan._replace(
+                notices=(NO_USABLE_COLUMN,) * bool(set_aside.all()), set_aside=set_aside
+            ), space
+        return plan, narrowed
 
     def _bind_filter(self, search: Search, dataset: Dataset, seed: int) -> Objective | None:
         if search.filter is None:
@@ -285,7 +325,11 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
 def settings_of(selector: FeatureSelector) -> dict[str, Any]:
     """The options that decide a result beside the seed, with the search and the evaluator spelt out."""
     search, evaluator = make_pair(selector.search, selector.evaluator)
-    options = selector.get_params(deep=False) | {"search": search, "evaluator": evaluator}
+    options = selector.get_params(deep=False) | {
+        "search": search,
+        "evaluator": evaluator,
+        "screen": bool(selector.screen),
+    }
     return {name: value for name, value in options.items() if name not in _NOT_SETTINGS}
 
 
@@ -301,6 +345,28 @@ def draw_seed(random_state: Any) -> int:
 def settle_seed(random_state: Any, checkpoint: Checkpoint) -> int:
     """As ``draw_seed``, but a job without a whole number for a seed adopts its checkpoint's."""
     return checkpoint.settle_seed(draw_seed(random_state), drawn=not isinstance(random_state, Integral))
+
+
+def _screening_matters(screening: Screening, plan: Plan, checkpoint: Checkpoint) -> bool:
+    """Whether the search meets other rows or columns than it did in a checkpoint that was begun unscreened."""
+    searched = plan.task.dataset
+    n_groups = searched.n_rows if searched.groups is None else len(np.unique(searched.groups))
+    if screening.stray.any() or (
+        searched.related is not None and len(np.unique(searched.related)) < n_groups
+    ):
+        return True
+    if plan.set_aside is not None and (
+        prior := checkpoint.arrays("prior")
+    ):  # the default had a rule of its own
+        return not np.array_equal(np.isneginf(prior["prior"]), plan.set_aside)
+    return bool(screening.set_aside.any())
+
+
+def _trials_made(provenance: Provenance, search: Search) -> dict[str, Any]:
+    recorded = provenance.settings["search"]
+    if "trials" not in recorded["options"]:
+        return {}
+    return {"search": recorded | {"options": recorded["options"] | {"trials": plain(search.trials)}}}
 
 
 def _as_callbacks(callbacks: Any) -> list[Callback]:

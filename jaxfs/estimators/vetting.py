@@ -1,4 +1,4 @@
-"""What the default selector sets aside, merges and points out, and the sentences that say so."""
+"""What the default selector does to a table beyond screening it, and the sentences that say so."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 
-from jaxfs.data import screening
+from jaxfs.data.copies import equal_by_chance, first_copy_of
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.screening import constant_columns, copies_notice, listed_columns
 from jaxfs.evaluators.base import Objective
-from jaxfs.text import listed
 
-_MOST_NAMED = 10
+NO_USABLE_COLUMN = "No usable column is left, so the selection means nothing."
+
 _FEWEST_DISTINCT = 8  # rows; a table with fewer holds categories, not copies
 _MOST_COPIES = 10  # times as many as a typical row of its class has; a placeholder row would drown the rest
 _HEAVY_ROWS = 20  # a weight that so many rows of a class reach marks a stratum, and no stray row
@@ -36,47 +37,32 @@ def vet(
     included: Bool[np.ndarray, " features"],
     sides: Int[np.ndarray, " rows"] | None,
 ) -> Vetted:
-    """Screen the free columns, trim outsize weights and merge copied rows. Every row must have weight.
+    """Set constant columns aside, trim outsize weights and merge copied rows. Every row must have weight.
 
     Args:
+        free: The columns that the search decides on, less those that screening set aside.
         sides: Under the user's own splits, an id shared by the rows that no split parts. Only those merge.
     """
-    names, (weights, notices) = dataset.schema.names, _trimmed_weights(dataset)
+    weights, notices = _trimmed_weights(dataset)
     dataset = replace(dataset, weights=weights)
-    first_copy = screening.first_copy_of(dataset, np.ones(dataset.n_features, bool))
-    distinct = np.flatnonzero(first_copy == np.arange(dataset.n_rows))
-    unusable = {
-        "constant": screening.constant_columns(dataset) & free,
-        "row names": screening.row_names(dataset, distinct) & free,
-        "row numbers": screening.row_numbers(dataset, distinct) & free,
-    }
-    usable = included | free & ~np.any(list(unusable.values()), axis=0)
-    notices += [
-        f"Set aside as {why}: {_listed(names, found)}." for why, found in unusable.items() if found.any()
-    ]
-    if unusable["row numbers"].any():
-        notices[-1] += " Sorted or evenly spaced measurements look the same: name any in include."
+    constant = constant_columns(dataset) & free
+    usable = included | free & ~constant
+    if constant.any():
+        notices.append(f"Set aside as constant: {listed_columns(dataset.schema.names, constant)}.")
     if not usable.any():
-        notices.append("No usable column is left, so the selection means nothing.")
-        return Vetted(usable, dataset.weights, notices)
+        return Vetted(usable, dataset.weights, [*notices, NO_USABLE_COLUMN])
 
-    if not (usable | unusable["constant"]).all():
-        first_copy = screening.first_copy_of(dataset, usable)
+    first_copy = first_copy_of(dataset, usable)
     distinct = np.flatnonzero(first_copy == np.arange(dataset.n_rows))
     has_copies = _FEWEST_DISTINCT <= len(distinct) < dataset.n_rows
-    if not has_copies or screening.equal_by_chance(dataset, distinct, usable):
+    if not has_copies or equal_by_chance(dataset, distinct, usable):
         return Vetted(usable, dataset.weights, notices)
-    merged = _merged_weights(dataset, first_copy, dataset.groups, sides)
-    if n_copies := np.count_nonzero(_merged_weights(dataset, first_copy) == 0):
-        parted = n_copies - np.count_nonzero(merged == 0)
-        outcome = (
-            f"The given groups or cv part {parted:,} of them from their originals, which may flatter the score."
-            if parted
-            else "Each stays in its original's fold."
-        )
-        notices.append(f"Exact copies of other rows: {n_copies:,} of {dataset.n_rows:,}. {outcome}")
+    merged = _merged_weights(dataset, first_copy, dataset.blocks, sides)
+    n_copies = int((_merged_weights(dataset, first_copy) == 0).sum())
+    if n_copies and dataset.related is None:  # otherwise screening has told of them
+        notices.append(copies_notice(n_copies, dataset.n_rows, n_copies - int((merged == 0).sum())))
     counts = _merged_weights(
-        replace(dataset, weights=np.ones(dataset.n_rows)), first_copy, dataset.groups, sides
+        replace(dataset, weights=np.ones(dataset.n_rows)), first_copy, dataset.blocks, sides
     )
     typical = pd.Series(np.where(counts, counts, np.nan)).groupby(dataset.labels).transform("median")
     excess = np.maximum(counts / (_MOST_COPIES * typical.to_numpy()), 1)
@@ -95,15 +81,7 @@ def blanked(dataset: Dataset, usable: Bool[np.ndarray, " features"]) -> Dataset:
 
 def point_out_kept(names: Sequence[str], kept: Bool[np.ndarray, " features"]) -> Iterator[str]:
     if kept.any():
-        yield f"To meet the constraints, some columns that were set aside are kept: {_listed(names, kept)}."
-
-
-def point_out_groups(dataset: Dataset) -> Iterator[str]:
-    if dataset.groups is None and (found := screening.group_ids(dataset)).any():
-        yield (
-            f"May identify groups of rows, such as patients: {_listed(dataset.schema.names, found)}. If so, "
-            "pass it as groups and exclude it, or the score will not hold for new groups."
-        )
+        yield f"To meet the constraints, some columns that were set aside are kept: {listed_columns(names, kept)}."
 
 
 def point_out_leaks(
@@ -115,7 +93,7 @@ def point_out_leaks(
     losses = 1 - brier.score(masks)
     if (found := masks[losses < _LEAK_LOSS * losses[-1]].any(axis=0)).any():
         yield (
-            f"Predicts the class almost perfectly alone: {_listed(names, found)}. If it is known only once the "
+            f"Predicts the class almost perfectly alone: {listed_columns(names, found)}. If it is known only once the "
             "class is, that is a leak: exclude it."
         )
 
@@ -142,7 +120,3 @@ def _merged_weights(dataset: Dataset, *ids: Int[np.ndarray, " rows"] | None) -> 
     keys = [dataset.labels, *(each for each in ids if each is not None)]
     firsts = pd.Series(np.arange(dataset.n_rows)).groupby(keys).transform("min")
     return np.bincount(firsts, dataset.weights, dataset.n_rows)
-
-
-def _listed(names: Sequence[str], found: Bool[np.ndarray, " features"]) -> str:
-    return listed([names[index] for index in np.flatnonzero(found).tolist()], _MOST_NAMED)

@@ -31,5 +31,5 @@ def standard_errors(
         labels, weights = dataset.labels[query], dataset.weights[query]
         weights = weights / np.bincount(labels, weights)[labels] if balances else weights
         np.add.at(shares, query, weights / weights.sum())
-    shares = shares if dataset.groups is None else np.bincount(dataset.groups, shares)
+    shares = shares if dataset.blocks is None else np.bincount(dataset.blocks, shares)
     return np.sqrt(np.maximum((scores - least) * (1 - scores), 0) * np.square(shares / shares.sum()).sum())

@@ -9,8 +9,6 @@ from jaxfs.analysis.assessment import Assessment
 from jaxfs.engine.result import Result
 from jaxfs.report.population import PopulationLog
 
-TABLES = "selected", "trade-off", "runs", "history", "held-out", "folds", "frequencies", "comparison"
-
 
 @dataclass(frozen=True)
 class Findings:
@@ -38,7 +36,7 @@ class Findings:
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Those of ``TABLES`` that there are, with no index."""
+        """Each table by its name, with no index."""
         tables = {}
         if result := self.result:
             tables["selected"] = pd.DataFrame({"feature": _as_cells(result.selected)})

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.tree import DecisionTreeClassifier
 
 import jaxfs
 from jaxfs.data.quantities import parse_quantity
@@ -178,3 +179,15 @@ def test_other_models_get_numpy_dtypes_and_the_users_frame_is_unchanged():
     assert not any(cell is pd.NA for cell in retyped.to_numpy().flat)
     np.testing.assert_array_equal(schema.encode(retyped), schema.encode(frame))
     pd.testing.assert_frame_equal(frame, before)
+
+
+def test_a_scikit_learn_model_scores_text_and_nullable_columns_as_plain_ones():
+    rng = np.random.default_rng(0)
+    plain = pd.DataFrame(
+        {"dose": rng.normal(size=60).round(2), "visits": rng.integers(0, 5, 60).astype(float)}
+    )
+    y = plain.sum(axis=1) > 2
+    plain.loc[3] = NAN
+    held = plain.astype({"visits": "Int64"}).assign(dose=plain["dose"].map("{}".format).replace("nan", " "))
+    scores = [jaxfs.score_subsets(X, y, [[True, True]], DecisionTreeClassifier(), 3) for X in (plain, held)]
+    assert scores[0] == scores[1] > 0.7

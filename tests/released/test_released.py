@@ -12,11 +12,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sklearn
 from sklearn.base import clone
 
 import jaxfs
 from jaxfs.engine.result_file import to_document
 from tests.released import jobs
+from tests.test_docs import examples_in
 
 FOLDER = Path(__file__).with_name("c393480")
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())
@@ -75,6 +77,8 @@ def test_a_named_search_gives_its_seeded_result(name):
 @pytest.mark.parametrize("state", ["finished", "unfinished"])
 @pytest.mark.parametrize("name", jobs.SOUND_JOBS)
 def test_a_sound_checkpoint_resumes(name, state, copy, tmp_path):
+    if name == "compare" and sklearn.__version__ != "1.6.1":
+        pytest.skip("a scikit-learn model's options are part of a run, and differ between versions")
     answer, notices = jobs.SOUND_JOBS[name][0](checkpoint := copy(f"{name}.{state}"))
     assert_same_answer(answer, ANSWERS[f"job {name}"])
     assert not any("again" in notice for notice in notices)
@@ -86,3 +90,44 @@ def test_a_commands_checkpoint_resumes(copy, tmp_path, capsys):
     printed = json.loads(capsys.readouterr().out)
     for key in "selected", "score", "held_out_score", "baseline_score", "trials":
         assert printed[key] == ANSWERS["command"][key]
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [
+        *((name, f"{name}.unfinished") for name in jobs.FLAWED_JOBS),
+        ("assess_groups", "assess_groups.unstratified"),
+    ],
+)
+def test_a_flawed_checkpoint_is_kept_and_its_search_starts_again(name, file, copy, tmp_path):
+    job = (jobs.FLAWED_JOBS | jobs.SOUND_JOBS)[name][0]
+    answer, notices = job(checkpoint := copy(file))
+    assert_same_answer(answer, job(None)[0])
+    assert any(f"started again, and the old file is kept as {file}.old" in notice for notice in notices)
+    assert_same_answer(job(checkpoint)[0], answer)
+    assert sorted(path.name for path in tmp_path.iterdir()) == [file, f"{file}.old"]
+    assert (tmp_path / f"{file}.old").read_bytes() == (FOLDER / file).read_bytes()
+
+
+@pytest.mark.parametrize("name", ["forward_numbered", "default_copied"])
+def test_a_finished_fit_gives_its_stored_result(name, copy):
+    assert_same_answer(jobs.FLAWED_JOBS[name][0](copy(f"{name}.finished"))[0], ANSWERS[f"job {name}"])
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "difference"),
+    [(jobs.X, {"keep": ["m0"]}, "keep"), (jobs.X, {"screen": False}, "screen"), (jobs.NUMBERS, {}, "data")],
+)
+def test_another_runs_checkpoint_is_still_refused(table, options, difference, copy):
+    checkpoint = copy("forward.finished")
+    with pytest.raises(ValueError, match=f"differs in its {difference}"):
+        jobs.selector("forward", "naive_bayes", checkpoint=checkpoint, **options).fit(table, jobs.y)
+    assert checkpoint.read_bytes() == (FOLDER / "forward.finished").read_bytes()
+
+
+@pytest.mark.parametrize(("name", "examples"), json.loads((FOLDER / "manual.json").read_text()).items())
+def test_the_releases_examples_still_run(name, examples, run_examples):
+    """Those that the manual still holds, word for word and in order, are run by its own test."""
+    page = next(Path(__file__).parents[2].glob(name if name == "README.md" else f"docs/{name}"), None)
+    if page is None or examples_in(page)[: len(examples)] != examples:
+        run_examples(examples)

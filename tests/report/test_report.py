@@ -15,7 +15,6 @@ from matplotlib.figure import Figure
 
 import jaxfs
 from jaxfs.cli import main as cli
-from jaxfs.report.findings import TABLES
 
 NAMES = ["<b>x</b>", "[red]", r"$\nosuch$", "=1+1", "\x1b[2J細胞"]
 QUICK = ["--search=forward", "--evaluator=naive_bayes", "--seed=0", "--folds=2", "--model=naive_bayes"]
@@ -85,7 +84,16 @@ def test_names_stay_text_in_pages(found, folder):
 
 
 def test_names_stay_text_in_tables(found, folder):
-    assert {path.stem for path in folder.glob("*.csv")} == set(TABLES)
+    assert {path.stem for path in folder.glob("*.csv")} == {
+        "selected",
+        "trade-off",
+        "runs",
+        "history",
+        "held-out",
+        "folds",
+        "frequencies",
+        "comparison",
+    }
     guarded = {name.replace("=", "'=") for name in NAMES}
     assert set(pd.read_csv(folder / "selected.csv")["feature"]) == guarded
     assert "'=1+1" in set(pd.read_csv(folder / "comparison.csv")["method"])

@@ -5,32 +5,59 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxfs.data.numbering import ROW_NUMBER_NAME
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.repeated_ids import Verdict, has_id_name, judge
+from jaxfs.data.row_order import ROW_NUMBER_NAME, dates_mark_batches
 
 _MANY_LEVELS = 20
+_COMPARED_COLUMNS = 64
 
 
 def tidy_features(
-    frame: pd.DataFrame, kept: set[str], aside: dict[str, str], is_arff: bool, notices: list[str]
+    frame: pd.DataFrame,
+    y: pd.Series,
+    kept: set[str],
+    aside: dict[str, str],
+    is_arff: bool,
+    notices: list[str],
 ) -> None:
-    """Drop the columns that are no features, and turn dates into numbers."""
+    """Drop the columns that are no features, and turn dates into numbers.
+
+    Repeated ids stay, since screening needs them to keep related rows together, and then sets them aside.
+    """
+    labels = pd.factorize(y)[0]
     for name, dtype, n_known in zip(frame.columns.tolist(), frame.dtypes, frame.count(), strict=True):
-        if name not in kept and (
-            reason := aside.get(name) or (not is_arff and _reason_to_set_aside(frame, name, dtype, n_known))
-        ):
+        reason = aside.get(name) or (not is_arff and _reason_to_set_aside(frame, name, dtype, n_known))
+        if dtype.kind == "M":
+            moments = pd.to_datetime(frame[name], utc=True).to_numpy("datetime64[us]")
+            frame[name] = days = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+            # Screening will see plain numbers, so its rule for dates is applied here.
+            if not reason and dates_mark_batches(days, labels):
+                reason = "holds dates along which the classes come in batches. To use it, name it in keep"
+        if reason and name not in kept and not _holds_repeated_ids(frame, name, labels):
             notices.append(f"Set aside column {name!r}, which {reason}.")
             del frame[name]
         elif dtype.kind == "M":
             notices.append(f"Turned the dates in column {name!r} into days since 1970.")
-            moments = pd.to_datetime(frame[name], utc=True).to_numpy("datetime64[us]")
-            frame[name] = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+
+
+def _holds_repeated_ids(frame: pd.DataFrame, name: str, labels: np.ndarray) -> bool:
+    is_code = frame[name].dtype == "category" or has_id_name(name)
+    if not is_code or frame[name].dropna().is_unique or not labels.any():
+        return False
+    numbers = frame.iloc[:, :_COMPARED_COLUMNS].drop(columns=name, errors="ignore").select_dtypes("number")
+    columns = pd.concat([frame[name], numbers.replace([np.inf, -np.inf], np.nan)], axis=1)
+    return (
+        judge(Dataset.of(columns, pd.Categorical(labels)), 0, np.arange(len(frame)), is_used=False)
+        is Verdict.ID
+    )
 
 
 def _reason_to_set_aside(frame: pd.DataFrame, name: str, dtype: Any, n_known: int) -> str | None:
     """Fetches the column only if its dtype or name calls for it, since a wide table has thousands."""
     if n_known == 0:
         return "is empty"
-    if isinstance(dtype, pd.CategoricalDtype):
+    if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:
         n_levels = frame[name].nunique()
         if n_levels == n_known >= _MANY_LEVELS // 2 or (n_levels > _MANY_LEVELS and 2 * n_levels > n_known):
             return f"holds row names or free text ({n_levels:,} different values in {n_known:,})"

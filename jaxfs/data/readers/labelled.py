@@ -43,7 +43,7 @@ def read_table(
     id_column: Column | None = None,
     **options: Any,
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """Read features and classes from a delimited text, ARFF, Parquet or .xlsx file, perhaps gzipped.
+    """Read features and classes from a text, ARFF, LIBSVM, Parquet, .xlsx, MATLAB or Stata file, perhaps gzipped.
 
     Nominal columns are categorical, and dates become days since 1970. Rows without a target are dropped.
     Row names and free text are set aside, except in ARFF. A warning tells of each such change.
@@ -78,6 +78,19 @@ def read_labelled(
     **options: Any,
 ) -> LabelledTable:
     """As :func:`read_table`, but return the notices and a summary in place of a warning."""
+    return read_and_keep(path, target, keep, roles, labels, id_column, **options)[0]
+
+
+def read_and_keep(
+    path: str | PathLike[str],
+    target: Column | None,
+    keep: Sequence[Column] | Literal[True],
+    roles: Mapping[str, Column] | None,
+    labels: str | PathLike[str] | None,
+    id_column: Column | None,
+    **options: Any,
+) -> tuple[LabelledTable, list[str]]:
+    """The table, and the names of the features that ``keep`` found, for a selector to keep too."""
     notices: list[str] = []
     reading, given = ReadOptions(target=target, **options), target
     if labels is not None:
@@ -114,10 +127,11 @@ def read_labelled(
         y = y.astype("int64")
     if frame.shape[1] > MANY_COLUMNS:
         frame = frame.copy()  # joins the parser's separate columns, over which pandas would loop in Python
-    tidy_features(frame, kept, aside, is_arff, notices)
+    tidy_features(frame, y, kept, aside, is_arff, notices)
     if frame.shape[1] == 0:
         raise ValueError(" ".join([f"{Path(path).name} has no features beside {target!r}.", *notices]))
-    return LabelledTable(frame, y, _summarise(frame, y), tuple(notices), described)
+    table = LabelledTable(frame, y, _summarise(frame, y), tuple(notices), described)
+    return table, sorted(kept.intersection(frame.columns))
 
 
 def _summarise(X: pd.DataFrame, y: pd.Series) -> str:

@@ -4,6 +4,7 @@ from typing import IO
 
 import pandas as pd
 
+from jaxfs.data.dates import as_moments
 from jaxfs.data.limits import check_file
 from jaxfs.data.notation import find_notation
 from jaxfs.data.quantities import find_numbers, find_stray
@@ -39,7 +40,7 @@ def read_parquet(stream: IO[bytes], options: ReadOptions, notices: list[str]) ->
         if pd.api.types.infer_dtype(column) == "decimal":
             frame[name] = column.astype(float)
         elif pd.api.types.infer_dtype(column) == "date":
-            frame[name] = pd.to_datetime(column)
+            frame[name] = as_moments(column)
         elif name not in codes and (numbers := _as_numbers(column, options, notices)) is not None:
             frame[name] = numbers
         elif column.dtype.kind in "Ob" and column.dtype != "category":

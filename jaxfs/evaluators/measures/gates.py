@@ -128,6 +128,6 @@ def _embed(dataset: Dataset) -> tuple[Embedding, Bool[np.ndarray, " features"]]:
         owners.append(np.full(len(levels), feature))
     points = np.hstack(blocks)
     points -= weights @ points / len(weights)
-    groups = np.arange(dataset.n_rows) if dataset.groups is None else dataset.groups
+    groups = np.arange(dataset.n_rows) if dataset.blocks is None else dataset.blocks
     varies, feature_of = ~constant_columns(dataset), np.concatenate(owners)
     return Embedding(points * varies[feature_of], feature_of, dataset.labels, weights, groups), varies

@@ -41,7 +41,7 @@ def _lay_out(dataset: Dataset) -> ReliefRows:
     return ReliefRows(
         columns,
         dataset.weights[order],
-        order if dataset.groups is None else dataset.groups[order],
+        order if dataset.blocks is None else dataset.blocks[order],
         np.searchsorted(dataset.labels[order], np.arange(dataset.n_classes + 1)),
         dataset.class_weights,
     )

@@ -1,0 +1,54 @@
+"""Finds rows that equal others, and joins related rows into blocks."""
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float, Int
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from jaxfs.data.dataset import Dataset
+
+_CELLS_PER_BLOCK = 2**21
+_CHANCE_TWINS = 0.1  # of the rows
+
+
+def first_copy_of(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> Int[np.ndarray, " rows"]:
+    """For each row, the first row that equals it in the given columns, going by a 64-bit hash."""
+    salts = np.random.default_rng(0).integers(2**64, size=columns.sum(), dtype=np.uint64)
+
+    def hashed(block: Float[np.ndarray, "rows features"]) -> Int[np.ndarray, " rows"]:
+        cells = block.compress(columns, axis=1) + 0.0  # -0.0 becomes 0.0
+        cells[np.isnan(cells)] = np.nan
+        return pd.util.hash_array((cells.view(np.uint64) + salts).ravel()).reshape(cells.shape).sum(axis=1)
+
+    blocks = np.array_split(dataset.values, 1 + dataset.values.size // _CELLS_PER_BLOCK)
+    _, firsts, copy_of = np.unique(
+        np.concatenate([hashed(block) for block in blocks]), return_index=True, return_inverse=True
+    )
+    return firsts[copy_of]
+
+
+def equal_by_chance(
+    dataset: Dataset, distinct: Int[np.ndarray, " distinct"], columns: Bool[np.ndarray, " features"]
+) -> bool:
+    """Whether the columns take so few values that separate observations are bound to coincide."""
+    twins = float(len(distinct))
+    for feature in np.flatnonzero(columns):
+        counts = np.unique(dataset.values[distinct, feature], return_counts=True)[1]
+        twins *= np.square(counts / len(distinct)).sum()
+        if twins < _CHANCE_TWINS:
+            return False
+    return True
+
+
+def join(
+    blocks: Int[np.ndarray, " rows"], rows: Int[np.ndarray, " links"], relatives: Int[np.ndarray, " links"]
+) -> Int[np.ndarray, " rows"]:
+    """Merge the block of each of ``rows`` with its relative's. Blocks are numbered from 0, in their old order."""
+    links = sparse.coo_array((np.ones(len(rows)), (blocks[rows], blocks[relatives])), (blocks.max() + 1,) * 2)
+    return connected_components(links, directed=False)[1][blocks]
+
+
+def first_rows(blocks: Int[np.ndarray, " rows"]) -> Int[np.ndarray, " blocks"]:
+    """The first row of each block, in the table's order."""
+    return np.flatnonzero(~pd.Index(blocks).duplicated())

@@ -1,0 +1,177 @@
+"""Finds near copies: small sets of rows that lie far closer to each other than to any other row.
+
+Independent rows make a few such sets by chance, and more where there are few columns. So sets count only if they
+are several times commoner than in the same table with each column shuffled. Unless they are extremely tight, they
+must also leak: their rows share a class more often than the nearest rows outside them do.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy import special
+
+from jaxfs.data.copies import first_rows, join
+from jaxfs.data.dataset import Dataset
+
+# A set's radius over the distance to the nearest row outside it. The loosest that the table bears out is used.
+_RATIOS = 1e-5, 1e-3, 1e-2, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85
+_TIGHT = 0.05
+_FEWEST_ROWS = 16
+_LEAF_ROWS = 1_500  # that are compared pair by pair
+_TREES = 4  # since a split may part a row from its copy
+_SPLIT_COLUMNS = 16
+_SET_SIZES = 4, 64  # the largest set is a sixteenth of the rows, within these limits
+_BEYOND_CHANCE = 5  # times as many as the shuffled table has
+_CHANCE = 1e-4
+# The share of the rows whose class the sets must give away. Many real tables have loose sets that leak a little.
+_LOOSE, _LEAST_LEAK, _LEAST_LOOSE_LEAK = 0.5, 0.04, 0.15
+_FEWEST_LEAKS = 5  # sets
+_SCALING_ROWS = 256
+
+Links = tuple[Int[np.ndarray, " links"], Int[np.ndarray, " links"]]
+
+
+class _Neighbours(NamedTuple):
+    """Each row's nearest rows in order, and each one's distance over that of the next."""
+
+    rows: Int[np.ndarray, "rows nearest"]
+    ratios: Float[np.ndarray, "rows nearest-1"]
+
+    def n_copies(self, ratio: float) -> Int[np.ndarray, " rows"]:
+        """How many of each row's neighbours come before the last gap of this ratio."""
+        return ((self.ratios < ratio) * np.arange(1, self.rows.shape[1])).max(axis=1)
+
+
+def near_copies(
+    dataset: Dataset, distinct: Int[np.ndarray, " distinct"], columns: Bool[np.ndarray, " features"]
+) -> Links:
+    """Pairs of the ``distinct`` rows that are near copies in the given columns."""
+    rng, features = np.random.default_rng(0), np.flatnonzero(columns)
+    if len(distinct) < _FEWEST_ROWS or not len(features):
+        return distinct[:0], distinct[:0]
+    leaf = next(_leaves(dataset.values, distinct, features, rng))
+    points = _standardised(dataset.values[np.ix_(leaf, features)])
+    neighbours, totals = _nearest(points), np.bincount(dataset.labels[distinct])
+    if (ratio := _find_ratio(points, neighbours, dataset.labels[leaf], totals, rng)) is None:
+        return distinct[:0], distinct[:0]
+    links = [leaf[np.stack(_links(neighbours, ratio, dataset.labels[leaf], totals))]]
+    for _ in range(_TREES if len(leaf) < len(distinct) else 0):
+        for rows in _leaves(dataset.values, distinct, features, rng):
+            neighbours = _nearest(_standardised(dataset.values[np.ix_(rows, features)]))
+            links.append(rows[np.stack(_links(neighbours, ratio, dataset.labels[rows], totals))])
+    rows, relatives = np.concatenate(links, axis=1)
+    return rows, relatives
+
+
+def _find_ratio(
+    points: Float[np.ndarray, "rows features"],
+    neighbours: _Neighbours,
+    labels: Int[np.ndarray, " rows"],
+    totals: Int[np.ndarray, " classes"],
+    rng: np.random.Generator,
+) -> float | None:
+    """The loosest ratio whose sets are copies, if there is one."""
+    shuffled, found = None, None
+    for ratio in _RATIOS:
+        rows, relatives = _links(neighbours, ratio, labels, totals)
+        if not len(members := np.unique(rows)):
+            continue
+        firsts = first_rows(join(np.arange(len(labels)), rows, relatives)[members])
+        outsiders = neighbours.rows[members, neighbours.n_copies(ratio)[members]]
+        wrong = labels[[neighbours.rows[members, 0], outsiders]] != labels[members]
+        leaks = _leaks(
+            wrong[0], wrong[1], firsts, len(labels) * (_LEAST_LEAK if ratio <= _LOOSE else _LEAST_LOOSE_LEAK)
+        )
+        # Even along one dimension, only a share `ratio` of independent rows has so near a neighbour.
+        is_tight = ratio <= _TIGHT and _beyond_chance(len(firsts), ratio * len(labels) / 2)
+        if leaks and found is not None:
+            found = ratio
+        elif leaks or (is_tight and wrong[0].sum() <= wrong[1].sum()):
+            shuffled = shuffled or _nearest(rng.permuted(points, axis=0))
+            if len(members) >= _BEYOND_CHANCE * np.count_nonzero(shuffled.n_copies(ratio)):
+                found = ratio
+    return found
+
+
+def _beyond_chance(count: int, expected: float) -> bool:
+    return bool(count >= _BEYOND_CHANCE * expected and special.pdtrc(count - 1, expected) < _CHANCE)
+
+
+def _leaks(
+    copy_is_wrong: Bool[np.ndarray, " members"],
+    outsider_is_wrong: Bool[np.ndarray, " members"],
+    firsts: Int[np.ndarray, " sets"],
+    fewest_rows: float,
+) -> bool:
+    """Whether a row's copy predicts its class far better than the nearest row outside their set does."""
+    inside, outside = copy_is_wrong.mean(), outsider_is_wrong.mean()
+    n_copies = len(copy_is_wrong) - len(firsts)
+    return bool(
+        3 * inside <= outside
+        and outsider_is_wrong[firsts].sum() >= _FEWEST_LEAKS
+        and (outside - inside) * len(copy_is_wrong) >= fewest_rows
+        and special.bdtr(round(inside * n_copies), n_copies, outside) < 10 * _CHANCE
+    )
+
+
+def _links(
+    neighbours: _Neighbours,
+    ratio: float,
+    labels: Int[np.ndarray, " rows"],
+    totals: Int[np.ndarray, " classes"],
+) -> Links:
+    """The pairs that count each other as copies. A set that holds most of a class is that class, and no copies."""
+    counts = neighbours.n_copies(ratio)
+    counts[2 * (counts + 1) > totals[labels]] = 0
+    rows, places = np.nonzero(np.arange(neighbours.rows.shape[1]) < counts[:, None])
+    relatives = neighbours.rows[rows, places]
+    mutual = np.isin(relatives * len(labels) + rows, rows * len(labels) + relatives)
+    return rows[mutual], relatives[mutual]
+
+
+def _nearest(points: Float[np.ndarray, "rows features"]) -> _Neighbours:
+    lengths = np.square(points).sum(axis=1)
+    squares = lengths[:, None] + lengths - 2 * points @ points.T
+    np.fill_diagonal(squares, np.inf)
+    count = int(np.clip(len(points) // 16, *_SET_SIZES))
+    rows = np.argpartition(squares, count, axis=1)[:, :count]
+    # The floor hides the rounding errors of the expanded square.
+    nearest = np.maximum(np.take_along_axis(squares, rows, axis=1), 1e-13 * (1 + lengths[:, None]))
+    order = np.argsort(nearest, axis=1)
+    nearest = np.take_along_axis(nearest, order, axis=1)
+    return _Neighbours(np.take_along_axis(rows, order, axis=1), np.sqrt(nearest[:, :-1] / nearest[:, 1:]))
+
+
+def _standardised(values: Float[np.ndarray, "rows features"]) -> Float[np.ndarray, "rows features"]:
+    """Standard scores, after an arcsinh that keeps a wild cell from setting the scale. A gap is a value apart."""
+    sample = values[:: 1 + len(values) // _SCALING_ROWS]
+    lasts = np.maximum(np.count_nonzero(~np.isnan(sample), axis=0, keepdims=True) - 1, 0)
+    medians = np.nan_to_num(np.take_along_axis(np.sort(sample, axis=0), lasts // 2, axis=0))
+    spreads = np.take_along_axis(np.sort(np.abs(sample - medians), axis=0), lasts * 9 // 10, axis=0)
+    offsets = values - medians
+    spreads = np.where(spreads > 0, spreads, np.fmax.reduce(np.abs(offsets), axis=0))
+    scores = np.nan_to_num(np.arcsinh(offsets / np.where(spreads > 0, spreads, 1)), nan=-1.5, copy=False)
+    return scores / np.maximum(scores.std(axis=0), 1e-9)
+
+
+def _leaves(
+    values: Float[np.ndarray, "rows all"],
+    rows: Int[np.ndarray, " taken"],
+    features: Int[np.ndarray, " features"],
+    rng: np.random.Generator,
+) -> Iterator[Int[np.ndarray, " leaf"]]:
+    """The leaves of a random projection tree (Dasgupta and Freund, 2008), in which near rows mostly stay together."""
+    if len(rows) <= _LEAF_ROWS:
+        yield rows
+        return
+    chosen = rng.permutation(features)[:_SPLIT_COLUMNS]
+    pending = [(rows, _standardised(values[np.ix_(rows, chosen)]))]
+    while pending:
+        rows, points = pending.pop()
+        if len(rows) <= _LEAF_ROWS:
+            yield rows
+        else:
+            order = np.argpartition(points @ rng.normal(size=len(chosen)), len(rows) // 2)
+            pending += [(rows[half], points[half]) for half in np.split(order, [len(rows) // 2])]

@@ -1,0 +1,155 @@
+"""Finds columns whose repeated values mark related rows, as a patient's id marks that patient's visits."""
+
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float, Int
+from scipy import special, stats
+
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.row_order import ID_NAME
+
+_PERSON_NAME = re.compile(
+    r"(?i)(patient|subject|participant|donor)([\W_]?(id|no\.?|nr|num|number|code|name))?"
+)
+_FEWEST_VALUES, _MANY_VALUES = 10, 20
+_SMALL_GROUP = 20  # rows, on average
+_TIED_SHARE = 0.1  # of the rows; fewer ties among plain numbers are a measurement's
+_SAMPLED_ROWS = 20_000
+_CELLS_PER_BLOCK = 2**21
+_MOST_CANDIDATES = 16  # that have no name of an id
+_COMPARED_COLUMNS = 64
+_CHANCE = 1e-4
+# Rows of one value differ in class at most this often, as a share of how often other rows do.
+_PURE, _MOSTLY_PURE, _RELATED = 0.2, 0.4, 0.7
+
+
+class Verdict(Enum):
+    ID = auto()
+    UNCLEAR = auto()  # the score depends on whether it is an id, and the table does not tell
+    POSSIBLE = auto()  # it is more likely a category, or makes little difference
+
+
+class _Pairs(NamedTuple):
+    """Rows that are next to each other in the order of a column's values, and in different blocks."""
+
+    tied: Int[np.ndarray, "2 tied"]
+    adjacent: Int[np.ndarray, "2 adjacent"]
+
+
+def has_id_name(name: str) -> bool:
+    return bool(ID_NAME.fullmatch(name) or _PERSON_NAME.fullmatch(name))
+
+
+def find_candidates(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> list[int]:
+    """The columns worth judging, the likeliest first: those named like ids, then those whose ties share a class."""
+    rows = np.random.default_rng(0).permutation(dataset.n_rows)[:_SAMPLED_ROWS]
+    named = [each for each in np.flatnonzero(columns).tolist() if has_id_name(dataset.schema.names[each])]
+    others, merits = np.setdiff1d(np.flatnonzero(columns), named), np.zeros(dataset.n_features)
+    by_chance = _disagreement_by_chance(dataset.labels)
+    for features in np.array_split(others, 1 + len(rows) * len(others) // _CELLS_PER_BLOCK):
+        values = np.ascontiguousarray(dataset.values[np.ix_(rows, features)].T)
+        order = np.argsort(values)
+        steps = np.diff(np.take_along_axis(values, order, axis=1))
+        # One pair for each value, so that a common one, such as 0, counts no more than the others.
+        last_ties = (steps == 0) & (np.pad(steps[:, 1:], ((0, 0), (0, 1)), constant_values=1) != 0)
+        n_pairs = last_ties.sum(axis=1)
+        n_differing = (last_ties & (np.diff(dataset.labels[rows][order]) != 0)).sum(axis=1)
+        merits[features] = (n_pairs >= _FEWEST_VALUES) * (_RELATED * by_chance * n_pairs - n_differing)
+    best = np.argsort(-merits, kind="stable")[:_MOST_CANDIDATES]
+    return named + best[merits[best] > 0].tolist()
+
+
+def id_links(column: Float[np.ndarray, " rows"]) -> Int[np.ndarray, "2 links"]:
+    """Pairs of rows that join all those of one value. A placeholder such as 0 or "unknown" joins none."""
+    return _neighbouring_rows(column, np.arange(len(column))).tied
+
+
+def judge(dataset: Dataset, feature: int, blocks: Int[np.ndarray, " rows"], is_used: bool) -> Verdict | None:
+    """Whether the column marks related rows beyond those that ``blocks`` holds together.
+
+    Args:
+        is_used: Whether a search could select it. If not, it can leak only through the other columns.
+    """
+    name, column, labels = dataset.schema.names[feature], dataset.values[:, feature], dataset.labels
+    pairs = _neighbouring_rows(column, blocks)
+    n_ties, n_values = pairs.tied.shape[1], len(pd.unique(column))
+    # With about one value a class, the column is another spelling of the target.
+    if not n_ties or n_values < max(_FEWEST_VALUES, 3 * len(np.unique(labels))):
+        return None
+    is_small = n_values >= _MANY_VALUES and dataset.n_rows <= _SMALL_GROUP * n_values
+    is_named = has_id_name(name) and (dataset.schema.n_levels[feature] > 0 or is_whole(column))
+    if is_named and (is_small or _PERSON_NAME.fullmatch(name)):
+        return Verdict.ID
+
+    n_differing, by_chance = (
+        np.count_nonzero(np.diff(labels[pairs.tied], axis=0)),
+        _disagreement_by_chance(labels),
+    )
+    between = np.count_nonzero(np.diff(labels[pairs.adjacent], axis=0)) / max(1, pairs.adjacent.shape[1])
+    is_code = is_named or dataset.schema.n_levels[feature] > 0
+    if not is_code and n_ties < _TIED_SHARE * dataset.n_rows:
+        return None
+    # A measurement decides the class in long stretches of its values, so adjacent values agree as ties do.
+    is_arbitrary = is_code or between > by_chance / 2
+    expected = n_ties * (by_chance if is_code or not is_arbitrary else min(between, by_chance))
+    impurity = n_differing / expected
+    if impurity > _RELATED or special.pdtr(n_differing, expected) > _CHANCE / dataset.n_features:
+        return Verdict.POSSIBLE if is_named else None
+    if n_values >= _MANY_VALUES and _ties_resemble(dataset, feature, pairs):
+        return Verdict.ID
+    if not is_arbitrary:
+        return None
+    is_filed = np.count_nonzero(np.diff(column)) < n_values
+    if impurity <= _MOSTLY_PURE and (is_small or is_named or is_filed):
+        return Verdict.ID
+    if is_used and (is_named or (impurity <= _PURE and n_values >= _MANY_VALUES)):
+        return Verdict.UNCLEAR
+    return Verdict.POSSIBLE if impurity <= _PURE or is_named else None
+
+
+def is_whole(column: Float[np.ndarray, " rows"]) -> bool:
+    return not (np.abs(column - np.rint(column)) > 0).any()
+
+
+def _disagreement_by_chance(labels: Int[np.ndarray, " rows"]) -> float:
+    return float(1 - np.square(np.bincount(labels) / len(labels)).sum())
+
+
+def _neighbouring_rows(column: Float[np.ndarray, " rows"], blocks: Int[np.ndarray, " rows"]) -> _Pairs:
+    # Shuffled, or the ties of a table sorted by class would share one whatever the column meant.
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(column)))
+    rows = rows[~pd.DataFrame({"value": column[rows], "block": blocks[rows]}).duplicated().to_numpy()]
+    _, codes, counts = np.unique(column[rows], return_inverse=True, return_counts=True)
+    is_placeholder = counts > max(len(column) / 20, 10 * np.median(counts) if len(counts) else 0)
+    rows = rows[np.argsort(codes, kind="stable")[~np.repeat(is_placeholder, counts)]]
+    pairs = np.stack([rows[:-1], rows[1:]])
+    tied = column[pairs[0]] == column[pairs[1]]
+    return _Pairs(pairs[:, tied], pairs[:, ~tied & (blocks[pairs[0]] != blocks[pairs[1]])])
+
+
+def _ties_resemble(dataset: Dataset, feature: int, pairs: _Pairs) -> bool:
+    """Whether, in most other columns, rows of one value are much closer than classmates of adjacent values."""
+    classmates = pairs.adjacent[:, dataset.labels[pairs.adjacent[0]] == dataset.labels[pairs.adjacent[1]]]
+    others = np.random.default_rng(0).permutation(np.delete(np.arange(dataset.n_features), feature))
+    if classmates.shape[1] < _FEWEST_VALUES // 2 or len(others) < 2:
+        return False
+    within, between = _rank_distances(dataset.values[:, others[:_COMPARED_COLUMNS]], pairs.tied, classmates)
+    # Independent rows are 1/6 apart. A function of the column itself is close in adjacent values too.
+    return bool(((within < 0.6 * between) & (between > 1 / 24)).mean() > 0.5)
+
+
+def _rank_distances(
+    values: Float[np.ndarray, "rows columns"], *pairings: Int[np.ndarray, "2 pairs"]
+) -> Iterator[Float[np.ndarray, " columns"]]:
+    """For each set of pairs, each column's mean squared difference of ranks, as shares of the rows."""
+    pairings = tuple(pairs[:, :: 1 + pairs.shape[1] // _SAMPLED_ROWS] for pairs in pairings)
+    rows = np.unique(np.concatenate(pairings, axis=1))
+    ranks = stats.rankdata(np.nan_to_num(values[rows]), axis=0) / len(rows)
+    for pairs in pairings:
+        first, second = ranks[np.searchsorted(rows, pairs)]
+        yield np.square(first - second).mean(axis=0)

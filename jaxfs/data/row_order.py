@@ -1,0 +1,144 @@
+"""Finds the columns that only record the order of the rows, such as counters, keys and times of entry.
+
+In a table filed by class or in batches, such a column predicts the class and means nothing. A column is one if:
+
+- the table is sorted by it, unless its values thin out toward the ends as a measurement's do; or
+- it holds whole numbers that fill their range too evenly to be random draws, or that never repeat and are
+  named like a key; or
+- it holds dates, along which the classes come in batches.
+"""
+
+import re
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float, Int
+from scipy import ndimage, special
+
+from jaxfs.data.dataset import Dataset
+
+ID_NAME = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
+ROW_NUMBER_NAME = re.compile(rf"(?i:unnamed: 0|index|row|no\.?|#)|{ID_NAME.pattern}")
+FEWEST_VALUES = 8  # a column with fewer is a factor of a design, or is sorted by chance
+
+_CELLS_PER_BLOCK = 2**21
+_SORTED_SHARE = 0.95  # of the steps; the rest may be slips, or a counter that starts again
+_MOST_ROWS_PER_VALUE = 4  # in a run; more are the replicates of a balanced design
+_MOST_RUNS = 3  # more such columns are ranks
+_LOG_CHANCE = -9.0  # of a run's evenness among random draws
+_SHORT_BATCH = 3  # rows
+_ROWS_PER_STEP, _MOST_STEPS = 3, 200
+_LEAST_THINNING = 0.3  # the slope is about 0.8 for a normal distribution, and 0 for a counter
+_THINNING_CHANCE = 2e-4
+
+
+def order_columns(dataset: Dataset, rows: Int[np.ndarray, " judged"]) -> Bool[np.ndarray, " features"]:
+    """Which columns record the order of these rows, among which there should be no copies."""
+    found, is_run = np.zeros((2, dataset.n_features), bool)
+    if len(rows) < FEWEST_VALUES:
+        return found
+    labels, schema = dataset.labels[rows], dataset.schema
+    numeric = np.flatnonzero(schema.n_levels == 0)
+    for features in np.array_split(numeric, 1 + len(rows) * len(numeric) // _CELLS_PER_BLOCK):
+        columns = np.ascontiguousarray(dataset.values[np.ix_(rows, features)].T)
+        for index in np.flatnonzero(_are_sorted(columns)):
+            column = columns[index]
+            found[features[index]] = len(pd.unique(column)) >= FEWEST_VALUES and not _thins_out(
+                column, labels
+            )
+        whole = ~(np.abs(columns - np.rint(columns)) > 0).any(axis=1)
+        is_run[features[whole]] = _are_runs(columns[whole])
+        for feature, column in zip(features[whole], columns[whole], strict=True):
+            if ROW_NUMBER_NAME.fullmatch(schema.names[feature]):
+                found[feature] |= len(pd.unique(column)) == len(column)
+    for feature in np.flatnonzero(schema.timed):
+        found[feature] |= dates_mark_batches(dataset.values[rows, feature], labels)
+    return found | is_run & (is_run.sum() <= min(_MOST_RUNS, dataset.n_features / 2))
+
+
+def dates_mark_batches(dates: Float[np.ndarray, " rows"], labels: Int[np.ndarray, " rows"]) -> bool:
+    """Whether the classes come in batches once the rows are in order of date."""
+    rows = np.random.default_rng(0).permutation(
+        np.flatnonzero(~np.isnan(dates))
+    )  # rows of one date have no order
+    return len(rows) >= FEWEST_VALUES and _come_in_batches(
+        labels[rows[np.argsort(dates[rows], kind="stable")]]
+    )
+
+
+def _are_sorted(columns: Float[np.ndarray, "features rows"]) -> Bool[np.ndarray, " features"]:
+    """Whether nearly all steps go one way: to the next row, or further, since entries may come a little late."""
+    found = np.zeros(len(columns), bool)
+    n_rows = columns.shape[1]
+    for lag in {1, max(1, min(8, n_rows // 12), n_rows // 20)}:
+        earlier, later = columns[:, :-lag], columns[:, lag:]
+        rises, falls = np.count_nonzero(earlier < later, axis=1), np.count_nonzero(earlier > later, axis=1)
+        # A long lag counts one outlying stretch of rows many times, so it must find a step from most rows.
+        enough = FEWEST_VALUES - 1 if lag == 1 else earlier.shape[1] / 2
+        found |= np.maximum(rises, falls) >= np.maximum(enough, _SORTED_SHARE * (rises + falls))
+    return found
+
+
+def _are_runs(columns: Float[np.ndarray, "features rows"]) -> Bool[np.ndarray, " features"]:
+    """Whether whole numbers have fewer repeats, or leave fewer gaps, than random draws from their range would."""
+    steps = np.diff(np.sort(columns))
+    n_known, rises = np.count_nonzero(~np.isnan(columns), axis=1), steps > 0
+    n_values, places = 1 + rises.sum(axis=1), np.arange(1, columns.shape[1])
+    # Each value ties with all those since the last rise.
+    n_ties = ((places - np.maximum.accumulate(rises * places, axis=1)) * (steps == 0)).sum(axis=1)
+    with np.errstate(all="ignore"):  # an empty or constant column has no steps
+        unit = np.gcd.reduce(np.where(rises & (steps < 2**53), steps, 0).astype(np.int64), axis=1)
+        n_slots = 1 + np.nansum(steps, axis=1) / unit
+        few_ties = special.pdtr(n_ties, n_known * (n_known - 1) / (2 * n_slots))
+        few_gaps = special.pdtr(n_slots - n_values, n_slots * (1 - 1 / n_slots) ** n_known)
+    # A short run is the least likely thing that its few rows can show.
+    unlikely = np.minimum(few_ties, few_gaps) < np.exp(np.maximum(_LOG_CHANCE, 1 - n_known / 2))
+    enough = np.maximum(FEWEST_VALUES, n_known / _MOST_ROWS_PER_VALUE)
+    return unlikely & (n_values >= enough) & (n_known > 0.9 * columns.shape[1])
+
+
+def _come_in_batches(labels: Int[np.ndarray, " rows"]) -> bool:
+    """Whether classes change seldom and abruptly. Along a measurement they blend, in many short runs."""
+    changes = np.diff(labels) != 0
+    by_chance = 1 - np.square(np.bincount(labels) / len(labels)).sum()
+    lengths = np.diff(np.flatnonzero(np.r_[True, changes, True]))
+    # A stray row in a batch makes half of the runs short, and blending makes 70% or more so.
+    return bool(changes.mean() < 0.6 * by_chance and (lengths <= _SHORT_BATCH).mean() < 0.6)
+
+
+def _thins_out(column: Float[np.ndarray, " rows"], labels: Int[np.ndarray, " rows"]) -> bool:
+    """Whether the steps between sorted values widen toward the ends, as they do in the tails of a distribution.
+
+    It regresses the steps' logarithms on their depth in each tail. The upper tail may thin out alone, since many
+    measurements stop at a floor. The lower may not, since old keys are often the sparser ones.
+    """
+    order = np.argsort(column, kind="stable")[: np.count_nonzero(~np.isnan(column))]
+    values, labels = column[order], labels[order]
+    # The rows of one value stand at their middle rank, so ties make a step narrow rather than zero.
+    distinct, firsts, counts = np.unique(values, return_index=True, return_counts=True)
+    stride = max(min(_ROWS_PER_STEP, 1 + 3 * len(distinct) // len(values)), len(distinct) // _MOST_STEPS)
+    taken = np.arange(len(distinct))[::-stride][::-1]
+    ranks = (firsts + counts / 2)[taken]
+    widths, middles = np.log(np.diff(distinct[taken]) / np.diff(ranks)), (ranks[1:] + ranks[:-1]) / 2
+    if (freedoms := len(widths) - 3) < 1:
+        return False
+    depths = -np.log([1 - middles / len(values), middles / len(values)]).T
+    widths, depths = widths - widths.mean(), depths - depths.mean(axis=0)
+    covariance = np.linalg.inv(depths.T @ depths)
+    slopes = covariance @ depths.T @ widths
+    misfit = np.square(widths - depths @ slopes).sum() + 1e-9
+    chance = special.fdtrc(2, freedoms, (widths @ widths / misfit - 1) * freedoms / 2)
+    both = depths.sum(axis=1)  # a bell's tails are alike, and one slope for both tells more from few rows
+    correlation = min(np.corrcoef(both, widths)[0, 1], 1 - 1e-9) if widths.any() else 0
+    chance = min(
+        chance, special.stdtr(freedoms + 1, -correlation * np.sqrt((freedoms + 1) / (1 - correlation**2)))
+    )
+    upper_error = np.sqrt(misfit / freedoms * covariance[0, 0])
+    if not (chance < _THINNING_CHANCE and slopes[0] > max(_LEAST_THINNING, 1.5 * upper_error)):
+        return False
+    if not _come_in_batches(labels):
+        return True
+    # Each batch of one class may have been entered at a rate of its own. Akaike's criterion picks the better account.
+    batches = np.cumsum(np.diff(ndimage.median_filter(labels, 5), prepend=0) != 0)[middles.astype(int)]
+    batch_misfit = np.square(widths - pd.Series(widths).groupby(batches).transform("mean")).sum()
+    return bool(misfit < batch_misfit * np.exp(2 * (len(np.unique(batches)) - 3) / len(widths)))
