@@ -53,9 +53,8 @@ def select_together(
         return None
     if not first.screen:
         dataset, screening = replace(dataset, related=None), Screening.blank(dataset)
-    if (space := narrowed_space(first, dataset.frame.columns, screening.set_aside)) is None:
+    if (space := narrowed_space(first, search, dataset.frame.columns, screening.set_aside)) is None:
         return None
-    search.check(space)
     check_count("n_runs", first.n_runs, 1, 100_000)
 
     seeds = [draw_seed(selector.random_state) for selector in selectors]

@@ -76,7 +76,7 @@ class Study:
         checkpoint.claim(time=None if times is None else digest([times]))
         checkpoint.restart_if_outdated(screening.changes_rows or bool(screening.set_aside.any()))
         checkpoint.claim_folds(folds, may_be_outdated=dataset.groups is not None)
-        notices = [*screening.notices, *copy_notices, *fold_notices, *checkpoint.notices()]
+        notices = [*copy_notices, *screening.notices, *fold_notices, *checkpoint.notices()]
         if max(map(len, folds.trains)) > (most_rows := model.most_rows(dataset)):
             notices.append(
                 f"{model.name} is trained and scored on samples of up to {most_rows:,} rows a fold."

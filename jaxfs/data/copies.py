@@ -12,8 +12,8 @@ _CELLS_PER_BLOCK = 2**21
 _CHANCE_TWINS = 0.1  # of the rows
 
 
-def first_copy_of(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> Int[np.ndarray, " rows"]:
-    """For each row, the first row that equals it in the given columns, going by a 64-bit hash."""
+def row_hashes(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> Int[np.ndarray, " rows"]:
+    """A 64-bit hash of each row's values in the given columns."""
     salts = np.random.default_rng(0).integers(2**64, size=columns.sum(), dtype=np.uint64)
 
     def hashed(block: Float[np.ndarray, "rows features"]) -> Int[np.ndarray, " rows"]:
@@ -22,10 +22,12 @@ def first_copy_of(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> I
         return pd.util.hash_array((cells.view(np.uint64) + salts).ravel()).reshape(cells.shape).sum(axis=1)
 
     blocks = np.array_split(dataset.values, 1 + dataset.values.size // _CELLS_PER_BLOCK)
-    _, firsts, copy_of = np.unique(
-        np.concatenate([hashed(block) for block in blocks]), return_index=True, return_inverse=True
-    )
-    return firsts[copy_of]
+    return np.concatenate([hashed(block) for block in blocks])
+
+
+def first_copy_of(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> Int[np.ndarray, " rows"]:
+    """For each row, the first row that equals it in the given columns."""
+    return first_in_block(row_hashes(dataset, columns))
 
 
 def equal_by_chance(
@@ -52,3 +54,8 @@ def join(
 def first_rows(blocks: Int[np.ndarray, " rows"]) -> Int[np.ndarray, " blocks"]:
     """The first row of each block, in the table's order."""
     return np.flatnonzero(~pd.Index(blocks).duplicated())
+
+
+def first_in_block(blocks: Int[np.ndarray, " rows"]) -> Int[np.ndarray, " rows"]:
+    """For each row, the first row of its block."""
+    return first_rows(blocks)[pd.factorize(blocks)[0]]

@@ -17,7 +17,7 @@ from jaxfs.data.dataset import Dataset
 
 # A set's radius over the distance to the nearest row outside it. The loosest that the table bears out is used.
 _RATIOS = 1e-5, 1e-3, 1e-2, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85
-_TIGHT = 0.05
+MANY_COPIES = 0.25  # of the rows
 _FEWEST_ROWS = 16
 _LEAF_ROWS = 1_500  # that are compared pair by pair
 _TREES = 4  # since a split may part a row from its copy
@@ -65,6 +65,24 @@ def near_copies(
     return rows, relatives
 
 
+def exact_copies_leak(
+    dataset: Dataset, first_copy: Int[np.ndarray, " rows"], columns: Bool[np.ndarray, " features"]
+) -> bool:
+    """Whether the rows that equal others would flatter a score, by the test that near copies must pass."""
+    distinct, copies = np.unique(first_copy), np.flatnonzero(first_copy != np.arange(dataset.n_rows))
+    n_members = len(copies) + len(np.unique(first_copy[copies]))
+    if n_members < _LEAST_LEAK * dataset.n_rows:
+        return False
+    features, labels = np.flatnonzero(columns), dataset.labels
+    leaf = next(_leaves(dataset.values, distinct, features, np.random.default_rng(0)))
+    nearest = leaf[_nearest(_standardised(dataset.values[np.ix_(leaf, features)])).rows[:, 0]]
+    inside, outside = (
+        (labels[copies] != labels[first_copy[copies]]).mean(),
+        (labels[nearest] != labels[leaf]).mean(),
+    )
+    return _leaks(inside, outside, len(copies), n_members / dataset.n_rows, _LEAST_LEAK)
+
+
 def _find_ratio(
     points: Float[np.ndarray, "rows features"],
     neighbours: _Neighbours,
@@ -81,39 +99,44 @@ def _find_ratio(
         firsts = first_rows(join(np.arange(len(labels)), rows, relatives)[members])
         outsiders = neighbours.rows[members, neighbours.n_copies(ratio)[members]]
         wrong = labels[[neighbours.rows[members, 0], outsiders]] != labels[members]
-        leaks = _leaks(
-            wrong[0], wrong[1], firsts, len(labels) * (_LEAST_LEAK if ratio <= _LOOSE else _LEAST_LOOSE_LEAK)
+        inside, outside = wrong.mean(axis=1)
+        least = _LEAST_LEAK if ratio <= _LOOSE else _LEAST_LOOSE_LEAK
+        leaks = wrong[1, firsts].sum() >= _FEWEST_LEAKS and _leaks(
+            inside, outside, len(members) - len(firsts), len(members) / len(labels), least
         )
         # Even along one dimension, only a share `ratio` of independent rows has so near a neighbour.
-        is_tight = ratio <= _TIGHT and _beyond_chance(len(firsts), ratio * len(labels) / 2)
+        is_tight = len(members) >= _tight_share(ratio) * len(labels) and _beyond_chance(
+            len(firsts), ratio * len(labels) / 2
+        )
         if leaks and found is not None:
             found = ratio
-        elif leaks or (is_tight and wrong[0].sum() <= wrong[1].sum()):
+        elif leaks or (is_tight and inside <= outside):
             shuffled = shuffled or _nearest(rng.permuted(points, axis=0))
             if len(members) >= _BEYOND_CHANCE * np.count_nonzero(shuffled.n_copies(ratio)):
                 found = ratio
     return found
 
 
+def _tight_share(ratio: float) -> float:
+    """The share of the rows that sets of this ratio must hold to count as copies, whether or not they leak."""
+    return _LEAST_LEAK if ratio <= 1e-3 else MANY_COPIES if ratio <= 0.05 else np.inf
+
+
 def _beyond_chance(count: int, expected: float) -> bool:
     return bool(count >= _BEYOND_CHANCE * expected and special.pdtrc(count - 1, expected) < _CHANCE)
 
 
-def _leaks(
-    copy_is_wrong: Bool[np.ndarray, " members"],
-    outsider_is_wrong: Bool[np.ndarray, " members"],
-    firsts: Int[np.ndarray, " sets"],
-    fewest_rows: float,
-) -> bool:
-    """Whether a row's copy predicts its class far better than the nearest row outside their set does."""
-    inside, outside = copy_is_wrong.mean(), outsider_is_wrong.mean()
-    n_copies = len(copy_is_wrong) - len(firsts)
-    return bool(
-        3 * inside <= outside
-        and outsider_is_wrong[firsts].sum() >= _FEWEST_LEAKS
-        and (outside - inside) * len(copy_is_wrong) >= fewest_rows
-        and special.bdtr(round(inside * n_copies), n_copies, outside) < 10 * _CHANCE
-    )
+def _leaks(inside: float, outside: float, n_copies: int, share: float, least: float) -> bool:
+    """Whether a row's copy predicts its class far better than the nearest row outside their set does.
+
+    Args:
+        inside: How often the copy is wrong.
+        outside: How often the other row is.
+        share: The share of the rows that are in sets.
+        least: The share of the rows whose class the sets must give away.
+    """
+    is_large = 3 * inside <= outside and (outside - inside) * share >= least
+    return bool(is_large and special.bdtr(round(inside * n_copies), n_copies, outside) < 10 * _CHANCE)
 
 
 def _links(

@@ -12,6 +12,7 @@ from jaxfs.data.text_columns import JUDGED_TEXTS, TextColumn
 
 # As a number, such a code would lose its leading zeros or its last digits.
 _CODE = re.compile(r"0\d+|\d{16,}")
+_MOST_CODES = 20
 _NUMERAL = re.compile(r"\d[\d.,]*")
 
 
@@ -63,6 +64,9 @@ def find_notation(column: pd.Series, notices: list[str]) -> NumberNotation | Dat
     cells = TextColumn.of(column, decimal)
     codes = [cell for cell in sample if isinstance(cell, str) and _CODE.fullmatch(cell.strip())]
     numbers = find_numbers(cells, decimal) if cells.counts else None
+    if _are_few_codes(sample, len(column)):
+        notices.append(f"Read column {name!r} as categories, since its few whole numbers are held as text.")
+        return None
     if numbers and not codes:
         notices += numbers.notices(name) or [f"Read the text in column {name!r} as numbers."]
         return NumberNotation(decimal, numbers.unit)
@@ -84,3 +88,9 @@ def find_notation(column: pd.Series, notices: list[str]) -> NumberNotation | Dat
             "If it is a measurement, convert it with pandas.to_numeric."
         )
     return None
+
+
+def _are_few_codes(distinct: list[object], n_rows: int) -> bool:
+    """Whether the cells are bare digits that repeat. No parser leaves those as text, so the user has made them so."""
+    is_few = len(distinct) <= min(_MOST_CODES, n_rows - 1)
+    return is_few and all(isinstance(cell, str) and cell.isdecimal() for cell in distinct)

@@ -9,16 +9,15 @@ import pandas as pd
 from jaxtyping import Bool, Int
 
 from jaxfs.data import repeated_ids
-from jaxfs.data.copies import equal_by_chance, first_copy_of, first_rows, join
+from jaxfs.data.copies import equal_by_chance, first_in_block, first_rows, join, row_hashes
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.near_copies import near_copies
+from jaxfs.data.near_copies import MANY_COPIES, exact_copies_leak, near_copies
 from jaxfs.data.repeated_ids import Verdict
 from jaxfs.data.row_order import FEWEST_VALUES, order_columns
 from jaxfs.data.stray_classes import stray_classes
 from jaxfs.text import listed
 
 _NAME_SHARE = 0.8  # of the rows, as distinct levels
-_HARMLESS_COPIES = 0.02  # of the rows; independent ones coincide now and then
 _MOST_NAMED = 10
 
 
@@ -31,12 +30,14 @@ class Screening:
         related: Numbers the sets of rows that no split may part, if the user's groups do not say it all.
         stray: The rows whose labels are slips.
         notices: The same in plain sentences.
+        n_copies: How many exact copies ``related`` holds with their originals. Its users word that notice.
     """
 
     set_aside: Bool[np.ndarray, " features"]
     related: Int[np.ndarray, " rows"] | None
     stray: Bool[np.ndarray, " rows"]
     notices: tuple[str, ...] = ()
+    n_copies: int = 0
 
     @classmethod
     def blank(cls, dataset: Dataset) -> Self:
@@ -73,35 +74,37 @@ def screen(
     """
     rows = np.flatnonzero(dataset.weights)
     table = dataset if len(rows) == dataset.n_rows else dataset.take(rows)
-    first_copy = first_copy_of(table, np.ones(table.n_features, bool))
-    distinct = np.unique(first_copy)
+    hashes = row_hashes(table, np.ones(table.n_features, bool))
+    distinct = first_rows(hashes)
     order, names = order_columns(table, distinct), row_names(table, distinct)
     usable = allowed & (kept | ~(order | names))
     if not usable.all():
-        first_copy = first_copy_of(table, usable)
+        hashes = row_hashes(table, usable)
 
     given = np.arange(table.n_rows) if table.groups is None else table.groups
-    blocks, copy_notices = _join_copies(table, given, first_copy, usable)
+    blocks, copy_notices = _join_copies(table, given, first_in_block(hashes), usable)
+    n_copies = table.n_rows - _count(hashes) if _count(blocks) < _count(given) else 0
     blocks, ids, id_notices = _join_ids(table, blocks, usable, kept)
     if table.groups is not None or not np.array_equal(blocks, given):
         # A column that is constant in each block may number the blocks, though it does not number the rows.
         firsts = first_rows(blocks)
-        first_of = firsts[pd.Index(blocks[firsts]).get_indexer(blocks)]
-        if (shared := (table.values == table.values[first_of]).all(axis=0)).any():
+        if (shared := (table.values == table.values[first_in_block(blocks)]).all(axis=0)).any():
             order |= shared & order_columns(table, firsts)
             names |= shared & row_names(table, firsts)
 
     related = None
-    if len(pd.unique(blocks)) < len(pd.unique(given)):
-        if len(pd.unique(blocks)) < 2:
+    if _count(blocks) < _count(given):
+        if _count(blocks) < 2:
             raise ValueError(
                 " ".join(
                     [*copy_notices, *id_notices, "That joins all the groups into one, so no split is left."]
                 )
                 + " Drop the repeated rows or columns, or pass screen=False if the groups really are independent."
             )
-        related = blocks.max() + 1 + np.arange(dataset.n_rows)  # rows of no weight stand alone
-        related[rows] = blocks
+        related = table.n_rows + np.arange(dataset.n_rows)  # rows of no weight stand alone
+        # Numbered by their contents, so that the order of the rows does not decide which blocks a fold drops.
+        least = pd.Series(hashes).groupby(blocks).min()
+        related[rows] = least.rank(method="first").astype(int).loc[blocks].to_numpy() - 1
     reasons = {"row names": names & ~ids, "row numbers or times of entry": order & ~ids, "ids": ids}
     reasons = {reason: found & allowed & ~kept for reason, found in reasons.items()}
     column_notices = [
@@ -118,7 +121,9 @@ def screen(
         *id_notices,
         *_point_out_strays(table, stray),
     )
-    return Screening(np.any(list(reasons.values()), axis=0), related, stray[dataset.labels], notices)
+    return Screening(
+        np.any(list(reasons.values()), axis=0), related, stray[dataset.labels], notices, n_copies
+    )
 
 
 def constant_columns(dataset: Dataset) -> Bool[np.ndarray, " features"]:
@@ -146,33 +151,24 @@ def _join_copies(
     first_copy: Int[np.ndarray, " rows"],
     usable: Bool[np.ndarray, " features"],
 ) -> tuple[Int[np.ndarray, " rows"], list[str]]:
-    """Join the blocks that share a copied row."""
-    distinct, n_before = np.unique(first_copy), len(pd.unique(blocks))
-    links, notices = near_copies(table, distinct, usable), []
-    n_exact = table.n_rows - len(distinct)
-    if len(links[0]):
-        blocks = join(blocks, *links)
-        if len(pd.unique(blocks)) < n_before:
-            notices.append(
-                f"{len(np.unique(links[0])):,} of {table.n_rows:,} rows are near copies of others. "
-                "Each stays on its original's side of every split."
-            )
-    elif n_exact <= max(1, _HARMLESS_COPIES * table.n_rows):
-        return blocks, notices
-    if len(distinct) >= FEWEST_VALUES and not equal_by_chance(table, distinct, usable):
-        n_before, blocks = len(pd.unique(blocks)), join(blocks, np.arange(table.n_rows), first_copy)
-        if len(pd.unique(blocks)) < n_before:
-            notices.append(copies_notice(n_exact, table.n_rows))
+    """Join the blocks that share a copied row. A few exact copies that give nothing away may be coincidences."""
+    distinct, notices = np.unique(first_copy), []
+    rows, relatives = near_copies(table, distinct, usable)
+    if len(rows) and _count(joined := join(blocks, rows, relatives)) < _count(blocks):
+        blocks = joined
+        notices.append(
+            f"{len(np.unique(rows)):,} of {table.n_rows:,} rows are near copies of others. "
+            "Each stays on its original's side of every split."
+        )
+    if FEWEST_VALUES <= len(distinct) < table.n_rows and not equal_by_chance(table, distinct, usable):
+        are_many = len(distinct) <= (1 - MANY_COPIES) * table.n_rows
+        if len(rows) or are_many or exact_copies_leak(table, first_copy, usable):
+            blocks = join(blocks, np.arange(table.n_rows), first_copy)
     return blocks, notices
 
 
-def copies_notice(n_copies: int, n_rows: int, n_parted: int = 0) -> str:
-    outcome = (
-        f"The given groups or cv part {n_parted:,} of them from their originals, which may flatter the score."
-        if n_parted
-        else "Each stays in its original's fold."
-    )
-    return f"Exact copies of other rows: {n_copies:,} of {n_rows:,}. {outcome}"
+def _count(blocks: Int[np.ndarray, " rows"]) -> int:
+    return len(pd.unique(blocks))
 
 
 def _join_ids(

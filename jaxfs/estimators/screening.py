@@ -13,6 +13,7 @@ from jaxfs.data.screening import Screening, screen
 from jaxfs.estimators.constraints import feature_indices, make_space
 from jaxfs.estimators.vetting import blanked
 from jaxfs.options import check_flag
+from jaxfs.searches.base import Search
 from jaxfs.searches.space import Space
 
 
@@ -35,12 +36,15 @@ def screen_for(selector: Any, dataset: Dataset, space: Space) -> Screening:
     return screen(dataset, space.free | space.included, kept) if selector.screen else Screening.blank(dataset)
 
 
-def narrowed_space(selector: Any, labels: pd.Index, set_aside: Bool[np.ndarray, " features"]) -> Space | None:
-    """The selector's space without the columns set aside, or ``None`` if its constraints need some of them."""
+def narrowed_space(
+    selector: Any, search: Search, labels: pd.Index, set_aside: Bool[np.ndarray, " features"]
+) -> Space | None:
+    """The selector's space without the columns set aside, or ``None`` if its options need some of them."""
     try:
-        return make_space(selector, labels, np.flatnonzero(set_aside))
+        search.check(space := make_space(selector, labels, np.flatnonzero(set_aside)))
     except ValueError:
         return None
+    return space
 
 
 def without_signal(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> Dataset:

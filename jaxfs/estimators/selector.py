@@ -36,7 +36,7 @@ from jaxfs.estimators.running import Runs
 from jaxfs.estimators.screening import narrowed_space, screen_for, without_signal
 from jaxfs.estimators.tasks import task_for
 from jaxfs.estimators.transforming import as_array, check_labels, with_exact_dtypes
-from jaxfs.estimators.vetting import NO_USABLE_COLUMN, point_out_kept
+from jaxfs.estimators.vetting import NO_USABLE_COLUMN, copies_notice, point_out_kept
 from jaxfs.estimators.workload import guess_workload
 from jaxfs.evaluators.base import Evaluator, Objective
 from jaxfs.evaluators.sklearn_compat import unfitted
@@ -250,10 +250,9 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         check_count("n_runs", self.n_runs, 1, 100_000)
         space = make_space(self, dataset.frame.columns)
         _index_start(search, dataset.frame.columns)
+        search.check(space)
         screening = screen_for(self, dataset, space)
-        plan, space = self._plan(
-            search, evaluator, screening.apply(dataset), space, screening.set_aside, seed
-        )
+        plan, space = self._plan(search, evaluator, dataset, space, screening, seed)
         second = self._bind_filter(search, plan.task.dataset, seed)
         checkpoint.restart_if_outdated(_screening_matters(screening, plan, checkpoint))
         folds = (fold for validation in plan.task.validations for fold in validation.folds)
@@ -296,24 +295,23 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         evaluator: Evaluator,
         dataset: Dataset,
         space: Space,
-        set_aside: Bool[np.ndarray, " features"],
+        screening: Screening,
         seed: int,
     ) -> tuple[Plan, Space]:
+        dataset, set_aside = screening.apply(dataset), screening.set_aside
         if is_default(search, evaluator):
-            search.check(space)
             return plan_default(self, search, evaluator, dataset, space, set_aside, seed), space
-        narrowed = narrowed_space(self, dataset.frame.columns, set_aside) if set_aside.any() else space
-        search.check(narrowed or space)
+        narrowed = (
+            narrowed_space(self, search, dataset.frame.columns, set_aside) if set_aside.any() else space
+        )
         if narrowed is None:
             dataset = without_signal(dataset, set_aside)
         task = task_for(self, dataset, evaluator, seed)
         task = replace(task, workload=guess_workload(search, narrowed or space, self.n_runs))
-        plan = Plan(task, evaluator.bind(task), compute_prior(search, task))
-        if narrowed is None:
-            return plan._replace(
-                notices=(NO_USABLE_COLUMN,) * bool(set_aside.all()), set_aside=set_aside
-            ), space
-        return plan, narrowed
+        notices = [copies_notice(screening.n_copies, dataset.n_rows)] * bool(screening.n_copies)
+        notices += [NO_USABLE_COLUMN] * bool(set_aside.all())
+        plan = Plan(task, evaluator.bind(task), compute_prior(search, task), notices=tuple(notices))
+        return (plan._replace(set_aside=set_aside), space) if narrowed is None else (plan, narrowed)
 
     def _bind_filter(self, search: Search, dataset: Dataset, seed: int) -> Objective | None:
         if search.filter is None:

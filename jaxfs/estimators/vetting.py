@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float, Int
 
 from jaxfs.data.copies import equal_by_chance, first_copy_of
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.screening import constant_columns, copies_notice, listed_columns
+from jaxfs.data.screening import constant_columns, listed_columns
 from jaxfs.evaluators.base import Objective
 
 NO_USABLE_COLUMN = "No usable column is left, so the selection means nothing."
@@ -59,8 +59,9 @@ def vet(
         return Vetted(usable, dataset.weights, notices)
     merged = _merged_weights(dataset, first_copy, dataset.blocks, sides)
     n_copies = int((_merged_weights(dataset, first_copy) == 0).sum())
-    if n_copies and dataset.related is None:  # otherwise screening has told of them
-        notices.append(copies_notice(n_copies, dataset.n_rows, n_copies - int((merged == 0).sum())))
+    if n_copies:
+        parted = 0 if dataset.related is not None else n_copies - int((merged == 0).sum())
+        notices.append(copies_notice(n_copies, dataset.n_rows, parted))
     counts = _merged_weights(
         replace(dataset, weights=np.ones(dataset.n_rows)), first_copy, dataset.blocks, sides
     )
@@ -72,6 +73,15 @@ def vet(
             "rows of its class."
         )
     return Vetted(usable, merged / excess, notices)
+
+
+def copies_notice(n_copies: int, n_rows: int, n_parted: int = 0) -> str:
+    outcome = (
+        f"The given groups or cv part {n_parted:,} of them from their originals, which may flatter the score."
+        if n_parted
+        else "Each stays in its original's fold."
+    )
+    return f"Exact copies of other rows: {n_copies:,} of {n_rows:,}. {outcome}"
 
 
 def blanked(dataset: Dataset, usable: Bool[np.ndarray, " features"]) -> Dataset:

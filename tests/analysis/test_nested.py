@@ -110,7 +110,8 @@ def test_pure_noise_is_at_chance_though_the_search_believes_otherwise():
 def test_groups_and_copies_with_no_signal_are_at_chance(fits):
     (centres, labels), groups = noise(60, 8), np.arange(300) % 60
     near, weights = centres[groups] + noise(300, 8, seed=1)[0] / 20, 1.0 + groups % 2
-    assert assess(quick(), near, labels[groups]).score > 0.9
+    assert assess(quick(screen=False), near, labels[groups]).score > 0.9
+    unaided = assess(quick(), near, labels[groups])
     fits.clear()
     grouped = assess(quick(), near, labels[groups], groups=groups, sample_weight=weights)
     for fit in fits:
@@ -121,7 +122,7 @@ def test_groups_and_copies_with_no_signal_are_at_chance(fits):
     own_folds = assess(
         quick(), copies.iloc[:120], labels[groups[:120]], KFold(4, shuffle=True, random_state=0)
     )
-    for report in grouped, numbered, own_folds:
+    for report in unaided, grouped, numbered, own_folds:
         assert abs(report.score - 0.5) < 2 * report.standard_error
     assert all(set(np.bincount(groups[fit["rows"]])) == {0, 5} for fit in fits[:10])
     assert "240 of 300 rows" in numbered.notices[0]

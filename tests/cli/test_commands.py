@@ -99,7 +99,7 @@ def test_a_missing_file(tmp_path, capsys):
 
 
 def test_ctrl_c_prints_the_best_so_far(cells, capsys, monkeypatch):
-    def interrupt(bar, standing):
+    def interrupt(*_):
         raise KeyboardInterrupt
 
     monkeypatch.setattr("jaxfs.engine.progress.ProgressBar.update", interrupt)

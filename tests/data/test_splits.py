@@ -1,6 +1,15 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from sklearn.model_selection import GroupKFold, KFold, LeaveOneGroupOut, LeaveOneOut, StratifiedKFold
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    LeaveOneGroupOut,
+    LeaveOneOut,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+)
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import make_validation
@@ -49,3 +58,23 @@ def test_a_bad_cv_is_named(cv):
 def test_one_group_cannot_be_split(cv):
     with pytest.raises(ValueError, match="group"):
         fits(cv, groups=np.zeros(24))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_shuffled_grouped_folds_are_stratified_on_every_scikit_learn(seed):
+    patients = np.repeat(np.arange(30), np.random.default_rng(seed).integers(3, 10, 30))
+    ill = patients % 5 == 0
+    splitter = StratifiedGroupKFold(5, shuffle=True, random_state=seed)
+    folds = make_validation(splitter, Dataset.of(patients[:, None], ill, patients)).folds
+    assert all(0 < ill[query].mean() < 0.5 for _, query in folds)
+
+
+@pytest.mark.parametrize(
+    "cv", [3, "loo", KFold(3), KFold(4, shuffle=True, random_state=0), [(ROWS[:15], ROWS[15:])]]
+)
+@pytest.mark.parametrize("related", [ROWS % 18, ROWS % 6])
+def test_no_kind_of_cv_parts_related_rows(cv, related):
+    validation = make_validation(cv, replace(Dataset.of(X, Y), related=related))
+    for train, query in (fit for fold in validation.folds for fit, _ in validation.fits(fold)):
+        assert min(len(train), len(query)) > 0
+        assert set(related[train]).isdisjoint(related[query])

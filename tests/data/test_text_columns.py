@@ -191,3 +191,9 @@ def test_a_scikit_learn_model_scores_text_and_nullable_columns_as_plain_ones():
     held = plain.astype({"visits": "Int64"}).assign(dose=plain["dose"].map("{}".format).replace("nan", " "))
     scores = [jaxfs.score_subsets(X, y, [[True, True]], DecisionTreeClassifier(), 3) for X in (plain, held)]
     assert scores[0] == scores[1] > 0.7
+
+
+def test_a_few_codes_that_the_user_made_text_stay_categories():
+    schema = Schema.of(pd.DataFrame({"code": ["1", "2", "3"] * 10, "count": list(map(str, range(30)))}))
+    assert schema.n_levels.tolist() == [3, 0]
+    assert "'code' as categories" in schema.notices[0]

@@ -6,6 +6,7 @@ import pytest
 from sklearn.model_selection import KFold
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import jaxfs
 from jaxfs import CHC, EDT, FeatureSelector, PerRun, SeededCHC, SmoothNeighbours, score_subsets
 from jaxfs.estimators import default
 from jaxfs.estimators.registry import make_pair
@@ -102,10 +103,9 @@ def test_constants_and_row_ids_are_set_aside_and_named():
     result = fit(table, y[order])
     assert result.selected == PLANTED
     assert result.notices == (
+        "Set aside as row names: 'name'. If one is a real feature, name it in keep.",
+        "Set aside as row numbers or times of entry: 'number'. If one is a real feature, name it in keep.",
         "Set aside as constant: 'one', 'empty'.",
-        "Set aside as row names: 'name'.",
-        "Set aside as row numbers: 'number'. Sorted or evenly spaced measurements look the same: "
-        "name any in include.",
     )
 
 
@@ -172,13 +172,13 @@ def test_a_leak_is_pointed_out():
     assert "'x5'" in notice(fit(X.assign(x5=y ^ (ROWS < 3)), y), "almost perfectly")
 
 
-def test_groups_are_pointed_out_and_when_given_are_left_out_whole():
+def test_groups_are_left_out_whole_whether_found_or_given():
     patients = ROWS // 8
     table = noise(50).iloc[patients] + 0.05 * X.to_numpy()
     labels = np.random.default_rng(1).integers(0, 2, 50)[patients]
-    assert "'x0'" in notice(fit(table.assign(x0=patients), labels), "May identify groups")
-    assert fit(table, labels).score > 0.95
-    assert fit(table, labels, patients).score < 0.85
+    assert "'x0'" in notice(fit(table.assign(x0=patients), labels), "Set aside as row numbers")
+    assert fit(table, labels, screen=False).score > 0.95
+    assert fit(table, labels).score == fit(table, labels, patients).score < 0.85
 
 
 def test_weights_decide_which_rows_matter():
@@ -244,3 +244,14 @@ def test_the_search_runs_compiled_around_the_xla_kernel():
 def test_gates_train_in_batches_on_a_tall_table():
     tall = noise(5000)
     assert fit(tall, tall.x4 * tall.x7 > 0, search="gates").selected == ["x4", "x7"]
+
+
+def test_the_recorded_settings_repeat_a_run_whose_trials_were_cut(monkeypatch):
+    monkeypatch.setattr("jaxfs.estimators.default._FULL_SEARCH_ROWS", 100)
+    result = fit(X, y)
+    settings = dict(result.provenance.settings)
+    for part in "search", "evaluator":
+        settings[part] = getattr(jaxfs, settings[part]["class"])(**settings[part]["options"])
+    again = jaxfs.FeatureSelector(**settings, random_state=result.seed).fit(X, y).result_
+    assert (again.trials, again.selected, again.score) == (result.trials, result.selected, result.score)
+    assert result.trials <= 500

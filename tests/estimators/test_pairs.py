@@ -61,7 +61,7 @@ def test_best_first_with_cfs_picks_wekas_subsets(name, beside_data):
     X, y = load_dataset(name)
     for variant, local in (("plain", False), ("locally_predictive", True)):
         evaluator = jaxfs.CFS(locally_predictive=local, independent_is_redundant=True)
-        result = jaxfs.FeatureSelector("best_first", evaluator).fit(X, y).result_
+        result = jaxfs.FeatureSelector("best_first", evaluator, screen=False).fit(X, y).result_
         assert np.flatnonzero(result.support).tolist() == weka[variant]["features"]
         assert result.score == pytest.approx(weka[variant]["cfs_merit"], abs=1e-5)
 

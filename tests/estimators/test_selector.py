@@ -191,7 +191,10 @@ def mixed_frame():
 
 def test_a_mixed_frame_is_transformed_in_every_kind_of_output():
     frame, early = mixed_frame()
-    selector, kept = quick(include=["noise", "colour"], max_features=3), ["noise", "colour", "seen"]
+    selector, kept = (
+        quick(include=["noise", "colour"], max_features=3, keep="seen"),
+        ["noise", "colour", "seen"],
+    )
     assert selector.fit_transform(frame, early).tolist() == frame[kept].to_numpy().tolist()
     other = pl.from_pandas(frame)
     assert selector.set_output(transform="polars").fit_transform(other, early).equals(other[kept])

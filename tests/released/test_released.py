@@ -10,6 +10,7 @@ import pickle
 import shutil
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 import sklearn
@@ -130,4 +131,5 @@ def test_the_releases_examples_still_run(name, examples, run_examples):
     """Those that the manual still holds, word for word and in order, are run by its own test."""
     page = next(Path(__file__).parents[2].glob(name if name == "README.md" else f"docs/{name}"), None)
     if page is None or examples_in(page)[: len(examples)] != examples:
-        run_examples(examples)
+        with jax.numpy_rank_promotion("allow"):  # JAX's default, which the test suite changes
+            run_examples(examples)
