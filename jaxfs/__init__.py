@@ -4,7 +4,7 @@ import lazy_loader
 
 from jaxfs.forks import watch_for_forks
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The public names are listed in __init__.pyi and load on first use, so that `jaxfs --help` needs no JAX.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -21,7 +21,7 @@ MANY_COPIES = 0.25  # of the rows
 _FEWEST_ROWS = 16
 _LEAF_ROWS = 1_500  # that are compared pair by pair
 _TREES = 4  # since a split may part a row from its copy
-_SPLIT_COLUMNS = 16
+_SPLIT_COLUMNS = 8
 _SET_SIZES = 4, 64  # the largest set is a sixteenth of the rows, within these limits
 _BEYOND_CHANCE = 5  # times as many as the shuffled table has
 _CHANCE = 1e-4
@@ -190,11 +190,11 @@ def _leaves(
         yield rows
         return
     chosen = rng.permutation(features)[:_SPLIT_COLUMNS]
-    pending = [(rows, _standardised(values[np.ix_(rows, chosen)]))]
+    pending = [(rows, _standardised(values.take(chosen, axis=1)[rows]).astype(np.float32))]
     while pending:
         rows, points = pending.pop()
         if len(rows) <= _LEAF_ROWS:
             yield rows
         else:
-            order = np.argpartition(points @ rng.normal(size=len(chosen)), len(rows) // 2)
+            order = np.argpartition(points @ rng.standard_normal(len(chosen), np.float32), len(rows) // 2)
             pending += [(rows[half], points[half]) for half in np.split(order, [len(rows) // 2])]

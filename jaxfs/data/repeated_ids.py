@@ -10,8 +10,9 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 from scipy import special, stats
 
+from jaxfs.data.copies import first_in_block
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.row_order import ID_NAME
+from jaxfs.data.row_order import ID_NAME, is_whole
 
 _PERSON_NAME = re.compile(
     r"(?i)(patient|subject|participant|donor)([\W_]?(id|no\.?|nr|num|number|code|name))?"
@@ -35,7 +36,7 @@ class Verdict(Enum):
 
 
 class _Pairs(NamedTuple):
-    """Rows that are next to each other in the order of a column's values, and in different blocks."""
+    """Pairs of rows in different blocks: those of one value, and those of adjacent values."""
 
     tied: Int[np.ndarray, "2 tied"]
     adjacent: Int[np.ndarray, "2 adjacent"]
@@ -98,22 +99,30 @@ def judge(dataset: Dataset, feature: int, blocks: Int[np.ndarray, " rows"], is_u
     is_arbitrary = is_code or between > by_chance / 2
     expected = n_ties * (by_chance if is_code or not is_arbitrary else min(between, by_chance))
     impurity = n_differing / expected
+    # Where near copies have joined most of an id's rows already, too few ties are left for a test.
+    if is_code and not n_differing and n_ties < n_values and _is_constant_in(blocks, column):
+        return Verdict.ID
     if impurity > _RELATED or special.pdtr(n_differing, expected) > _CHANCE / dataset.n_features:
         return Verdict.POSSIBLE if is_named else None
-    if n_values >= _MANY_VALUES and _ties_resemble(dataset, feature, pairs):
+    resembles = _ties_resemble(dataset, feature, pairs)
+    if resembles and n_values >= _MANY_VALUES:
         return Verdict.ID
     if not is_arbitrary:
         return None
     is_filed = np.count_nonzero(np.diff(column)) < n_values
     if impurity <= _MOSTLY_PURE and (is_small or is_named or is_filed):
         return Verdict.ID
-    if is_used and (is_named or (impurity <= _PURE and n_values >= _MANY_VALUES)):
+    if is_used and (is_named or (impurity <= _PURE and (resembles or n_values >= _MANY_VALUES))):
         return Verdict.UNCLEAR
     return Verdict.POSSIBLE if impurity <= _PURE or is_named else None
 
 
-def is_whole(column: Float[np.ndarray, " rows"]) -> bool:
-    return not (np.abs(column - np.rint(column)) > 0).any()
+def _is_constant_in(blocks: Int[np.ndarray, " rows"], column: Float[np.ndarray, " rows"]) -> bool:
+    """Whether the blocks join many rows, and nearly always rows of one value."""
+    firsts = first_in_block(blocks)
+    return bool(
+        (firsts != np.arange(len(blocks))).mean() > _TIED_SHARE and (column[firsts] == column).mean() > 0.9
+    )
 
 
 def _disagreement_by_chance(labels: Int[np.ndarray, " rows"]) -> float:
@@ -127,9 +136,11 @@ def _neighbouring_rows(column: Float[np.ndarray, " rows"], blocks: Int[np.ndarra
     _, codes, counts = np.unique(column[rows], return_inverse=True, return_counts=True)
     is_placeholder = counts > max(len(column) / 20, 10 * np.median(counts) if len(counts) else 0)
     rows = rows[np.argsort(codes, kind="stable")[~np.repeat(is_placeholder, counts)]]
-    pairs = np.stack([rows[:-1], rows[1:]])
-    tied = column[pairs[0]] == column[pairs[1]]
-    return _Pairs(pairs[:, tied], pairs[:, ~tied & (blocks[pairs[0]] != blocks[pairs[1]])])
+    tied = np.stack([rows[:-1], rows[1:]])[:, np.diff(column[rows]) == 0]
+    # Each row meets the first row of the next value.
+    following = np.searchsorted(column[rows], column[rows], side="right")
+    adjacent = np.stack([rows[following < len(rows)], rows[following[following < len(rows)]]])
+    return _Pairs(tied, adjacent[:, blocks[adjacent[0]] != blocks[adjacent[1]]])
 
 
 def _ties_resemble(dataset: Dataset, feature: int, pairs: _Pairs) -> bool:

@@ -22,6 +22,7 @@ ROW_NUMBER_NAME = re.compile(rf"(?i:unnamed: 0|index|row|no\.?|#)|{ID_NAME.patte
 FEWEST_VALUES = 8  # a column with fewer is a factor of a design, or is sorted by chance
 
 _CELLS_PER_BLOCK = 2**21
+_STRETCHES, _STRETCH_ROWS = 20, 1_000
 _SORTED_SHARE = 0.95  # of the steps; the rest may be slips, or a counter that starts again
 _MOST_ROWS_PER_VALUE = 4  # in a run; more are the replicates of a balanced design
 _MOST_RUNS = 3  # more such columns are ranks
@@ -34,21 +35,26 @@ _THINNING_CHANCE = 2e-4
 
 def order_columns(dataset: Dataset, rows: Int[np.ndarray, " judged"]) -> Bool[np.ndarray, " features"]:
     """Which columns record the order of these rows, among which there should be no copies."""
-    found, is_run = np.zeros((2, dataset.n_features), bool)
+    found, is_sorted, whole, is_run = np.zeros((4, dataset.n_features), bool)
     if len(rows) < FEWEST_VALUES:
         return found
     labels, schema = dataset.labels[rows], dataset.schema
     numeric = np.flatnonzero(schema.n_levels == 0)
-    for features in np.array_split(numeric, 1 + len(rows) * len(numeric) // _CELLS_PER_BLOCK):
+    sample = _stretches(rows)
+    for features in _in_blocks(numeric, len(sample)):
+        columns = np.ascontiguousarray(dataset.values[np.ix_(sample, features)].T)
+        is_sorted[features], whole[features] = _are_sorted(columns), is_whole(columns)
+    for feature in np.flatnonzero(is_sorted):
+        column = dataset.values[rows, feature]
+        found[feature] = len(pd.unique(column)) >= FEWEST_VALUES and not _thins_out(column, labels)
+    for features in _in_blocks(np.flatnonzero(whole), len(rows)):
+        # One with few values in a sample of a tall table is no run, and need not be sorted whole.
+        if len(sample) < len(rows):
+            n_values = np.array([len(pd.unique(dataset.values[sample, each])) for each in features])
+            features = features[n_values > _STRETCH_ROWS]
         columns = np.ascontiguousarray(dataset.values[np.ix_(rows, features)].T)
-        for index in np.flatnonzero(_are_sorted(columns)):
-            column = columns[index]
-            found[features[index]] = len(pd.unique(column)) >= FEWEST_VALUES and not _thins_out(
-                column, labels
-            )
-        whole = ~(np.abs(columns - np.rint(columns)) > 0).any(axis=1)
-        is_run[features[whole]] = _are_runs(columns[whole])
-        for feature, column in zip(features[whole], columns[whole], strict=True):
+        is_run[features] = _are_runs(columns)
+        for feature, column in zip(features, columns, strict=True):
             if ROW_NUMBER_NAME.fullmatch(schema.names[feature]):
                 found[feature] |= len(pd.unique(column)) == len(column)
     for feature in np.flatnonzero(schema.timed):
@@ -64,6 +70,20 @@ def dates_mark_batches(dates: Float[np.ndarray, " rows"], labels: Int[np.ndarray
     return len(rows) >= FEWEST_VALUES and _come_in_batches(
         labels[rows[np.argsort(dates[rows], kind="stable")]]
     )
+
+
+def is_whole(columns: Float[np.ndarray, "*features rows"]) -> Bool[np.ndarray, "*features"]:
+    """Whether the known values are all whole numbers."""
+    return ~(np.abs(columns - np.rint(columns)) > 0).any(axis=-1)
+
+
+def _stretches(rows: Int[np.ndarray, " rows"]) -> Int[np.ndarray, " taken"]:
+    """Evenly spaced stretches of consecutive rows, which show a tall table's order both near and far."""
+    return np.concatenate([each[:_STRETCH_ROWS] for each in np.array_split(rows, _STRETCHES)])
+
+
+def _in_blocks(features: Int[np.ndarray, " features"], n_rows: int) -> list[Int[np.ndarray, " block"]]:
+    return np.array_split(features, 1 + n_rows * len(features) // _CELLS_PER_BLOCK)
 
 
 def _are_sorted(columns: Float[np.ndarray, "features rows"]) -> Bool[np.ndarray, " features"]:

@@ -13,7 +13,7 @@ from jaxfs.data.copies import equal_by_chance, first_in_block, first_rows, join,
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.near_copies import MANY_COPIES, exact_copies_leak, near_copies
 from jaxfs.data.repeated_ids import Verdict
-from jaxfs.data.row_order import FEWEST_VALUES, order_columns
+from jaxfs.data.row_order import FEWEST_VALUES, is_whole, order_columns
 from jaxfs.data.stray_classes import stray_classes
 from jaxfs.text import listed
 
@@ -188,7 +188,7 @@ def _join_ids(
             if 2 * np.bincount(joined).max() <= table.n_rows:
                 blocks = joined
                 notices.append(f"Rows that share a value of {name!r} stay on one side of every split.")
-            ids[feature] = repeated_ids.is_whole(column)  # a fraction is a measurement of the whole group
+            ids[feature] = is_whole(column)  # a fraction is a measurement of the whole group
         elif verdict is not None:
             doubts.append(feature)
     possible = np.zeros(table.n_features, bool)
