@@ -31,7 +31,7 @@ def add_selector_options(parser: argparse.ArgumentParser) -> None:
     add("--runs", type=int, default=1, metavar="N", help="independent runs, of which the best is kept")
     add("--seed", type=int, metavar="N", help="makes the result repeatable")
     add("--checkpoint", type=Path, metavar="FILE", help="keeps the work, so that the same command resumes it")
-    add("--no-screen", action="store_true", help="look for no row numbers, ids or copied rows")
+    add("--no-screen", action="store_true", help="take the table as it was read, with independent rows")
     add("--jobs", type=int, metavar="N", help="threads on the CPU (default: every core)")
     add("--progress", action=argparse.BooleanOptionalAction, help="the bar (default: only in a terminal)")
     add(

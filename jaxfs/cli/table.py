@@ -115,8 +115,11 @@ def read(options: argparse.Namespace) -> Table:
 
     roles = {role: name for role in _ROLES if (name := getattr(options, role)) is not None}
     reading = {name: getattr(options, name) for name in _READ_OPTIONS}
+    include = getattr(options, "include", None) or ()
     try:
-        table, kept = read_and_keep(options.file, options.target, options.keep, roles, **reading)
+        table, kept = read_and_keep(
+            options.file, options.target, options.keep, roles, include=include, **reading
+        )
     except ValueError as error:
         raise ValueError(as_flags(str(error))) from error
     notices = tuple(map(as_flags, table.notices))

@@ -135,6 +135,8 @@ def _as_array(column: Any) -> Shaped[np.ndarray, "..."]:
 
 def one_per_row(name: str, column: Any, n_rows: int) -> Shaped[np.ndarray, " rows"]:
     array = _as_array(column)
+    if isinstance(column, str):
+        raise ValueError(f"{name} must hold one value a row. Pass the column itself, as in X[{column!r}].")
     if array.ndim != 1:
         raise ValueError(f"{name} must hold one value a row, but has shape {array.shape}.")
     if len(array) != n_rows:

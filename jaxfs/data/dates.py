@@ -13,7 +13,10 @@ from pandas.tseries.api import guess_datetime_format
 
 from jaxfs.data.text_columns import JUDGED_TEXTS, TextColumn
 
-_DATE = re.compile(r"(\d{1,4}([-/.])\d\d?\2\d{1,4}|\d\d?[ -]\w{3,9}[ -]\d{4}|\w{3,9} \d\d?, \d{4})([ T].*)?")
+_DATE = re.compile(
+    r"(\d{1,4}([-/.])\d\d?\2\d{1,4}|\d\d?[ -]\w{3,9}[ -]\d{4}|\w{3,9} \d\d?, \d{4})([ T].*)?"
+    r"|(19|20)\d\d-(0[1-9]|1[0-2])"
+)
 _SHORT_DATE = re.compile(r"\d\d?-[^\W\d]{3}-\d\d")
 _ISO = "ISO8601"
 

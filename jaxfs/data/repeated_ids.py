@@ -79,18 +79,18 @@ def judge(dataset: Dataset, feature: int, blocks: Int[np.ndarray, " rows"], is_u
     name, column, labels = dataset.schema.names[feature], dataset.values[:, feature], dataset.labels
     pairs = _neighbouring_rows(column, blocks)
     n_ties, n_values = pairs.tied.shape[1], len(pd.unique(column))
-    # With about one value a class, the column is another spelling of the target.
-    if not n_ties or n_values < max(_FEWEST_VALUES, 3 * len(np.unique(labels))):
-        return None
-    is_small = n_values >= _MANY_VALUES and dataset.n_rows <= _SMALL_GROUP * n_values
     is_named = has_id_name(name) and (dataset.schema.n_levels[feature] > 0 or is_whole(column))
+    # With about one value a class, the column is another spelling of the target.
+    if not n_ties or n_values < 2 * len(np.unique(labels)):
+        return None
+    n_differing = np.count_nonzero(np.diff(labels[pairs.tied], axis=0))
+    by_chance = _disagreement_by_chance(labels)
+    if n_values < _FEWEST_VALUES:
+        return Verdict.ID if is_named and n_differing <= _PURE * by_chance * n_ties else None
+    is_small = n_values >= _MANY_VALUES and dataset.n_rows <= _SMALL_GROUP * n_values
     if is_named and (is_small or _PERSON_NAME.fullmatch(name)):
         return Verdict.ID
 
-    n_differing, by_chance = (
-        np.count_nonzero(np.diff(labels[pairs.tied], axis=0)),
-        _disagreement_by_chance(labels),
-    )
     between = np.count_nonzero(np.diff(labels[pairs.adjacent], axis=0)) / max(1, pairs.adjacent.shape[1])
     is_code = is_named or dataset.schema.n_levels[feature] > 0
     if not is_code and n_ties < _TIED_SHARE * dataset.n_rows:

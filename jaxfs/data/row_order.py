@@ -5,7 +5,7 @@ In a table filed by class or in batches, such a column predicts the class and me
 - the table is sorted by it, unless its values thin out toward the ends as a measurement's do; or
 - it holds whole numbers that fill their range too evenly to be random draws, or that never repeat and are
   named like a key; or
-- it holds dates, along which the classes come in batches.
+- it holds dates, by its type, its name or its digits, along which the classes come in batches.
 """
 
 import re
@@ -19,11 +19,16 @@ from jaxfs.data.dataset import Dataset
 
 ID_NAME = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
 ROW_NUMBER_NAME = re.compile(rf"(?i:unnamed: 0|index|row|no\.?|#)|{ID_NAME.pattern}")
+_DATE_NAME = re.compile(
+    r"(?i:(.*[\W_])?(date|datetime|timestamp|epoch|created|entered)([\W_].*)?|.*_at)|.*[a-z]Date"
+)
+_UNIX_SECONDS = 6.3e8, 2.3e9  # from 1990 to 2042
 FEWEST_VALUES = 8  # a column with fewer is a factor of a design, or is sorted by chance
 
 _CELLS_PER_BLOCK = 2**21
 _STRETCHES, _STRETCH_ROWS = 20, 1_000
-_SORTED_SHARE = 0.95  # of the steps; the rest may be slips, or a counter that starts again
+# Of the steps. The rest may be slips or a counter that starts again, but not the hours of a day.
+_SORTED_SHARE = 0.97
 _MOST_ROWS_PER_VALUE = 4  # in a run; more are the replicates of a balanced design
 _MOST_RUNS = 3  # more such columns are ranks
 _LOG_CHANCE = -9.0  # of a run's evenness among random draws
@@ -44,7 +49,7 @@ def order_columns(dataset: Dataset, rows: Int[np.ndarray, " judged"]) -> Bool[np
     for features in _in_blocks(numeric, len(sample)):
         columns = np.ascontiguousarray(dataset.values[np.ix_(sample, features)].T)
         is_sorted[features], whole[features] = _are_sorted(columns), is_whole(columns)
-    for feature in np.flatnonzero(is_sorted):
+    for feature in np.flatnonzero(is_sorted).tolist():
         column = dataset.values[rows, feature]
         found[feature] = len(pd.unique(column)) >= FEWEST_VALUES and not _thins_out(column, labels)
     for features in _in_blocks(np.flatnonzero(whole), len(rows)):
@@ -54,27 +59,36 @@ def order_columns(dataset: Dataset, rows: Int[np.ndarray, " judged"]) -> Bool[np
             features = features[n_values > _STRETCH_ROWS]
         columns = np.ascontiguousarray(dataset.values[np.ix_(rows, features)].T)
         is_run[features] = _are_runs(columns)
-        for feature, column in zip(features, columns, strict=True):
-            if ROW_NUMBER_NAME.fullmatch(schema.names[feature]):
-                found[feature] |= len(pd.unique(column)) == len(column)
-    for feature in np.flatnonzero(schema.timed):
-        found[feature] |= dates_mark_batches(dataset.values[rows, feature], labels)
+    is_dated = np.array(schema.timed)
+    is_dated[whole] |= _spell_dates(dataset.values[np.ix_(sample[:_STRETCH_ROWS], whole)])
+    for feature in numeric.tolist():
+        name = schema.names[feature]
+        # A scaler may have made fractions of an id, but an index that holds them is a measurement.
+        if (ROW_NUMBER_NAME if whole[feature] else ID_NAME).fullmatch(name):
+            found[feature] |= len(pd.unique(dataset.values[rows, feature])) == len(rows)
+        if is_dated[feature] or _DATE_NAME.fullmatch(name):
+            found[feature] |= dates_mark_batches(dataset.values[rows, feature], labels)
     return found | is_run & (is_run.sum() <= min(_MOST_RUNS, dataset.n_features / 2))
 
 
 def dates_mark_batches(dates: Float[np.ndarray, " rows"], labels: Int[np.ndarray, " rows"]) -> bool:
     """Whether the classes come in batches once the rows are in order of date."""
-    rows = np.random.default_rng(0).permutation(
-        np.flatnonzero(~np.isnan(dates))
-    )  # rows of one date have no order
-    return len(rows) >= FEWEST_VALUES and _come_in_batches(
-        labels[rows[np.argsort(dates[rows], kind="stable")]]
-    )
+    # Shuffled first, since the rows of one date have no order.
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(dates)))
+    rows = rows[np.argsort(dates[rows], kind="stable")]
+    return len(rows) >= FEWEST_VALUES and _come_in_batches(labels[rows])
 
 
 def is_whole(columns: Float[np.ndarray, "*features rows"]) -> Bool[np.ndarray, "*features"]:
     """Whether the known values are all whole numbers."""
     return ~(np.abs(columns - np.rint(columns)) > 0).any(axis=-1)
+
+
+def _spell_dates(values: Float[np.ndarray, "rows features"]) -> Bool[np.ndarray, " features"]:
+    """Whether whole numbers could all be dates such as 20240131, or Unix times in seconds or a finer unit."""
+    least, most = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
+    ranges = [(19900101, 20421231), *(np.multiply(_UNIX_SECONDS, 1000**power) for power in range(4))]
+    return np.any([(low <= least) & (most <= high) for low, high in ranges], axis=0)
 
 
 def _stretches(rows: Int[np.ndarray, " rows"]) -> Int[np.ndarray, " taken"]:
@@ -114,7 +128,7 @@ def _are_runs(columns: Float[np.ndarray, "features rows"]) -> Bool[np.ndarray, "
     # A short run is the least likely thing that its few rows can show.
     unlikely = np.minimum(few_ties, few_gaps) < np.exp(np.maximum(_LOG_CHANCE, 1 - n_known / 2))
     enough = np.maximum(FEWEST_VALUES, n_known / _MOST_ROWS_PER_VALUE)
-    return unlikely & (n_values >= enough) & (n_known > 0.9 * columns.shape[1])
+    return unlikely & (n_values >= enough) & (2 * n_known > columns.shape[1])
 
 
 def _come_in_batches(labels: Int[np.ndarray, " rows"]) -> bool:

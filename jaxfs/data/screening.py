@@ -82,15 +82,16 @@ def screen(
         hashes = row_hashes(table, usable)
 
     given = np.arange(table.n_rows) if table.groups is None else table.groups
-    blocks, copy_notices = _join_copies(table, given, first_in_block(hashes), usable)
+    first_copy = first_in_block(hashes)
+    blocks, copy_notices = _join_copies(table, given, first_copy, usable)
     n_copies = table.n_rows - _count(hashes) if _count(blocks) < _count(given) else 0
-    blocks, ids, id_notices = _join_ids(table, blocks, usable, kept)
+    blocks, ids, id_notices = _join_ids(table, blocks, first_copy, usable, kept)
     if table.groups is not None or not np.array_equal(blocks, given):
         # A column that is constant in each block may number the blocks, though it does not number the rows.
         firsts = first_rows(blocks)
         if (shared := (table.values == table.values[first_in_block(blocks)]).all(axis=0)).any():
             order |= shared & order_columns(table, firsts)
-            names |= shared & row_names(table, firsts)
+            ids |= shared & row_names(table, firsts)
 
     related = None
     if _count(blocks) < _count(given):
@@ -174,26 +175,35 @@ def _count(blocks: Int[np.ndarray, " rows"]) -> int:
 def _join_ids(
     table: Dataset,
     blocks: Int[np.ndarray, " rows"],
+    first_copy: Int[np.ndarray, " rows"],
     usable: Bool[np.ndarray, " features"],
     kept: Bool[np.ndarray, " features"],
 ) -> tuple[Int[np.ndarray, " rows"], Bool[np.ndarray, " features"], list[str]]:
     """Join the blocks that share an id. Returns them, the ids to set aside, and the notices."""
     ids, notices, doubts = np.zeros(table.n_features, bool), [], []
+
+    def judge(feature: int) -> Verdict | None:
+        # Exact copies tie in every column, which says nothing of any one.
+        known = join(blocks, np.arange(table.n_rows), first_copy)
+        return repeated_ids.judge(table, feature, known, usable[feature])
+
     for feature in repeated_ids.find_candidates(table, ~kept):
         name, column = table.schema.names[feature], table.values[:, feature]
-        verdict = repeated_ids.judge(table, feature, blocks, usable[feature])
+        verdict = judge(feature)
         if verdict is Verdict.ID:
             joined = join(blocks, *repeated_ids.id_links(column))
             # Ids that cross, as customers and products do, link every row to every other.
             if 2 * np.bincount(joined).max() <= table.n_rows:
                 blocks = joined
-                notices.append(f"Rows that share a value of {name!r} stay on one side of every split.")
+                notices.append(
+                    f"Rows that share a value of {name!r} look related, and stay on one side of every split."
+                )
             ids[feature] = is_whole(column)  # a fraction is a measurement of the whole group
         elif verdict is not None:
             doubts.append(feature)
     possible = np.zeros(table.n_features, bool)
     for feature in doubts:  # again, since an id that was found later may explain them
-        verdict = repeated_ids.judge(table, feature, blocks, usable[feature])
+        verdict = judge(feature)
         if verdict is Verdict.UNCLEAR and table.groups is None:
             raise ValueError(
                 f"Rows that share a value of {(name := table.schema.names[feature])!r} mostly share a class. If it "
@@ -218,5 +228,5 @@ def _point_out_strays(table: Dataset, stray: Bool[np.ndarray, " classes"]) -> li
     )
     return [
         f"Left out the rows of classes that look misspelt or have only one row: {named}"
-        f"{', ...' * (len(labels) > _MOST_NAMED)}. Correct the labels to use those rows."
+        f"{', ...' * (len(labels) > _MOST_NAMED)}. To use those rows, correct the labels or pass screen=False."
     ]

@@ -11,6 +11,7 @@ from jaxfs.data.dataset import Dataset
 _MOST_STRAY_SHARE = 0.05  # of the rows; with more, the table really has many small classes
 _COMMONER = 10  # times as many rows as its misspelling has
 _MOST_MISSPELT_SHARE = 0.02
+_NUMERAL = re.compile("[ivx]+[a-d]?")  # as in the stages of a disease
 _MOST_COMPARED = 100  # classes
 
 
@@ -31,13 +32,19 @@ def stray_classes(dataset: Dataset) -> Bool[np.ndarray, " classes"]:
 
 
 def _is_misspelling(label: object, common: object) -> bool:
-    """Codes that differ in a digit, in a sign or in one of very few letters are different classes."""
+    """Whether they differ only in case, in padding or by one letter within a word.
+
+    A prefix, a digit or a short word makes another class, as in "atypical", "grade3" and "Hepatitis C".
+    """
     if not (isinstance(label, str) and isinstance(common, str)):
         return False
-    label, common = (each.strip().casefold() for each in (label, common))
-    same_marks = re.findall(r"[\d+<>=-]", label) == re.findall(r"[\d+<>=-]", common)
-    is_slip = len(common) > 3 and abs(len(label) - len(common)) < 2 and same_marks
-    if not is_slip or label == common:
-        return label == common
-    matcher = difflib.SequenceMatcher(None, label, common)
-    return max(len(label), len(common)) - sum(each.size for each in matcher.get_matching_blocks()) == 1
+    words, common_words = (re.findall(r"[^\W\d_]+|\S", each.casefold()) for each in (label, common))
+    if len(words) != len(common_words):
+        return False
+    differing = [pair for pair in zip(words, common_words, strict=True) if pair[0] != pair[1]]
+    if len(differing) != 1:
+        return not differing
+    word, usual = differing[0]
+    n_shared = sum(each.size for each in difflib.SequenceMatcher(None, word, usual).get_matching_blocks())
+    is_word = len(usual) > 3 and not _NUMERAL.fullmatch(usual)
+    return is_word and word[0] == usual[0] and max(len(word), len(usual)) - n_shared == 1

@@ -161,3 +161,12 @@ def test_a_few_misspelt_labels_do_not_sink_the_score(share):
     assert result.score > 0.9
     assert any("'sck' (1), 'sik' (1), 'wel' (1)" in notice for notice in result.notices)
     assert jaxfs.assess(SELECTORS["named"], X, y, cv=3, n_random=0).score > 0.9
+
+
+def test_the_commands_include_keeps_a_column_that_the_reader_would_set_aside(tmp_path, capsys):
+    noise(np.random.default_rng(0)).assign(id=ROWS, label=ROWS % 2).to_csv(
+        tmp_path / "table.csv", index=False
+    )
+    options = "--include id --search forward --evaluator knn --no-assess --json"
+    assert cli.main(["select", str(tmp_path / "table.csv"), *options.split()]) == 0
+    assert "id" in json.loads(capsys.readouterr().out)["selected"]

@@ -37,6 +37,7 @@ def test_constant_columns(column, expected):
         (ROWS / 57.3 - 4, True),
         (ROWS // 7, True),  # a date of entry
         (ROWS // 50, False),  # a factor of a design
+        (ROWS % 24, False),  # the hour of the day
         (ROWS % 50, True),  # a counter that starts again
         (ROWS + np.random.default_rng(1).normal(0, 2, N), True),  # entered a little late
         (np.random.default_rng(1).permutation(ROWS // 2), True),
@@ -50,8 +51,8 @@ def test_constant_columns(column, expected):
         (np.where(ROWS % 4, ROWS, np.nan), True),
         (
             np.where(ROWS % 4, np.random.default_rng(1).permutation(N), np.nan),
-            False,
-        ),  # so many gaps may carry signal
+            True,
+        ),
         (ROWS * 0, False),
         (ROWS * np.nan, False),
         (np.sort(rng.normal(size=N)), False),
@@ -284,3 +285,43 @@ def test_sampling_keeps_rare_classes_heavy_rows_and_each_class_total():
     assert np.bincount(labels[sampled > 0]).tolist() == [100, 100, 20]
     np.testing.assert_allclose(np.bincount(labels, sampled), [5999, 800, 20])
     assert sampled[7] == pytest.approx(1000, rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("common", "rare"),
+    [
+        ("Stage II", "Stage III"),
+        ("Stage IIIA", "Stage IIIB"),
+        ("Hepatitis B", "Hepatitis C"),
+        ("typical", "atypical"),
+    ],
+)
+def test_a_rare_class_with_a_similar_name_is_no_slip(common, rare):
+    assert not screened(NOISE, np.where(ROWS < 3, rare, np.where(y, common, "other"))).stray.any()
+
+
+def test_a_few_patients_are_ids_if_each_keeps_to_one_class():
+    patients = NOISE.assign(patient_id=[f"P{row // 25}" for row in ROWS])
+    assert_same_blocks(screened(patients, ROWS // 25 % 2).related, ROWS // 25)
+    assert screened(patients, y).related is None
+
+
+def test_exact_copies_make_no_column_an_id():
+    rows = np.r_[ROWS, ROWS[:40]]
+    assert not screened(NOISE.iloc[rows], (NOISE.a > 0).to_numpy()[rows]).notices
+
+
+@pytest.mark.parametrize(
+    ("name", "spell"),
+    [
+        ("column", lambda dates: dates.strftime("%Y%m%d").astype(int)),
+        ("column", lambda dates: dates.as_unit("ms").astype("int64")),
+        ("column", lambda dates: dates.strftime("%Y-%m")),
+        ("entry_date", lambda dates: dates.to_julian_date()),
+        ("id", lambda dates: dates.to_julian_date() / 7),
+    ],
+)
+def test_shuffled_times_of_entry_are_known_however_they_are_spelt(name, spell):
+    rng = np.random.default_rng(0)
+    dates = pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.uniform(0, 240, N), unit="D")
+    assert is_row_number(spell(dates), dates.month > 4, name)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jaxfs.data.readers import read_labelled
+from jaxfs.data.readers import read_frame, read_labelled
 
 
 @pytest.fixture
@@ -65,3 +65,9 @@ def test_thousands_marks_hold_in_a_transposed_file(read):
 def test_a_gene_may_be_called_nan(read):
     table = read("gene,s1,s2\nnan,1,2\n,,\nNA,3,4\n007,5,6\nclass,x,y\n", transpose=True)
     assert table.X.to_dict("list") == {"nan": [1, 2], "NA": [3, 4], "007": [5, 6]}
+
+
+def test_short_utf_8_with_many_accents_is_not_taken_for_a_code_page(tmp_path):
+    rows = "".join(f"{row * 0.37 % 1:.2f},{['Nië Mâmü-Riçfémî', 'York'][row % 2]}\n" for row in range(40))
+    (tmp_path / "sites.csv").write_text(f"level,site\n{rows}", encoding="utf-8")
+    assert set(read_frame(tmp_path / "sites.csv")["site"]) == {"Nië Mâmü-Riçfémî", "York"}

@@ -88,9 +88,14 @@ def read_and_keep(
     roles: Mapping[str, Column] | None,
     labels: str | PathLike[str] | None,
     id_column: Column | None,
+    include: Sequence[str] = (),
     **options: Any,
 ) -> tuple[LabelledTable, list[str]]:
-    """The table, and the names of the features that ``keep`` found, for a selector to keep too."""
+    """The table, and the names of the features that ``keep`` found, for a selector to keep too.
+
+    Args:
+        include: Names that the selector must select. Those that the file has are not set aside either.
+    """
     notices: list[str] = []
     reading, given = ReadOptions(target=target, **options), target
     if labels is not None:
@@ -127,7 +132,7 @@ def read_and_keep(
         y = y.astype("int64")
     if frame.shape[1] > MANY_COLUMNS:
         frame = frame.copy()  # joins the parser's separate columns, over which pandas would loop in Python
-    tidy_features(frame, y, kept, aside, is_arff, notices)
+    tidy_features(frame, y, kept.union(include), aside, is_arff, notices)
     if frame.shape[1] == 0:
         raise ValueError(" ".join([f"{Path(path).name} has no features beside {target!r}.", *notices]))
     table = LabelledTable(frame, y, _summarise(frame, y), tuple(notices), described)

@@ -44,7 +44,10 @@ def detect_encoding(path: Path) -> str:
     """The encoding of a text that passes ``check_text``. One reading of the file usually serves both."""
     if len(blocks := check_text(path)) == _MOST_HELD_BLOCKS:
         blocks = list(_telling(read_blocks(path)))
-    match = charset_normalizer.from_bytes(b"".join(blocks), cp_isolation=_ENCODINGS).best()
+    matches = charset_normalizer.from_bytes(b"".join(blocks), cp_isolation=_ENCODINGS)
+    match = min(
+        matches, key=lambda each: each.encoding != "utf_8", default=None
+    )  # no accident is valid UTF-8
     if match is None:
         raise ValueError("This is not text, nor a format that jaxfs knows. If it is text, pass encoding=.")
     return match.encoding
