@@ -53,12 +53,15 @@ class Checkpoint:
 
     def claim_table(self, dataset: Dataset, fingerprint: str, **settings: Any) -> None:
         """Claim the data and the settings. An outdated checkpoint may hold a misreading of the same table."""
-        given, is_converted = (
+        given, may_differ = (
             {"data": fingerprint, **settings},
-            bool(self.file and self.file.table_is_converted),
+            {"data"} if dataset.schema.conversions else set(),
         )
-        # A command's --keep reached only the reader then, and now reaches the selector too.
-        may_differ = {"data", "keep"} if is_converted else {"data"} if dataset.schema.conversions else set()
+        if self.file is not None and self.file.table_is_converted:
+            may_differ = {
+                "data",
+                "keep",
+            }  # --keep reached only the reader then, and now reaches the selector too
         differing = {name.rpartition(".")[2] for name in self._differences(**given).split(", ")}
         if self.restart_if_outdated(differing <= may_differ):
             self._note("facts", {}).update(provenance.plain(given))

@@ -43,7 +43,11 @@ class CheckpointFile:
         self._writer = secrets.token_hex(16).encode()
         self._changed, self._due = False, time.monotonic() + _LEAST_PAUSE
         check_writable(path)
-        self._first_writer = self._read(self.path.read_bytes()) if self.path.exists() else None
+        content = self.path.read_bytes() if self.path.exists() else None
+        self._first_writer = None if content is None else self._read(content)
+        # Other parts of the job may rewrite the file before one turns out to need a fresh start.
+        is_outdated = any(isinstance(note, dict) and OUTDATED in note for note in self.notes.values())
+        self._outdated_content = content if is_outdated else None
 
     def note_progress(self) -> None:
         """Write if it is time to."""
@@ -75,11 +79,12 @@ class CheckpointFile:
         self._due = now + max(_LEAST_PAUSE, _PAUSE_PER_WRITE * (now - started))
 
     def keep_original(self) -> Path:
-        """Copy the file as it stands to a new name beside it, once, and return that name."""
+        """Copy an outdated file, as it was when opened, to a new name beside it, once, and return that name."""
+        assert self._outdated_content is not None
         if self._original is None:
             names = (self.path.with_name(f"{self.path.name}.old{number or ''}") for number in count())
             self._original = next(name for name in names if not os.path.lexists(name))
-            write_atomically(self._original, self.path.read_bytes())
+            write_atomically(self._original, self._outdated_content)
         return self._original
 
     def refusal(self, reason: str) -> ValueError:
