@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from jaxfs.data.readers.matching import Origin
 
 _SET_ASIDE = re.compile(r"Set aside column (['\"])(.*)\1, which ")
+_LAYOUT_FAULT = re.compile(r"selected columns|header|keep=")
 
 
 def add_commands(commands: Any) -> None:
@@ -56,7 +57,14 @@ def _apply(options: argparse.Namespace) -> int:
         reading = ReadOptions(target=word, **{name: getattr(options, name) for name in LAYOUT_OPTIONS})
         notices = copy_columns(file, out, selected, options.keep, reading, _origin(result), out_file)
     except ValueError as error:
-        raise ValueError(as_flags(str(error))) from error
+        message = as_flags(str(error))
+        was_transposed = result.provenance and result.provenance.reading.get("transpose")
+        if was_transposed and not options.transpose and _LAYOUT_FAULT.search(str(error)):
+            message = (
+                "The result was selected with --transpose. Pass it here too if the file has a row for each "
+                f"feature. Read without it, {message}"
+            )
+        raise ValueError(message) from error
     notify(*map(as_flags, notices))
     say(
         f"Wrote {options.out} with the selected columns ({len(selected):,}){' and those kept' * bool(options.keep)}."

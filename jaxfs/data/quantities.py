@@ -7,14 +7,25 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from jaxfs.data.spelling import parse_number
+from jaxfs.data.spelling import CURRENCY, parse_number
 from jaxfs.data.text_columns import JUDGED_TEXTS, TextColumn
 
 FEW_NUMBERS = 10  # so few distinct numbers lose little as categories
 _RARE_WORDS = 0.05  # of the numbers
 
-_CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD"
-_UNIT = r" ?[%‰°$€£¥₹₩₽]\w?| [^\d\s]{1,10}|[^\W\d_]{1,3}| ?[^\W\d_]+/\w+"
+_CURRENCY = CURRENCY.pattern
+_LETTER = r"[^\W\d_]"
+_UNIT = "|".join(
+    [
+        r" ?[%‰°$€£¥₹₩₽]\w?",
+        rf"{_LETTER}{{1,3}}",
+        r" [^\d\s]{1,10}(?: Hg| per \w+)?",
+        rf" {_LETTER}{{1,4}}(?:\^?[23]|H2O)",  # m2, cm^3
+        rf"(?: ?{_LETTER}+(?:\^?[23])?| )(?:/[\w.,^]+)+(?: m\^?[2²])?",  # kg/m^2, mL/min/1.73 m2
+        r"(?: ?[x\u00d7*] ?| )10(?:[\^*eE]-?\d+|[²³⁴-⁹¹⁰]+)(?: ?[^\d\s]\S*)?",  # 10^9/L, x10E3/uL
+    ]
+)
+_ACCOUNTANTS_ZERO = re.compile(rf"({_CURRENCY}) *[-\u2013\u2014]|[-\u2013\u2014] *({_CURRENCY})")
 _QUANTITY = re.compile(
     r"(?:(?P<bound>[<>]=?|[≤≥]) *)?(?P<sign>[-+\u2212]?)(?P<opening>\(?)"
     rf"(?:(?P<currency>{_CURRENCY}) *)?(?P<number>\(?[-+\u2212]?[.,]?\d[\d.,'\u2019 ]*?(?:[eE][-+]?\d+)?[)-]?)"
@@ -68,7 +79,8 @@ def parse_quantity(text: str, decimal: str) -> Quantity | None:
     if (value := parse_number(text, decimal)) is not None:
         return Quantity(value)
     if not (parts := _QUANTITY.fullmatch(text)):
-        return None
+        zero = _ACCOUNTANTS_ZERO.fullmatch(text)
+        return Quantity(0.0, zero[1] or zero[2]) if zero else None
     number = "".join(parts.group("sign", "opening", "number", "closing"))
     if (value := parse_number(number, decimal)) is None:
         return None

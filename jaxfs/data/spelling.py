@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 MISSING = frozenset(
     {"", "?", "na", "n/a", "n.a.", "nan", "-nan", "null", "<na>", "\\n"}
@@ -14,6 +14,7 @@ DOUBTFUL = frozenset({"na", "null"})
 MISSING_AMONG_NUMBERS = MISSING.union(
     {"none", "nil", "missing", "unknown", "nd", "n.d."}, {".", "-", "--", "\u2013", "\u2014"}
 )
+CURRENCY = re.compile(r"[A-Z]{0,2}[$€£¥₹₩₽]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD")
 
 
 def _number_pattern(point: str, thousands: str) -> re.Pattern[str]:
@@ -61,17 +62,23 @@ def gaps_among_numbers(columns: Iterable[Sequence[str]]) -> set[str]:
     return found
 
 
-def find_decimal(cells: Iterable[str], separator: str) -> str:
-    """The decimal mark that the cells prove. 1,234 alone proves nothing."""
+def find_decimal(
+    cells: Iterable[str], separator: str, parse: Callable[[str, str], float | None] = parse_number
+) -> str:
+    """The decimal mark that the cells prove. 1,234 alone proves nothing, but as money it is thousands."""
     marked = {cell for cell in cells if "," in cell or "." in cell}
     if not any("," in cell or cell.count(".") > 1 for cell in marked):
         return "."
-    readings = {cell: (parse_number(cell, "."), parse_number(cell, ",")) for cell in marked}
+    readings = {cell: (parse(cell, "."), parse(cell, ",")) for cell in marked}
     points = sum(point is not None and comma is None for point, comma in readings.values())
     commas = sum(comma is not None and point is None for point, comma in readings.values())
     if points or commas:
         return "," if commas > points else "."
-    doubtful = [cell for cell, (point, _) in readings.items() if "," in cell and point is not None]
+    doubtful = [
+        cell
+        for cell, (point, comma) in readings.items()
+        if "," in cell and point != comma and not CURRENCY.search(cell)
+    ]
     if doubtful and separator != ",":
         raise ValueError(
             f"The comma in {min(doubtful)!r} may mark decimals or thousands. Pass decimal=',' or '.'."

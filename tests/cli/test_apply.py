@@ -10,6 +10,7 @@ import jaxfs
 from jaxfs.cli import main as cli
 from jaxfs.data.readers import ReadOptions, read_frame
 from jaxfs.data.readers.copying import copy_columns
+from jaxfs.data.readers.matching import Origin
 
 
 @pytest.fixture(scope="module")
@@ -198,3 +199,47 @@ def test_a_result_from_an_array_needs_the_features_alone():
     assert apply("new.csv", "few.csv") == 2
     assert apply("new.csv", "few.csv", "--keep=first") == 0
     assert pd.read_csv("few.csv").to_dict("list") == {"x0": list(COLUMNS["y"]), "x1": list(COLUMNS["b"])}
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+@pytest.mark.parametrize("spell", [float, int, "{}.00".format], ids=["float", "int", "padded"])
+def test_wavelengths_are_found_without_a_class_column_however_they_are_spelt(suffix, spell):
+    X = pd.DataFrame({f"{1100 + 2 * n}.0": COLUMNS[letter] for n, letter in enumerate("abcd")})
+    selector = jaxfs.FeatureSelector("forward", "distance", max_features=1)
+    selector.fit(X, COLUMNS["y"]).result_.save("result.json")
+    new = X.set_axis([spell(1100 + 2 * n) for n in range(4)], axis=1)
+    write, read = (new.to_csv, pd.read_csv) if suffix == "csv" else (new.to_excel, pd.read_excel)
+    write(f"new.{suffix}", index=False)
+    assert apply(f"new.{suffix}", f"few.{suffix}") == 0
+    assert read(f"few.{suffix}").to_dict("list") == {"1102.0": list(COLUMNS["b"])}
+
+
+def test_codes_that_are_one_number_are_not_taken_for_each_other():
+    Path("new.csv").write_text("id,250,250.00\na,1,2\nb,3,4\n")
+    with pytest.raises(ValueError, match="lacks the selected columns"):
+        copy_columns(
+            Path("new.csv"), Path("few.csv"), ["250.0"], [], ReadOptions(header_line=1), Origin(["250.0"])
+        )
+
+
+def test_a_transposed_selection_says_so_and_copies_sample_characteristics(monkeypatch, capsys):
+    monkeypatch.setattr("jaxfs.report.folder.render", lambda findings: "")
+
+    def line(name, cells, prefix=""):
+        return "\t".join([name, *(f"{prefix}{cell}" for cell in cells)]) + "\n"
+
+    matrix = line("ID_REF", COLUMNS["i"]) + line("g1", COLUMNS["a"]) + line("g2", COLUMNS["c"])
+    Path("series.txt").write_text(
+        line("!Sample_characteristics_ch1", COLUMNS["y"], "state: ")
+        + line("!Sample_characteristics_ch1", COLUMNS["b"], "age: ")
+        + f"!series_matrix_table_begin\n{matrix}!series_matrix_table_end\n"
+    )
+    quick = "--search=forward", "--evaluator=naive_bayes", "--no-assess", "--max-features=1", "--out=."
+    assert cli.main(["select", "series.txt", "--transpose", "--target=state", "--keep=age", *quick]) == 0
+    assert apply("series.txt", "few.tsv", "--transpose", "--keep=state") == 0
+    expected = line("ID_REF", COLUMNS["i"]) + line("state", COLUMNS["y"]) + line("age", COLUMNS["b"])
+    assert Path("few.tsv").read_text() == expected
+    for file in "series.txt", "few.tsv":
+        capsys.readouterr()
+        assert apply(file, "other.tsv") == 2
+        assert "--transpose" in capsys.readouterr().err

@@ -168,6 +168,8 @@ def test_what_describes_the_features_is_no_case(kind, as_workbook, tmp_path):
 
 def test_a_geo_series_has_its_own_classes(tmp_path):
     (path := tmp_path / "series.txt").write_text("\n".join(GEO) + "\n")
+    with pytest.raises(ValueError, match=r"GEO series matrix.*transpose=True"):
+        read_labelled(path, "disease state")
     table = read_labelled(path, "disease state", transpose=True)
     pd.testing.assert_frame_equal(table.X, CASES.reset_index(drop=True))
     assert table.y.tolist() == list("ababba")

@@ -105,11 +105,20 @@ def test_a_stata_file_gives_its_values_and_their_labels(path, version, byteorder
 
 
 def test_a_stata_label_among_numbers_does_not_make_them_categories(path):
-    table = pd.DataFrame({"age": [*range(20, 50), 99]})
-    table.to_stata(path, write_index=False, value_labels={"age": {99: "refused"}})
-    with pytest.raises(ValueError, match="has 'refused'"):
-        read_frame(path)
-    np.testing.assert_array_equal(read_frame(path, missing=["refused"])["age"].dropna(), range(20, 50))
+    table = pd.DataFrame(
+        {"age": [*range(50, 80), 98, 99], "mood": [1, 2, 3, 4] * 8, "eyes": [1, 2, 3, 9] * 8}
+    )
+    labels = {
+        "age": {79: "79 or older", 98: "lost", 99: "Refused"},
+        "mood": {1: "none", 4: "high"},
+        "eyes": {1: "blue", 2: "brown", 3: "green"},
+    }
+    table.to_stata(path, write_index=False, value_labels=labels)
+    frame = read_frame(path)
+    np.testing.assert_array_equal(frame["age"], [*range(50, 80), 98, np.nan])
+    assert frame["mood"].tolist() == [1, 2, 3, 4] * 8
+    assert frame["eyes"].tolist() == ["blue", "brown", "green", "9"] * 8
+    np.testing.assert_array_equal(read_frame(path, missing=["lost"])["age"].dropna(), range(50, 80))
 
 
 @pytest.mark.parametrize("kind", ["MATLAB", "Stata"])

@@ -54,6 +54,8 @@ def read(request, tmp_path):
         (["-$5.00", "$-6.00", "($7.00)", "$(8.00)", "$1,200.50", "0"], [-5, -6, -7, -8, 1200.5, 0]),
         (["12mm", "3 mm", "<1 mm"], [12, 3, 0.5]),
         (["4.2 mmol/L", "5 mmol/L", "unknown"], [4.2, 5, NAN]),
+        (["$ -   ", "$ (1,200.00)", " $ 5.00 ", "$-"], [0, -1200, 5, 0]),
+        (["- €", "5.50 €"], [0, 5.5]),
         (["5%", "(2.5%)", "-1 %"], [5, -2.5, -1]),
     ],
     ids=str,
@@ -197,3 +199,22 @@ def test_a_few_codes_that_the_user_made_text_stay_categories():
     schema = Schema.of(pd.DataFrame({"code": ["1", "2", "3"] * 10, "count": list(map(str, range(30)))}))
     assert schema.n_levels.tolist() == [3, 0]
     assert "'code' as categories" in schema.notices[0]
+
+
+@pytest.mark.parametrize(
+    "unit",
+    [
+        " 10^9/L",
+        " x10E3/uL",
+        "x10*9/L",
+        " \u00d7 10⁹/L",
+        " mL/min/1.73m2",
+        " mL/min/1.73 m2",
+        " kg/m^2",
+        " cm3",
+        " mm Hg",
+    ],
+)
+def test_a_unit_may_have_digits(read, unit):
+    cells = [f"{number}{unit}" for number in ("7.95", "120", "<0.5")]
+    np.testing.assert_array_equal(encode(read(cells)), [7.95, 120, 0.45])

@@ -1,6 +1,7 @@
-"""Merged cells, formulas and stray cells."""
+"""Merged cells, formulas, times and stray cells."""
 
 import zipfile
+from datetime import datetime, time, timedelta
 
 import openpyxl
 import pytest
@@ -66,3 +67,22 @@ def test_a_formula_may_have_stored_zero_or_empty_text(save):
 def test_a_stray_cell_far_away_costs_nothing(save):
     table = read_labelled(save(cells={"XFD1048576": "note"}))
     assert table.X.join(table.y).to_dict("split", index=False) == EXPECTED
+
+
+def test_a_note_merged_across_the_table_is_no_row(save):
+    rows = [*ROWS[:4], ["Second visit"], *ROWS[4:], [], ["Note: weighed twice"], ["Source: a survey"]]
+    path = save(rows, merges=["A5:D5", "A10:D10", "A11:F12"])
+    assert as_rows(path) == EXPECTED
+    assert any("notes that are merged" in notice for notice in read_labelled(path).notices)
+
+
+def test_times_and_durations_are_seconds(save):
+    rows = [
+        ["woke", "slept", "class"],
+        [time(7, 30), timedelta(days=1, seconds=5), "p"],
+        [time(0, 0, 1, 500_000), timedelta(minutes=2), "q"],
+        [datetime(1900, 1, 1, 1), timedelta(0), "p"],
+    ]
+    table = read_labelled(save(rows))
+    assert table.X.to_dict("list") == {"woke": [27_000, 1.5, 90_000], "slept": [86_405, 120, 0]}
+    assert "Turned the times in column 'woke' into seconds." in table.notices

@@ -14,6 +14,7 @@ import pandas as pd
 from jaxfs.data.readers.arff import copy_attributes
 from jaxfs.data.readers.columns import without_totals
 from jaxfs.data.readers.damage import explained, parsing
+from jaxfs.data.readers.declarations import Header
 from jaxfs.data.readers.delimited import read_cells
 from jaxfs.data.readers.formats import find_format
 from jaxfs.data.readers.interruptions import without_interruptions
@@ -54,6 +55,7 @@ def copy_columns(
         return match_columns(names, keep, origin or own, present, headings, n_blank, notices)
 
     notices: list[str] = []
+    expected = origin.features if origin else names
     zipped = copy.suffix.lower() == ".gz"
     with explained(source), open_copy(copy) as file:
         kind, encoding = find_format(source, options, notices)
@@ -75,16 +77,16 @@ def copy_columns(
                 _copy_parquet(source, stream, choose)
             elif kind == "Excel":
                 with open_bytes(source) as binary:
-                    frame, header = read_sheet(binary, options, notices)
+                    frame, header = read_sheet(binary, options, notices, expected)
                 frame = without_interruptions(frame, header, notices)
                 _write_sheet(_chosen(frame, header, options, choose, notices), stream)
             else:
-                _copy_text(source, stream, kind, encoding, options, choose, notices)
+                _copy_text(source, stream, kind, encoding, options, expected, choose, notices)
     return notices
 
 
 def _chosen(
-    frame: pd.DataFrame, header: Sequence[str], options: ReadOptions, choose: _Choose, notices: list[str]
+    frame: pd.DataFrame, header: Header, options: ReadOptions, choose: _Choose, notices: list[str]
 ) -> list[list[Any]]:
     """The rows to write. Names go with the cells, since those made up from places would no longer hold."""
     if not options.transpose:
@@ -97,8 +99,10 @@ def _chosen(
         return [list(chosen.values()), *frame.iloc[:, list(chosen)].to_numpy().tolist()]
     frame = frame[(frame != "").any(axis=1)]
     above = [header[0] or "id"] if header else []
-    headings = [*above, *map(str, frame.iloc[:, 0])]
+    headings = [*above, *map(str, frame.iloc[:, 0]), *header.traits]
     rows = [header] * len(above) + frame.to_numpy().tolist()
+    for name, values in header.traits.items():
+        rows.append([name, *(values.get(place, "") for place in range(1, frame.shape[1]))])
     chosen = choose(name_rows(headings), headings, 0)
     below = [[name, *rows[place][1:]] for place, name in chosen.items() if place >= len(above)]
     return [list(header)] * len(above) + below
@@ -110,6 +114,7 @@ def _copy_text(
     kind: str,
     encoding: str,
     options: ReadOptions,
+    expected: Sequence[str],
     choose: _Choose,
     notices: list[str],
 ) -> None:
@@ -122,7 +127,7 @@ def _copy_text(
                 copied = copy_attributes(lines, lambda names: list(choose(names, names, 0)))
                 text.writelines(f"{line}\n" for line in copied)
         else:
-            frame, header, separator = read_cells(source, encoding, options, notices)
+            frame, header, separator = read_cells(source, encoding, options, notices, expected)
             rows = _chosen(frame, header, options, choose, notices)
             csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
     finally:

@@ -3,7 +3,7 @@
 import csv
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -14,14 +14,15 @@ import pandas as pd
 
 from jaxfs.data.readers.classes import class_columns
 from jaxfs.data.readers.columns import Contents, type_columns
+from jaxfs.data.readers.decimal_mark import find_decimal_mark
 from jaxfs.data.readers.declarations import Header
 from jaxfs.data.readers.interruptions import without_interruptions
 from jaxfs.data.readers.layout import SAMPLE_ROWS, split_header
 from jaxfs.data.readers.names import find_column, name_columns
 from jaxfs.data.readers.options import ReadOptions
 from jaxfs.data.readers.rows import Row, as_columns, extent, is_comment, usual_width
-from jaxfs.data.readers.source import is_gzipped, open_text
-from jaxfs.data.spelling import DOUBTFUL, MISSING, find_decimal, is_number
+from jaxfs.data.readers.source import UTF_8, is_gzipped, open_text
+from jaxfs.data.spelling import DOUBTFUL, MISSING, is_number
 
 _SAMPLE_CHARACTERS = 200_000
 _FEWEST_LINES = 20
@@ -49,7 +50,7 @@ class _Layout(NamedTuple):
 def read_delimited(path: Path, encoding: str, options: ReadOptions, notices: list[str]) -> Contents:
     layout = _find_layout(path, encoding, options, notices)
     separator, header, _, body, needed, allowed = layout
-    decimal = options.decimal or find_decimal((cell for row in body for cell in row.cells), separator)
+    decimal = find_decimal_mark([row.cells for row in body], separator, options)
     if decimal == ",":
         notices.append("Read commas in numbers as decimal marks.")
     options = replace(options, decimal=decimal)
@@ -83,7 +84,7 @@ def _later_class_rows(
 
 def _is_plain(path: Path, encoding: str) -> bool:
     """Whether pandas can open the file and skip its first line. After a lone CR it would lose a cell."""
-    if encoding not in ("ascii", "utf_8") or is_gzipped(path):
+    if encoding not in UTF_8 or is_gzipped(path):
         return False
     with path.open(encoding=encoding, newline="") as stream:
         return stream.readline().endswith("\n")
@@ -102,10 +103,10 @@ def _swallowed_rows(frame: pd.DataFrame, separator: str, width: int) -> Iterator
 
 
 def read_cells(
-    path: Path, encoding: str, options: ReadOptions, notices: list[str]
-) -> tuple[pd.DataFrame, list[str], str]:
+    path: Path, encoding: str, options: ReadOptions, notices: list[str], expected: Sequence[str]
+) -> tuple[pd.DataFrame, Header, str]:
     """The table's cells as they are spelt, its header's, and the separator."""
-    separator, header, names, body, needed, allowed = _find_layout(path, encoding, options, notices)
+    separator, header, names, body, needed, allowed = _find_layout(path, encoding, options, notices, expected)
     with open_text(path, encoding) as stream:
         rows = [row for row in _rows(stream, separator, trim=False) if row.line >= body[0].line]
     _check_widths(rows, needed, allowed)
@@ -114,7 +115,9 @@ def read_cells(
     return without_interruptions(frame, header, notices), header, separator
 
 
-def _find_layout(path: Path, encoding: str, options: ReadOptions, notices: list[str]) -> _Layout:
+def _find_layout(
+    path: Path, encoding: str, options: ReadOptions, notices: list[str], expected: Sequence[str] = ()
+) -> _Layout:
     with open_text(path, encoding) as stream:
         lines, n_remarks = _first_lines(stream, SAMPLE_ROWS + (options.header_line or 0))
     if stated := re.fullmatch(r"sep=(.)\n", "".join(lines[:1])):  # Excel's hint
@@ -122,7 +125,7 @@ def _find_layout(path: Path, encoding: str, options: ReadOptions, notices: list[
     separator = options.separator or (stated[1] if stated else _find_separator(lines[n_remarks:]))
     if not (rows := list(_rows(lines, separator))):
         raise ValueError("The file is empty.")
-    header, body = split_header(rows, options, notices)
+    header, body = split_header(rows, options, notices, expected)
     if not body:
         raise ValueError("The file has a header but no rows.")
     width = max(len(row.cells) for row in body)

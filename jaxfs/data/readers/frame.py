@@ -58,7 +58,11 @@ def _read(path: Path, options: ReadOptions, notices: list[str]) -> Contents:
             elif kind == "LIBSVM":
                 frame, target = read_libsvm(binary), LABEL
             else:
-                frame = read_stata(binary) if kind == "Stata" else read_parquet(binary, options, notices)
+                frame = (
+                    read_stata(binary, options, notices)
+                    if kind == "Stata"
+                    else read_parquet(binary, options, notices)
+                )
         contents = Contents(frame, {}, {}, target=target)
     frame = contents.frame
     # Once a table is turned, its declared types belong to the cases. A MATLAB matrix is turned as it is read.

@@ -1,12 +1,12 @@
 """Judges whether a row names the columns, describes them, or is data."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from jaxfs.data.quantities import parse_quantity
 from jaxfs.data.readers.declarations import are_types
-from jaxfs.data.readers.names import TARGET_NAMES, fold, is_position
+from jaxfs.data.readers.names import TARGET_NAMES, fold, is_position, plain_numeral
 from jaxfs.data.readers.options import Column
 from jaxfs.data.readers.rows import Row, extent, is_comment, without_comment_mark
 from jaxfs.data.spelling import is_number, is_word, parse_number
@@ -94,6 +94,13 @@ def has_name(row: Row, target: Column | None, others: Iterable[Row]) -> bool:
     place = cells.index(name)
     alike = (other for other in others if other.cells[place : place + 1] == [row.cells[place]])
     return all(without_comment_mark(other.cells) == without_comment_mark(row.cells) for other in alike)
+
+
+def lists_names(row: Row, names: Sequence[str]) -> bool:
+    """Whether most of its cells are among these names, and in their order, as data would hardly be."""
+    places = {plain_numeral(name): place for place, name in enumerate(names)}
+    found = [places[cell] for cell in map(plain_numeral, row.cells) if cell in places]
+    return 2 * len(found) > extent(row.cells) and found == sorted(set(found))
 
 
 def compare(first: Row, body: list[Row]) -> tuple[list[str], list[bool]]:

@@ -1,5 +1,7 @@
 """Finds where the table starts in the first rows of a text file or a sheet, and whether it has a header."""
 
+from collections.abc import Sequence
+
 from jaxfs.data.readers.declarations import GEO_BEGIN, Header, are_flags, are_types
 from jaxfs.data.readers.headers import (
     compare,
@@ -8,6 +10,7 @@ from jaxfs.data.readers.headers import (
     is_header,
     is_plain_header,
     is_second_header,
+    lists_names,
     outranks,
 )
 from jaxfs.data.readers.options import ReadOptions
@@ -18,8 +21,14 @@ SAMPLE_ROWS = 500
 _TITLE_ROWS = 30  # among which a named target is looked for
 
 
-def split_header(rows: list[Row], options: ReadOptions, notices: list[str]) -> tuple[Header, list[Row]]:
-    """Divide non-empty rows into the header's cells (none if there is no header) and the data."""
+def split_header(
+    rows: list[Row], options: ReadOptions, notices: list[str], expected: Sequence[str] = ()
+) -> tuple[Header, list[Row]]:
+    """Divide non-empty rows into the header's cells (none if there is no header) and the data.
+
+    Args:
+        expected: The names that the columns had in an earlier file. They show that a line of numbers is a header.
+    """
     n_comments = _count_comments(rows)
     rows = _with_marks_joined(rows, n_comments)
     start = _find_start(rows, n_comments, options)
@@ -31,7 +40,12 @@ def split_header(rows: list[Row], options: ReadOptions, notices: list[str]) -> t
     is_judged = options.header_line != 0 and not options.transpose
     n_declarations = _read_declarations(header, below) if is_judged else 0
     body = rows[max(start + 1 + n_declarations, n_comments) :]
-    is_stated = options.header_line or n_declarations or has_name(first, options.target, body)
+    is_stated = (
+        options.header_line
+        or n_declarations
+        or has_name(first, options.target, body)
+        or lists_names(first, expected)
+    )
     if options.header_line == 0 or (is_judged and not is_stated and not is_header(first, body)):
         start = max(start, n_comments)
         header, body = Header(), rows[start:]
@@ -61,6 +75,10 @@ def _find_start(rows: list[Row], n_comments: int, options: ReadOptions) -> int:
             raise ValueError(f"header_line={options.header_line} is an empty line, or is far down the file.")
         return lines.index(options.header_line)
     if GEO_BEGIN in (firsts := [row.cells[0] for row in rows[:-1]]):
+        if not options.transpose:
+            raise ValueError(
+                "This is a GEO series matrix, whose columns are the samples. Pass transpose=True."
+            )
         return firsts.index(GEO_BEGIN) + 1
     start = n_comments + _count_titles(rows[n_comments:], after_comments=n_comments > 0)
     full = [index for index, row in enumerate(rows[: start + _TITLE_ROWS]) if _is_full(row, rows[start:])]

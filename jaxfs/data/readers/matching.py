@@ -5,11 +5,11 @@ repeated headings (a, a.1) tell only a place, which holds in a file with the sam
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jaxfs.data.readers.names import find_column, heading_of
+from jaxfs.data.readers.names import find_column, heading_of, plain_numeral
 from jaxfs.data.readers.options import Column
 from jaxfs.text import listed
 
@@ -54,6 +54,12 @@ def match_columns(
             f"It has no header, so it lacks the selected columns {listed(selected)}. "
             "Add their names, or pass header_line= if it has one."
         )
+    respelt = _respelt_numerals(origin.features, headings)
+    names, headings = ([respelt.get(name, name) for name in each] for each in (names, headings))
+    if example := next((heading for heading, name in respelt.items() if name in selected), None):
+        notices.append(
+            f"Matched numeric headings by their values, such as {example!r} to {respelt[example]!r}."
+        )
     widths = sorted({len(names), len(names) - n_blank})
     matches = [_match(selected, origin, names[:width], headings[:width], kept) for width in widths]
     whole = [places for places in matches if len(places) == len(selected)]
@@ -68,6 +74,21 @@ def match_columns(
     for place in kept.difference(chosen):
         chosen[place] = f"kept {names[place]}" if names[place] in whole[0] else names[place]
     return dict(sorted(chosen.items()))
+
+
+def _respelt_numerals(features: Sequence[str], headings: Sequence[str]) -> dict[str, str]:
+    """The feature that each heading spells another way, as 1106 does 1106.0, where neither has a rival."""
+    ours, theirs = ({name: plain_numeral(name) for name in each} for each in (features, headings))
+    counts = Counter([*ours.values(), *map(theirs.__getitem__, headings)])
+    shared = set(ours.values()).intersection(theirs.values())
+    feature_of = {
+        numeral: name for name, numeral in ours.items() if numeral in shared and counts[numeral] == 2
+    }
+    return {
+        heading: feature_of[numeral]
+        for heading, numeral in theirs.items()
+        if numeral in feature_of and heading not in ours
+    }
 
 
 def _match(

@@ -10,6 +10,7 @@ from jaxfs.data.spelling import tidy
 from jaxfs.text import listed
 
 TARGET_NAMES = ("class", "label", "target")
+_NUMERAL = re.compile(r"(-?(?:0|[1-9]\d*))(?:[.,](\d*?)0*)?")
 _ENDS = {"first": 0, "last": -1}
 
 
@@ -34,6 +35,12 @@ def is_position(column: Column, n_columns: int) -> bool:
 
 def heading_of(cell: str) -> str:
     return " ".join(tidy(cell).split())
+
+
+def plain_numeral(name: str) -> str:
+    """One spelling for a heading that programs write as 1106, 1106.0 or 1106,00. Other names are unchanged."""
+    parts = _NUMERAL.fullmatch(name)
+    return ".".join(filter(None, parts.groups())) if parts else name
 
 
 def find_column(names: Sequence[str], column: Column, option: str) -> str:

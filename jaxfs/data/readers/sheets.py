@@ -58,6 +58,7 @@ def read_grid(stream: IO[bytes], sheet: str | None, notices: list[str]) -> pd.Da
             recalculates = _RECALCULATE.search(reader.archive.read(reader.parser.workbook_part_name))
             _mark_uncomputed(rows, formulas, bool(recalculates))
             _fill_merged(rows, merges, notices)
+            _drop_notes(rows, merges, notices)
     numbers, used = sorted(rows), sorted(set().union(*rows.values()))
     check_file(len(numbers), len(used))
     grid = np.empty((len(numbers), len(used)), object)
@@ -149,3 +150,20 @@ def _fill_merged(rows: _Rows, merges: list[str], notices: list[str]) -> None:
             filled.append(reference)
     if filled:
         notices.append(f"Read the value of merged cells in each cell that they cover: {listed(filled, 3)}.")
+
+
+def _drop_notes(rows: _Rows, merges: list[str], notices: list[str]) -> None:
+    """Drop the rows below the table's first that hold only a text merged across most of its width."""
+    from openpyxl.utils import range_boundaries
+
+    start = min((number for number, cells in rows.items() if len(cells) > 1), default=np.inf)
+    used, notes = set().union(*rows.values()), []
+    for reference in merges:
+        left, top, right, _ = range_boundaries(reference)
+        cells = rows.get(top, {})
+        is_lone_text = len(cells) == 1 and isinstance(cells.get(left), str)
+        if top > start and is_lone_text and 2 * sum(left <= column <= right for column in used) > len(used):
+            del rows[top]
+            notes.append(reference)
+    if notes:
+        notices.append(f"Skipped the notes that are merged across the table: {listed(notes, 3)}.")

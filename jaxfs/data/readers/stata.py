@@ -7,18 +7,72 @@ import pandas as pd
 
 from jaxfs.data.limits import check_file
 from jaxfs.data.readers.damage import parsing
+from jaxfs.data.readers.options import ReadOptions
+from jaxfs.data.spelling import MISSING_AMONG_NUMBERS
+from jaxfs.text import listed
 
 _TAGGED_HEADER = re.compile(rb"<byteorder>(.)SF</byteorder><K>(..|.{4})</K><N>(.{4}|.{8})</N>", re.DOTALL)
 _HEADER_BYTES = 128
+# Surveys give these labels to codes, such as 99, that are no measurements.
+_NO_ANSWER = re.compile(
+    r"refus(ed|al)|(don.?t|do not) know|dk|no (answer|response)|not (applicable|answered|asked|stated)"
+    r"|inapplicable"
+)
 
 
-def read_stata(stream: IO[bytes]) -> pd.DataFrame:
-    """Numbers, dates, and text cells. A value that has a label becomes that label."""
+def read_stata(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> pd.DataFrame:
+    """Numbers, dates, and text cells. Labels replace their values, except in a column that is mostly unlabelled."""
     check_file(*_stated_shape(stream.read(_HEADER_BYTES)))
     stream.seek(0)
     with parsing("a Stata file"):
         frame = pd.read_stata(stream, preserve_dtypes=False)
-    return frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
+        labelled = frame.select_dtypes("category")
+        if measured := [name for name, column in labelled.items() if _is_mostly_unlabelled(column)]:
+            stream.seek(0)
+            stored = pd.read_stata(
+                stream, preserve_dtypes=False, convert_categoricals=False, columns=measured
+            )
+    for name, column in labelled.items():
+        frame[name] = (
+            _without_gaps(stored[name], column, options, notices)
+            if name in measured
+            else column.astype(object)
+        )
+    return frame
+
+
+def _labels(column: pd.Series) -> list[str]:
+    return [level for level in column.cat.categories if isinstance(level, str)]
+
+
+def _is_mostly_unlabelled(column: pd.Series) -> bool:
+    """Whether half of its distinct values, or of its rows, have no label."""
+    labels, n_values = _labels(column), len(column.cat.categories)
+    is_mostly = 2 * len(labels) <= n_values or 2 * column.isin(labels).sum() <= column.count()
+    return n_values > len(labels) and is_mostly
+
+
+def _without_gaps(
+    stored: pd.Series, labelled: pd.Series, options: ReadOptions, notices: list[str]
+) -> pd.Series:
+    """The stored numbers, less those whose label says that there is none."""
+    # As a label, "none" stands for a count of 0.
+    absent = MISSING_AMONG_NUMBERS - {"none", "nil"} | {text.lower() for text in options.missing}
+    labels = _labels(labelled)
+    gaps = [
+        label
+        for label in labels
+        if label not in options.not_missing
+        and (label.lower() in absent or _NO_ANSWER.fullmatch(label.lower()))
+    ]
+    if gaps:
+        notices.append(f"Read the values labelled {listed(gaps)} in column {stored.name!r} as gaps.")
+    if others := [label for label in labels if label not in gaps]:
+        notices.append(
+            f"Kept the numbers in column {stored.name!r}, since only some have labels: {listed(others)}. "
+            f"If one marks a gap, name it, as in missing=[{others[0]!r}]."
+        )
+    return stored.mask(labelled.isin(gaps))
 
 
 def _stated_shape(header: bytes) -> tuple[int, int]:

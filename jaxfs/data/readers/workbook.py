@@ -1,24 +1,33 @@
 """Excel workbooks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import datetime, time, timedelta
 from typing import IO, Any
 
 import pandas as pd
 
 from jaxfs.data.readers.columns import Contents, type_columns, without_totals
+from jaxfs.data.readers.decimal_mark import find_decimal_mark
+from jaxfs.data.readers.declarations import Header
 from jaxfs.data.readers.layout import SAMPLE_ROWS, Row, split_header
 from jaxfs.data.readers.names import name_columns
 from jaxfs.data.readers.options import ReadOptions
 from jaxfs.data.readers.sheets import Uncomputed, read_grid
-from jaxfs.data.spelling import find_decimal
+
+_SECONDS_A_DAY = 86_400
 
 
 def read_workbook(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> Contents:
     frame, header = read_sheet(stream, options, notices)
     check_computed([header, *without_totals(frame, []).to_numpy()])
-    texts = (cell for cell in frame.head(SAMPLE_ROWS).to_numpy().flat if isinstance(cell, str))
-    options = replace(options, decimal=options.decimal or find_decimal(texts, ""))
+    # A stored fraction says nothing of how the text cells write theirs.
+    texts = [
+        [str(cell).strip() if isinstance(cell, str | int) else "" for cell in row]
+        for row in frame.head(SAMPLE_ROWS).to_numpy()
+    ]
+    options = replace(options, decimal=find_decimal_mark(texts, "", options))
+    frame = _with_times_as_seconds(frame, options.transpose, notices)
     return type_columns(
         frame.mask(frame == "") if options.transpose else frame,
         header,
@@ -28,12 +37,14 @@ def read_workbook(stream: IO[bytes], options: ReadOptions, notices: list[str]) -
     )
 
 
-def read_sheet(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> tuple[pd.DataFrame, list[str]]:
+def read_sheet(
+    stream: IO[bytes], options: ReadOptions, notices: list[str], expected: Sequence[str] = ()
+) -> tuple[pd.DataFrame, Header]:
     """The table's cells as the workbook holds them, and its header's."""
     grid = read_grid(stream, options.sheet, notices)
     if not (rows := _sample(grid, SAMPLE_ROWS + (options.header_line or 0))):
         raise ValueError("The sheet is empty.")
-    header, body = split_header(rows, options, notices)
+    header, body = split_header(rows, options, notices, expected)
     if not body:
         raise ValueError("The sheet has a header but no rows.")
     frame = grid.loc[body[0].line :].reset_index(drop=True)
@@ -51,6 +62,28 @@ def check_computed(rows: Iterable[Iterable[Any]]) -> None:
             f"Cell {formula.reference} holds a formula with no stored value. "
             "Open the workbook in Excel or LibreOffice, recalculate it and save it."
         )
+
+
+def _with_times_as_seconds(frame: pd.DataFrame, transpose: bool, notices: list[str]) -> pd.DataFrame:
+    """Turn the times of day and the durations into numbers, except among dates."""
+    from openpyxl.utils.datetime import to_excel
+
+    grid = frame.to_numpy(object, copy=True)
+    for place, cells in enumerate(grid if transpose else grid.T):
+        if {time, timedelta}.isdisjoint(map(type, cells)):
+            continue
+        # A time that passes 24 hours comes as a date early in 1900, where Excel's calendar starts.
+        if any(isinstance(cell, datetime) and cell.year > 1900 for cell in cells):
+            continue
+        cells[:] = [
+            round(to_excel(cell) * _SECONDS_A_DAY, 3)
+            if isinstance(cell, time | timedelta | datetime)
+            else cell
+            for cell in cells
+        ]
+        name = cells[0] if transpose else frame.columns[place]
+        notices.append(f"Turned the times in column {name!r} into seconds.")
+    return pd.DataFrame(grid, frame.index, frame.columns, dtype=object)
 
 
 def _sample(grid: pd.DataFrame, n_rows: int) -> list[Row]:
