@@ -20,21 +20,29 @@ SCORES = {
 
 
 def replace_failures(folds: pd.DataFrame, model: str) -> tuple[pd.DataFrame, list[str]]:
-    """The folds with the majority class's score wherever the model failed, and a notice if it did.
+    """The folds without minus infinity where the model failed, and notices if it did.
 
-    Leaving those folds out would flatter the subsets, and minus infinity would hide the other folds.
+    A subset gets the majority class's score, since leaving its fold out would flatter it. All features get
+    no score in any fold, since any stand-in would be reported as a gain from selecting.
     """
     failed = folds[list(SCORES)] == -np.inf
     if failed["majority_score"].any():
         raise ValueError(
             "The scorer must also work on a DummyClassifier, which predicts the commonest class."
         )
+    notices = []
+    if n_failed := failed.pop("baseline_score").sum():
+        folds = folds.assign(baseline_score=np.nan)
+        notices.append(
+            f"{model} failed on all features in {n_failed} of {len(folds)} folds, so they have no score, "
+            "and the gain is unknown."
+        )
     if not failed.any(axis=None):
-        return folds, []
+        return folds, notices
     counts = ", and ".join(f"{SCORES[name]} in {count}" for name, count in failed.sum().items() if count)
-    replaced = {name: folds[name].mask(failed[name], folds["majority_score"]) for name in SCORES}
+    replaced = {name: folds[name].mask(failed[name], folds["majority_score"]) for name in failed}
     notice = f"{model} failed on {counts} of {len(folds)} folds, and counts there as predicting the commonest class."
-    return folds.assign(**replaced), [notice]
+    return folds.assign(**replaced), [*notices, notice]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,7 +83,7 @@ class Assessment:
 
     @property
     def baseline_score(self) -> float:
-        """The held-out score of all features, less excluded columns and row ids."""
+        """The held-out score of all features, less excluded columns and row ids. NaN if the model failed."""
         return float(self.folds["baseline_score"].mean())
 
     @property
@@ -108,6 +116,8 @@ class Assessment:
         """Whether selection helped, in a sentence."""
         if not self._beats_guessing:
             return "Selection did not help: it does not clearly beat always predicting the commonest class."
+        if math.isnan(self.gain):
+            return f"Whether selection helped is unknown: {self.model} failed on all features."
         if self.helped:
             return f"Selection helped: it scores {score_text(self.gain)} above all features."
         if -self.gain > np.nan_to_num(self.gain_standard_error):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -13,6 +14,7 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import DEFAULT_FOLDS
 from jaxfs.engine.checkpoint import open_checkpoint
 from jaxfs.engine.processes import together
+from jaxfs.estimators.constraints import excluded_by_all
 from jaxfs.estimators.selector import FeatureSelector
 from jaxfs.options import check_count
 
@@ -58,7 +60,8 @@ def assess(
         True
     """
     check_count("n_random", n_random, 0)
-    dataset, model = Dataset.of(X, y, groups, sample_weight), FinalModel.of(model, selector)
+    dataset = Dataset.of(X, y, groups, sample_weight, partial(excluded_by_all, [selector]))
+    model = FinalModel.of(model, selector)
     with open_checkpoint(checkpoint, "assessment") as kept:
         study = Study.of([selector], dataset, cv, model, scoring, time, random_state, keep, kept)
         return study.assess(selector, n_random, kept)
@@ -96,7 +99,8 @@ def compare(
         ``attrs`` holds ``scoring``, ``model``, ``folds``, ``seed`` and ``notices``.
     """
     selectors = _labelled(methods)
-    dataset, model = Dataset.of(X, y, groups, sample_weight), FinalModel.of(model)
+    dataset = Dataset.of(X, y, groups, sample_weight, partial(excluded_by_all, selectors.values()))
+    model = FinalModel.of(model)
     with open_checkpoint(checkpoint, "comparison") as kept:
         study = Study.of(
             list(selectors.values()), dataset, cv, model, scoring, time, random_state, keep, kept
@@ -108,9 +112,8 @@ def compare(
     figures = "score", "standard_error", "gain", "gain_standard_error", "size", "stability", "seconds"
     rows = [{name: getattr(report, name) for name in figures} for report in reports.values()]
     first, everything = next(iter(reports.values())), SCORES["baseline_score"]
-    rows.append(
-        first.summary.drop(columns="spread").loc[everything].to_dict() | {"size": study.columns.sum()}
-    )
+    baseline = first.summary.drop(columns="spread").to_dict("index").get(everything, {})
+    rows.append(baseline | {"size": study.columns.sum()})
     table = pd.DataFrame(rows, pd.Index([*reports, everything], name="method"))
     table.attrs = {
         "scoring": first.scoring,

@@ -14,6 +14,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import DEFAULT_FOLDS, make_validation
+from jaxfs.evaluators.sklearn_compat import fit_any_classes
+from jaxfs.evaluators.sklearn_names import aliases_for, renamed
 
 
 def fit_other(
@@ -37,9 +39,10 @@ def fit_other(
         taken.pop("groups", None)
         with config_context(enable_metadata_routing=True):
             _request_weights(selector)
+    frame = renamed(dataset.frame, aliases_for(selector, dataset.frame.columns))
     with config_context(enable_metadata_routing=is_routed):
-        selector.fit(dataset.frame, dataset.targets, **taken)
-    return np.asarray(selector.get_support()), [
+        fitted = fit_any_classes(selector, frame, dataset.targets, **taken)
+    return np.asarray(fitted.get_support()), [
         f"{type(selector).__name__} takes no {name}, so only the outer folds and the final model heed them."
         for name in options
         if not _takes(selector, name)

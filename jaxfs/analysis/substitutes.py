@@ -1,5 +1,6 @@
 """The features that could stand in for each chosen one."""
 
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -11,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.sampling import reweighted, sample_by_class
-from jaxfs.estimators.constraints import make_space
+from jaxfs.estimators.constraints import excluded_by_all, make_space
 from jaxfs.estimators.registry import make_pair
 from jaxfs.estimators.screening import screen_for
 from jaxfs.estimators.selector import FeatureSelector
@@ -55,7 +56,7 @@ def substitutes(
     check_number("min_similarity", min_similarity, 0, 1)
     check_number("tolerance", 0 if tolerance is None else tolerance, 0)
     check_count("n_candidates", n_candidates, 1)
-    dataset = Dataset.of(X, y, groups, sample_weight)
+    dataset = Dataset.of(X, y, groups, sample_weight, partial(excluded_by_all, [selector]))
     validate_data(selector, dataset.frame if hasattr(X, "columns") else X, skip_check_array=True, reset=False)
     labels, support = dataset.frame.columns, selector.get_support()
     space, evaluator = make_space(selector, labels), make_pair(selector.search, selector.evaluator)[1]

@@ -1,5 +1,6 @@
 """A checked, encoded classification table: what every evaluator is given."""
 
+from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -40,13 +41,24 @@ class Dataset:
     related: Int[np.ndarray, " rows"] | None = None
 
     @classmethod
-    def of(cls, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
-        """Check and encode a user's arguments."""
+    def of(
+        cls,
+        X: Any,
+        y: Any,
+        groups: Any = None,
+        sample_weight: Any = None,
+        excluded: Callable[[pd.Index], Container[int]] | None = None,
+    ) -> Self:
+        """Check and encode a user's arguments.
+
+        Args:
+            excluded: Given the column labels, it returns the positions of the columns that are no features.
+        """
         check_table(X)
         frame = as_frame(X)
         labels, classes = _encode_target(y, len(frame))
         check_classes(_target_name(y), len(classes))
-        schema = Schema.of(frame)
+        schema = Schema.of(frame, excluded(frame.columns) if excluded else ())
         frame = schema.retype(frame)
         values = schema.encode(frame)
         weights = _check_weights(sample_weight, len(frame))

@@ -13,6 +13,7 @@ from jaxfs.data.text_columns import JUDGED_TEXTS, TextColumn
 # As a number, such a code would lose its leading zeros or its last digits.
 _CODE = re.compile(r"0\d+|\d{16,}")
 _MOST_CODES = 20
+_FEWEST_LETTERED, _LETTERED_SHARE, _MOST_UNITS = 5, 0.05, 3
 _NUMERAL = re.compile(r"\d[\d.,]*")
 
 
@@ -75,7 +76,7 @@ def find_notation(column: pd.Series, notices: list[str]) -> NumberNotation | Dat
         notices.append(f"Read the text in column {name!r} as dates.")
         return DateNotation(dates.format)
     stray = None if numbers else find_stray(cells, decimal)
-    if stray and not (stray.is_category or codes):
+    if stray and not (stray.is_category or codes or _are_mixed_codes(cells.measured()[:JUDGED_TEXTS])):
         raise ValueError(
             f"Column {name!r} mixes numbers with text such as {stray.text!r} (row {cells.first_row(stray.text)}, "
             "counting from 0). Replace the text with a number or a missing value, or make the column "
@@ -88,6 +89,18 @@ def find_notation(column: pd.Series, notices: list[str]) -> NumberNotation | Dat
             "If it is a measurement, convert it with pandas.to_numeric."
         )
     return None
+
+
+def _are_mixed_codes(texts: list[str]) -> bool:
+    """Whether bare whole numbers stand beside many different codes of capitals and digits, as ticket numbers do."""
+    others = {text: parse_quantity(text, ".") for text in texts if not text.isdecimal()}
+    if any(quantity and not quantity.unit for quantity in others.values()):  # a fraction, a sign or a limit
+        return False
+    lettered = [quantity for text, quantity in others.items() if text.isupper() and _NUMERAL.search(text)]
+    # The letter in 12K is a unit, unless many different letters follow the numbers.
+    has_suffixes = len({quantity.unit for quantity in lettered if quantity}) > _MOST_UNITS
+    n_codes = len(lettered) if has_suffixes else lettered.count(None)
+    return n_codes >= max(_FEWEST_LETTERED, _LETTERED_SHARE * len(texts))
 
 
 def _are_few_codes(distinct: list[object], n_rows: int) -> bool:

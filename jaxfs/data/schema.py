@@ -1,5 +1,7 @@
 """Turns any table into one float64 matrix, with nominal values as codes and missing values as NaN."""
 
+from collections.abc import Container
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -74,8 +76,13 @@ class Schema:
     notices: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, frame: pd.DataFrame) -> Self:
-        """Unordered categories, booleans, and text that is neither numbers nor dates are nominal."""
+    def of(cls, frame: pd.DataFrame, excluded: Container[int] = ()) -> Self:
+        """Unordered categories, booleans, and text that is neither numbers nor dates are nominal.
+
+        Args:
+            excluded: The positions of columns that are no features. Unclear text in them is nominal too,
+                rather than an error.
+        """
         names = frame.columns.tolist()
         levels: list[pd.Index | None] = [None] * len(names)
         conversions: list[Conversion | None] = [None] * len(names)
@@ -83,7 +90,9 @@ class Schema:
         notices: list[str] = []
         for index in np.flatnonzero(~_plain_columns(frame)).tolist():
             column = frame.iloc[:, index]
-            conversions[index] = conversion = _find_conversion(column, notices)
+            with suppress(ValueError) if index in excluded else nullcontext():
+                conversions[index] = _find_conversion(column, [] if index in excluded else notices)
+            conversion = conversions[index]
             timed[index] = isinstance(conversion, DateNotation) or _is_timed(column)
             if conversion is None and (found := _levels(column)) is not None:
                 check_levels(names[index], len(found))

@@ -1,7 +1,7 @@
 """Reads a selector's constraints, which name features as users do, into a ``Space``."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from jaxtyping import Float, Int
 from pandas.api.types import is_hashable, is_number
 
+from jaxfs.estimators.classifier import TableInputMixin
 from jaxfs.options import check_choice, check_count
 from jaxfs.searches.space import Space
 
@@ -32,9 +33,19 @@ def feature_indices(option: str, features: Any, labels: pd.Index) -> list[int]:
     """The columns meant by a label, a position or a list of either."""
     if features is None:
         return []
+    if isinstance(features, Iterator):
+        raise ValueError(f"{option} is read more than once, so it must be a list, not {features!r}.")
     is_one = not _is_listing(features) or (isinstance(features, tuple) and features in labels.tolist())
     listed = [features] if is_one else features
     return [index for indices in _each_index(option, listed, labels) for index in indices]
+
+
+def excluded_by_all(selectors: Iterable[Any], labels: pd.Index) -> set[int]:
+    """The columns that none of these selectors may choose. Another library's selector excludes none."""
+    excluded = (
+        getattr(each, "exclude", None) if isinstance(each, TableInputMixin) else None for each in selectors
+    )
+    return set.intersection(*(set(feature_indices("exclude", each, labels)) for each in excluded))
 
 
 def names_numeric_labels(selector: Any, labels: pd.Index) -> bool:

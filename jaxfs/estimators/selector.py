@@ -4,6 +4,7 @@ import copy
 import time
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, Self
 
@@ -28,7 +29,7 @@ from jaxfs.engine.result import Result
 from jaxfs.engine.result_file import from_document, to_document
 from jaxfs.engine.sharing import run_shared
 from jaxfs.estimators.classifier import TableInputMixin
-from jaxfs.estimators.constraints import feature_indices, make_space, names_numeric_labels
+from jaxfs.estimators.constraints import excluded_by_all, feature_indices, make_space, names_numeric_labels
 from jaxfs.estimators.default import is_default, plan_default
 from jaxfs.estimators.pairing import Plan, check_pair, compute_prior
 from jaxfs.estimators.registry import make_evaluator, make_pair
@@ -162,7 +163,8 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
             groups: Each row's group, such as its patient. No fold or neighbour crosses a group.
             sample_weight: Each row's weight, in training and in the score.
         """
-        dataset, callbacks = Dataset.of(X, y, groups, sample_weight), _as_callbacks(self.callbacks)
+        dataset = Dataset.of(X, y, groups, sample_weight, partial(excluded_by_all, [self]))
+        callbacks = _as_callbacks(self.callbacks)
         validate_data(FeatureSelector(), X, skip_check_array=True)  # bad names are refused before the work
         provenance = Provenance.of(settings_of(self), dataset)
         with open_checkpoint(self.checkpoint, "selection") as checkpoint:

@@ -1,13 +1,15 @@
 """Lets a model that lists columns of the table work on any subset of them."""
 
-from collections.abc import Hashable, Iterator
+import ast
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
+
+from jaxfs.evaluators.sklearn_compat import parts
 
 # The options by which CatBoost, LightGBM and scikit-learn's gradient boosting learn the kinds of columns.
 _LISTING_OPTIONS = (
@@ -17,6 +19,18 @@ _LISTING_OPTIONS = (
     "categorical_feature",
     "categorical_features",
 )
+# Those of the same libraries and XGBoost that give columns a value each, and those that put them in groups.
+_PER_COLUMN_OPTIONS = (
+    "monotone_constraints",
+    "monotone_constraint",
+    "monotonic_cst",
+    "feature_weights",
+    "feature_contri",
+    "max_bin_by_feature",
+    "cegb_penalty_feature_lazy",
+    "cegb_penalty_feature_coupled",
+)
+_GROUPING_OPTIONS = "interaction_constraints", "interaction_cst"
 
 
 @dataclass(frozen=True)
@@ -37,57 +51,104 @@ class ColumnList:
         held = [places[label] if self.by_position else label for label in self.labels if label in places]
         return held[0] if self.is_scalar and held else held
 
+    def as_option(self, subset: pd.DataFrame) -> tuple[Hashable, ...]:
+        return tuple(self(subset))
 
-def adapt_column_lists(model: Any, labels: pd.Index) -> dict[str, ColumnList]:
+
+@dataclass(frozen=True)
+class ColumnValues:
+    """An option that gives columns a value each, such as their monotone constraints.
+
+    Attributes:
+        keys: The columns as the model's dict must name them, or ``None`` if it takes a value for every column.
+        kind: The type that the values came in, since each library refuses some types that another takes.
+    """
+
+    by_label: Mapping[Hashable, Any]
+    keys: ColumnList | None
+    kind: type
+
+    def as_option(self, subset: pd.DataFrame) -> Any:
+        values = [value for label, value in self.by_label.items() if label in subset]
+        if self.keys is not None:
+            return dict(zip(self.keys(subset), values, strict=True))
+        if self.kind is str:
+            return f"({','.join(map(str, values))})"
+        return tuple(values) if self.kind is tuple else values
+
+
+def adapt_column_lists(
+    model: Any, labels: pd.Index, aliases: Mapping[Hashable, str]
+) -> dict[str, ColumnList | ColumnValues]:
     """Make each ``ColumnTransformer`` in the model follow the subset, in place.
 
+    Args:
+        aliases: The names by which the model will know the columns, if not by their labels.
+
     Returns:
-        The other options that list columns, by their ``set_params`` names. Each fit must set them.
+        The other options that refer to columns, by their ``set_params`` names. Each fit must set them.
     """
-    options = {}
-    for prefix, part, sees_table in _parts(model, "", sees_table=True):
+    options: dict[str, ColumnList | ColumnValues] = {}
+    table = pd.Series([aliases.get(label, label) for label in labels], labels, dtype=object)
+    for prefix, part, sees_table in parts(model):
         owner = type(part).__name__
         if isinstance(part, ColumnTransformer):
             part.transformers = [
                 (
                     name,
                     step,
-                    columns if _fits_any(columns) else _column_list(owner, columns, labels, sees_table),
+                    columns if _fits_any(columns) else _column_list(owner, columns, table, sees_table),
                 )
                 for name, step, columns in part.transformers
             ]
-        for name, columns in part.get_params(deep=False).items():
-            if name in _LISTING_OPTIONS and np.ndim(columns) == 1:
-                options[prefix + name] = _column_list(f"{owner}'s {name}", columns, labels, sees_table)
+        for name, value in part.get_params(deep=False).items():
+            subject = f"{owner}'s {name}"
+            if name in _LISTING_OPTIONS and np.ndim(value) == 1:
+                options[prefix + name] = _column_list(subject, value, table, sees_table)
+            elif name in _PER_COLUMN_OPTIONS and value is not None:
+                if values := _column_values(subject, value, table, sees_table):
+                    options[prefix + name] = values
+            elif name in _GROUPING_OPTIONS and value not in (None, "pairwise", "no_interactions"):
+                raise ValueError(f"{subject} cannot be narrowed to a subset. Leave it out while selecting.")
     return options
 
 
-def _parts(model: Any, prefix: str, sees_table: bool) -> Iterator[tuple[str, Any, bool]]:
-    """The model and each estimator inside it, with whether its input is still the table's own columns."""
-    yield prefix, model, sees_table
-    for name, part in model.get_params().items():
-        if "__" not in name and hasattr(part, "get_params") and not isinstance(part, type):
-            is_fed = isinstance(model, ColumnTransformer) or (
-                isinstance(model, Pipeline) and part is not model[0]
+def _column_values(owner: str, values: Any, table: pd.Series, sees_table: bool) -> ColumnValues | None:
+    """Read a dict by name or position, or a value for each column, which may be written as in "(1,0,-1)"."""
+    if isinstance(values, Mapping):
+        keys = _column_list(owner, list(values), table, sees_table)
+        return ColumnValues(dict(zip(keys.labels, values.values(), strict=True)), keys, dict)
+    if (kind := type(values)) is str:
+        try:
+            values = ast.literal_eval(values)
+        except (SyntaxError, ValueError) as error:
+            raise ValueError(f"{owner} must be a list or a dict, to be narrowed to a subset.") from error
+    if len(values := np.ravel(values).tolist()) == len(table):
+        if not sees_table:
+            raise ValueError(
+                f"{owner} goes by positions in an earlier step's output, which vary by subset. "
+                "Give the model the table directly, or leave the option out while selecting."
             )
-            yield from _parts(part, f"{prefix}{name}__", sees_table and not is_fed)
+        return ColumnValues(dict(zip(table, values, strict=True)), None, kind)
+    if sees_table:
+        raise ValueError(f"{owner} has {len(values)} values, but the table has {len(table)} columns.")
+    return None  # they are for an earlier step's output, such as a fixed number of components
 
 
 def _fits_any(columns: Any) -> bool:
     return callable(columns) or (isinstance(columns, slice) and columns == slice(None))
 
 
-def _column_list(owner: str, columns: Any, labels: pd.Index, sees_table: bool) -> ColumnList:
-    """Read names, positions, a slice of either or a boolean mask."""
+def _column_list(owner: str, columns: Any, table: pd.Series, sees_table: bool) -> ColumnList:
+    """Read names, positions, a slice of either or a boolean mask. ``table`` has each label's name for the model."""
     is_slice = isinstance(columns, slice)
     keys = [columns.start, columns.stop] if is_slice else np.ravel(columns).tolist()
     by_position = bool(keys) and not any(isinstance(key, str) for key in keys)
     problem = f"{owner} lists columns by their positions in an earlier step's output, which vary by subset"
     if sees_table or not by_position:
-        table = pd.Series(range(len(labels)), labels)
         try:
             listed = (table.iloc if by_position else table.loc)[columns if is_slice else keys]
-            return ColumnList(tuple(dict.fromkeys(listed.index)), by_position, np.isscalar(columns))
+            return ColumnList(tuple(dict.fromkeys(listed)), by_position, np.isscalar(columns))
         except LookupError as error:
             problem = f"{owner} lists columns that the table lacks ({error})"
     raise ValueError(f"{problem}. List the table's own names, or pick columns with make_column_selector.")

@@ -1,11 +1,13 @@
 """Allows for classifiers that depart from scikit-learn's rules, as CatBoost and XGBoost do."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from jaxtyping import Shaped
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
 
 
 def unfitted(model: Any) -> Any:
@@ -20,6 +22,17 @@ def unfitted(model: Any) -> Any:
         if repr(twin.get_params(deep=False)) != repr(options):  # the constructor really changes them
             raise
         return twin
+
+
+def parts(model: Any, prefix: str = "", sees_table: bool = True) -> Iterator[tuple[str, Any, bool]]:
+    """The model and each estimator inside it, with whether its input is still the table's own columns."""
+    yield prefix, model, sees_table
+    for name, part in model.get_params().items():
+        if "__" not in name and hasattr(part, "get_params") and not isinstance(part, type):
+            is_fed = isinstance(model, ColumnTransformer) or (
+                isinstance(model, Pipeline) and part is not model[0]
+            )
+            yield from parts(part, f"{prefix}{name}__", sees_table and not is_fed)
 
 
 def fit_any_classes(model: Any, X: Any, y: Shaped[np.ndarray, " rows"], **options: Any) -> Any:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
+from jaxfs.evaluators.sklearn_names import is_about_names, renamed
 from jaxfs.evaluators.sklearn_trial import Trial
 
 _MOST_COLUMNS_NAMED = 8
@@ -22,13 +23,15 @@ class Diagnosis:
     def check(
         self, trial: Trial, masks: Bool[np.ndarray, "masks features"], scores: Float[np.ndarray, " masks"]
     ) -> None:
-        """Raise if the model cannot take text or missing values that it was given, or works on no subset."""
+        """Raise if the model cannot take names, text or missing values that it was given, or works on no subset."""
         failed = np.isneginf(scores)
         self._accepted |= masks[~failed].any(axis=0)
         # A model that is tied to the table's width works on the whole table, and on nothing else.
         self._has_worked |= bool((~failed & masks.any(axis=1) & ~masks.all(axis=1)).any())
         for mask in masks[failed]:
-            if not self._accepted[mask].all() and _refuses_kinds(trial, subset := self._table.iloc[:, mask]):
+            if not self._accepted[mask].all() and _advice_on_columns(
+                trial, subset := self._table.iloc[:, mask]
+            ):
                 raise_failure(trial, subset)
         if failed.any() and not self._has_worked:
             self._has_worked = any(np.isfinite(trial.score(each)).all() for each in self._probes())
@@ -53,7 +56,7 @@ def raise_failure(trial: Trial, subset: pd.DataFrame) -> None:
     try:
         total = sum(trial.fold_scores(subset))
     except Exception as error:
-        advice = _advice_on_columns(subset) + _advice_on_classes(trial)
+        advice = _advice_on_columns(trial, subset) + _advice_on_classes(trial)
         raise ValueError(f"{subject} failed. {type(error).__name__}: {error}{advice}") from error
     if not np.isfinite(total):
         raise ValueError(
@@ -77,16 +80,17 @@ def _refuses_kinds(trial: Trial, subset: pd.DataFrame) -> bool:
         for column, encodes in zip(columns, needs_encoding, strict=True)
     ]
     as_given, as_numbers = (pd.concat([*each, noise], axis=1) for each in (columns, numbers))
-    return not _can_fit(trial, as_given) and _can_fit(trial, as_numbers)
+    return _fit_error(trial, as_given) is not None and _fit_error(trial, as_numbers) is None
 
 
-def _can_fit(trial: Trial, table: pd.DataFrame) -> bool:
+def _fit_error(trial: Trial, table: pd.DataFrame) -> Exception | None:
+    table = renamed(table, trial.aliases)
     rows = np.unique(np.concatenate([rows for fold in trial.validation.folds for rows in fold]))
     try:
         trial.fit(table, rows).predict(table.take(rows))
-    except Exception:
-        return False
-    return True
+    except Exception as error:
+        return error
+    return None
 
 
 def _needs_encoding(table: pd.DataFrame) -> Bool[np.ndarray, " features"]:
@@ -98,8 +102,14 @@ def _needs_encoding(table: pd.DataFrame) -> Bool[np.ndarray, " features"]:
     return (missing.any(axis=0) | ~is_numeric) & ~missing.all(axis=0)
 
 
-def _advice_on_columns(subset: pd.DataFrame) -> str:
-    if not _needs_encoding(subset).any():
+def _advice_on_columns(trial: Trial, subset: pd.DataFrame) -> str:
+    """What to do if the columns' names or kinds make the model fail, and otherwise nothing."""
+    if is_about_names(_fit_error(trial, subset)):
+        return (
+            "\nThe model refuses a name that an earlier step passes on. Rename the column or its level with "
+            "letters, digits and underscores, or have that step return an array."
+        )
+    if not _refuses_kinds(trial, subset):
         return ""
     return (
         "\nThese columns hold nominal or missing values. Encode and impute them in a Pipeline that picks "

@@ -22,6 +22,7 @@ from jaxfs.evaluators.head_start import HeadStart
 from jaxfs.evaluators.sklearn_columns import adapt_column_lists
 from jaxfs.evaluators.sklearn_compat import unfitted
 from jaxfs.evaluators.sklearn_failures import Diagnosis, raise_failure
+from jaxfs.evaluators.sklearn_names import aliases_for
 from jaxfs.evaluators.sklearn_trial import Trial, accuracy, check_takes_weights, score_fits, weight_argument
 from jaxfs.options import check_choice
 
@@ -70,11 +71,13 @@ class SklearnModel(Evaluator):
             check_takes_weights(scorer, f"The scorer {scoring!r}")
             weight_argument(model)
         model, targets = _seeded(model), _targets(dataset)
-        lists = adapt_column_lists(model, dataset.frame.columns)
+        aliases = aliases_for(model, dataset.frame.columns)
+        lists = adapt_column_lists(model, dataset.frame.columns, aliases)
         weights = dataset.weights if is_weighted else None
         takes_arrays = isinstance(scoring, str) and not lists and _ignores_names(model)
         trials = [
-            Trial(model, scorer, targets, weights, each, takes_arrays, lists) for each in task.validations
+            Trial(model, scorer, targets, weights, each, takes_arrays, lists, aliases)
+            for each in task.validations
         ]
         return _SklearnObjective(
             dataset.frame, trials, task.n_threads, has_own_scale=not isinstance(scoring, str)

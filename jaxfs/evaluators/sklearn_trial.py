@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
@@ -19,8 +19,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
 from jaxfs.data.splits import Fold, Validation
-from jaxfs.evaluators.sklearn_columns import ColumnList
+from jaxfs.evaluators.sklearn_columns import ColumnList, ColumnValues
 from jaxfs.evaluators.sklearn_compat import fit_any_classes, unfitted
+from jaxfs.evaluators.sklearn_names import renamed
 
 Columns: TypeAlias = pd.DataFrame | Shaped[np.ndarray, "rows chosen"]
 
@@ -32,6 +33,7 @@ class Trial:
     Attributes:
         takes_arrays: Whether numeric columns may go to the model and the scorer without their names.
         column_lists: The model's options that list columns, which each fit narrows to its subset.
+        aliases: The names that the model gets for the columns, if it would refuse their labels.
     """
 
     model: Any
@@ -40,7 +42,8 @@ class Trial:
     weights: Float[np.ndarray, " rows"] | None
     validation: Validation
     takes_arrays: bool
-    column_lists: Mapping[str, ColumnList]
+    column_lists: Mapping[str, ColumnList | ColumnValues]
+    aliases: dict[Hashable, str]
 
     def __sizeof__(self) -> int:
         """Dask sends a large argument once for all tasks, and a small one with each."""
@@ -53,7 +56,7 @@ class Trial:
         weights = {} if self.weights is None else self._weights(weight_argument(self.model), rows)
         model = self.model
         if self.column_lists:
-            held = {name: tuple(listed(columns)) for name, listed in self.column_lists.items()}
+            held = {name: listed.as_option(columns) for name, listed in self.column_lists.items()}
             model = unfitted(model).set_params(**held)
         return fit_any_classes(model, table, targets, **weights)
 
@@ -66,6 +69,7 @@ class Trial:
 
     def fold_scores(self, subset: pd.DataFrame, folds: Sequence[int] | None = None) -> list[float]:
         """One subset's score on each of these folds, or on all."""
+        subset = renamed(subset, self.aliases)
         columns = np.ascontiguousarray(subset) if self.takes_arrays and _is_numeric(subset) else subset
         every = self.validation.folds
         return [float(self._score_fold(columns, every[fold])) for fold in folds or range(len(every))]
