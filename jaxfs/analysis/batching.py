@@ -19,7 +19,8 @@ from jaxfs.engine.result import best_run
 from jaxfs.engine.resuming import resumable
 from jaxfs.estimators.registry import make_pair
 from jaxfs.estimators.screening import narrowed_space
-from jaxfs.estimators.selector import FeatureSelector, draw_seed
+from jaxfs.estimators.seeds import draw_seed
+from jaxfs.estimators.selector import FeatureSelector
 from jaxfs.estimators.tasks import task_for
 from jaxfs.estimators.workload import guess_workload
 from jaxfs.evaluators.neighbours import NeighbourEvaluator

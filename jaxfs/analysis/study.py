@@ -20,9 +20,10 @@ from jaxfs.data.splits import Fold, Validation
 from jaxfs.engine.checkpoint import Checkpoint
 from jaxfs.engine.labels import labels_of
 from jaxfs.engine.provenance import digest, fingerprint
-from jaxfs.estimators.constraints import make_space
+from jaxfs.estimators.constraints import make_space, recorded_columns
 from jaxfs.estimators.screening import kept_columns
-from jaxfs.estimators.selector import FeatureSelector, settings_of, settle_seed
+from jaxfs.estimators.seeds import settle_seed
+from jaxfs.estimators.selector import FeatureSelector, settings_of
 from jaxfs.evaluators.base import Task
 from jaxfs.evaluators.scoring import resolve_scoring
 from jaxfs.evaluators.uncertainty import standard_errors
@@ -69,6 +70,11 @@ class Study:
                 dataset, fingerprint(dataset), model=model, scoring=scoring, selector=settings, keep=keep
             )
         seed, (screening, columns) = settle_seed(random_state, checkpoint), _screen(selectors, dataset, keep)
+        if checkpoint.checks_claims:
+            own = [each for each in selectors if isinstance(each, FeatureSelector)]
+            checkpoint.claim(
+                columns=[recorded_columns(each, each.search, dataset.frame.columns) for each in own]
+            )
         dataset = screening.apply(dataset)
         times = None if time is None else order_in_time(time, dataset.n_rows)
         blocks, copy_notices = find_blocks(dataset, columns)

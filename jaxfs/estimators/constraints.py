@@ -1,7 +1,7 @@
 """Reads a selector's constraints, which name features as users do, into a ``Space``."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -35,9 +35,58 @@ def feature_indices(option: str, features: Any, labels: pd.Index) -> list[int]:
         return []
     if isinstance(features, Iterator):
         raise ValueError(f"{option} is read more than once, so it must be a list, not {features!r}.")
-    is_one = not _is_listing(features) or (isinstance(features, tuple) and features in labels.tolist())
-    listed = [features] if is_one else features
+    listed = [features] if _is_one(features, labels) else features
     return [index for indices in _each_index(option, listed, labels) for index in indices]
+
+
+def recorded_columns(selector: Any, search: Any, labels: pd.Index) -> dict[str, Any]:
+    """The options that name columns, in a form that names the same columns after a round trip through JSON.
+
+    A label's text names its column, so it stands in for each key, and for each label that JSON would change.
+    """
+    named = {option: getattr(selector, option) for option in ("include", "exclude", "keep")}
+    named["start"] = getattr(search, "start", None)
+    recorded = {option: _as_recorded(option, features, labels) for option, features in named.items()}
+    groups, costs = _aligned(selector.feature_groups, labels), selector.costs
+    if _is_listing(groups):
+        members = {
+            name: _as_recorded("feature_groups", list(group), labels)
+            for name, group in (groups.items() if isinstance(groups, Mapping) else enumerate(groups))
+            if _is_listing(group)
+        }
+        if not members:  # it names each feature's group
+            groups = [str(name) if isinstance(name, pd.Period | pd.Interval) else name for name in groups]
+        else:
+            groups = members if isinstance(groups, Mapping) else list(members.values())
+    if isinstance(costs, Mapping | pd.Series):
+        listed, given = labels.tolist(), dict(costs)
+        places = zip(_each_index("costs", given, labels), given.values(), strict=True)
+        costs = {str(listed[index]): cost for indices, cost in places for index in indices}
+    return recorded | {"feature_groups": groups, "costs": costs}
+
+
+def _as_recorded(option: str, features: Any, labels: pd.Index) -> Any:
+    if features is None or _survives_json(features):
+        return features
+    listed = [features] if _is_one(features, labels) else list(features)
+    if all(map(_survives_json, listed)):
+        return sorted(listed, key=str) if isinstance(features, Set) else listed
+    texts = [str(label) for label in labels[feature_indices(option, listed, labels)].tolist()]
+    return sorted(texts) if isinstance(features, Set) else texts
+
+
+def _survives_json(label: Any) -> bool:
+    return isinstance(label, str | int | np.integer) or (isinstance(label, float) and np.isfinite(label))
+
+
+def _is_one(features: Any, labels: pd.Index) -> bool:
+    return not _is_listing(features) or (isinstance(features, tuple) and features in labels.tolist())
+
+
+def _aligned(groups: Any, labels: pd.Index) -> Any:
+    """A Series that is indexed by the columns, put in their order."""
+    is_indexed = isinstance(groups, pd.Series) and groups.index.is_unique and set(groups.index) == set(labels)
+    return groups.reindex(labels) if is_indexed else groups
 
 
 def excluded_by_all(selectors: Iterable[Any], labels: pd.Index) -> set[int]:
@@ -85,9 +134,7 @@ def _is_listing(value: Any) -> bool:
 def _group_codes(groups: Any, labels: pd.Index) -> Int[np.ndarray, " features"] | None:
     if groups is None:
         return None
-    if isinstance(groups, pd.Series) and groups.index.is_unique and set(groups.index) == set(labels):
-        groups = groups.reindex(labels)
-    codes = np.full(len(labels), -1)
+    groups, codes = _aligned(groups, labels), np.full(len(labels), -1)
     entries = (
         list(groups.values() if isinstance(groups, Mapping) else groups) if _is_listing(groups) else [groups]
     )

@@ -66,6 +66,7 @@ EVALUATORS: dict[str, type[Evaluator]] = {
     "distance": Distance,
     "smooth": SmoothNeighbours,
 }
+_BY_CLASS = {kind.__name__: kind for kind in EVALUATORS.values()}
 
 
 def make_pair(search: Any, evaluator: Any) -> tuple[Search, Evaluator]:
@@ -91,6 +92,8 @@ def make_evaluator(evaluator: Any) -> Evaluator:
     """An evaluator of our own, which later changes to the user's object cannot reach."""
     if isinstance(evaluator, Evaluator):
         return unfitted(evaluator)
+    if isinstance(evaluator, dict) and (kind := _BY_CLASS.get(evaluator.get("class", ""))):
+        return kind(**evaluator["options"])  # as a result's settings record a search's filter
     if hasattr(evaluator, "fit"):
         return SklearnModel(evaluator if isinstance(evaluator, type) else unfitted(evaluator))
     check_choice("evaluator", evaluator, EVALUATORS)

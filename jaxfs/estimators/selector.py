@@ -1,52 +1,42 @@
 """``FeatureSelector``: any search with any evaluator, as a scikit-learn transformer."""
 
 import copy
-import time
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool
+from jaxtyping import Bool, Shaped
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.schema import as_frame
 from jaxfs.data.screening import Screening
-from jaxfs.engine.checkpoint import Checkpoint, open_checkpoint
+from jaxfs.engine.checkpoint import open_checkpoint
 from jaxfs.engine.labels import labels_of
 from jaxfs.engine.processes import together
 from jaxfs.engine.progress import Callback
 from jaxfs.engine.provenance import Provenance, plain
-from jaxfs.engine.result import Result
 from jaxfs.engine.result_file import from_document, to_document
-from jaxfs.engine.sharing import run_shared
 from jaxfs.estimators.classifier import TableInputMixin
-from jaxfs.estimators.constraints import excluded_by_all, feature_indices, make_space, names_numeric_labels
-from jaxfs.estimators.default import is_default, plan_default
-from jaxfs.estimators.pairing import Plan, check_pair, compute_prior
-from jaxfs.estimators.registry import make_evaluator, make_pair
-from jaxfs.estimators.running import Runs
-from jaxfs.estimators.screening import narrowed_space, screen_for, without_signal
-from jaxfs.estimators.tasks import task_for
+from jaxfs.estimators.constraints import (
+    excluded_by_all,
+    make_space,
+    names_numeric_labels,
+    recorded_columns,
+)
+from jaxfs.estimators.registry import make_pair
+from jaxfs.estimators.searching import run_search
+from jaxfs.estimators.seeds import settle_seed
 from jaxfs.estimators.transforming import as_array, check_labels, with_exact_dtypes
-from jaxfs.estimators.vetting import NO_USABLE_COLUMN, copies_notice, point_out_kept
-from jaxfs.estimators.workload import guess_workload
-from jaxfs.evaluators.base import Evaluator, Objective
 from jaxfs.evaluators.sklearn_compat import unfitted
-from jaxfs.options import check_count
-from jaxfs.searches.base import Relative, Search
-from jaxfs.searches.space import Space
-from jaxfs.searches.stepwise import StepwiseSearch
 
-_SEEDS = 2**32
 _NOT_SETTINGS = "random_state", "callbacks", "n_jobs", "progress", "checkpoint"
 
 
@@ -166,15 +156,21 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         dataset = Dataset.of(X, y, groups, sample_weight, partial(excluded_by_all, [self]))
         callbacks = _as_callbacks(self.callbacks)
         validate_data(FeatureSelector(), X, skip_check_array=True)  # bad names are refused before the work
-        provenance = Provenance.of(settings_of(self), dataset)
+        make_space(self, dataset.frame.columns)  # and so are bad constraints, which could not be recorded
+        settings = settings_of(self)
+        columns = recorded_columns(self, settings["search"], dataset.frame.columns)
+        provenance = Provenance.of(_with_columns(settings, columns), dataset)
         with open_checkpoint(self.checkpoint, "selection") as checkpoint:
-            checkpoint.claim_table(dataset, provenance.fingerprint, **provenance.settings)
+            checkpoint.claim_table(dataset, provenance.fingerprint, **settings)
+            checkpoint.claim(
+                columns=columns
+            )  # the settings alone do not tell one period or interval from another
             seed = settle_seed(self.random_state, checkpoint)
             checkpoint.restart_if_outdated(names_numeric_labels(self, dataset.frame.columns))
             if (outcome := checkpoint.outcome) is not None:
                 result = from_document(outcome)
             else:
-                result = self._search(dataset, seed, callbacks, provenance, checkpoint)
+                result = run_search(self, dataset, seed, callbacks, provenance, checkpoint)
                 # Callbacks may have cut the search short, and would want to see it again.
                 if checkpoint and not (callbacks or result.interrupted):
                     checkpoint.finish(to_document(result))
@@ -209,13 +205,19 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         frame, features = as_frame(X), np.flatnonzero(self.support_)
         validate_data(self, frame if hasattr(X, "columns") else X, skip_check_array=True, reset=False)
         check_labels(X, self.result_.feature_labels)
-        output = (
-            getattr(self, "_sklearn_output_config", {}).get("transform") or get_config()["transform_output"]
-        )
+        output = self._output_format()
         if output == "polars" and hasattr(X, "to_pandas"):
             return X[:, features.tolist()]
         kept = with_exact_dtypes(frame.iloc[:, features], X)
         return as_array(kept) if output == "default" else kept
+
+    def get_feature_names_out(self, input_features: Any = None) -> Shaped[np.ndarray, " selected"]:
+        """The selected columns' labels, which stay themselves if they are not text, unless the output is Polars."""
+        names, labels = super().get_feature_names_out(input_features), self.result_.feature_labels
+        if labels is None or input_features is not None:
+            return names
+        kept = pd.Index(list(compress(labels, self.support_)), tupleize_cols=False)
+        return (kept.map(str) if self._output_format() == "polars" else kept).to_numpy()
 
     def set_params(self, **params: Any) -> Self:
         """As in scikit-learn. ``search__population`` and the like also reach a part given by its name."""
@@ -234,92 +236,14 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         twin.evaluator = unfitted(self.evaluator)
         return twin
 
+    def _output_format(self) -> str:
+        return (
+            getattr(self, "_sklearn_output_config", {}).get("transform") or get_config()["transform_output"]
+        )
+
     def _get_support_mask(self) -> Bool[np.ndarray, " features"]:
         check_is_fitted(self)
         return self.support_
-
-    def _search(
-        self,
-        dataset: Dataset,
-        seed: int,
-        callbacks: list[Callback],
-        provenance: Provenance,
-        checkpoint: Checkpoint,
-    ) -> Result:
-        started = time.perf_counter()
-        search, evaluator = make_pair(self.search, self.evaluator)
-        check_pair(search, evaluator)
-        check_count("n_runs", self.n_runs, 1, 100_000)
-        space = make_space(self, dataset.frame.columns)
-        _index_start(search, dataset.frame.columns)
-        search.check(space)
-        screening = screen_for(self, dataset, space)
-        plan, space = self._plan(search, evaluator, dataset, space, screening, seed)
-        second = self._bind_filter(search, plan.task.dataset, seed)
-        checkpoint.restart_if_outdated(_screening_matters(screening, plan, checkpoint))
-        folds = (fold for validation in plan.task.validations for fold in validation.folds)
-        checkpoint.claim_folds(folds, may_be_outdated=dataset.groups is not None or screening.changes_rows)
-        # The default may have cut its trials, and a repeat of this run must make as many.
-        provenance = replace(provenance, settings=provenance.settings | _trials_made(provenance, search))
-
-        def complete(objective: Objective, shown: Objective | None, second: Objective | None) -> Result:
-            shared = plan._replace(objective=objective, shown=shown)
-            runs = Runs.of(search, space, shared, second, seed, self.n_runs, checkpoint, self.cost_penalty)
-            notices = *screening.notices, *plan.notices, *checkpoint.notices()
-            standing, trace, records = runs.complete(callbacks, self.progress)
-            notices += runs.failures.notices()
-            penalty = getattr(search, "size_penalty", 0.0)
-            result = Result(
-                standing,
-                trace,
-                dataset.schema.names,
-                scoring=str(plan.task.scoring) if plan.task.validations else type(evaluator).__name__,
-                seed=seed,
-                backend=plan.objective.backend,
-                seconds=time.perf_counter() - started,
-                size_penalty=penalty * runs.unit if isinstance(penalty, Relative) else penalty,
-                notices=notices,
-                costs=runs.space.costs,
-                cost_penalty=self.cost_penalty,
-                provenance=provenance,
-                score_unit=runs.unit,
-            )
-            if plan.set_aside is not None and not plan.set_aside.all():
-                kept = point_out_kept(result.feature_names, result.support & plan.set_aside)
-                result = replace(result, notices=(*notices, *kept))
-            return runs.with_trade_off(result, records)
-
-        return run_shared(complete, [plan.objective, plan.shown, second], to_document, from_document)
-
-    def _plan(
-        self,
-        search: Search,
-        evaluator: Evaluator,
-        dataset: Dataset,
-        space: Space,
-        screening: Screening,
-        seed: int,
-    ) -> tuple[Plan, Space]:
-        dataset, set_aside = screening.apply(dataset), screening.set_aside
-        if is_default(search, evaluator):
-            return plan_default(self, search, evaluator, dataset, space, set_aside, seed), space
-        narrowed = (
-            narrowed_space(self, search, dataset.frame.columns, set_aside) if set_aside.any() else space
-        )
-        if narrowed is None:
-            dataset = without_signal(dataset, set_aside)
-        task = task_for(self, dataset, evaluator, seed)
-        task = replace(task, workload=guess_workload(search, narrowed or space, self.n_runs))
-        notices = [copies_notice(screening.n_copies, dataset.n_rows)] * bool(screening.n_copies)
-        notices += [NO_USABLE_COLUMN] * bool(set_aside.all())
-        plan = Plan(task, evaluator.bind(task), compute_prior(search, task), notices=tuple(notices))
-        return (plan._replace(set_aside=set_aside), space) if narrowed is None else (plan, narrowed)
-
-    def _bind_filter(self, search: Search, dataset: Dataset, seed: int) -> Objective | None:
-        if search.filter is None:
-            return None
-        evaluator = make_evaluator(search.filter)
-        return evaluator.bind(task_for(self, dataset, evaluator, seed))
 
 
 def settings_of(selector: FeatureSelector) -> dict[str, Any]:
@@ -333,40 +257,12 @@ def settings_of(selector: FeatureSelector) -> dict[str, Any]:
     return {name: value for name, value in options.items() if name not in _NOT_SETTINGS}
 
 
-def draw_seed(random_state: Any) -> int:
-    if random_state is None or isinstance(random_state, np.random.RandomState):
-        return int(check_random_state(random_state).randint(_SEEDS, dtype=np.int64))
-    if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(_SEEDS))
-    check_count("random_state", random_state, 0, _SEEDS - 1)
-    return int(random_state)
-
-
-def settle_seed(random_state: Any, checkpoint: Checkpoint) -> int:
-    """As ``draw_seed``, but a job without a whole number for a seed adopts its checkpoint's."""
-    return checkpoint.settle_seed(draw_seed(random_state), drawn=not isinstance(random_state, Integral))
-
-
-def _screening_matters(screening: Screening, plan: Plan, checkpoint: Checkpoint) -> bool:
-    """Whether the search meets other rows or columns than it did in a checkpoint that was begun unscreened."""
-    searched = plan.task.dataset
-    n_groups = searched.n_rows if searched.groups is None else len(np.unique(searched.groups))
-    if screening.stray.any() or (
-        searched.related is not None and len(np.unique(searched.related)) < n_groups
-    ):
-        return True
-    if plan.set_aside is not None and (
-        prior := checkpoint.arrays("prior")
-    ):  # the default had a rule of its own
-        return not np.array_equal(np.isneginf(prior["prior"]), plan.set_aside)
-    return bool(screening.set_aside.any())
-
-
-def _trials_made(provenance: Provenance, search: Search) -> dict[str, Any]:
-    recorded = provenance.settings["search"]
-    if "trials" not in recorded["options"]:
-        return {}
-    return {"search": recorded | {"options": recorded["options"] | {"trials": plain(search.trials)}}}
+def _with_columns(settings: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
+    """The settings with ``recorded_columns`` in place of the options that it stands for."""
+    search = plain(settings["search"])
+    if "start" in search["options"]:
+        search["options"]["start"] = columns["start"]
+    return {name: columns.get(name, value) for name, value in settings.items()} | {"search": search}
 
 
 def _as_callbacks(callbacks: Any) -> list[Callback]:
@@ -376,13 +272,3 @@ def _as_callbacks(callbacks: Any) -> list[Callback]:
     if not all(map(callable, listed)):
         raise ValueError(f"callbacks must be functions, not {callbacks!r}.")
     return listed
-
-
-def _index_start(search: Search, labels: pd.Index) -> None:
-    """Searches never see the table, so they are given positions for the labels in ``start``."""
-    if (
-        isinstance(search, StepwiseSearch)
-        and isinstance(search.start, Iterable)
-        and not isinstance(search.start, str)
-    ):
-        search.start = feature_indices("start", search.start, labels)

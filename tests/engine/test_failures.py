@@ -132,10 +132,11 @@ def test_relevance_passes_over_failures_at_any_scale():
     assert labels.iloc[1:].tolist() == ["weak", "weak"]
 
 
-def test_an_assessment_counts_a_failure_as_guessing(tmp_path):
+def test_an_assessment_gives_a_failed_baseline_no_score(tmp_path):
     selector = jaxfs.FeatureSelector("forward", Fussy(has_a_or_b), cv=2, n_jobs=1)
     for _ in range(2):
         report = jaxfs.assess(selector, X, y, cv=2, checkpoint=tmp_path / "kept")
-        assert (report.score, report.baseline_score) == (1, report.majority_score)
+        assert report.score == 1
+        assert np.isnan(report.baseline_score)
         assert np.isfinite(report.summary).all(axis=None)
         assert "Fussy failed on all features in 2" in report.notices[-1]
