@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-from jaxfs.forks import watch_for_forks
+from jaxfs._utils.forks import watch_for_forks
 
 __version__ = "0.3.0"
 

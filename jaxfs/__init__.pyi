@@ -1,3 +1,4 @@
+from ._utils.memory import memory_budget as memory_budget
 from .analysis.assessment import Assessment as Assessment
 from .analysis.fold_selection import in_time_order as in_time_order
 from .analysis.nested import assess as assess
@@ -30,7 +31,6 @@ from .evaluators.knn import KNN as KNN
 from .evaluators.naive_bayes import NaiveBayes as NaiveBayes
 from .evaluators.sklearn_model import SklearnModel as SklearnModel
 from .evaluators.smooth import SmoothNeighbours as SmoothNeighbours
-from .memory import memory_budget as memory_budget
 from .report.folder import write_report as write_report
 from .report.plots import plot_comparison as plot_comparison
 from .report.plots import plot_convergence as plot_convergence

@@ -11,7 +11,7 @@ import pytest
 
 import jaxfs
 from jaxfs.data.dataset import Dataset
-from jaxfs.evaluators.measures.gates import gates
+from jaxfs.rankings.gates import gates
 from jaxfs.searches.sampling import choose
 
 rng = np.random.default_rng(0)
@@ -79,5 +79,5 @@ def test_a_back_end_agrees_with_the_cpu(evaluator, cv, scoring):
 
 def test_compiled_gates_agree_with_numpys(monkeypatch):
     expected = gates(Dataset.of(X, y), 1)
-    monkeypatch.setattr("jaxfs.kernels.gates._MOST_HOST_CELLS", 0)
+    monkeypatch.setattr("jaxfs.rankings.gate_training._MAX_HOST_CELLS", 0)
     np.testing.assert_allclose(gates(Dataset.of(X, y), 1), expected, atol=1e-3)

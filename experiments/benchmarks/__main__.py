@@ -11,7 +11,7 @@ import resource
 import sys
 
 from experiments.benchmarks.timing import Job, machine, measure
-from jaxfs.options import check_choice
+from jaxfs._utils.options import check_choice
 
 SUITES = ("kernel", "votes", "fits", "wrappers", "measures", "searches", "files")
 

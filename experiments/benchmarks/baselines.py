@@ -8,7 +8,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float32, Int
 
-from jaxfs.kernels.neighbours.smooth import ABSOLUTE_FLOOR, REACH
+from jaxfs.evaluators.neighbours.smooth import ABSOLUTE_FLOOR, REACH
 
 
 def numpy_loop(

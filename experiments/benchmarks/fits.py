@@ -12,7 +12,7 @@ from experiments.benchmarks.breadth.tables import Arrays
 from experiments.benchmarks.timing import Job
 from experiments.first_paper import SEARCHES, draw_splits, landsat, search
 from jaxfs.data.splits import Fold
-from jaxfs.kernels.neighbours.device import choose_backend
+from jaxfs.evaluators.neighbours.device import choose_backend
 
 
 def jobs() -> Iterator[Job]:

@@ -12,7 +12,7 @@ import jaxfs
 from experiments.benchmarks.baselines import numpy_loop, plain_vmap
 from experiments.benchmarks.timing import Job
 from jaxfs.data.datasets import load_dataset
-from jaxfs.kernels.neighbours.device import choose_backend
+from jaxfs.evaluators.neighbours.device import choose_backend
 
 
 class Shape(NamedTuple):

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import jax
 
-from jaxfs.kernels.threads import count_threads
+from jaxfs._utils.threads import count_threads
 
 _REPEATS = 5
 _ENOUGH_SECONDS = 8  # a slow side is repeated less often

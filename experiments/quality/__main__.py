@@ -8,7 +8,7 @@ import argparse
 from experiments.quality import large, tables
 from experiments.quality.madelon import madelon
 from experiments.quality.splits import APART, TUNING
-from jaxfs.options import check_choice
+from jaxfs._utils.options import check_choice
 
 
 def main() -> None:

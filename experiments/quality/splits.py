@@ -24,8 +24,8 @@ TUNING = (
 )
 APART = ("splice", "soybean", "anneal", "segment", "letter", "mfeat-zernike", "lymph", "glass")
 
-TRAIN_SHARE, MOST_TRAIN, MOST_TEST = 0.7, 1400, 2000
-_MOST_LEVELS = 32
+TRAIN_SHARE, MAX_TRAIN, MAX_TEST = 0.7, 1400, 2000
+_MAX_LEVELS = 32
 
 _load = cache(load_dataset)
 
@@ -47,11 +47,11 @@ class Split:
     def draw(cls, name: str, seed: int) -> "Split":
         X, target = _load(name)
         y = np.asarray(target).astype(str)
-        n_train = min(MOST_TRAIN, int(TRAIN_SHARE * len(X)))
+        n_train = min(MAX_TRAIN, int(TRAIN_SHARE * len(X)))
         train, test = train_test_split(
             np.arange(len(X)),
             train_size=n_train,
-            test_size=min(MOST_TEST, len(X) - n_train),
+            test_size=min(MAX_TEST, len(X) - n_train),
             stratify=y,
             random_state=seed,
         )
@@ -77,7 +77,7 @@ class Split:
 def _encode(train: pd.Series, test: pd.Series) -> Float[np.ndarray, "rows columns"]:
     """Numbers standardised, with gaps at the mean; nominal values one-hot. Both are learnt from ``train``."""
     if isinstance(train.dtype, pd.CategoricalDtype):
-        levels = train.cat.codes.value_counts().index.to_numpy()[:_MOST_LEVELS]
+        levels = train.cat.codes.value_counts().index.to_numpy()[:_MAX_LEVELS]
         return (np.concatenate([train.cat.codes, test.cat.codes])[:, None] == levels).astype(float)
     values = np.concatenate([train, test]).astype(float)
     known = values[: len(train)][~np.isnan(values[: len(train)])]

@@ -59,8 +59,8 @@ def save(figure: Figure, letter: str, folder: Path) -> None:
     print(f"Figure {letter}: {path}", flush=True)
 
 
-def run(chosen: Sequence[str], names: Sequence[str], most_rows: int, trials: int, folder: Path) -> None:
-    wrapping = f"{INNER_FOLDS} inner folds of at most {most_rows:,} rows; percent correct over 10 folds"
+def run(chosen: Sequence[str], names: Sequence[str], max_rows: int, trials: int, folder: Path) -> None:
+    wrapping = f"{INNER_FOLDS} inner folds of at most {max_rows:,} rows; percent correct over 10 folds"
     print("The paper's figures are in brackets.")
     if "a" in chosen:
         show("Table a: the data sets", tables.table_a(names), published.TABLE_A)
@@ -69,10 +69,10 @@ def run(chosen: Sequence[str], names: Sequence[str], most_rows: int, trials: int
     if "c" in chosen:
         show_reproduction("Table c: CFS", tables.table_c(names), published.TABLE_C)
     if "d" in chosen:
-        percents, seconds = tables.table_d(names, most_rows)
+        percents, seconds = tables.table_d(names, max_rows)
         show(f"Table d: best-first wrapper on {wrapping}", percents, published.TABLE_D)
         print("The paper's protocol is unknown, so its figures need not match.")
-        save(figures.selection_times(seconds, most_rows), "g", folder)
+        save(figures.selection_times(seconds, max_rows), "g", folder)
     if "e" in chosen:
         show("Table e: iris; percent correct over 10 folds", tables.table_e(), published.TABLE_E)
         for letter, part in (("h", "sepal"), ("i", "petal")):
@@ -82,7 +82,7 @@ def run(chosen: Sequence[str], names: Sequence[str], most_rows: int, trials: int
         show("Table f: soybean; percent correct, and the tree on all rows", results, published.TABLE_F)
         show("Seconds to select and fit; the paper used another machine", seconds, published.TABLE_F_SECONDS)
     if "chc" in chosen:
-        show_chc(f"CHC, {trials:,} trials on {wrapping}", tables.chc_comparison(names, most_rows, trials))
+        show_chc(f"CHC, {trials:,} trials on {wrapping}", tables.chc_comparison(names, max_rows, trials))
 
 
 def main(arguments: list[str] | None = None) -> None:

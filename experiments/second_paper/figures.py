@@ -7,13 +7,13 @@ from matplotlib.ticker import StrMethodFormatter
 MARKERS = "os^"
 
 
-def selection_times(seconds: pd.DataFrame, most_rows: int) -> Figure:
+def selection_times(seconds: pd.DataFrame, max_rows: int) -> Figure:
     """Figure g, for every data set that was run: the paper's text does not name its three."""
     seconds = seconds.loc[seconds.sum(axis=1).sort_values().index]
     figure = Figure(figsize=(7.5, 1.8 + 0.25 * len(seconds)), layout="constrained")
     axes = figure.add_subplot(
         title="Figure g: wrapper selection time",
-        xlabel=f"seconds for one best-first search on at most {most_rows:,} rows (median of the folds)",
+        xlabel=f"seconds for one best-first search on at most {max_rows:,} rows (median of the folds)",
         xscale="log",
     )
     for label, marker in zip(seconds, MARKERS, strict=True):

@@ -39,9 +39,9 @@ def weka_folds(y: pd.Series, repeats: int = 1, n_folds: int = 10) -> list[Fold]:
     ]
 
 
-def stratified_sample(y: pd.Series, most_rows: int) -> Int[np.ndarray, " sample"]:
+def stratified_sample(y: pd.Series, max_rows: int) -> Int[np.ndarray, " sample"]:
     """At most so many rows, in file order, with the classes in proportion."""
-    size = min(most_rows, len(y))
+    size = min(max_rows, len(y))
     return np.sort(_stratified_order(y, seed=1)[np.arange(size) * len(y) // size])
 
 

@@ -55,11 +55,11 @@ class CrossValidation:
             [cfs_selector().fit(self.X.iloc[train], self.y.iloc[train]).result_ for train, _ in self.folds]
         )
 
-    def select_by_wrapper(self, search: Any, evaluator: Any, most_rows: int) -> Selection:
+    def select_by_wrapper(self, search: Any, evaluator: Any, max_rows: int) -> Selection:
         """Search by the accuracy of an inner cross-validation on at most so many of the training rows."""
         results = []
         for seed, (train, _) in enumerate(self.folds):
-            rows = train[stratified_sample(self.y.iloc[train], most_rows)]
+            rows = train[stratified_sample(self.y.iloc[train], max_rows)]
             X, y = self.X.iloc[rows], self.y.iloc[rows]
             inner = weka_folds(y, n_folds=INNER_FOLDS)
             selector = jaxfs.FeatureSelector(

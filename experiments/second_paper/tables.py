@@ -53,14 +53,14 @@ def table_c(names: Sequence[str]) -> pd.DataFrame:
     return _frame(rows)
 
 
-def table_d(names: Sequence[str], most_rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+def table_d(names: Sequence[str], max_rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Percent correct, and the seconds that a selection takes: the median, since the first one compiles."""
     percents: dict[str, dict[str, float]] = {name: {} for name in names}
     seconds: dict[str, dict[str, float]] = {name: {} for name in names}
     for name in names:
         cv = CrossValidation.of(FILES.get(name, name))
         for label, model in _classifiers(k=10).items():
-            selection = cv.select_by_wrapper("best_first", model, most_rows)
+            selection = cv.select_by_wrapper("best_first", model, max_rows)
             percents[name][label] = cv.pooled_percent(model, selection.masks)
             seconds[name][label] = np.median(selection.seconds)
     return _frame(percents), _frame(seconds)
@@ -96,13 +96,13 @@ def table_f() -> tuple[pd.DataFrame, pd.DataFrame]:
     return _frame(rows), _frame(seconds)
 
 
-def chc_comparison(names: Sequence[str], most_rows: int, trials: int) -> pd.DataFrame:
+def chc_comparison(names: Sequence[str], max_rows: int, trials: int) -> pd.DataFrame:
     """Each classifier's held-out percent correct with all features and with CHC's, and how many CHC keeps."""
     rows: dict[str, dict[str, float]] = {name: {} for name in names}
     for name in names:
         cv = CrossValidation.of(FILES.get(name, name))
         for label, model in {"C4.5": "c45", "EDT": "edt"}.items():
-            selection = cv.select_by_wrapper(jaxfs.CHC(trials=trials), model, most_rows)
+            selection = cv.select_by_wrapper(jaxfs.CHC(trials=trials), model, max_rows)
             rows[name] |= {
                 f"{label}, all": cv.pooled_percent(model),
                 f"{label}, CHC": cv.pooled_percent(model, selection.masks),

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool
 
+from jaxfs._utils.text import html_facts, score_text, with_error
 from jaxfs.analysis.stability import stability
-from jaxfs.text import html_facts, score_text, with_error
 
 SCORES = {
     "score": "selected features",

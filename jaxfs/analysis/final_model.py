@@ -12,20 +12,20 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, RobustScaler
 from sklearn.utils import all_estimators
 
+from jaxfs._utils.options import check_choice
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.sampling import sample_by_class
 from jaxfs.data.schema import Schema
 from jaxfs.data.splits import Fold, Validation
-from jaxfs.estimators.registry import EVALUATORS, make_evaluator, make_pair
 from jaxfs.estimators.selector import FeatureSelector
 from jaxfs.evaluators.base import Evaluator, Task
 from jaxfs.evaluators.knn import KNN
 from jaxfs.evaluators.sklearn_model import SklearnModel
 from jaxfs.evaluators.smooth import SmoothNeighbours
-from jaxfs.options import check_choice
+from jaxfs.selection.registry import EVALUATORS, make_evaluator, make_pair
 
 _CELLS, _ROWS = 10**6, (2_000, 10_000)  # a sample's rows: as many as make these cells, within the limits
-_MOST_LEVELS = 64
+_MAX_LEVELS = 64
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class FinalModel:
             raise ValueError(f"model must be a classifier, but {name} is a filter, which predicts nothing.")
         return cls(name, evaluator)
 
-    def most_rows(self, dataset: Dataset) -> int:
+    def max_rows(self, dataset: Dataset) -> int:
         """How many rows each side of a fold keeps."""
         return int(np.clip(_CELLS // dataset.n_features, *_ROWS)) if self.samples else dataset.n_rows
 
@@ -62,9 +62,9 @@ class FinalModel:
         self, task: Task, fold: Fold, masks: Bool[np.ndarray, "masks features"], rng: np.random.Generator
     ) -> Float[np.ndarray, " masks"]:
         """Each mask's score on the fold's queries. The empty mask predicts the commonest class."""
-        dataset, most_rows = task.dataset, self.most_rows(task.dataset)
-        if max(map(len, fold)) > most_rows:
-            train, query = (sample_by_class(dataset.take(rows), most_rows, rng) for rows in fold)
+        dataset, max_rows = task.dataset, self.max_rows(task.dataset)
+        if max(map(len, fold)) > max_rows:
+            train, query = (sample_by_class(dataset.take(rows), max_rows, rng) for rows in fold)
             if task.scoring == "balanced_accuracy":  # restoring the classes' sizes would outvote a rare one
                 train = dataset.weights[fold.train] * (train > 0)
             weights = np.concatenate([train, query])
@@ -97,7 +97,7 @@ def named_classifier(name: str, option: str) -> Pipeline:
         SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
         RobustScaler(),
     )
-    nominal = OneHotEncoder(handle_unknown="ignore", sparse_output=False, max_categories=_MOST_LEVELS)
+    nominal = OneHotEncoder(handle_unknown="ignore", sparse_output=False, max_categories=_MAX_LEVELS)
     encoder = make_column_transformer((numeric, _is_numeric), remainder=nominal)
     return make_pipeline(encoder, classifier)
 

@@ -14,7 +14,7 @@ from jaxtyping import Int
 from sklearn.base import clone
 from sklearn.model_selection import PredefinedSplit
 
-from jaxfs.analysis.batching import select_together
+from jaxfs._utils.options import check_count
 from jaxfs.analysis.other_selectors import fit_other
 from jaxfs.data.chronology import forward_folds, order_in_time
 from jaxfs.data.dataset import Dataset
@@ -24,7 +24,7 @@ from jaxfs.engine.checkpoint import Checkpoint
 from jaxfs.engine.processes import from_first
 from jaxfs.engine.provenance import plain
 from jaxfs.estimators.selector import FeatureSelector
-from jaxfs.options import check_count
+from jaxfs.selection.batching import select_together
 
 _FIGURE = re.compile(r"(?<= )\d[\d,]*(?=[ .])")
 

@@ -7,19 +7,19 @@ from typing import Any
 
 import pandas as pd
 
+from jaxfs._utils.options import check_count
 from jaxfs.analysis.assessment import SCORES, Assessment
 from jaxfs.analysis.final_model import FinalModel
 from jaxfs.analysis.study import Study
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import DEFAULT_FOLDS
 from jaxfs.engine.checkpoint import open_checkpoint
-from jaxfs.engine.processes import together
-from jaxfs.estimators.constraints import excluded_by_all
+from jaxfs.engine.processes import collective
 from jaxfs.estimators.selector import FeatureSelector
-from jaxfs.options import check_count
+from jaxfs.selection.constraints import excluded_by_all
 
 
-@together("assess")
+@collective("assess")
 def assess(
     selector: Any,
     X: Any,
@@ -67,7 +67,7 @@ def assess(
         return study.assess(selector, n_random, kept)
 
 
-@together("compare")
+@collective("compare")
 def compare(
     methods: Mapping[str, Any] | Iterable[Any],
     X: Any,

@@ -9,16 +9,16 @@ import numpy as np
 from jaxtyping import Bool, Int
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
+from jaxfs._utils.options import check_count
 from jaxfs.data.chronology import forward_folds
 from jaxfs.data.copies import equal_by_chance, first_copy_of, join
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import Fold, make_validation, quiet_splits, separate, split_by_block
-from jaxfs.options import check_count
 
 Blocks = Int[np.ndarray, " rows"]
 
-_MOST_BALANCED_BLOCKS = 2_000  # StratifiedGroupKFold loops over them; more are dealt out evenly enough
-_MOST_NAMED = 10
+_MAX_BALANCED_BLOCKS = 2_000  # StratifiedGroupKFold loops over them; more are dealt out evenly enough
+_MAX_NAMED = 10
 
 
 class OuterFolds:
@@ -115,7 +115,7 @@ def _stratified(labels: Int[np.ndarray, " rows"], blocks: Blocks, n_folds: int, 
     n_folds = min(n_folds, int(np.sort(blocks_by_class)[-2]))
     if n_folds < 2:
         raise ValueError("Holding rows out needs two classes that each have two distinct rows or groups.")
-    if len(np.unique(blocks)) < min(len(labels), _MOST_BALANCED_BLOCKS):
+    if len(np.unique(blocks)) < min(len(labels), _MAX_BALANCED_BLOCKS):
         splitter = StratifiedGroupKFold(n_folds, shuffle=True, random_state=seed)
         return starmap(Fold, quiet_splits(splitter, labels, labels, blocks))
     return split_by_block(StratifiedKFold(n_folds, shuffle=True, random_state=seed), labels, blocks)
@@ -126,9 +126,9 @@ def _point_out_rare_classes(dataset: Dataset, folds: OuterFolds) -> Iterator[str
     rare = np.flatnonzero((counts > 0) & (counts < len(folds)))
     if len(rare) and max(map(len, folds.queries)) > 1:
         named = ", ".join(
-            f"{dataset.classes.tolist()[label]!r} ({counts[label]})" for label in rare[:_MOST_NAMED]
+            f"{dataset.classes.tolist()[label]!r} ({counts[label]})" for label in rare[:_MAX_NAMED]
         )
         yield (
-            f"Classes with fewer rows than the {len(folds)} folds: {named}{', ...' * (len(rare) > _MOST_NAMED)}. "
+            f"Classes with fewer rows than the {len(folds)} folds: {named}{', ...' * (len(rare) > _MAX_NAMED)}. "
             "Each counts only in the folds that hold it, so the score says little about them."
         )

@@ -9,11 +9,11 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 from scipy import stats
 
+from jaxfs._utils.options import check_count, check_number
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.schema import Schema
-from jaxfs.estimators.registry import make_evaluator
-from jaxfs.estimators.tasks import make_task
-from jaxfs.options import check_count, check_number
+from jaxfs.selection.registry import make_evaluator
+from jaxfs.selection.tasks import make_task
 
 Masks = Bool[np.ndarray, "masks features"]
 Scorer = Callable[[Masks], Float[np.ndarray, " masks"]]

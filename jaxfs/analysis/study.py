@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Int
 
+from jaxfs._utils.threads import count_threads
 from jaxfs.analysis.assessment import SCORES, Assessment, replace_failures
 from jaxfs.analysis.final_model import FinalModel
 from jaxfs.analysis.fold_selection import FoldSelections, check_selector
@@ -20,14 +21,13 @@ from jaxfs.data.splits import Fold, Validation
 from jaxfs.engine.checkpoint import Checkpoint
 from jaxfs.engine.labels import labels_of
 from jaxfs.engine.provenance import digest, fingerprint
-from jaxfs.estimators.constraints import make_space, recorded_columns
-from jaxfs.estimators.screening import kept_columns
-from jaxfs.estimators.seeds import settle_seed
 from jaxfs.estimators.selector import FeatureSelector, settings_of
 from jaxfs.evaluators.base import Task
-from jaxfs.evaluators.scoring import resolve_scoring
-from jaxfs.evaluators.uncertainty import standard_errors
-from jaxfs.kernels.threads import count_threads
+from jaxfs.metrics.registry import resolve_scoring
+from jaxfs.metrics.uncertainty import standard_errors
+from jaxfs.selection.constraints import make_space, recorded_columns
+from jaxfs.selection.screening import kept_columns
+from jaxfs.selection.seeds import resolve_seed
 
 
 @dataclass(frozen=True)
@@ -64,28 +64,28 @@ class Study:
     ) -> Self:
         for selector in selectors:
             check_selector(selector)
-        if checkpoint.checks_claims:
+        if checkpoint.verifies:
             settings = {str(index): _settings(selector) for index, selector in enumerate(selectors)}
-            checkpoint.claim_table(
+            checkpoint.verify_table(
                 dataset, fingerprint(dataset), model=model, scoring=scoring, selector=settings, keep=keep
             )
-        seed, (screening, columns) = settle_seed(random_state, checkpoint), _screen(selectors, dataset, keep)
-        if checkpoint.checks_claims:
+        seed, (screening, columns) = resolve_seed(random_state, checkpoint), _screen(selectors, dataset, keep)
+        if checkpoint.verifies:
             own = [each for each in selectors if isinstance(each, FeatureSelector)]
-            checkpoint.claim(
+            checkpoint.verify(
                 columns=[recorded_columns(each, each.search, dataset.frame.columns) for each in own]
             )
         dataset = screening.apply(dataset)
         times = None if time is None else order_in_time(time, dataset.n_rows)
         blocks, copy_notices = find_blocks(dataset, columns)
         folds, fold_notices = outer_folds(cv, dataset, blocks, times, seed)
-        checkpoint.claim(time=None if times is None else digest([times]))
+        checkpoint.verify(time=None if times is None else digest([times]))
         checkpoint.restart_if_outdated(screening.changes_rows or bool(screening.set_aside.any()))
-        checkpoint.claim_folds(folds, may_be_outdated=dataset.groups is not None)
+        checkpoint.verify_folds(folds, may_be_outdated=dataset.groups is not None)
         notices = [*copy_notices, *screening.notices, *fold_notices, *checkpoint.notices()]
-        if max(map(len, folds.trains)) > (most_rows := model.most_rows(dataset)):
+        if max(map(len, folds.trains)) > (max_rows := model.max_rows(dataset)):
             notices.append(
-                f"{model.name} is trained and scored on samples of up to {most_rows:,} rows a fold."
+                f"{model.name} is trained and scored on samples of up to {max_rows:,} rows a fold."
             )
         if scoring == "auto" and isinstance(selectors[0], FeatureSelector):
             scoring = selectors[0].scoring
@@ -94,7 +94,7 @@ class Study:
         return cls(task, screening, folds, blocks, columns, times, model, seed, notices)
 
     def assess(self, selector: Any, n_random: int, checkpoint: Checkpoint) -> Assessment:
-        checkpoint.claim(n_random=n_random)
+        checkpoint.verify(n_random=n_random)
         dataset = self.task.dataset
         by_fold = FoldSelections(
             selector, dataset, self.screening, self.folds.trains, self.times, self.seed, checkpoint

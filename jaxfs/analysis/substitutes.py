@@ -10,17 +10,17 @@ from jaxtyping import Float, Int
 from scipy import stats
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from jaxfs._utils.options import check_count, check_number
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.sampling import reweighted, sample_by_class
-from jaxfs.estimators.constraints import excluded_by_all, make_space
-from jaxfs.estimators.registry import make_pair
-from jaxfs.estimators.screening import screen_for
 from jaxfs.estimators.selector import FeatureSelector
-from jaxfs.estimators.tasks import task_for
-from jaxfs.evaluators.uncertainty import standard_errors
-from jaxfs.options import check_count, check_number
+from jaxfs.metrics.uncertainty import standard_errors
+from jaxfs.selection.constraints import excluded_by_all, make_space
+from jaxfs.selection.registry import make_pair
+from jaxfs.selection.screening import screen_for
+from jaxfs.selection.tasks import task_for
 
-_MOST_ROWS = 4_000
+_MAX_ROWS = 4_000
 _BINS = 8
 _ROUNDING = 1e-9
 
@@ -62,7 +62,7 @@ def substitutes(
     space, evaluator = make_space(selector, labels), make_pair(selector.search, selector.evaluator)[1]
     screening = screen_for(selector, dataset, space)
     dataset = screening.apply(dataset)
-    sample = reweighted(dataset, sample_by_class(dataset, _MOST_ROWS, np.random.default_rng(0)))
+    sample = reweighted(dataset, sample_by_class(dataset, _MAX_ROWS, np.random.default_rng(0)))
 
     chosen = np.flatnonzero(support & space.free)
     others = np.flatnonzero(~support & space.free & ~screening.set_aside)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from jaxfs import Assessment
 
 _METHODS = ["auto", "ranker:knn", "forward:knn", "best_first:cfs"]
-_MOST_FEATURES_SHOWN = 30
+_MAX_FEATURES_SHOWN = 30
 
 
 def add_commands(commands: Any) -> None:
@@ -121,10 +121,10 @@ def _assess(options: argparse.Namespace) -> int:
 
 def _frequency_lines(report: "Assessment") -> list[str]:
     chosen = report.frequencies[report.frequencies > 0]
-    n_hidden = len(chosen) - _MOST_FEATURES_SHOWN
+    n_hidden = len(chosen) - _MAX_FEATURES_SHOWN
     return [
         f"How often each feature was chosen (seed {report.seed}):",
-        *(f"  {share:4.0%}  {name}" for name, share in chosen.iloc[:_MOST_FEATURES_SHOWN].items()),
+        *(f"  {share:4.0%}  {name}" for name, share in chosen.iloc[:_MAX_FEATURES_SHOWN].items()),
         *[f"  and {n_hidden:,} more, which --json lists"] * (n_hidden > 0),
     ]
 

@@ -11,16 +11,16 @@ def add_commands(commands: Any) -> None:
     parser = commands.add_parser("info", help="show the devices, processes, memory budget and versions")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     add_resource_options(parser)
-    parser.set_defaults(run=_info, library="jaxfs.kernels.neighbours.device")
+    parser.set_defaults(run=_info, library="jaxfs.evaluators.neighbours.device")
 
 
 def _info(options: argparse.Namespace) -> int:
     import jax
 
+    from jaxfs._utils.memory import device_budget, host_budget
+    from jaxfs._utils.threads import count_threads
     from jaxfs.engine.provenance import versions
-    from jaxfs.kernels.neighbours.device import choose_backend
-    from jaxfs.kernels.threads import count_threads
-    from jaxfs.memory import device_budget, host_budget
+    from jaxfs.evaluators.neighbours.device import choose_backend
 
     budgets = {"host_budget": host_budget(), "device_budget": device_budget(jax.local_devices()[0])}
     facts = {

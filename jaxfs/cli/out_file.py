@@ -8,7 +8,7 @@ from typing import IO
 
 import platformdirs
 
-from jaxfs.files import atomic_file, checksum, file_checksum, write_atomically
+from jaxfs._utils.files import atomic_file, checksum, file_checksum, write_atomically
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TextIO
 
-from jaxfs.text import printable
+from jaxfs._utils.text import printable
 
 EXIT_MISTAKE = 2
 EXIT_LOST_PROCESS = 3

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from jaxfs._utils.options import check_count
 from jaxfs.cli.output import EXIT_LOST_PROCESS, notify
-from jaxfs.options import check_count
 
 _EXPLICIT = "--coordinator, --processes and --process-id"
 _MAY_DIFFER = "run", "coordinator", "process_id", "memory", "jobs", "progress", "json", "out", "checkpoint"
@@ -36,7 +36,7 @@ def add_resource_options(parser: argparse.ArgumentParser, *, distributed: bool =
 @contextlib.contextmanager
 def resources(options: argparse.Namespace) -> Iterator[None]:
     """Run a command within its memory budget, and as one of several processes if it is to be."""
-    from jaxfs.memory import memory_budget
+    from jaxfs._utils.memory import memory_budget
 
     with memory_budget(getattr(options, "memory", None)), contextlib.ExitStack() as stack:
         if "distributed" in options and (options.distributed or _explicit_cluster(options)):
@@ -71,7 +71,7 @@ def _as_one_of_several(options: argparse.Namespace) -> Iterator[None]:
     import jax
 
     from jaxfs.engine.agreement import check_agreement
-    from jaxfs.engine.processes import LostProcessError, is_first_process, together
+    from jaxfs.engine.processes import LostProcessError, collective, is_first_process
 
     try:
         jax.distributed.initialize(**cluster)
@@ -79,7 +79,7 @@ def _as_one_of_several(options: argparse.Namespace) -> Iterator[None]:
         advice = "" if cluster else f" Outside Slurm, Open MPI or a TPU pod, give {_EXPLICIT}."
         raise ValueError(f"Cannot join the other processes: {error}{advice}") from error
     try:
-        with _speaking_only_if(is_first_process()), together("command"):
+        with _speaking_only_if(is_first_process()), collective("command"):
             # Each host may keep the table in a place of its own. Its contents are compared later.
             shared = {name: each for name, each in vars(options).items() if not isinstance(each, Path)}
             check_agreement(

@@ -5,14 +5,14 @@ import contextlib
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from jaxfs._utils.options import check_count
+from jaxfs._utils.text import score_text
 from jaxfs.cli.assess import add_assessment_options, nested_arguments, report_fields, report_lines
 from jaxfs.cli.out_folder import add_out_option, prepare_out, write_out
 from jaxfs.cli.output import EXIT_INTERRUPTED, deferring_output_errors, notify, say, say_json, table_lines
 from jaxfs.cli.resources import add_resource_options
 from jaxfs.cli.selector import add_selector_options, make_selector
 from jaxfs.cli.table import Table, add_table_options, read, reading_options
-from jaxfs.options import check_count
-from jaxfs.text import score_text
 
 if TYPE_CHECKING:
     from jaxfs import Assessment, FeatureSelector, Result
@@ -77,7 +77,7 @@ def _select(options: argparse.Namespace, load: Any) -> int:
     FinalModel.of(options.model)  # a misspelt name is refused before the work
     prepare_out(options, "result", *["assessment"] * (not options.no_assess))
     with open_checkpoint(options.checkpoint, "select command", table.is_converted) as checkpoint:
-        checkpoint.claim(outer_folds=options.folds, model=options.model)
+        checkpoint.verify(outer_folds=options.folds, model=options.model)
         return _select_and_assess(selector, options, table, checkpoint)
 
 

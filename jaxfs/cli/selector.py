@@ -5,7 +5,7 @@ import ast
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jaxfs.options import check_choice
+from jaxfs._utils.options import check_choice
 
 if TYPE_CHECKING:
     from jaxfs import FeatureSelector
@@ -67,7 +67,7 @@ def add_selector_options(parser: argparse.ArgumentParser) -> None:
 def make_selector(options: argparse.Namespace) -> "FeatureSelector":
     from jaxfs import FeatureSelector
     from jaxfs.analysis.final_model import named_classifier
-    from jaxfs.estimators.registry import EVALUATORS, make_pair
+    from jaxfs.selection.registry import EVALUATORS, make_pair
 
     own = options.evaluator in EVALUATORS
     search, evaluator = make_pair(

@@ -11,8 +11,8 @@ import platformdirs
 import pooch
 from sklearn.datasets import fetch_openml
 
+from jaxfs._utils.options import check_choice
 from jaxfs.data.readers import read_labelled
-from jaxfs.options import check_choice
 
 
 class Download(NamedTuple):

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from jaxfs.memory import machine_memory
+from jaxfs._utils.memory import machine_memory
 
-MOST_ROWS = 100_000_000  # every row keeps a share of a 30-bit tally
-MOST_FEATURES = 5_000_000
-MOST_CLASSES = 100_000
-MOST_LEVELS = 10_000_000  # of one column; float32 tells that many codes apart
+MAX_ROWS = 100_000_000  # every row keeps a share of a 30-bit tally
+MAX_FEATURES = 5_000_000
+MAX_CLASSES = 100_000
+MAX_LEVELS = 10_000_000  # of one column; float32 tells that many codes apart
 BYTES_PER_CELL = 40  # the float64 table, a fold's copies of it, and an evaluator's layout of those
 
 _COPIES_OF_TEXT = 2  # the bytes, and the strings that a parser makes of them
@@ -20,8 +20,8 @@ def check_table(X: Any) -> None:
     if len(shape) != 2:
         return
     n_rows, n_features = map(int, shape)
-    _check_count("X", n_rows, "rows", MOST_ROWS, "Select on a random sample of them.")
-    _check_count("X", n_features, "columns", MOST_FEATURES, f"{_NARROWER}.")
+    _check_count("X", n_rows, "rows", MAX_ROWS, "Select on a random sample of them.")
+    _check_count("X", n_features, "columns", MAX_FEATURES, f"{_NARROWER}.")
     check_memory(
         f"X has {n_rows:,} rows and {n_features:,} columns. jaxfs holds a table dense, so working on it",
         n_rows * n_features * BYTES_PER_CELL,
@@ -36,12 +36,12 @@ def check_file(n_rows: int, n_columns: int, n_bytes: int = 0) -> None:
         n_bytes: The size of its contents once unpacked, which matters where the cells are long.
     """
     fewer_columns, sample = "Save a file with fewer columns", "a random sample of the rows"
-    if n_columns > MOST_FEATURES + 1:  # one of them is the target
+    if n_columns > MAX_FEATURES + 1:  # one of them is the target
         raise ValueError(
-            f"The table has over {MOST_FEATURES:,} columns, the most that jaxfs takes. {fewer_columns}."
+            f"The table has over {MAX_FEATURES:,} columns, the most that jaxfs takes. {fewer_columns}."
         )
-    if n_rows > MOST_ROWS + 1:  # one of them may be the header
-        raise ValueError(f"The table has over {MOST_ROWS:,} rows, the most that jaxfs takes. Save {sample}.")
+    if n_rows > MAX_ROWS + 1:  # one of them may be the header
+        raise ValueError(f"The table has over {MAX_ROWS:,} rows, the most that jaxfs takes. Save {sample}.")
     if n_rows * n_columns * BYTES_PER_CELL > machine_memory():
         excess = f"The table has at least {n_rows:,} rows and {n_columns:,} columns, which jaxfs holds dense."
     elif n_bytes * _COPIES_OF_TEXT > machine_memory():
@@ -56,12 +56,12 @@ def check_file(n_rows: int, n_columns: int, n_bytes: int = 0) -> None:
 
 def check_classes(target: str, n_classes: int) -> None:
     way_out = "Check that it is not an identifier, and merge or drop the rare and unused classes."
-    _check_count(target, n_classes, "classes", MOST_CLASSES, way_out)
+    _check_count(target, n_classes, "classes", MAX_CLASSES, way_out)
 
 
 def check_levels(column: object, n_levels: int) -> None:
     way_out = "Drop it if it is an identifier, or else merge the rare categories."
-    _check_count(f"Column {column!r}", n_levels, "categories", MOST_LEVELS, way_out)
+    _check_count(f"Column {column!r}", n_levels, "categories", MAX_LEVELS, way_out)
 
 
 def check_memory(work: str, n_bytes: int, way_out: str) -> None:

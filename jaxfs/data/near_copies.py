@@ -18,7 +18,7 @@ from jaxfs.data.dataset import Dataset
 # A set's radius over the distance to the nearest row outside it. The loosest that the table bears out is used.
 _RATIOS = 1e-5, 1e-3, 1e-2, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85
 MANY_COPIES = 0.25  # of the rows
-_FEWEST_ROWS = 16
+_MIN_ROWS = 16
 _LEAF_ROWS = 1_500  # that are compared pair by pair
 _TREES = 4  # since a split may part a row from its copy
 _SPLIT_COLUMNS = 8
@@ -26,8 +26,8 @@ _SET_SIZES = 4, 64  # the largest set is a sixteenth of the rows, within these l
 _BEYOND_CHANCE = 5  # times as many as the shuffled table has
 _CHANCE = 1e-4
 # The share of the rows whose class the sets must give away. Many real tables have loose sets that leak a little.
-_LOOSE, _LEAST_LEAK, _LEAST_LOOSE_LEAK = 0.5, 0.04, 0.15
-_FEWEST_LEAKS = 5  # sets
+_LOOSE, _MIN_LEAK, _MIN_LOOSE_LEAK = 0.5, 0.04, 0.15
+_MIN_LEAKS = 5  # sets
 _SCALING_ROWS = 256
 
 Links = tuple[Int[np.ndarray, " links"], Int[np.ndarray, " links"]]
@@ -49,7 +49,7 @@ def near_copies(
 ) -> Links:
     """Pairs of the ``distinct`` rows that are near copies in the given columns."""
     rng, features = np.random.default_rng(0), np.flatnonzero(columns)
-    if len(distinct) < _FEWEST_ROWS or not len(features):
+    if len(distinct) < _MIN_ROWS or not len(features):
         return distinct[:0], distinct[:0]
     leaf = next(_leaves(dataset.values, distinct, features, rng))
     points = _standardised(dataset.values[np.ix_(leaf, features)])
@@ -71,7 +71,7 @@ def exact_copies_leak(
     """Whether the rows that equal others would flatter a score, by the test that near copies must pass."""
     distinct, copies = np.unique(first_copy), np.flatnonzero(first_copy != np.arange(dataset.n_rows))
     n_members = len(copies) + len(np.unique(first_copy[copies]))
-    if n_members < _LEAST_LEAK * dataset.n_rows:
+    if n_members < _MIN_LEAK * dataset.n_rows:
         return False
     features, labels = np.flatnonzero(columns), dataset.labels
     leaf = next(_leaves(dataset.values, distinct, features, np.random.default_rng(0)))
@@ -80,7 +80,7 @@ def exact_copies_leak(
         (labels[copies] != labels[first_copy[copies]]).mean(),
         (labels[nearest] != labels[leaf]).mean(),
     )
-    return _leaks(inside, outside, len(copies), n_members / dataset.n_rows, _LEAST_LEAK)
+    return _leaks(inside, outside, len(copies), n_members / dataset.n_rows, _MIN_LEAK)
 
 
 def _find_ratio(
@@ -100,8 +100,8 @@ def _find_ratio(
         outsiders = neighbours.rows[members, neighbours.n_copies(ratio)[members]]
         wrong = labels[[neighbours.rows[members, 0], outsiders]] != labels[members]
         inside, outside = wrong.mean(axis=1)
-        least = _LEAST_LEAK if ratio <= _LOOSE else _LEAST_LOOSE_LEAK
-        leaks = wrong[1, firsts].sum() >= _FEWEST_LEAKS and _leaks(
+        least = _MIN_LEAK if ratio <= _LOOSE else _MIN_LOOSE_LEAK
+        leaks = wrong[1, firsts].sum() >= _MIN_LEAKS and _leaks(
             inside, outside, len(members) - len(firsts), len(members) / len(labels), least
         )
         # Even along one dimension, only a share `ratio` of independent rows has so near a neighbour.
@@ -119,7 +119,7 @@ def _find_ratio(
 
 def _tight_share(ratio: float) -> float:
     """The share of the rows that sets of this ratio must hold to count as copies, whether or not they leak."""
-    return _LEAST_LEAK if ratio <= 1e-3 else MANY_COPIES if ratio <= 0.05 else np.inf
+    return _MIN_LEAK if ratio <= 1e-3 else MANY_COPIES if ratio <= 0.05 else np.inf
 
 
 def _beyond_chance(count: int, expected: float) -> bool:

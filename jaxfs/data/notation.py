@@ -12,8 +12,8 @@ from jaxfs.data.text_columns import JUDGED_TEXTS, TextColumn
 
 # As a number, such a code would lose its leading zeros or its last digits.
 _CODE = re.compile(r"0\d+|\d{16,}")
-_MOST_CODES = 20
-_FEWEST_LETTERED, _LETTERED_SHARE, _MOST_UNITS = 5, 0.05, 3
+_MAX_CODES = 20
+_MIN_LETTERED, _LETTERED_SHARE, _MAX_UNITS = 5, 0.05, 3
 _NUMERAL = re.compile(r"\d[\d.,]*")
 
 
@@ -98,12 +98,12 @@ def _are_mixed_codes(texts: list[str]) -> bool:
         return False
     lettered = [quantity for text, quantity in others.items() if text.isupper() and _NUMERAL.search(text)]
     # The letter in 12K is a unit, unless many different letters follow the numbers.
-    has_suffixes = len({quantity.unit for quantity in lettered if quantity}) > _MOST_UNITS
+    has_suffixes = len({quantity.unit for quantity in lettered if quantity}) > _MAX_UNITS
     n_codes = len(lettered) if has_suffixes else lettered.count(None)
-    return n_codes >= max(_FEWEST_LETTERED, _LETTERED_SHARE * len(texts))
+    return n_codes >= max(_MIN_LETTERED, _LETTERED_SHARE * len(texts))
 
 
 def _are_few_codes(distinct: list[object], n_rows: int) -> bool:
     """Whether the cells are bare digits that repeat. No parser leaves those as text, so the user has made them so."""
-    is_few = len(distinct) <= min(_MOST_CODES, n_rows - 1)
+    is_few = len(distinct) <= min(_MAX_CODES, n_rows - 1)
     return is_few and all(isinstance(cell, str) and cell.isdecimal() for cell in distinct)

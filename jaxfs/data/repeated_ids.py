@@ -17,12 +17,12 @@ from jaxfs.data.row_order import ID_NAME, is_whole
 _PERSON_NAME = re.compile(
     r"(?i)(patient|subject|participant|donor)([\W_]?(id|no\.?|nr|num|number|code|name))?"
 )
-_FEWEST_VALUES, _MANY_VALUES = 10, 20
+_MIN_VALUES, _MANY_VALUES = 10, 20
 _SMALL_GROUP = 20  # rows, on average
 _TIED_SHARE = 0.1  # of the rows; fewer ties among plain numbers are a measurement's
 _SAMPLED_ROWS = 20_000
 _CELLS_PER_BLOCK = 2**21
-_MOST_CANDIDATES = 16  # that have no name of an id
+_MAX_CANDIDATES = 16  # that have no name of an id
 _COMPARED_COLUMNS = 64
 _CHANCE = 1e-4
 # Rows of one value differ in class at most this often, as a share of how often other rows do.
@@ -60,8 +60,8 @@ def find_candidates(dataset: Dataset, columns: Bool[np.ndarray, " features"]) ->
         last_ties = (steps == 0) & (np.pad(steps[:, 1:], ((0, 0), (0, 1)), constant_values=1) != 0)
         n_pairs = last_ties.sum(axis=1)
         n_differing = (last_ties & (np.diff(dataset.labels[rows][order]) != 0)).sum(axis=1)
-        merits[features] = (n_pairs >= _FEWEST_VALUES) * (_RELATED * by_chance * n_pairs - n_differing)
-    best = np.argsort(-merits, kind="stable")[:_MOST_CANDIDATES]
+        merits[features] = (n_pairs >= _MIN_VALUES) * (_RELATED * by_chance * n_pairs - n_differing)
+    best = np.argsort(-merits, kind="stable")[:_MAX_CANDIDATES]
     return named + best[merits[best] > 0].tolist()
 
 
@@ -85,7 +85,7 @@ def judge(dataset: Dataset, feature: int, blocks: Int[np.ndarray, " rows"], is_u
         return None
     n_differing = np.count_nonzero(np.diff(labels[pairs.tied], axis=0))
     by_chance = _disagreement_by_chance(labels)
-    if n_values < _FEWEST_VALUES:
+    if n_values < _MIN_VALUES:
         return Verdict.ID if is_named and n_differing <= _PURE * by_chance * n_ties else None
     is_small = n_values >= _MANY_VALUES and dataset.n_rows <= _SMALL_GROUP * n_values
     if is_named and (is_small or _PERSON_NAME.fullmatch(name)):
@@ -147,7 +147,7 @@ def _ties_resemble(dataset: Dataset, feature: int, pairs: _Pairs) -> bool:
     """Whether, in most other columns, rows of one value are much closer than classmates of adjacent values."""
     classmates = pairs.adjacent[:, dataset.labels[pairs.adjacent[0]] == dataset.labels[pairs.adjacent[1]]]
     others = np.random.default_rng(0).permutation(np.delete(np.arange(dataset.n_features), feature))
-    if classmates.shape[1] < _FEWEST_VALUES // 2 or len(others) < 2:
+    if classmates.shape[1] < _MIN_VALUES // 2 or len(others) < 2:
         return False
     within, between = _rank_distances(dataset.values[:, others[:_COMPARED_COLUMNS]], pairs.tied, classmates)
     # Independent rows are 1/6 apart. A function of the column itself is close in adjacent values too.

@@ -23,25 +23,25 @@ _DATE_NAME = re.compile(
     r"(?i:(.*[\W_])?(date|datetime|timestamp|epoch|created|entered)([\W_].*)?|.*_at)|.*[a-z]Date"
 )
 _UNIX_SECONDS = 6.3e8, 2.3e9  # from 1990 to 2042
-FEWEST_VALUES = 8  # a column with fewer is a factor of a design, or is sorted by chance
+MIN_VALUES = 8  # a column with fewer is a factor of a design, or is sorted by chance
 
 _CELLS_PER_BLOCK = 2**21
 _STRETCHES, _STRETCH_ROWS = 20, 1_000
 # Of the steps. The rest may be slips or a counter that starts again, but not the hours of a day.
 _SORTED_SHARE = 0.97
-_MOST_ROWS_PER_VALUE = 4  # in a run; more are the replicates of a balanced design
-_MOST_RUNS = 3  # more such columns are ranks
+_MAX_ROWS_PER_VALUE = 4  # in a run; more are the replicates of a balanced design
+_MAX_RUNS = 3  # more such columns are ranks
 _LOG_CHANCE = -9.0  # of a run's evenness among random draws
 _SHORT_BATCH = 3  # rows
-_ROWS_PER_STEP, _MOST_STEPS = 3, 200
-_LEAST_THINNING = 0.3  # the slope is about 0.8 for a normal distribution, and 0 for a counter
+_ROWS_PER_STEP, _MAX_STEPS = 3, 200
+_MIN_THINNING = 0.3  # the slope is about 0.8 for a normal distribution, and 0 for a counter
 _THINNING_CHANCE = 2e-4
 
 
 def order_columns(dataset: Dataset, rows: Int[np.ndarray, " judged"]) -> Bool[np.ndarray, " features"]:
     """Which columns record the order of these rows, among which there should be no copies."""
     found, is_sorted, whole, is_run = np.zeros((4, dataset.n_features), bool)
-    if len(rows) < FEWEST_VALUES:
+    if len(rows) < MIN_VALUES:
         return found
     labels, schema = dataset.labels[rows], dataset.schema
     numeric = np.flatnonzero(schema.n_levels == 0)
@@ -51,7 +51,7 @@ def order_columns(dataset: Dataset, rows: Int[np.ndarray, " judged"]) -> Bool[np
         is_sorted[features], whole[features] = _are_sorted(columns), is_whole(columns)
     for feature in np.flatnonzero(is_sorted).tolist():
         column = dataset.values[rows, feature]
-        found[feature] = len(pd.unique(column)) >= FEWEST_VALUES and not _thins_out(column, labels)
+        found[feature] = len(pd.unique(column)) >= MIN_VALUES and not _thins_out(column, labels)
     for features in _in_blocks(np.flatnonzero(whole), len(rows)):
         # One with few values in a sample of a tall table is no run, and need not be sorted whole.
         if len(sample) < len(rows):
@@ -68,7 +68,7 @@ def order_columns(dataset: Dataset, rows: Int[np.ndarray, " judged"]) -> Bool[np
             found[feature] |= len(pd.unique(dataset.values[rows, feature])) == len(rows)
         if is_dated[feature] or _DATE_NAME.fullmatch(name):
             found[feature] |= dates_mark_batches(dataset.values[rows, feature], labels)
-    return found | is_run & (is_run.sum() <= min(_MOST_RUNS, dataset.n_features / 2))
+    return found | is_run & (is_run.sum() <= min(_MAX_RUNS, dataset.n_features / 2))
 
 
 def dates_mark_batches(dates: Float[np.ndarray, " rows"], labels: Int[np.ndarray, " rows"]) -> bool:
@@ -76,7 +76,7 @@ def dates_mark_batches(dates: Float[np.ndarray, " rows"], labels: Int[np.ndarray
     # Shuffled first, since the rows of one date have no order.
     rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(dates)))
     rows = rows[np.argsort(dates[rows], kind="stable")]
-    return len(rows) >= FEWEST_VALUES and _come_in_batches(labels[rows])
+    return len(rows) >= MIN_VALUES and _come_in_batches(labels[rows])
 
 
 def is_whole(columns: Float[np.ndarray, "*features rows"]) -> Bool[np.ndarray, "*features"]:
@@ -108,7 +108,7 @@ def _are_sorted(columns: Float[np.ndarray, "features rows"]) -> Bool[np.ndarray,
         earlier, later = columns[:, :-lag], columns[:, lag:]
         rises, falls = np.count_nonzero(earlier < later, axis=1), np.count_nonzero(earlier > later, axis=1)
         # A long lag counts one outlying stretch of rows many times, so it must find a step from most rows.
-        enough = FEWEST_VALUES - 1 if lag == 1 else earlier.shape[1] / 2
+        enough = MIN_VALUES - 1 if lag == 1 else earlier.shape[1] / 2
         found |= np.maximum(rises, falls) >= np.maximum(enough, _SORTED_SHARE * (rises + falls))
     return found
 
@@ -127,7 +127,7 @@ def _are_runs(columns: Float[np.ndarray, "features rows"]) -> Bool[np.ndarray, "
         few_gaps = special.pdtr(n_slots - n_values, n_slots * (1 - 1 / n_slots) ** n_known)
     # A short run is the least likely thing that its few rows can show.
     unlikely = np.minimum(few_ties, few_gaps) < np.exp(np.maximum(_LOG_CHANCE, 1 - n_known / 2))
-    enough = np.maximum(FEWEST_VALUES, n_known / _MOST_ROWS_PER_VALUE)
+    enough = np.maximum(MIN_VALUES, n_known / _MAX_ROWS_PER_VALUE)
     return unlikely & (n_values >= enough) & (2 * n_known > columns.shape[1])
 
 
@@ -150,7 +150,7 @@ def _thins_out(column: Float[np.ndarray, " rows"], labels: Int[np.ndarray, " row
     values, labels = column[order], labels[order]
     # The rows of one value stand at their middle rank, so ties make a step narrow rather than zero.
     distinct, firsts, counts = np.unique(values, return_index=True, return_counts=True)
-    stride = max(min(_ROWS_PER_STEP, 1 + 3 * len(distinct) // len(values)), len(distinct) // _MOST_STEPS)
+    stride = max(min(_ROWS_PER_STEP, 1 + 3 * len(distinct) // len(values)), len(distinct) // _MAX_STEPS)
     taken = np.arange(len(distinct))[::-stride][::-1]
     ranks = (firsts + counts / 2)[taken]
     widths, middles = np.log(np.diff(distinct[taken]) / np.diff(ranks)), (ranks[1:] + ranks[:-1]) / 2
@@ -168,7 +168,7 @@ def _thins_out(column: Float[np.ndarray, " rows"], labels: Int[np.ndarray, " row
         chance, special.stdtr(freedoms + 1, -correlation * np.sqrt((freedoms + 1) / (1 - correlation**2)))
     )
     upper_error = np.sqrt(misfit / freedoms * covariance[0, 0])
-    if not (chance < _THINNING_CHANCE and slopes[0] > max(_LEAST_THINNING, 1.5 * upper_error)):
+    if not (chance < _THINNING_CHANCE and slopes[0] > max(_MIN_THINNING, 1.5 * upper_error)):
         return False
     if not _come_in_batches(labels):
         return True

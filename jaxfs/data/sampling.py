@@ -7,22 +7,22 @@ from jaxtyping import Float
 
 from jaxfs.data.dataset import Dataset
 
-_FEWEST_PER_CLASS = 2  # a row needs a neighbour of its class
+_MIN_PER_CLASS = 2  # a row needs a neighbour of its class
 
 
-def sample_by_class(dataset: Dataset, most_rows: int, rng: np.random.Generator) -> Float[np.ndarray, " rows"]:
-    """Weights that are zero but for about ``most_rows`` rows, and give each class its former total.
+def sample_by_class(dataset: Dataset, max_rows: int, rng: np.random.Generator) -> Float[np.ndarray, " rows"]:
+    """Weights that are zero but for about ``max_rows`` rows, and give each class its former total.
 
     Classes get equal numbers of rows as far as they have them. Within a class, rows are drawn by priority
     sampling (Duffield, Lund and Thorup, 2007), so that a heavy row is not left out by bad luck.
     """
     weights = dataset.weights.copy()
     counts = np.bincount(dataset.labels[weights > 0], minlength=dataset.n_classes)
-    if counts.sum() <= most_rows:
+    if counts.sum() <= max_rows:
         return weights
     ascending = np.sort(counts)
-    shares = (most_rows - (np.cumsum(ascending) - ascending)) // np.arange(len(counts), 0, -1)
-    quota = max(_FEWEST_PER_CLASS, shares[np.argmax(ascending > shares)])
+    shares = (max_rows - (np.cumsum(ascending) - ascending)) // np.arange(len(counts), 0, -1)
+    quota = max(_MIN_PER_CLASS, shares[np.argmax(ascending > shares)])
     priorities = weights / (1 - rng.random(len(weights)))
     for label in np.flatnonzero(counts > quota):
         rows = np.flatnonzero(dataset.labels == label)

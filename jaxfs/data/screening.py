@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Int
 
+from jaxfs._utils.text import listed
 from jaxfs.data import repeated_ids
 from jaxfs.data.copies import equal_by_chance, first_in_block, first_rows, join, row_hashes
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.near_copies import MANY_COPIES, exact_copies_leak, near_copies
 from jaxfs.data.repeated_ids import Verdict
-from jaxfs.data.row_order import FEWEST_VALUES, is_whole, order_columns
+from jaxfs.data.row_order import MIN_VALUES, is_whole, order_columns
 from jaxfs.data.stray_classes import stray_classes
-from jaxfs.text import listed
 
 _NAME_SHARE = 0.8  # of the rows, as distinct levels
-_MOST_NAMED = 10
+_MAX_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ def constant_columns(dataset: Dataset) -> Bool[np.ndarray, " features"]:
 
 def row_names(dataset: Dataset, rows: Int[np.ndarray, " judged"]) -> Bool[np.ndarray, " features"]:
     """Nominal columns in which nearly every one of these rows has a level of its own."""
-    enough = max(FEWEST_VALUES, _NAME_SHARE * len(rows))
+    enough = max(MIN_VALUES, _NAME_SHARE * len(rows))
     found = dataset.schema.n_levels >= enough
     for feature in np.flatnonzero(found):
         found[feature] = len(pd.unique(dataset.values[rows, feature])) >= enough
@@ -143,7 +143,7 @@ def row_names(dataset: Dataset, rows: Int[np.ndarray, " judged"]) -> Bool[np.nda
 
 
 def listed_columns(names: Sequence[str], found: Bool[np.ndarray, " features"]) -> str:
-    return listed([names[index] for index in np.flatnonzero(found).tolist()], _MOST_NAMED)
+    return listed([names[index] for index in np.flatnonzero(found).tolist()], _MAX_NAMED)
 
 
 def _join_copies(
@@ -161,7 +161,7 @@ def _join_copies(
             f"{len(np.unique(rows)):,} of {table.n_rows:,} rows are near copies of others. "
             "Each stays on its original's side of every split."
         )
-    if FEWEST_VALUES <= len(distinct) < table.n_rows and not equal_by_chance(table, distinct, usable):
+    if MIN_VALUES <= len(distinct) < table.n_rows and not equal_by_chance(table, distinct, usable):
         are_many = len(distinct) <= (1 - MANY_COPIES) * table.n_rows
         if len(rows) or are_many or exact_copies_leak(table, first_copy, usable):
             blocks = join(blocks, np.arange(table.n_rows), first_copy)
@@ -223,10 +223,8 @@ def _point_out_strays(table: Dataset, stray: Bool[np.ndarray, " classes"]) -> li
     if not stray.any():
         return []
     counts, labels = np.bincount(table.labels, minlength=table.n_classes), np.flatnonzero(stray)
-    named = ", ".join(
-        f"{table.classes.tolist()[label]!r} ({counts[label]})" for label in labels[:_MOST_NAMED]
-    )
+    named = ", ".join(f"{table.classes.tolist()[label]!r} ({counts[label]})" for label in labels[:_MAX_NAMED])
     return [
         f"Left out the rows of classes that look misspelt or have only one row: {named}"
-        f"{', ...' * (len(labels) > _MOST_NAMED)}. To use those rows, correct the labels or pass screen=False."
+        f"{', ...' * (len(labels) > _MAX_NAMED)}. To use those rows, correct the labels or pass screen=False."
     ]

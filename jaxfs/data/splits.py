@@ -13,12 +13,12 @@ from jaxtyping import Int
 from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, StratifiedGroupKFold, StratifiedKFold
 from sklearn.utils import check_random_state
 
+from jaxfs._utils.options import check_choice, check_count
 from jaxfs.data.copies import first_rows
 from jaxfs.data.dataset import Dataset
-from jaxfs.options import check_choice, check_count
 
 DEFAULT_FOLDS = 5
-_MOST_REMOVED = 0.75  # of a fold's training rows
+_MAX_REMOVED = 0.75  # of a fold's training rows
 
 
 class Fold(NamedTuple):
@@ -98,7 +98,7 @@ def separate(fold: Fold, blocks: Int[np.ndarray, " rows"]) -> Fold:
     """
     train, query = fold
     is_shared = np.isin(blocks[train], blocks[query])
-    if is_shared.mean() > _MOST_REMOVED:
+    if is_shared.mean() > _MAX_REMOVED:
         query = query[~np.isin(blocks[query], np.unique(blocks[train[is_shared]])[::2])]
         is_shared = np.isin(blocks[train], blocks[query])
     return Fold(train[~is_shared], query)

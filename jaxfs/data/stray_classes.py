@@ -8,11 +8,11 @@ from jaxtyping import Bool
 
 from jaxfs.data.dataset import Dataset
 
-_MOST_STRAY_SHARE = 0.05  # of the rows; with more, the table really has many small classes
+_MAX_STRAY_SHARE = 0.05  # of the rows; with more, the table really has many small classes
 _COMMONER = 10  # times as many rows as its misspelling has
-_MOST_MISSPELT_SHARE = 0.02
+_MAX_MISSPELT_SHARE = 0.02
 _NUMERAL = re.compile("[ivx]+[a-d]?")  # as in the stages of a disease
-_MOST_COMPARED = 100  # classes
+_MAX_COMPARED = 100  # classes
 
 
 def stray_classes(dataset: Dataset) -> Bool[np.ndarray, " classes"]:
@@ -22,12 +22,12 @@ def stray_classes(dataset: Dataset) -> Bool[np.ndarray, " classes"]:
     """
     counts = np.bincount(dataset.labels, dataset.weights > 0, dataset.n_classes)
     found = counts == 1
-    rare = np.flatnonzero((counts > 1) & (counts <= max(2, _MOST_MISSPELT_SHARE * counts.sum())))
-    if dataset.n_classes <= _MOST_COMPARED:
+    rare = np.flatnonzero((counts > 1) & (counts <= max(2, _MAX_MISSPELT_SHARE * counts.sum())))
+    if dataset.n_classes <= _MAX_COMPARED:
         for label in rare:
             common = dataset.classes[counts >= _COMMONER * counts[label]]
             found[label] = any(_is_misspelling(dataset.classes[label], each) for each in common)
-    few = counts[found].sum() <= _MOST_STRAY_SHARE * counts.sum()
+    few = counts[found].sum() <= _MAX_STRAY_SHARE * counts.sum()
     return found & few & (np.count_nonzero(counts[~found]) >= 2)
 
 

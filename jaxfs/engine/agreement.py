@@ -3,14 +3,14 @@
 from typing import Any
 
 from jaxfs.engine import provenance
-from jaxfs.engine.processes import current_team, from_all
+from jaxfs.engine.processes import current_group, from_all
 
 _DECISIVE_PACKAGES = "jaxfs", "jax", "scikit-learn"
 
 
 def check_agreement(**facts: Any) -> None:
     """Raise on every process if any two differ in these facts, or in what would make their scores differ."""
-    if current_team() is None:
+    if current_group() is None:
         return
     facts |= {f"{name} version": provenance.versions()[name] for name in _DECISIVE_PACKAGES}
     first, *others = from_all(provenance.plain(facts | {"kind of device": provenance.device_name()}))

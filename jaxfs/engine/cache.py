@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, UInt8, UInt64
 
+from jaxfs._utils.tiling import BATCH, how_many_fit
 from jaxfs.evaluators.base import Objective
-from jaxfs.kernels.tiling import BATCH, how_many_fit
 
 _LONGEST_KEY = 128  # bytes; a wider mask is known by a 128-bit hash
 _BYTES_PER_ENTRY = 128  # Python's overhead on a key, a float and their slot
@@ -19,14 +19,14 @@ class ScoreCache:
 
     def __init__(self, objective: Objective) -> None:
         self._objective = objective
-        self._most_entries = how_many_fit(_LONGEST_KEY + _BYTES_PER_ENTRY, BATCH)
+        self._max_entries = how_many_fit(_LONGEST_KEY + _BYTES_PER_ENTRY, BATCH)
         self._scores: defaultdict[int, dict[bytes, float]] = defaultdict(dict)  # by validation
 
     def score(
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
     ) -> Float[np.ndarray, " masks"]:
         """As ``Objective.score``."""
-        if sum(map(len, self._scores.values())) > self._most_entries:
+        if sum(map(len, self._scores.values())) > self._max_entries:
             self._scores.clear()
         known, keys = self._scores[validation], _keys(masks)
         if unseen := {key: row for row, key in enumerate(keys) if key not in known}:

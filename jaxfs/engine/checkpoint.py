@@ -38,11 +38,11 @@ class Checkpoint:
         return Checkpoint(self.file, f"{self.prefix}{name}/")
 
     @property
-    def checks_claims(self) -> bool:
+    def verifies(self) -> bool:
         """Whether there is a file or another process to compare facts with."""
         return self.file is not None or count_processes() > 1
 
-    def claim(self, **facts: Any) -> None:
+    def verify(self, **facts: Any) -> None:
         """Refuse a checkpoint that was begun with other values of these facts, or a process that has others."""
         check_agreement(**facts)
         if self.file is None:
@@ -51,7 +51,7 @@ class Checkpoint:
             raise self.file.refusal(f"is the checkpoint of another run, which differs in its {named}")
         self._note("facts", {}).update(provenance.plain(facts))
 
-    def claim_table(self, dataset: Dataset, fingerprint: str, **settings: Any) -> None:
+    def verify_table(self, dataset: Dataset, fingerprint: str, **settings: Any) -> None:
         """Claim the data and the settings. An outdated checkpoint may hold a misreading of the same table."""
         given, may_differ = (
             {"data": fingerprint, **settings},
@@ -65,18 +65,18 @@ class Checkpoint:
         differing = {name.rpartition(".")[2] for name in self._differences(**given).split(", ")}
         if self.restart_if_outdated(differing <= may_differ):
             self._note("facts", {}).update(provenance.plain(given))
-        self.claim(**given)
+        self.verify(**given)
 
-    def claim_folds(self, folds: Iterable[Fold], may_be_outdated: bool = False) -> None:
+    def verify_folds(self, folds: Iterable[Fold], may_be_outdated: bool = False) -> None:
         """The settings do not fix the folds if a splitter draws from a stream of its own.
 
         Args:
             may_be_outdated: Whether an outdated checkpoint may hold other folds for the same settings.
         """
-        if self.checks_claims:
+        if self.verifies:
             digest = provenance.digest(chain.from_iterable(folds))
             self.restart_if_outdated(may_be_outdated and bool(self._differences(folds=digest)))
-            self.claim(folds=digest)
+            self.verify(folds=digest)
 
     def restart_if_outdated(self, is_affected: bool) -> bool:
         """Drop the work of a job that was begun before screening, if that affects it. The old file is kept."""
@@ -90,11 +90,11 @@ class Checkpoint:
         self.file.note_progress()
         return True
 
-    def settle_seed(self, seed: int, drawn: bool) -> int:
+    def resolve_seed(self, seed: int, drawn: bool) -> int:
         """The checkpoint's seed in place of one that was only drawn. One that was given must match."""
         adopted = from_first(self._note("facts", {}).get("seed", seed))
         seed = adopted if drawn else seed
-        self.claim(seed=seed)
+        self.verify(seed=seed)
         return seed
 
     def notices(self) -> tuple[str, ...]:
@@ -201,7 +201,7 @@ def open_checkpoint(checkpoint: Any, job: str, table_is_converted: bool = False)
         return
     file = CheckpointFile(checkpoint, table_is_converted)
     with this_process_only():
-        Checkpoint(file).claim(job=job)
+        Checkpoint(file).verify(job=job)
     try:
         yield Checkpoint(file)
     finally:

@@ -13,13 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from jaxfs.files import FilePath, atomic_file, check_format, check_writable, write_atomically
+from jaxfs._utils.files import FilePath, atomic_file, check_format, check_writable, write_atomically
 
 FORMAT = 1
 OUTDATED = "outdated"  # the fact that marks a job begun before jaxfs screened tables
 _KIND = "jaxfs checkpoint"
 _INDEX = "checkpoint.json"
-_LEAST_PAUSE = 1.0  # seconds between writes
+_MIN_PAUSE = 1.0  # seconds between writes
 _PAUSE_PER_WRITE = 50  # so that writing takes 2% of the time at most, however large the file grows
 
 Arrays = dict[str, np.ndarray]
@@ -41,7 +41,7 @@ class CheckpointFile:
         self.notes: dict[str, Any] = {}
         self.sources: dict[str, Callable[[], Arrays]] = {}
         self._writer = secrets.token_hex(16).encode()
-        self._changed, self._due = False, time.monotonic() + _LEAST_PAUSE
+        self._changed, self._due = False, time.monotonic() + _MIN_PAUSE
         check_writable(path)
         content = self.path.read_bytes() if self.path.exists() else None
         self._first_writer = None if content is None else self._read(content)
@@ -76,7 +76,7 @@ class CheckpointFile:
             self._changed = False
             self._check_ownership()
         now = time.monotonic()
-        self._due = now + max(_LEAST_PAUSE, _PAUSE_PER_WRITE * (now - started))
+        self._due = now + max(_MIN_PAUSE, _PAUSE_PER_WRITE * (now - started))
 
     def keep_original(self) -> Path:
         """Copy an outdated file, as it was when opened, to a new name beside it, once, and return that name."""

@@ -10,7 +10,7 @@ from jaxfs.engine.stepper import Stepper, Trace
 from jaxfs.searches.base import Standing, Stop
 
 _SECONDS_PER_CALL = 0.1  # long enough to hide a call's overhead, short enough for the bar and Ctrl-C
-_MOST_STEPS = 4096
+_MAX_STEPS = 4096
 
 
 def drive(
@@ -30,7 +30,7 @@ def drive(
             # Callbacks see every generation, so that where one stops a search does not depend on the clock.
             if not callbacks:
                 quick = time.perf_counter() - started < _SECONDS_PER_CALL / 2
-                max_steps = min(4 * max_steps, _MOST_STEPS) if quick else max_steps
+                max_steps = min(4 * max_steps, _MAX_STEPS) if quick else max_steps
             bar.update(standing, unit)
             shares = stepper.shares() if callbacks else None
             if any([callback(Progress.of(standing, shares, unit)) for callback in callbacks]):  # noqa: C419 - call them all

@@ -10,25 +10,25 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 
+from jaxfs._utils.arrays import LOSS_STEP, AnyArray
+from jaxfs._utils.compiling import jit_recent
+from jaxfs._utils.devices import host_device, replicate
 from jaxfs.engine.cache import ScoreCache
-from jaxfs.engine.records import Recorder, Records
+from jaxfs.engine.records import BestBySize, Recorder
 from jaxfs.engine.stepper import Trace
+from jaxfs.engine.threefry import UNROLLED
 from jaxfs.evaluators.base import DeviceLoss, Objective
-from jaxfs.kernels.arrays import LOSS_STEP, AnyArray
-from jaxfs.kernels.compiling import jit_recent
-from jaxfs.kernels.devices import host_device, replicate
-from jaxfs.kernels.threefry import UNROLLED
 from jaxfs.searches.base import Standing, Stop
 from jaxfs.searches.chc import CHC
 from jaxfs.searches.genesis import GENESIS
 from jaxfs.searches.genetic import GeneticSearch, Proposal, State
 from jaxfs.searches.space import Space
 
-_MOST_STEPS = 256  # of one compiled call
+_MAX_STEPS = 256  # of one compiled call
 _THREEFRY = "threefry2x32"
 
 _Streams = UInt32[AnyArray, "runs 2"]  # each run's seed and number
-_Carry = tuple[State[Any], Records, Trace, Array]  # the last counts the steps taken
+_Carry = tuple[State[Any], BestBySize, Trace, Array]  # the last counts the steps taken
 
 # On a CPU this compiles a third sooner, and breeds no slower.
 _jit_lightly = partial(jit_recent, compiler_options={"xla_backend_optimization_level": 1})
@@ -50,7 +50,7 @@ class CompiledStepper:
     ) -> None:
         streams = _streams(seed, n_runs)
         self._fixed = search, *replicate((space, loss, streams))
-        self._space, blank = space, Records.blank(space)
+        self._space, blank = space, BestBySize.blank(space)
         with jax.default_device(host_device()):
             states = jax.device_get(_init(search, space, streams))
         self.restore(states, blank._replace(losses=blank.losses.astype(np.float32)))
@@ -58,19 +58,19 @@ class CompiledStepper:
     def shares(self) -> Float[np.ndarray, " features"] | None:
         return _shares(self._states, self._space)
 
-    def records(self) -> Records:
+    def records(self) -> BestBySize:
         return jax.device_get(self._records)
 
-    def snapshot(self) -> tuple[State[Any], Records]:
+    def snapshot(self) -> tuple[State[Any], BestBySize]:
         """Where the runs stand. The arrays stay on the device, and later steps do not change them."""
         return self._states, self._records
 
-    def restore(self, states: State[Any], records: Records) -> None:
+    def restore(self, states: State[Any], records: BestBySize) -> None:
         self._states, self._records = replicate((states, records))
 
     def advance(self, max_steps: int) -> tuple[Standing, Trace]:
         self._states, self._records, trace, n_steps = _run(
-            *self._fixed, self._states, self._records, min(max_steps, _MOST_STEPS)
+            *self._fixed, self._states, self._records, min(max_steps, _MAX_STEPS)
         )
         standing, trace, n_steps = jax.device_get((self._states.standing, trace, n_steps))
         return standing, Trace(*(column[:n_steps] for column in trace))
@@ -105,14 +105,14 @@ class HostStepper:
     def shares(self) -> Float[np.ndarray, " features"] | None:
         return _shares(self._states, self._space)
 
-    def records(self) -> Records:
+    def records(self) -> BestBySize:
         return self._recorder.records()
 
-    def snapshot(self) -> tuple[State[Any], Records]:
+    def snapshot(self) -> tuple[State[Any], BestBySize]:
         """Good only for its structure, since the next generation has been bred already."""
         return self._states, self.records()
 
-    def restore(self, states: State[Any], records: Records) -> None:
+    def restore(self, states: State[Any], records: BestBySize) -> None:
         """Go on from a ``CompiledStepper``'s snapshot, in place of the first generation."""
         self._states = states
         self._recorder = Recorder(self._space, records)
@@ -208,7 +208,7 @@ def _run(
     loss: DeviceLoss,
     streams: _Streams,
     states: State[Any],
-    records: Records,
+    records: BestBySize,
     max_steps: Int[Array, ""],
 ) -> _Carry:
     def unfinished(carry: _Carry) -> Bool[Array, ""]:
@@ -225,5 +225,5 @@ def _run(
         )
         return states, records.merged(proposals.genes, losses, proposals.live), trace, step + 1
 
-    blank = jax.tree.map(lambda row: jnp.repeat(row, _MOST_STEPS, axis=0), Trace.of(states.standing))
+    blank = jax.tree.map(lambda row: jnp.repeat(row, _MAX_STEPS, axis=0), Trace.of(states.standing))
     return lax.while_loop(unfinished, generation, (states, records, blank, jnp.int32(0)))

@@ -18,7 +18,7 @@ import jax
 import numpy as np
 from jax.experimental.multihost_utils import live_devices, process_allgather
 
-from jaxfs.forks import serial_if_forked
+from jaxfs._utils.forks import serial_if_forked
 
 _HEADER = struct.Struct("<16s?Q")  # the topic, whether Ctrl-C was pressed, and the body's length
 _FRAME_BYTES = 2048
@@ -26,7 +26,7 @@ _LEAVE = "leave"
 _RELAYED = KeyboardInterrupt, MemoryError, OSError, ValueError  # other errors arrive as RuntimeError
 
 _alone: ContextVar[bool] = ContextVar("alone", default=False)
-_team: ContextVar["Team | None"] = ContextVar("team", default=None)
+_group: ContextVar["Team | None"] = ContextVar("team", default=None)
 
 
 class LostProcessError(ConnectionError):
@@ -55,13 +55,13 @@ def is_first_process() -> bool:
     return count_processes() == 1 or jax.process_index() == 0
 
 
-def current_team() -> "Team | None":
-    """The processes of the enclosing ``together`` block, if there are several."""
-    return _team.get() if count_processes() > 1 else None
+def current_group() -> "Team | None":
+    """The processes of the enclosing ``collective`` block, if there are several."""
+    return _group.get() if count_processes() > 1 else None
 
 
 @contextmanager
-def together(job: str) -> Iterator[None]:
+def collective(job: str) -> Iterator[None]:
     """A block that all processes enter and leave together. An error in one of them is raised in all.
 
     Every public job runs in such a block, so it is also where a forked process gives up its parent's workers.
@@ -71,30 +71,32 @@ def together(job: str) -> Iterator[None]:
             yield
         return
     with ExitStack() as stack:
-        if (team := _team.get()) is None:
-            team = Team()
-            stack.callback(_team.reset, _team.set(team))
+        if (group := _group.get()) is None:
+            group = ProcessGroup()
+            stack.callback(_group.reset, _group.set(group))
             if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-                stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, team.note_ctrl_c))
-        team.gather(job)
+                stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, group.note_ctrl_c))
+        group.gather(job)
         try:
-            team.heed_ctrl_c()
+            group.heed_ctrl_c()
             yield
         except BaseException as error:
-            team.leave(error)
+            group.leave(error)
             raise
-        team.leave(None)
+        group.leave(None)
 
 
 def from_all(value: Any) -> list[Any]:
     """Each process's JSON value."""
-    team = current_team()
-    return [value] if team is None else list(map(json.loads, team.gather("all", json.dumps(value).encode())))
+    group = current_group()
+    return (
+        [value] if group is None else list(map(json.loads, group.gather("all", json.dumps(value).encode())))
+    )
 
 
 def from_first(value: Any) -> Any:
     """The first process's JSON value."""
-    return from_all(value if is_first_process() else None)[0] if current_team() else value
+    return from_all(value if is_first_process() else None)[0] if current_group() else value
 
 
 class _Message(NamedTuple):
@@ -102,8 +104,8 @@ class _Message(NamedTuple):
     body: bytes
 
 
-class Team:
-    """The processes, for the length of an outermost ``together`` block."""
+class ProcessGroup:
+    """The processes, for the length of an outermost ``collective`` block."""
 
     def __init__(self) -> None:
         self.size, self.index = jax.process_count(), jax.process_index()

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Bool, Float
 
+from jaxfs._utils.text import score_text
 from jaxfs.engine.result import score_of
 from jaxfs.searches.base import Standing, Stop
-from jaxfs.text import score_text
 
 _QUIET_SECONDS = 0.5  # a quicker search shows no bar
 

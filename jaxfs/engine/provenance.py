@@ -21,7 +21,7 @@ from jaxfs.data.dataset import Dataset
 _PACKAGES = "jax", "numba", "numpy", "scikit-learn"
 _CELLS_PER_BLOCK = 2**16
 _DEEPEST = 12  # a user's object may refer to itself
-_MOST_NAMED = 5
+_MAX_NAMED = 5
 _HINTS = {"folds": "folds (cv must give the same ones each time)"}
 
 
@@ -111,7 +111,7 @@ def plain(value: Any, depth: int = 0) -> Any:
 
 def name_differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
     """The first few names of the plain values that differ, or nothing."""
-    return ", ".join(_HINTS.get(name, name) for name in list(_differences(old, new))[:_MOST_NAMED])
+    return ", ".join(_HINTS.get(name, name) for name in list(_differences(old, new))[:_MAX_NAMED])
 
 
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:

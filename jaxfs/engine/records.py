@@ -6,15 +6,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from jaxfs.kernels.arrays import AnyArray, count_selected
+from jaxfs._utils.arrays import AnyArray, count_selected
 from jaxfs.searches.space import Space
 
-_MOST_LEVELS = 512  # beyond this many sizes, and for costs, levels are spaced geometrically
+_MAX_LEVELS = 512  # beyond this many sizes, and for costs, levels are spaced geometrically
 _CLEAR_OF_ROUNDING = 1 + 1e-5
 _CELLS_PER_MERGE = 2**20
 
 
-class Records(NamedTuple):
+class BestBySize(NamedTuple):
     """For each level of size or cost, the first subset that reached the least loss. It is infinite if none did.
 
     Attributes:
@@ -31,12 +31,12 @@ class Records(NamedTuple):
     def blank(cls, space: Space) -> Self:
         if space.costs is None:
             weights, most = space.sizes.astype(float), space.size_limits[1]
-            spaced = np.geomspace(1, most, _MOST_LEVELS).round() if most > _MOST_LEVELS else np.arange(most)
+            spaced = np.geomspace(1, most, _MAX_LEVELS).round() if most > _MAX_LEVELS else np.arange(most)
             tops = np.union1d(spaced, [0, most]) + 0.5
         else:
             weights = space.totals(space.costs)
             weights = weights / (weights.sum() or 1)
-            spaced = np.geomspace(weights[weights > 0].min(initial=1), 1, _MOST_LEVELS) * _CLEAR_OF_ROUNDING
+            spaced = np.geomspace(weights[weights > 0].min(initial=1), 1, _MAX_LEVELS) * _CLEAR_OF_ROUNDING
             tops = np.concatenate([[0], spaced[:-1], [np.inf]])
         weights, edges = weights.astype(np.float32), np.append(-1, tops).astype(np.float32)
         return cls(weights, edges, np.zeros((len(tops), space.n_genes), bool), np.full(len(tops), np.inf))
@@ -59,11 +59,11 @@ class Records(NamedTuple):
 
 
 class Recorder:
-    """Keeps ``Records`` on the host. Small batches wait and are merged together, which costs far less."""
+    """Keeps ``BestBySize`` on the host. Small batches wait and are merged together, which costs far less."""
 
-    def __init__(self, space: Space, earlier: Records | None = None) -> None:
+    def __init__(self, space: Space, earlier: BestBySize | None = None) -> None:
         self._space, self._n_cells = space, 0
-        self._records = Records.blank(space) if earlier is None else Records(*map(np.array, earlier))
+        self._records = BestBySize.blank(space) if earlier is None else BestBySize(*map(np.array, earlier))
         self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
 
     def note(self, genes: Bool[np.ndarray, "subsets genes"], losses: Float[np.ndarray, " subsets"]) -> None:
@@ -73,7 +73,7 @@ class Recorder:
         if self._n_cells > _CELLS_PER_MERGE:
             self.records()
 
-    def records(self) -> Records:
+    def records(self) -> BestBySize:
         waiting, self._waiting, self._n_cells = self._waiting, [], 0
         if not waiting:
             return self._records

@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxfs.engine.cache import ScoreCache
-from jaxfs.engine.records import Records
+from jaxfs.engine.records import BestBySize
 from jaxfs.engine.stepper import Stepper, Trace
 from jaxfs.evaluators.base import Objective
 from jaxfs.searches.base import Standing
@@ -24,7 +24,7 @@ class RescoredStepper:
     def shares(self) -> Float[np.ndarray, " features"] | None:
         return self._stepper.shares()
 
-    def records(self) -> Records:
+    def records(self) -> BestBySize:
         """Their losses are still those that the search steered by."""
         return self._stepper.records()
 

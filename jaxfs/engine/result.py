@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
+from jaxfs._utils.files import FilePath
+from jaxfs._utils.text import html_facts, score_text
 from jaxfs.engine.processes import is_first_process
 from jaxfs.engine.provenance import Provenance
 from jaxfs.engine.stepper import Trace
 from jaxfs.engine.trade_off import TradeOff
-from jaxfs.files import FilePath
 from jaxfs.searches.base import Standing, Stop
-from jaxfs.text import html_facts, score_text
 
 _SCORE_DIGITS = 7  # what a float32 loss holds
 

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool
 
+from jaxfs._utils.files import FilePath, check_format, write_atomically
 from jaxfs.engine.labels import label_from_json, label_to_json
 from jaxfs.engine.provenance import Provenance, plain
 from jaxfs.engine.result import Result
 from jaxfs.engine.stepper import Trace
 from jaxfs.engine.trade_off import TradeOff
-from jaxfs.files import FilePath, check_format, write_atomically
 from jaxfs.searches.base import Standing, Stop
 
 FORMAT = 1

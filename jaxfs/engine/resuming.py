@@ -15,7 +15,7 @@ from jaxtyping import Bool, Float
 from jaxfs.engine.checkpoint import Checkpoint
 from jaxfs.engine.checkpoint_file import Arrays
 from jaxfs.engine.genetic import CompiledStepper, HostStepper
-from jaxfs.engine.records import Records
+from jaxfs.engine.records import BestBySize
 from jaxfs.engine.stepper import Stepper, Trace
 from jaxfs.evaluators.base import Objective, WrappedObjective
 from jaxfs.searches.base import Standing
@@ -96,7 +96,7 @@ class _ResumableStepper:
         """Past populations are not kept."""
         return None if self._replaying else self._stepper.shares()
 
-    def records(self) -> Records:
+    def records(self) -> BestBySize:
         return self._stepper.records()
 
     def advance(self, max_steps: int) -> tuple[Standing, Trace]:

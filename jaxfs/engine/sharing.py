@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxfs.engine.agreement import check_agreement
-from jaxfs.engine.processes import Team, current_team, from_first, this_process_only
+from jaxfs.engine.processes import ProcessGroup, current_group, from_first, this_process_only
 from jaxfs.evaluators.base import Objective, WrappedObjective
 
 T = TypeVar("T")
@@ -28,17 +28,17 @@ def run_shared(
     from_json: Callable[[Any], T],
 ) -> T:
     """Run ``job(*objectives)`` on the first process, with all of them scoring, and return its outcome on all."""
-    if (team := current_team()) is None:
+    if (group := current_group()) is None:
         return job(*objectives)
     check_agreement(backend=[each and each.backend for each in objectives])
-    if team.index:
+    if group.index:
         with this_process_only():  # a model may itself use jaxfs
-            while request := team.gather("masks")[0]:
-                _answer(team, objectives, request)
+            while request := group.gather("masks")[0]:
+                _answer(group, objectives, request)
         return from_json(from_first(None))
     with this_process_only():  # so may a callback
-        outcome = job(*(each and _SharedObjective(team, objectives, each) for each in objectives))
-    team.gather("masks")
+        outcome = job(*(each and _SharedObjective(group, objectives, each) for each in objectives))
+    group.gather("masks")
     from_first(to_json(outcome))
     return outcome
 
@@ -46,31 +46,31 @@ def run_shared(
 class _SharedObjective(WrappedObjective):
     """It has no ``device_loss``, so a genetic search steps from the host, where its masks can be sent."""
 
-    def __init__(self, team: Team, objectives: Sequence[Objective | None], own: Objective) -> None:
+    def __init__(self, group: ProcessGroup, objectives: Sequence[Objective | None], own: Objective) -> None:
         super().__init__(own)
-        self._team, self._objectives = team, objectives
-        self.device_loss, self.n_workers = None, own.n_workers * team.size
+        self._group, self._objectives = group, objectives
+        self.device_loss, self.n_workers = None, own.n_workers * group.size
 
     def score(
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
     ) -> Float[np.ndarray, " masks"]:
-        self._team.heed_ctrl_c()
+        self._group.heed_ctrl_c()
         head = _REQUEST.pack(self._objectives.index(self._objective), validation, masks.shape[1])
-        request = self._team.gather("masks", head + np.packbits(masks, axis=1).tobytes())[0]
-        return _answer(self._team, self._objectives, request)
+        request = self._group.gather("masks", head + np.packbits(masks, axis=1).tobytes())[0]
+        return _answer(self._group, self._objectives, request)
 
 
 def _answer(
-    team: Team, objectives: Sequence[Objective | None], request: bytes
+    group: ProcessGroup, objectives: Sequence[Objective | None], request: bytes
 ) -> Float[np.ndarray, " masks"]:
     """Score this process's share, and gather them all. Masks are dealt in turn, as their cost may rise in order."""
     place, validation, n_features = _REQUEST.unpack_from(request)
     packed = np.frombuffer(request, np.uint8, offset=_REQUEST.size).reshape(-1, -(-n_features // 8))
-    masks = np.unpackbits(packed[team.index :: team.size], axis=1, count=n_features).view(bool)
+    masks = np.unpackbits(packed[group.index :: group.size], axis=1, count=n_features).view(bool)
     objective = objectives[place]
     assert objective is not None
     share = np.asarray(objective.score(masks, validation) if len(masks) else [], "<f8")
     scores = np.empty(len(packed))
-    for index, body in enumerate(team.gather("scores", share.tobytes())):
-        scores[index :: team.size] = np.frombuffer(body, "<f8")
+    for index, body in enumerate(group.gather("scores", share.tobytes())):
+        scores[index :: group.size] = np.frombuffer(body, "<f8")
     return scores

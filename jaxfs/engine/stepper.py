@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxfs.engine.records import Records
-from jaxfs.kernels.arrays import AnyArray
+from jaxfs._utils.arrays import AnyArray
+from jaxfs.engine.records import BestBySize
 from jaxfs.searches.base import Standing
 
 
@@ -36,6 +36,6 @@ class Stepper(Protocol):
         """Each feature's share of the population over all runs, if the search keeps one."""
         ...
 
-    def records(self) -> Records:
+    def records(self) -> BestBySize:
         """The best subset that any run has scored at each size or cost."""
         ...

@@ -6,13 +6,13 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxfs.engine.cache import ScoreCache
-from jaxfs.engine.records import Recorder, Records
+from jaxfs.engine.records import BestBySize, Recorder
 from jaxfs.engine.stepper import Trace
 from jaxfs.evaluators.base import Objective
 from jaxfs.searches.base import Standing, Stop
+from jaxfs.searches.run import Steps
 from jaxfs.searches.space import Space
 from jaxfs.searches.stepwise import StepwiseSearch
-from jaxfs.searches.walk import Steps
 
 
 class StepwiseStepper:
@@ -32,20 +32,20 @@ class StepwiseStepper:
         seed: int,
         n_runs: int = 1,
         validation_per_run: bool = False,
-        prior: Float[np.ndarray, " features"] | None = None,
+        ranking: Float[np.ndarray, " features"] | None = None,
         filter_objective: Objective | None = None,
     ) -> None:
         self._space, self._validation_per_run = space, validation_per_run
         self._cache = ScoreCache(objective)
         self._filter_cache = None if filter_objective is None else ScoreCache(filter_objective)
-        self._walks = [search.walk(space, [seed, run], prior) for run in range(n_runs)]
+        self._walks = [search.new_run(space, [seed, run], ranking) for run in range(n_runs)]
         self._recorder = Recorder(self._walks[0].space)
         self._runs = [self._serve(search.steps(walk), run) for run, walk in enumerate(self._walks)]
 
     def shares(self) -> None:
         return None
 
-    def records(self) -> Records:
+    def records(self) -> BestBySize:
         return self._recorder.records()
 
     def advance(self, max_steps: int) -> tuple[Standing, Trace]:
@@ -58,7 +58,7 @@ class StepwiseStepper:
     def settle(self, standing: Standing) -> Standing:
         """The driver's last standing, with an answer for each run that it stopped outside the size limits."""
         for run, walk in enumerate(self._walks):
-            for _ in self._serve(walk.settle(), run):
+            for _ in self._serve(walk.repair(), run):
                 pass
         return self._standing()._replace(stop=standing.stop)
 

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, UInt8
 
-from jaxfs.options import check_choice
+from jaxfs._utils.options import check_choice
 
 _DIGITS = 12  # significant ones of a cost, so that 0.1 + 0.2 is the point 0.3
-_MOST_LISTED = 20
+_MAX_LISTED = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,7 @@ class TradeOff:
         elif (found := np.isclose(self.points, float(point), rtol=1e-9, atol=0)).any():
             place = int(found.argmax())
         else:
-            nearest = self.points[np.sort(np.argsort(abs(self.points - point))[:_MOST_LISTED])]
+            nearest = self.points[np.sort(np.argsort(abs(self.points - point))[:_MAX_LISTED])]
             raise ValueError(
                 f"The search saw no subset of {self.points.name} {point}. "
                 f"The nearest are {', '.join(f'{each:.{_DIGITS}g}' for each in nearest)}."

@@ -14,7 +14,7 @@ from jaxfs.evaluators.base import Objective, WrappedObjective
 from jaxfs.searches.base import Relative, Search
 from jaxfs.searches.space import Space
 
-_PROBES, _MOST_ROUNDS = 8, 8
+_PROBES, _MAX_ROUNDS = 8, 8
 # Scores that are equal on paper differ in their last bits, and differently at each scale. This step ties them.
 _STEP = 2.0**-32
 
@@ -29,7 +29,7 @@ def find_unit(objective: Objective, space: Space) -> float:
     if not objective.has_own_scale:
         return 1.0
     rng, sizes = np.random.default_rng(0), np.geomspace(1, space.max_genes or 1, _PROBES).round()
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         genes = np.stack([space.repaired(rng, rng.permutation(space.n_genes) < size) for size in sizes])
         magnitudes = abs(objective.score(space.expand(genes)))
         if len(telling := magnitudes[(magnitudes > 0) & (magnitudes < np.inf)]):

@@ -8,9 +8,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from jaxfs.estimators.classifier import WrapperClassifier
 from jaxfs.evaluators.c45 import C45
+from jaxfs.evaluators.c45.layout import TOLERANCE, Tree
+from jaxfs.evaluators.c45.trees import tree_predictions
 from jaxfs.evaluators.wrapper import Predictor
-from jaxfs.kernels.c45.layout import TOLERANCE, Tree
-from jaxfs.kernels.c45.trees import tree_predictions
 
 
 class C45Classifier(WrapperClassifier):

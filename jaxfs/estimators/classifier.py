@@ -9,11 +9,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from jaxfs._utils.threads import count_threads
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.limits import check_table
 from jaxfs.data.schema import as_frame
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
-from jaxfs.kernels.threads import count_threads
 
 
 class TableInputMixin:

@@ -3,11 +3,11 @@
 import numpy as np
 from jaxtyping import Float
 
+from jaxfs._utils.threads import count_threads
 from jaxfs.estimators.classifier import WrapperClassifier
 from jaxfs.evaluators.bayes_model import BayesModel
 from jaxfs.evaluators.naive_bayes import BayesPredictor, NaiveBayes
 from jaxfs.evaluators.wrapper import Predictor
-from jaxfs.kernels.threads import count_threads
 
 
 class NaiveBayesClassifier(WrapperClassifier):

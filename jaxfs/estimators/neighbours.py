@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from jaxfs._utils.arrays import whole_weights
 from jaxfs.estimators.classifier import WrapperClassifier
 from jaxfs.evaluators.edt import EDT
 from jaxfs.evaluators.knn import KNN
-from jaxfs.kernels.arrays import whole_weights
 
 
 class EDTClassifier(WrapperClassifier):

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
+from jaxfs._utils.options import check_choice
+from jaxfs._utils.threads import count_threads
 from jaxfs.data.dataset import Dataset
-from jaxfs.evaluators.measures import MEASURES
-from jaxfs.kernels.threads import count_threads
-from jaxfs.options import check_choice
+from jaxfs.rankings.base import MEASURES
 
 
 def score_features(

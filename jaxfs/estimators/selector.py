@@ -20,22 +20,22 @@ from jaxfs.data.schema import as_frame
 from jaxfs.data.screening import Screening
 from jaxfs.engine.checkpoint import open_checkpoint
 from jaxfs.engine.labels import labels_of
-from jaxfs.engine.processes import together
+from jaxfs.engine.processes import collective
 from jaxfs.engine.progress import Callback
 from jaxfs.engine.provenance import Provenance, plain
 from jaxfs.engine.result_file import from_document, to_document
 from jaxfs.estimators.classifier import TableInputMixin
-from jaxfs.estimators.constraints import (
+from jaxfs.estimators.transforming import as_array, check_labels, with_exact_dtypes
+from jaxfs.evaluators.sklearn_compat import unfitted
+from jaxfs.selection.constraints import (
     excluded_by_all,
     make_space,
     names_numeric_labels,
     recorded_columns,
 )
-from jaxfs.estimators.registry import make_pair
-from jaxfs.estimators.searching import run_search
-from jaxfs.estimators.seeds import settle_seed
-from jaxfs.estimators.transforming import as_array, check_labels, with_exact_dtypes
-from jaxfs.evaluators.sklearn_compat import unfitted
+from jaxfs.selection.registry import make_pair
+from jaxfs.selection.seeds import resolve_seed
+from jaxfs.selection.select import run_search
 
 _NOT_SETTINGS = "random_state", "callbacks", "n_jobs", "progress", "checkpoint"
 
@@ -140,7 +140,7 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         self.keep = keep
         self.screen = screen
 
-    @together("fit")
+    @collective("fit")
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Search for the best subset.
 
@@ -161,11 +161,11 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         columns = recorded_columns(self, settings["search"], dataset.frame.columns)
         provenance = Provenance.of(_with_columns(settings, columns), dataset)
         with open_checkpoint(self.checkpoint, "selection") as checkpoint:
-            checkpoint.claim_table(dataset, provenance.fingerprint, **settings)
-            checkpoint.claim(
+            checkpoint.verify_table(dataset, provenance.fingerprint, **settings)
+            checkpoint.verify(
                 columns=columns
             )  # the settings alone do not tell one period or interval from another
-            seed = settle_seed(self.random_state, checkpoint)
+            seed = resolve_seed(self.random_state, checkpoint)
             checkpoint.restart_if_outdated(names_numeric_labels(self, dataset.frame.columns))
             if (outcome := checkpoint.outcome) is not None:
                 result = from_document(outcome)

@@ -11,18 +11,18 @@ from sklearn.exceptions import FitFailedWarning
 from jaxfs.data.dataset import Dataset
 from jaxfs.engine.agreement import check_agreement
 from jaxfs.engine.failures import FailureLog
-from jaxfs.engine.processes import count_processes, together
+from jaxfs.engine.processes import collective, count_processes
 from jaxfs.engine.provenance import digest, fingerprint
 from jaxfs.engine.sharing import run_shared
-from jaxfs.estimators.registry import make_evaluator
-from jaxfs.estimators.tasks import make_task
 from jaxfs.evaluators.base import Objective, Workload
-from jaxfs.evaluators.neighbours import NeighbourEvaluator, NeighbourLoss
+from jaxfs.evaluators.neighbours.evaluator import NeighbourEvaluator, NeighbourLoss
+from jaxfs.selection.registry import make_evaluator
+from jaxfs.selection.tasks import make_task
 
 _SIZES_SAMPLED = 256
 
 
-@together("score_subsets")
+@collective("score_subsets")
 def score_subsets(
     X: Any,
     y: Any,

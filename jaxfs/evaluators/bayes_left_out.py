@@ -3,10 +3,10 @@
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxfs._utils.tiling import tiles
+from jaxfs.data.class_sums import BYTES_PER_CELL, ClassSums, pool, ratio
 from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.bayes_model import Levels, fit_normals, in_steps, mean_gaps, normal_logs
-from jaxfs.kernels.class_sums import BYTES_PER_CELL, ClassSums, pool, ratio
-from jaxfs.kernels.tiling import tiles
 
 # Leaving a value out changes its column's step in one of four ways: the value has a copy, or it is the only one
 # of its kind and lies inside the range, at the bottom or at the top.

@@ -8,12 +8,12 @@ from jaxtyping import Bool, Float, Int
 from scipy import sparse
 from scipy.special import ndtr
 
+from jaxfs._utils.tiling import tiles
+from jaxfs.data.class_sums import BYTES_PER_CELL, ClassSums, pool, ratio
 from jaxfs.data.dataset import Dataset
-from jaxfs.kernels.class_sums import BYTES_PER_CELL, ClassSums, pool, ratio
-from jaxfs.kernels.tiling import tiles
 
-_LEAST_LIKELIHOOD = 1e-75  # so that one feature cannot veto a class
-_LEAST_DEVIATION = 1 / 6  # in steps
+_MIN_LIKELIHOOD = 1e-75  # so that one feature cannot veto a class
+_MIN_DEVIATION = 1 / 6  # in steps
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ def fit_normals(
 ) -> tuple[Float[np.ndarray, "*shape"], Float[np.ndarray, "*shape"]]:
     """Means and population deviations. A class that always misses a feature takes those of all rows."""
     counts, means, squares = np.where(moments[0] > 0, moments, pooled)
-    return np.where(counts > 0, means, np.nan), np.maximum(np.sqrt(ratio(squares, counts)), _LEAST_DEVIATION)
+    return np.where(counts > 0, means, np.nan), np.maximum(np.sqrt(ratio(squares, counts)), _MIN_DEVIATION)
 
 
 def normal_logs(
@@ -150,4 +150,4 @@ def normal_logs(
     with np.errstate(over="ignore"):
         offsets = -np.abs(rounded[:, None] - means)
         masses = ndtr((offsets + 0.5) / deviations) - ndtr((offsets - 0.5) / deviations)
-    return np.where(np.isnan(masses), 0, np.log(np.maximum(masses, _LEAST_LIKELIHOOD)))
+    return np.where(np.isnan(masses), 0, np.log(np.maximum(masses, _MIN_LIKELIHOOD)))

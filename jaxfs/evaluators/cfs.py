@@ -5,13 +5,13 @@ from typing import ClassVar
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxfs._utils.options import check_choice, check_flag
+from jaxfs._utils.tiling import BATCH, how_many_fit, slices
 from jaxfs.evaluators.base import Evaluator, Objective, Task
-from jaxfs.evaluators.measures.association import Associations
+from jaxfs.evaluators.flips import list_flips
+from jaxfs.evaluators.masked_sums import PAIR_BITS
 from jaxfs.evaluators.redundancy import Redundancy
-from jaxfs.kernels.flips import list_flips
-from jaxfs.kernels.masked_sums import PAIR_BITS
-from jaxfs.kernels.tiling import BATCH, how_many_fit, slices
-from jaxfs.options import check_choice, check_flag
+from jaxfs.rankings.association import Associations
 
 _ONE = 2**PAIR_BITS  # correlations are held as whole multiples of 1 / _ONE
 _NEGLIGIBLE = 1e-6

@@ -6,15 +6,15 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxfs._utils.arrays import whole_weights
+from jaxfs._utils.options import check_choice
+from jaxfs._utils.threads import run_ranges
+from jaxfs.data.discretisation import discretise
 from jaxfs.evaluators.base import Evaluator, Objective, Task
-from jaxfs.kernels.arrays import whole_weights
-from jaxfs.kernels.discretisation import discretise
-from jaxfs.kernels.majorities import ROWS_PER_PIECE, Voters, majority_weights
-from jaxfs.kernels.sorted_groups import SortedGroups
-from jaxfs.kernels.threads import run_ranges
-from jaxfs.options import check_choice
+from jaxfs.evaluators.majorities import ROWS_PER_PIECE, Voters, majority_weights
+from jaxfs.evaluators.sorted_groups import SortedGroups
 
-_FEWEST_ROWS_ON_DEVICE = 3e8  # over all masks; a CPU hashes fewer in the time that a GPU takes to compile
+_MIN_ROWS_ON_DEVICE = 3e8  # over all masks; a CPU hashes fewer in the time that a GPU takes to compile
 
 
 class Consistency(Evaluator):
@@ -36,7 +36,7 @@ class Consistency(Evaluator):
     def bind(self, task: Task) -> Objective:
         check_choice("backend", self.backend, ("auto", "cpu", "xla"))
         if self.backend == "auto":
-            small = task.workload.n_masks * task.dataset.n_rows < _FEWEST_ROWS_ON_DEVICE
+            small = task.workload.n_masks * task.dataset.n_rows < _MIN_ROWS_ON_DEVICE
             return _ConsistencyObjective(task, "cpu" if small or jax.default_backend() == "cpu" else "xla")
         return _ConsistencyObjective(task, self.backend)
 

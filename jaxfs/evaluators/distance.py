@@ -6,12 +6,12 @@ from typing import ClassVar
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxfs._utils.arrays import pad_to
+from jaxfs._utils.tiling import cache_holds, how_many_fit, slices
 from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.base import Evaluator, Objective, Task
-from jaxfs.evaluators.measures.class_means import ClassMeans, add_in_order
-from jaxfs.kernels.arrays import pad_to
-from jaxfs.kernels.linear_votes import Selections
-from jaxfs.kernels.tiling import cache_holds, how_many_fit, slices
+from jaxfs.evaluators.linear_votes import Selections
+from jaxfs.rankings.class_means import ClassMeans, add_in_order
 
 _SUM_BITS = 47  # terms are whole numbers whose sums have about this many bits, which float64 adds exactly
 
@@ -34,7 +34,7 @@ class _DistanceObjective(Objective):
 
     def __init__(self, dataset: Dataset) -> None:
         self._means, features = ClassMeans(dataset), np.arange(dataset.n_features)
-        self._most_cells = how_many_fit(2 * 8)
+        self._max_cells = how_many_fit(2 * 8)
         # Summed in one order, since the scale must not depend on the tiles.
         largest = max(gaps.cumsum(axis=0)[-1].max() for gaps in self._means.squared_gaps(features))
         self._scale = 2.0**_SUM_BITS / max(largest, 1)
@@ -45,7 +45,7 @@ class _DistanceObjective(Objective):
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
     ) -> Float[np.ndarray, " masks"]:
         totals = np.zeros(len(masks))
-        for batch in slices(len(masks), 1 + self._most_cells // masks.shape[1]):
+        for batch in slices(len(masks), 1 + self._max_cells // masks.shape[1]):
             if self._kept:
                 self._add_distances(totals[batch], masks[batch], self._kept)
             else:
@@ -67,7 +67,7 @@ class _DistanceObjective(Objective):
         """A running sum has one order whatever the batch, and rounding in one order is monotone."""
         selections = Selections.of(masks)
         for terms in tiles_of_terms:
-            for tile in slices(len(masks), 1 + self._most_cells // terms.shape[1]):
+            for tile in slices(len(masks), 1 + self._max_cells // terms.shape[1]):
                 sums = selections.sums(tile, terms)
                 sums /= self._scale
                 totals[tile] = add_in_order(totals[tile], np.sqrt(sums, out=sums))

@@ -6,12 +6,12 @@ from typing import ClassVar
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxfs._utils.arrays import pad_to, whole_weights
+from jaxfs._utils.threads import run_ranges
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.grouping import CodedColumns
+from jaxfs.evaluators.majorities import ROWS_PER_PIECE, Voters, match_votes
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
-from jaxfs.kernels.arrays import pad_to, whole_weights
-from jaxfs.kernels.grouping import CodedColumns
-from jaxfs.kernels.majorities import ROWS_PER_PIECE, Voters, match_votes
-from jaxfs.kernels.threads import run_ranges
 
 
 class DTM(Wrapper):

@@ -1,6 +1,6 @@
 """The Euclidean Decision Table (Guerra-Salcedo and Whitley)."""
 
-from jaxfs.evaluators.neighbours import NeighbourEvaluator
+from jaxfs.evaluators.neighbours.evaluator import NeighbourEvaluator
 
 
 class EDT(NeighbourEvaluator):

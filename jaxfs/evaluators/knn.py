@@ -1,7 +1,7 @@
 """k nearest neighbours, by the rules of Weka's IBk."""
 
-from jaxfs.evaluators.neighbours import NeighbourEvaluator
-from jaxfs.options import check_count
+from jaxfs._utils.options import check_count
+from jaxfs.evaluators.neighbours.evaluator import NeighbourEvaluator
 
 
 class KNN(NeighbourEvaluator):

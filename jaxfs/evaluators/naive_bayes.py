@@ -7,21 +7,21 @@ from typing import Self
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxfs._utils.arrays import count_selected, round_up
+from jaxfs._utils.threads import run_ranges
+from jaxfs._utils.tiling import cache_holds, how_many_fit, slices
 from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.bayes_left_out import LeftOutModels
 from jaxfs.evaluators.bayes_model import BayesModel
+from jaxfs.evaluators.linear_votes import Selections, best_classes
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
-from jaxfs.kernels.arrays import count_selected, round_up
-from jaxfs.kernels.linear_votes import Selections, best_classes
-from jaxfs.kernels.threads import run_ranges
-from jaxfs.kernels.tiling import cache_holds, how_many_fit, slices
 
 _LOG_BITS = 8  # no log-likelihood is below -2**8
 _CELLS_PER_BLOCK = 2**15  # of evidence, which then stays in the cache while all masks pass over it
 _QUERY_MULTIPLE = 32  # fills whole vector registers
 _BYTES_PER_CELL = 96  # of the temporary arrays behind one cell of evidence
 _MASKS_PER_THREAD = 256  # fewer passes over a block are not worth waking a thread for
-_MOST_SHARE = 0.99  # of its class's weight; taking a heavier row off would leave too few digits
+_MAX_SHARE = 0.99  # of its class's weight; taking a heavier row off would leave too few digits
 
 # For some queries and features: each feature's log-likelihood, and last the log of the prior.
 _Logs = Callable[[slice, Int[np.ndarray, " chosen"]], Float[np.ndarray, "chosen+1 present queries"]]
@@ -43,7 +43,7 @@ class NaiveBayes(Wrapper):
         rescales = train.weights.sum() - train.weights.max() < train.n_rows - 1
         has_classmates = np.bincount(train.labels)[train.labels] > 1
         totals = np.where(has_classmates, train.class_weights[train.labels], train.weights.sum())
-        cancels = (train.weights > _MOST_SHARE * totals).any()
+        cancels = (train.weights > _MAX_SHARE * totals).any()
         if len(np.unique(blocks)) < train.n_rows or rescales or cancels:
             return None
         models = LeftOutModels(train)
@@ -76,7 +76,7 @@ class BayesPredictor(Predictor):
         self._n_bytes = model.n_bytes + queries.nbytes * (len(model.labels) if keeps_evidence else 1)
         # Evidence comes in whole multiples of a power of two so small that any sum of it is exact, in any order.
         self._scale = 2.0 ** (np.finfo(np.float64).nmant - _LOG_BITS - n_features.bit_length())
-        self._most_cells = how_many_fit(_BYTES_PER_CELL)
+        self._max_cells = how_many_fit(_BYTES_PER_CELL)
         self._kept: dict[int, Float[np.ndarray, "features+1 columns"]] = {}
 
     @classmethod
@@ -104,7 +104,7 @@ class BayesPredictor(Predictor):
 
         def normalise(selections: Selections, evidence: np.ndarray, rows: slice) -> None:
             shape = len(labels), rows.stop - rows.start
-            for tile in slices(len(masks), 1 + self._most_cells // (shape[0] * shape[1])):
+            for tile in slices(len(masks), 1 + self._max_cells // (shape[0] * shape[1])):
                 odds = np.zeros((tile.stop - tile.start, *shape))
                 odds[:, 1:] = selections.sums(tile, evidence).reshape(odds[:, 1:].shape)
                 odds -= odds.max(axis=1, keepdims=True)
@@ -143,9 +143,7 @@ class BayesPredictor(Predictor):
         features = np.arange(masks.shape[1]) if self._keeps_evidence else np.flatnonzero(masks.any(axis=0))
         selections = Selections.of(masks if self._keeps_evidence else masks[:, features])
         n_cells = (len(features) + 1) * len(self._model.labels)  # of one query
-        size = min(
-            round_up(1 + _CELLS_PER_BLOCK // n_cells, _QUERY_MULTIPLE), 1 + self._most_cells // n_cells
-        )
+        size = min(round_up(1 + _CELLS_PER_BLOCK // n_cells, _QUERY_MULTIPLE), 1 + self._max_cells // n_cells)
         blocks = list(slices(self._n_queries, size))
 
         def work(start: int, stop: int) -> None:

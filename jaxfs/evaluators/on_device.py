@@ -10,13 +10,13 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxfs._utils.arrays import pad_to
+from jaxfs._utils.compiling import jit_recent
+from jaxfs._utils.devices import Live, Masks, local_mesh, replicate, shard_masks
+from jaxfs._utils.threads import run_ranges
 from jaxfs.evaluators.base import Objective
-from jaxfs.kernels.arrays import pad_to
-from jaxfs.kernels.compiling import jit_recent
-from jaxfs.kernels.devices import Live, Masks, deal, local_mesh, replicate
-from jaxfs.kernels.threads import run_ranges
 
-_FEWEST_MASKS = 64  # a device; batches grow from here by fours, so that few sizes are compiled
+_MIN_MASKS = 64  # a device; batches grow from here by fours, so that few sizes are compiled
 _IN_FLIGHT = 3  # batches, so that the devices work while the host copies
 
 Finish = Callable[[Int[np.ndarray, "masks ..."]], Float[np.ndarray, " masks"]]
@@ -60,7 +60,7 @@ class _Sharded(TalliedLoss):
         return self.loss.n_validations
 
     def tally(self, masks: Masks, live: Live) -> Int[Array, "validations masks ..."]:
-        return deal(type(self.loss).tally, self.mesh, self.loss, masks, live)
+        return shard_masks(type(self.loss).tally, self.mesh, self.loss, masks, live)
 
     def losses(self, tallies: Int[Array, "validations masks ..."]) -> Float[Array, "validations masks"]:
         return self.loss.losses(tallies)
@@ -76,12 +76,12 @@ class DeviceObjective(Objective):
 
     Args:
         finishes: For each validation, what turns its tallies into float64 scores on the host.
-        most_masks: How many one device should be sent at once.
+        max_masks: How many one device should be sent at once.
     """
 
-    def __init__(self, loss: TalliedLoss, finishes: list[Finish], most_masks: int, backend: str) -> None:
+    def __init__(self, loss: TalliedLoss, finishes: list[Finish], max_masks: int, backend: str) -> None:
         self.device_loss = self._loss = _Sharded(replicate(loss), local_mesh())
-        self.backend, self._finishes, self._most_masks = backend, finishes, most_masks
+        self.backend, self._finishes, self._max_masks = backend, finishes, max_masks
 
     def score(
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
@@ -105,7 +105,7 @@ class DeviceObjective(Objective):
         return scores
 
     def _batch_size(self, n_masks: int) -> int:
-        size, n_devices = _FEWEST_MASKS, 1 if self._loss.mesh is None else self._loss.mesh.size
+        size, n_devices = _MIN_MASKS, 1 if self._loss.mesh is None else self._loss.mesh.size
         while size * n_devices < n_masks:
             size *= 4
-        return min(size, self._most_masks) * n_devices
+        return min(size, self._max_masks) * n_devices

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from jaxtyping import Bool, Int
 
-from jaxfs.kernels.masked_sums import pair_sums
-from jaxfs.kernels.tiling import cache_holds, how_many_fit, slices
+from jaxfs._utils.tiling import cache_holds, how_many_fit, slices
+from jaxfs.evaluators.masked_sums import pair_sums
 
 Correlate = Callable[[Int[np.ndarray, " pairs"], Int[np.ndarray, " pairs"]], Int[np.ndarray, " pairs"]]
 
@@ -22,7 +22,7 @@ class Redundancy:
 
     def __init__(self, correlate: Correlate, n_features: int) -> None:
         self._correlate, self._features = correlate, np.arange(n_features)
-        self._n_computed, self._most_pairs = 0, how_many_fit(_BYTES_PER_PAIR)
+        self._n_computed, self._max_pairs = 0, how_many_fit(_BYTES_PER_PAIR)
         self._matrix_fits = cache_holds(4 * n_features**2)
         self._matrix: Int[np.ndarray, "features features"] | None = None
         # The last parent, and each feature's summed correlation with it.
@@ -43,7 +43,7 @@ class Redundancy:
         n_flips, in_use = np.bincount(owners, minlength=n_masks), parent.copy()
         in_use[features] = True
         # Listing the pairs of flips is the cheaper way until they number about half the pairs in use.
-        if n_flips.max() ** 2 // 2 <= self._most_pairs and n_flips @ (n_flips - 1) <= in_use.sum() ** 2 // 2:
+        if n_flips.max() ** 2 // 2 <= self._max_pairs and n_flips @ (n_flips - 1) <= in_use.sum() ** 2 // 2:
             return self._sums_from_parent(parent, n_flips, features)
         masks, used = np.tile(parent[in_use], (n_masks, 1)), np.flatnonzero(in_use)
         masks[owners, np.cumsum(in_use)[features] - 1] ^= True
@@ -88,7 +88,7 @@ class Redundancy:
         sums, starts = np.full(len(n_flips), to_parent[parent].sum() // 2), np.cumsum(n_flips) - n_flips
         for count in np.unique(n_flips[n_flips > 0]):
             alike, (left, right) = np.flatnonzero(n_flips == count), np.triu_indices(count, 1)
-            for tile in slices(len(alike), 1 + self._most_pairs // (count + len(left))):
+            for tile in slices(len(alike), 1 + self._max_pairs // (count + len(left))):
                 part = alike[tile]
                 flipped = features[starts[part, None] + np.arange(count)]
                 firsts, seconds = flipped[:, left], flipped[:, right]

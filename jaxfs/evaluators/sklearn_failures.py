@@ -7,9 +7,9 @@ import pandas as pd
 from jaxtyping import Bool, Float
 
 from jaxfs.evaluators.sklearn_names import is_about_names, renamed
-from jaxfs.evaluators.sklearn_trial import Trial
+from jaxfs.evaluators.sklearn_trial import FitJob
 
-_MOST_COLUMNS_NAMED = 8
+_MAX_COLUMNS_NAMED = 8
 _PROBED_SIZES, _PROBES_PER_SIZE = 8, 3
 
 
@@ -21,7 +21,7 @@ class Diagnosis:
         self._accepted = np.zeros(table.shape[1], bool)  # the columns of the subsets that worked
 
     def check(
-        self, trial: Trial, masks: Bool[np.ndarray, "masks features"], scores: Float[np.ndarray, " masks"]
+        self, trial: FitJob, masks: Bool[np.ndarray, "masks features"], scores: Float[np.ndarray, " masks"]
     ) -> None:
         """Raise if the model cannot take names, text or missing values that it was given, or works on no subset."""
         failed = np.isneginf(scores)
@@ -48,9 +48,9 @@ class Diagnosis:
                 yield self._table.iloc[:, np.sort(order[:size])]
 
 
-def raise_failure(trial: Trial, subset: pd.DataFrame) -> None:
+def raise_failure(trial: FitJob, subset: pd.DataFrame) -> None:
     """Fit the subset again, and raise its failure with the columns' names and any advice."""
-    names = [repr(str(name)) for name in subset.columns[:_MOST_COLUMNS_NAMED]]
+    names = [repr(str(name)) for name in subset.columns[:_MAX_COLUMNS_NAMED]]
     more = ["..."] if subset.shape[1] > len(names) else []
     subject = f"{type(trial.model).__name__} on the columns [{', '.join(names + more)}]"
     try:
@@ -64,7 +64,7 @@ def raise_failure(trial: Trial, subset: pd.DataFrame) -> None:
         )
 
 
-def _refuses_kinds(trial: Trial, subset: pd.DataFrame) -> bool:
+def _refuses_kinds(trial: FitJob, subset: pd.DataFrame) -> bool:
     """Whether the model fails for the subset's text or missing values, and would work on numbers in their place.
 
     It is tried on all rows and beside a column of noise, since a fold that lacks a rare level, or a subset
@@ -83,7 +83,7 @@ def _refuses_kinds(trial: Trial, subset: pd.DataFrame) -> bool:
     return _fit_error(trial, as_given) is not None and _fit_error(trial, as_numbers) is None
 
 
-def _fit_error(trial: Trial, table: pd.DataFrame) -> Exception | None:
+def _fit_error(trial: FitJob, table: pd.DataFrame) -> Exception | None:
     table = renamed(table, trial.aliases)
     rows = np.unique(np.concatenate([rows for fold in trial.validation.folds for rows in fold]))
     try:
@@ -102,7 +102,7 @@ def _needs_encoding(table: pd.DataFrame) -> Bool[np.ndarray, " features"]:
     return (missing.any(axis=0) | ~is_numeric) & ~missing.all(axis=0)
 
 
-def _advice_on_columns(trial: Trial, subset: pd.DataFrame) -> str:
+def _advice_on_columns(trial: FitJob, subset: pd.DataFrame) -> str:
     """What to do if the columns' names or kinds make the model fail, and otherwise nothing."""
     if is_about_names(_fit_error(trial, subset)):
         return (
@@ -117,7 +117,7 @@ def _advice_on_columns(trial: Trial, subset: pd.DataFrame) -> str:
     )
 
 
-def _advice_on_classes(trial: Trial) -> str:
+def _advice_on_classes(trial: FitJob) -> str:
     for train, query in trial.validation.folds:
         if lacking := np.setxor1d(trial.targets[train], trial.targets[query]).tolist():
             return (

@@ -16,6 +16,7 @@ from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
+from jaxfs._utils.options import check_choice
 from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.base import Evaluator, Objective, Task
 from jaxfs.evaluators.head_start import HeadStart
@@ -23,8 +24,7 @@ from jaxfs.evaluators.sklearn_columns import adapt_column_lists
 from jaxfs.evaluators.sklearn_compat import unfitted
 from jaxfs.evaluators.sklearn_failures import Diagnosis, raise_failure
 from jaxfs.evaluators.sklearn_names import aliases_for
-from jaxfs.evaluators.sklearn_trial import Trial, accuracy, check_takes_weights, score_fits, weight_argument
-from jaxfs.options import check_choice
+from jaxfs.evaluators.sklearn_trial import FitJob, accuracy, check_takes_weights, score_fits, weight_argument
 
 _SEED = 0
 _NAME_NO_COLUMNS = "class_weight", "cv", "random_state", "transform_input"
@@ -76,7 +76,7 @@ class SklearnModel(Evaluator):
         weights = dataset.weights if is_weighted else None
         takes_arrays = isinstance(scoring, str) and not lists and _ignores_names(model)
         trials = [
-            Trial(model, scorer, targets, weights, each, takes_arrays, lists, aliases)
+            FitJob(model, scorer, targets, weights, each, takes_arrays, lists, aliases)
             for each in task.validations
         ]
         return _SklearnObjective(
@@ -91,7 +91,7 @@ class _SklearnObjective(Objective):
     can_fail = True
 
     def __init__(
-        self, table: pd.DataFrame, trials: Sequence[Trial], n_jobs: int, has_own_scale: bool
+        self, table: pd.DataFrame, trials: Sequence[FitJob], n_jobs: int, has_own_scale: bool
     ) -> None:
         self._table, self._trials, self._n_jobs = table, trials, n_jobs
         self._known: list[dict[bytes, float]] = [{} for _ in trials]
@@ -120,7 +120,7 @@ class _SklearnObjective(Objective):
     def _native_threads(self) -> ThreadpoolController:
         return ThreadpoolController()
 
-    def _fit_all(self, masks: Bool[np.ndarray, "masks features"], trial: Trial) -> list[float]:
+    def _fit_all(self, masks: Bool[np.ndarray, "masks features"], trial: FitJob) -> list[float]:
         table, n_folds, used = self._table, len(trial.validation.folds), masks.any(axis=0)
         n_workers = _count_workers(self._n_jobs)  # a cluster may have grown
         if n_workers > 1 and used.mean() < 0.5:  # the table is sent once a batch, so send what is needed

@@ -27,7 +27,7 @@ Columns: TypeAlias = pd.DataFrame | Shaped[np.ndarray, "rows chosen"]
 
 
 @dataclass(frozen=True)
-class Trial:
+class FitJob:
     """All that a worker needs beside the table.
 
     Attributes:
@@ -84,7 +84,7 @@ class Trial:
         return {} if self.weights is None else {argument: self.weights[rows]}
 
 
-def score_fits(table: pd.DataFrame, trial: Trial, masks: list[bytes], folds: list[int]) -> list[float]:
+def score_fits(table: pd.DataFrame, trial: FitJob, masks: list[bytes], folds: list[int]) -> list[float]:
     """The score of each packed mask on the fold beside it."""
     scores = []
     for packed, own in groupby(zip(masks, folds, strict=True), itemgetter(0)):
@@ -112,7 +112,7 @@ def _model_has(method: str) -> Callable[["_PooledFits"], bool]:
 class _PooledFits(ClassifierMixin, BaseEstimator):
     """Looks to a scorer like one fitted model, but predicts each query from the rows outside its block."""
 
-    def __init__(self, trial: Trial, columns: Columns, fold: Fold) -> None:
+    def __init__(self, trial: FitJob, columns: Columns, fold: Fold) -> None:
         self.trial, self.columns, self.fold = trial, columns, fold
         self.classes_ = np.unique(trial.targets[fold.train])
 

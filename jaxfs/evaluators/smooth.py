@@ -8,24 +8,24 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxfs._utils.arrays import as_loss
+from jaxfs._utils.devices import Live, Masks
+from jaxfs._utils.options import check_choice, check_count
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import Validation
 from jaxfs.evaluators.base import Objective, Task
+from jaxfs.evaluators.neighbours.scaling import check_scaling, column_kinds, scale_fold, scale_folds
+from jaxfs.evaluators.neighbours.smooth import WHOLE_LOSS, Truth
+from jaxfs.evaluators.neighbours.smooth_cpu import SmoothCpuKernel
+from jaxfs.evaluators.neighbours.smooth_xla import SmoothDeviceKernel
+from jaxfs.evaluators.neighbours.table import Table
 from jaxfs.evaluators.on_device import DeviceObjective, TalliedLoss
 from jaxfs.evaluators.placement import backend_for
-from jaxfs.evaluators.scaling import check_scaling, column_kinds, scale_fold, scale_folds
-from jaxfs.evaluators.scoring import SCORERS
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
-from jaxfs.kernels.arrays import as_loss
-from jaxfs.kernels.devices import Live, Masks
-from jaxfs.kernels.neighbours.smooth import WHOLE_LOSS, Truth
-from jaxfs.kernels.neighbours.smooth_cpu import SmoothCpuKernel
-from jaxfs.kernels.neighbours.smooth_xla import SmoothDeviceKernel
-from jaxfs.kernels.neighbours.table import Table
-from jaxfs.options import check_choice, check_count
+from jaxfs.metrics.registry import SCORERS
 
 BRIER = "brier"
-_MOST_MASKS = 1024  # sent to a device at once
+_MAX_MASKS = 1024  # sent to a device at once
 
 
 class SmoothNeighbours(Wrapper):
@@ -70,9 +70,9 @@ class SmoothNeighbours(Wrapper):
         if backend == "cpu":
             return _CpuObjective(validations, self.k, task.n_threads)
         kernel = SmoothDeviceKernel.of([fold for folds in validations for fold in folds], self.k)
-        most_masks = max(1, min(_MOST_MASKS, kernel.tile // (len(kernel.unit) * task.dataset.n_features)))
+        max_masks = max(1, min(_MAX_MASKS, kernel.tile // (len(kernel.unit) * task.dataset.n_features)))
         loss = SmoothLoss(kernel, len(validations[0]))
-        return DeviceObjective(loss, [_score_of] * len(validations), most_masks, "xla")
+        return DeviceObjective(loss, [_score_of] * len(validations), max_masks, "xla")
 
     def _folds(self, dataset: Dataset, validation: Validation) -> list[tuple[Table, Truth]]:
         truths = []

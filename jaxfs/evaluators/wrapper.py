@@ -8,13 +8,13 @@ from typing import ClassVar, Protocol
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
 
+from jaxfs._utils.tiling import BATCH, cache_holds, how_many_fit, slices, tiles
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.limits import check_memory
 from jaxfs.data.splits import Validation
 from jaxfs.evaluators.base import Evaluator, Objective, Task
-from jaxfs.evaluators.scorer import Scorer
-from jaxfs.evaluators.scoring import make_scorer
-from jaxfs.kernels.tiling import BATCH, cache_holds, how_many_fit, slices, tiles
+from jaxfs.metrics.base import Scorer
+from jaxfs.metrics.registry import make_scorer
 
 _SCORING_BYTES = 64  # of a scorer's temporary arrays, for one mask and query
 

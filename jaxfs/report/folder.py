@@ -7,15 +7,15 @@ from typing import Any
 
 import pandas as pd
 
+from jaxfs._utils.files import FilePath, check_writable, checksum, file_checksum, write_atomically
+from jaxfs._utils.text import listed
 from jaxfs.analysis.assessment import Assessment
 from jaxfs.engine.processes import is_first_process
 from jaxfs.engine.result import Result
-from jaxfs.files import FilePath, check_writable, checksum, file_checksum, write_atomically
 from jaxfs.report.findings import Findings
 from jaxfs.report.ownership import PAGE, RESULT, SUMMARY, UNFINISHED, own_files, signed
 from jaxfs.report.page import render
 from jaxfs.report.population import PopulationLog
-from jaxfs.text import listed
 
 _TABLES = {
     "result": ("selected", "trade-off", "runs", "history"),

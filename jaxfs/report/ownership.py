@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from jaxfs.files import checksum, file_checksum
+from jaxfs._utils.files import checksum, file_checksum
 
 PAGE, RESULT, SUMMARY = "report.html", "result.json", "summary.json"
 UNFINISHED = "<!doctype html>\n<title>jaxfs</title>\n<p>This report is unfinished.</p>\n"

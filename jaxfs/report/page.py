@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from jaxfs import __version__
+from jaxfs._utils.text import escaped, score_text, with_error
 from jaxfs.analysis.assessment import SCORES, Assessment
 from jaxfs.engine.result import Result
 from jaxfs.report import plots
 from jaxfs.report.findings import Findings
-from jaxfs.text import escaped, score_text, with_error
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_MOST_NAMES_SHOWN = 40
+_MAX_NAMES_SHOWN = 40
 _DPI = 180  # sharp on a dense screen
 
 
@@ -62,8 +62,8 @@ def _answer(findings: Findings) -> Iterator[str]:
         rivals = _best_method(comparison), comparison.loc[SCORES["baseline_score"]]
         yield _scores(comparison.attrs.get("scoring", "score"), *rivals)
     if result:
-        yield _names(result.selected_names[:_MOST_NAMES_SHOWN])
-        if rest := result.selected_names[_MOST_NAMES_SHOWN:]:
+        yield _names(result.selected_names[:_MAX_NAMES_SHOWN])
+        if rest := result.selected_names[_MAX_NAMES_SHOWN:]:
             yield _folded(f"and {len(rest):,} more", _names(rest))
         if result.cost is not None:
             yield _tag("p", f"They cost {result.cost:g}.")

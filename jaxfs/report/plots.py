@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import pandas as pd
 
+from jaxfs._utils.text import printable
 from jaxfs.analysis.assessment import SCORES, Assessment
 from jaxfs.engine.result import Result
 from jaxfs.report.population import PopulationLog
-from jaxfs.text import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,14 +18,14 @@ if TYPE_CHECKING:
 _BLUE, _ORANGE, _GREY = "#1f66a8", "#d95f02", "#8c939b"
 _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 _WIDTH, _HEIGHT, _ROW_HEIGHT, _MARGINS = 7.0, 3.6, 0.2, 1.1  # inches
-_MOST_NAMED, _MOST_LETTERS, _MOST_RUNS = 40, 36, 50
-_MOST_LINEAR = 60  # a longer range of sizes gets a logarithmic axis
+_MAX_NAMED, _MAX_LETTERS, _MAX_RUNS = 40, 36, 50
+_MAX_LINEAR = 60  # a longer range of sizes gets a logarithmic axis
 
 
 def plot_convergence(result: Result, ax: "Axes | None" = None) -> "Figure":
     """The score of the best subset so far against trials: the best run, over the first 50 in grey."""
     ax, history = _axes(ax), result.history
-    others = history[(history["run"] < _MOST_RUNS) & (history["run"] != result.best_run)]
+    others = history[(history["run"] < _MAX_RUNS) & (history["run"] != result.best_run)]
     for place, (_, run) in enumerate(others.groupby("run")):
         label = None if place else "other runs"
         ax.step(run["trials"], run["score"], where="post", color=_GREY, linewidth=0.8, alpha=0.6, label=label)
@@ -53,7 +53,7 @@ def plot_trade_off(result: Result, ax: "Axes | None" = None) -> "Figure":
     ):
         total = totals[points[mark]][0]
         ax.scatter(total, scores[total], zorder=3, label=f"{label}: {total:,g}", **cast(Any, style))
-    if by_size and totals[-1] > _MOST_LINEAR and totals[-1] > 10 * totals[0] > 0:
+    if by_size and totals[-1] > _MAX_LINEAR and totals[-1] > 10 * totals[0] > 0:
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter("{x:,g}")
     elif by_size:
@@ -66,7 +66,7 @@ def plot_frequencies(source: Assessment | Result, ax: "Axes | None" = None) -> "
     """How often each feature was chosen, by an assessment's folds or a result's runs. It shows the top 40."""
     shares = source.masks.mean(axis=0)
     n_chosen, order = int(np.count_nonzero(shares)), np.argsort(-shares, kind="stable")
-    shown = order[: min(n_chosen, _MOST_NAMED)]
+    shown = order[: min(n_chosen, _MAX_NAMED)]
     ax = _axes(ax, len(shown))
     ax.barh(range(len(shown)), shares[shown], color=_BLUE)
     _name_rows(ax, (source.feature_names[index] for index in shown))
@@ -89,8 +89,8 @@ def plot_population(log: PopulationLog, result: Result, ax: "Axes | None" = None
     shares, generations = table.to_numpy().T, table.index.to_numpy()
     order = np.lexsort((-shares.mean(axis=1), ~result.support))
     order = order[(result.support | shares.any(axis=1))[order]]
-    named, n_selected = len(order) <= _MOST_NAMED, len(result.selected)
-    ax = _axes(ax, len(order) if named else _MOST_NAMED // 2)
+    named, n_selected = len(order) <= _MAX_NAMED, len(result.selected)
+    ax = _axes(ax, len(order) if named else _MAX_NAMED // 2)
     rows = np.arange(len(order) + 1) + (-0.5 if named else 0.5)
     columns = np.append(generations[0] - 1, generations)
     image = ax.pcolormesh(columns, rows, shares[order], cmap="Blues", vmin=0, vmax=1, rasterized=True)
@@ -136,8 +136,8 @@ def _axes(ax: "Axes | None", n_rows: int | None = None) -> "Axes":
 
 def _name_rows(ax: "Axes", names: Iterable[Any]) -> None:
     """Label the rows from the top down. A long name loses its middle, since names often differ at the end."""
-    labels, half = [printable(str(name)) for name in names], _MOST_LETTERS // 2
-    labels = [each if len(each) <= _MOST_LETTERS else f"{each[:half]}…{each[-half:]}" for each in labels]
+    labels, half = [printable(str(name)) for name in names], _MAX_LETTERS // 2
+    labels = [each if len(each) <= _MAX_LETTERS else f"{each[:half]}…{each[-half:]}" for each in labels]
     ax.set_yticks(range(len(labels)), labels, fontsize="small", **_AS_TEXT)
     ax.set_ylim(max(len(labels), 1) - 0.5, -0.5)
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from jaxfs.engine.progress import Progress
 
-_MOST_SNAPSHOTS = 128
+_MAX_SNAPSHOTS = 128
 
 
 class PopulationLog:
@@ -26,7 +26,7 @@ class PopulationLog:
         self._latest = {generation: progress.shares.astype(np.float16)}
         if self._is_due(generation):
             self._kept |= self._latest
-        while len(self._kept) > _MOST_SNAPSHOTS:
+        while len(self._kept) > _MAX_SNAPSHOTS:
             self._stride *= 2
             self._kept = {each: shares for each, shares in self._kept.items() if self._is_due(each)}
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from jaxfs.searches.greedy import best_flip
+from jaxfs.searches.run import SearchRun, Steps
 from jaxfs.searches.stepwise import StepwiseSearch
-from jaxfs.searches.walk import Steps, Walk
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -21,10 +21,10 @@ class Backward(StepwiseSearch):
     def _adds(self) -> bool:
         return False
 
-    def explore(self, walk: Walk) -> Steps[None]:
-        genes = walk.position
-        yield from walk.begin()
-        while len(flips := walk.space.neighbours(genes, add=False, remove=True)):
-            genes, loss = yield from best_flip(walk, genes, flips[::-1])
-            walk.offer(genes, loss)
-            walk.end_step()
+    def explore(self, run: SearchRun) -> Steps[None]:
+        genes = run.position
+        yield from run.begin()
+        while len(flips := run.space.neighbours(genes, add=False, remove=True)):
+            genes, loss = yield from best_flip(run, genes, flips[::-1])
+            run.offer(genes, loss)
+            run.end_step()

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from sklearn.base import BaseEstimator
 
-from jaxfs.kernels.arrays import AnyArray
+from jaxfs._utils.arrays import AnyArray
 from jaxfs.searches.space import Space
 
 
@@ -73,6 +73,6 @@ class Search(BaseEstimator, ABC):
     def check(self, space: Space) -> None:
         """Refuse bad options, and a space that this search cannot cover, before any work is done."""
 
-    def limit(self, space: Space, prior: Float[np.ndarray, " features"] | None = None) -> Space:
+    def limit(self, space: Space, ranking: Float[np.ndarray, " features"] | None = None) -> Space:
         """The part of the space that this search's answer comes from, given the scores of its ``measure``."""
         return space

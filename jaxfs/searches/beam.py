@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Int
 
-from jaxfs.options import check_count
+from jaxfs._utils.options import check_count
 from jaxfs.searches.candidates import Batch, Flips
+from jaxfs.searches.run import SearchRun, Steps
 from jaxfs.searches.space import Space
 from jaxfs.searches.stepwise import StepwiseSearch
-from jaxfs.searches.walk import Steps, Walk
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -33,16 +33,16 @@ class Beam(StepwiseSearch):
         check_count("width", self.width, 1)
         super().check(space)
 
-    def explore(self, walk: Walk) -> Steps[None]:
-        beam = walk.position[None]
-        yield from walk.begin()
+    def explore(self, run: SearchRun) -> Steps[None]:
+        beam = run.position[None]
+        yield from run.begin()
         while children := Flips.of(
-            list(beam), [_new_additions(walk.space, beam, i) for i in range(len(beam))]
+            list(beam), [_new_additions(run.space, beam, i) for i in range(len(beam))]
         ):
-            losses = yield from walk.score(children)
+            losses = yield from run.score(children)
             beam = np.stack([children.one(child) for child in losses.argsort(kind="stable")[: self.width]])
-            walk.offer(beam[0], losses.min())
-            walk.end_step()
+            run.offer(beam[0], losses.min())
+            run.end_step()
 
 
 def _new_additions(space: Space, beam: Batch, parent: int) -> Int[np.ndarray, " flips"]:

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from jaxfs.options import check_choice, check_count, check_number
+from jaxfs._utils.options import check_choice, check_count, check_number
 from jaxfs.searches.base import Relative
 from jaxfs.searches.candidates import Flips
 from jaxfs.searches.greedy import escape_failures
+from jaxfs.searches.run import SearchRun, Steps
 from jaxfs.searches.space import Space
 from jaxfs.searches.stepwise import StepwiseSearch
-from jaxfs.searches.walk import Steps, Walk
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -45,26 +45,24 @@ class BestFirst(StepwiseSearch):
         check_count("patience", self.patience, 1)
         super().check(space)
 
-    def explore(self, walk: Walk) -> Steps[None]:
-        queue = [((yield from walk.begin()), walk.position)]
+    def explore(self, run: SearchRun) -> Steps[None]:
+        queue = [((yield from run.begin()), run.position)]
         while queue:
             loss, genes = queue.pop(0)
-            if not walk.space.holds(genes):
-                walk.offer(genes, loss)
+            if not run.space.holds(genes):
+                run.offer(genes, loss)
                 queue.clear()  # head straight for the size limits: no score outside them can be the answer
-            children = Flips.of([genes], [walk.space.neighbours(genes, add=self._adds, remove=self._removes)])
-            losses = yield from walk.score(children)
-            if not self._adds and (escape := (yield from escape_failures(walk, genes, losses))):
-                walk.offer(*escape)
-                queue = [(walk.position_loss, walk.position)]
+            children = Flips.of([genes], [run.space.neighbours(genes, add=self._adds, remove=self._removes)])
+            losses = yield from run.score(children)
+            if not self._adds and (escape := (yield from escape_failures(run, genes, losses))):
+                run.offer(*escape)
+                queue = [(run.position_loss, run.position)]
             removals = genes[children.flipped].tolist()
             for child, (removes, loss) in enumerate(zip(removals, losses.tolist(), strict=True)):
                 # Building a child costs its width, and thousands may tie with the answer.
-                if walk.answer is None or (
-                    loss <= walk.loss if removes else walk.loss - loss > self.tolerance
-                ):
-                    walk.offer(children.one(child), loss, None if removes else self.tolerance)
+                if run.answer is None or (loss <= run.loss if removes else run.loss - loss > self.tolerance):
+                    run.offer(children.one(child), loss, None if removes else self.tolerance)
             best = losses.argsort(kind="stable")[: self.patience]
             queue += [(losses[child], children.one(child)) for child in best]
             queue = sorted(queue, key=lambda entry: entry[0])[: self.patience]
-            walk.end_step()
+            run.end_step()

@@ -6,8 +6,8 @@ import numpy as np
 
 from jaxfs.searches.candidates import to_number
 from jaxfs.searches.greedy import best_flip
+from jaxfs.searches.run import SearchRun, Steps
 from jaxfs.searches.stepwise import StepwiseSearch
-from jaxfs.searches.walk import Steps, Walk
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -20,14 +20,14 @@ class Bidirectional(StepwiseSearch):
 
     patience: int | None = 1
 
-    def explore(self, walk: Walk) -> Steps[None]:
-        genes, visited = walk.position, set()
-        yield from walk.begin()
+    def explore(self, run: SearchRun) -> Steps[None]:
+        genes, visited = run.position, set()
+        yield from run.begin()
         while True:
             visited.add(number := to_number(genes))
-            flips = walk.space.neighbours(genes, add=True, remove=True).tolist()
+            flips = run.space.neighbours(genes, add=True, remove=True).tolist()
             if not (flips := [gene for gene in flips if number ^ 1 << gene not in visited]):
                 return
-            genes, loss = yield from best_flip(walk, genes, np.array(flips))
-            walk.offer(genes, loss, margin=0)
-            walk.end_step()
+            genes, loss = yield from best_flip(run, genes, np.array(flips))
+            run.offer(genes, loss, margin=0)
+            run.end_step()

@@ -8,9 +8,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from jaxfs.searches.candidates import Flips, from_numbers, to_number
+from jaxfs.searches.run import SearchRun, Steps
 from jaxfs.searches.space import Space
 from jaxfs.searches.stepwise import StepwiseSearch
-from jaxfs.searches.walk import Steps, Walk
 
 # Wider steps amortise the evaluator's call, but go by an older bound and so prune less.
 _CANDIDATES_PER_STEP = 128
@@ -46,24 +46,24 @@ class BranchAndBound(StepwiseSearch):
             )
         super().check(space)
 
-    def explore(self, walk: Walk) -> Steps[None]:
-        n_genes = walk.space.n_genes
+    def explore(self, run: SearchRun) -> Steps[None]:
+        n_genes = run.space.n_genes
         if self.start is not None:
-            yield from walk.begin()
+            yield from run.begin()
         full = np.ones(n_genes, bool)
-        root = _Node(to_number(full), (yield from walk.score_one(full)), list(range(n_genes)))
-        _consider(walk, root)
+        root = _Node(to_number(full), (yield from run.score_one(full)), list(range(n_genes)))
+        _consider(run, root)
         stack = [root]
-        while nodes := _pop_promising(walk, stack):
+        while nodes := _pop_promising(run, stack):
             parents = from_numbers([node.number for node in nodes], n_genes)
-            losses = yield from walk.score(Flips.of(list(parents), [node.optional for node in nodes]))
+            losses = yield from run.score(Flips.of(list(parents), [node.optional for node in nodes]))
             told = iter(losses.tolist())
             families = [(node, list(islice(told, len(node.optional)))) for node in nodes]
             for node, own in reversed(families):  # so that the deepest node's children end on top
-                for child in _children(node, own, walk.loss):
-                    _consider(walk, child)
+                for child in _children(node, own, run.loss):
+                    _consider(run, child)
                     stack.append(child)
-            walk.end_step()
+            run.end_step()
 
 
 def _children(node: _Node, losses: list[float], bound: float) -> list[_Node]:
@@ -80,22 +80,22 @@ def _children(node: _Node, losses: list[float], bound: float) -> list[_Node]:
     ]
 
 
-def _pop_promising(walk: Walk, stack: list[_Node]) -> list[_Node]:
+def _pop_promising(run: SearchRun, stack: list[_Node]) -> list[_Node]:
     """Take a step's worth of nodes that may hold a better subset. Until there is a bound, take one."""
     nodes: list[_Node] = []
-    room, best = _CANDIDATES_PER_STEP if walk.answer is not None else 1, _rank_of_answer(walk)
+    room, best = _CANDIDATES_PER_STEP if run.answer is not None else 1, _rank_of_answer(run)
     while stack and room > 0:
         node = stack.pop()
         size = node.number.bit_count()
-        least = max(walk.space.min_genes, size - len(node.optional))
-        if least == size or least > walk.space.max_genes or node.loss > best[0]:
+        least = max(run.space.min_genes, size - len(node.optional))
+        if least == size or least > run.space.max_genes or node.loss > best[0]:
             continue
         # On a tied loss, the most that the branch can offer is to drop its highest optional genes.
         if node.loss == best[0]:
             dropped = sum(1 << gene for gene in sorted(node.optional)[least - size :])
             if (node.loss, least, node.number - dropped) >= best:
                 continue
-        if least == walk.space.max_genes == size - len(node.optional):
+        if least == run.space.max_genes == size - len(node.optional):
             # Only one subset is left in this branch, so go straight to it.
             skipped = sum(1 << gene for gene in node.optional[1:])
             node = _Node(node.number - skipped, node.loss, node.optional[:1])
@@ -104,21 +104,21 @@ def _pop_promising(walk: Walk, stack: list[_Node]) -> list[_Node]:
     return nodes
 
 
-def _rank_of_answer(walk: Walk) -> tuple[float, int, int]:
+def _rank_of_answer(run: SearchRun) -> tuple[float, int, int]:
     """What subsets are compared by: loss, then size, then number."""
-    if walk.answer is None:
-        return math.inf, walk.space.n_genes + 1, 0
-    number = to_number(walk.answer)
-    return walk.loss, number.bit_count(), number
+    if run.answer is None:
+        return math.inf, run.space.n_genes + 1, 0
+    number = to_number(run.answer)
+    return run.loss, number.bit_count(), number
 
 
-def _consider(walk: Walk, node: _Node) -> None:
+def _consider(run: SearchRun, node: _Node) -> None:
     size = node.number.bit_count()
-    if size > walk.space.max_genes or node.loss > walk.loss or node.loss == math.inf:
+    if size > run.space.max_genes or node.loss > run.loss or node.loss == math.inf:
         return
-    if walk.answer is not None and node.loss == walk.loss and size > np.count_nonzero(walk.answer):
+    if run.answer is not None and node.loss == run.loss and size > np.count_nonzero(run.answer):
         return  # most ties end here, before the answer's number is worked out
-    if (node.loss, size, node.number) < _rank_of_answer(walk):
-        genes = from_numbers([node.number], walk.space.n_genes)[0]
-        if walk.space.holds(genes):
-            walk.keep(genes, node.loss)
+    if (node.loss, size, node.number) < _rank_of_answer(run):
+        genes = from_numbers([node.number], run.space.n_genes)[0]
+        if run.space.holds(genes):
+            run.keep(genes, node.loss)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxfs.options import check_choice, check_count, check_flag, check_number
+from jaxfs._utils.options import check_choice, check_count, check_flag, check_number
 from jaxfs.searches.base import Stop
 from jaxfs.searches.genetic import GeneticSearch, Proposal, State, register_search
 from jaxfs.searches.sampling import ascending_order, choose, count_set, permutation, whole_part

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from jaxfs.options import check_count
+from jaxfs._utils.options import check_count
 from jaxfs.searches.candidates import from_numbers
+from jaxfs.searches.run import SearchRun, Steps
 from jaxfs.searches.space import Space
 from jaxfs.searches.stepwise import StepwiseSearch
-from jaxfs.searches.walk import Steps, Walk
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -36,19 +36,19 @@ class Exhaustive(StepwiseSearch):
                 "Lower max_features, raise max_subsets, or choose another search."
             )
 
-    def explore(self, walk: Walk) -> Steps[None]:
-        space = walk.space
+    def explore(self, run: SearchRun) -> Steps[None]:
+        space = run.space
         if self.start is not None:
-            yield from walk.begin()
+            yield from run.begin()
         for size in range(space.min_genes, space.max_genes + 1):
-            numbers, trials_before = _numbers_with_bits(size, space.n_genes), walk.trials
-            while chunk := list(islice(numbers, walk.batch_size)):
+            numbers, trials_before = _numbers_with_bits(size, space.n_genes), run.trials
+            while chunk := list(islice(numbers, run.batch_size)):
                 batch = from_numbers(chunk, space.n_genes)
                 if len(batch := batch[space.holds(batch)]):
-                    losses = yield from walk.score(batch)
-                    walk.offer(batch[losses.argmin()], losses.min())
-            if walk.trials > trials_before:
-                walk.end_step()
+                    losses = yield from run.score(batch)
+                    run.offer(batch[losses.argmin()], losses.min())
+            if run.trials > trials_before:
+                run.end_step()
 
 
 def count_subsets(space: Space) -> int:

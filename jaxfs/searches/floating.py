@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxfs.options import check_choice
+from jaxfs._utils.options import check_choice
 from jaxfs.searches.greedy import best_flip
+from jaxfs.searches.run import SearchRun, Steps
 from jaxfs.searches.space import Space
 from jaxfs.searches.stepwise import StepwiseSearch
-from jaxfs.searches.walk import Steps, Walk
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -37,20 +37,20 @@ class Floating(StepwiseSearch):
         check_choice("direction", self.direction, ("forward", "backward"))
         super().check(space)
 
-    def explore(self, walk: Walk) -> Steps[None]:
-        genes, forward = walk.position, self._adds
+    def explore(self, run: SearchRun) -> Steps[None]:
+        genes, forward = run.position, self._adds
         records = np.full(len(genes) + 1, np.inf)  # the least loss at each size
-        records[genes.sum()] = yield from walk.begin()
-        while len(flips := walk.space.neighbours(genes, add=forward, remove=not forward)):
-            moved, loss = yield from best_flip(walk, genes, flips)
+        records[genes.sum()] = yield from run.begin()
+        while len(flips := run.space.neighbours(genes, add=forward, remove=not forward)):
+            moved, loss = yield from best_flip(run, genes, flips)
             older, genes = moved == genes, moved
             while True:
                 records[genes.sum()] = min(records[genes.sum()], loss)
-                walk.offer(genes, loss)
+                run.offer(genes, loss)
                 if len(flips := np.flatnonzero((genes == forward) & older)) < 2:
                     break
-                undone, undone_loss = yield from best_flip(walk, genes, flips)
+                undone, undone_loss = yield from best_flip(run, genes, flips)
                 if undone_loss >= min(loss, records[undone.sum()]):
                     break
                 genes, loss = undone, undone_loss
-            walk.end_step()
+            run.end_step()

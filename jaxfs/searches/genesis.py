@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxfs.kernels.arrays import FIXED_POINT_BITS
-from jaxfs.options import check_count, check_flag, check_number
+from jaxfs._utils.arrays import FIXED_POINT_BITS
+from jaxfs._utils.options import check_count, check_flag, check_number
 from jaxfs.searches.base import Stop
 from jaxfs.searches.genetic import GeneticSearch, Proposal, State, register_search
 from jaxfs.searches.sampling import permutation, ranks, whole_part

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxfs.kernels.arrays import LOSS_STEP
-from jaxfs.options import check_count, check_number
+from jaxfs._utils.arrays import LOSS_STEP
+from jaxfs._utils.options import check_count, check_number
 from jaxfs.searches.base import Search, Standing, Stop
 from jaxfs.searches.sampling import count_set
 from jaxfs.searches.space import Space

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from jaxfs.options import check_count
+from jaxfs._utils.options import check_count
 from jaxfs.searches.base import Relative
 from jaxfs.searches.chc import CHC
 from jaxfs.searches.genetic import register_search
@@ -42,10 +42,12 @@ class GeneticHybrid(CHC):
         if self.shortlist is not None:
             check_count("shortlist", self.shortlist, 1)
 
-    def limit(self, space: Space, prior: Float[np.ndarray, " features"] | None = None) -> Space:
-        if prior is None:
+    def limit(self, space: Space, ranking: Float[np.ndarray, " features"] | None = None) -> Space:
+        if ranking is None:
             raise ValueError(f"GeneticHybrid needs each feature's {self.measure} as its prior.")
-        return space.shortlist(prior, self.shortlist or int(np.clip(space.n_genes // 2, *_SHORTLIST_LIMITS)))
+        return space.shortlist(
+            ranking, self.shortlist or int(np.clip(space.n_genes // 2, *_SHORTLIST_LIMITS))
+        )
 
     def _first_genes(self, key: PRNGKeyArray, space: Space) -> Bool[Array, "population genes"]:
         """A population that follows the ranking. ``space`` must come from ``limit``."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from jaxfs.searches.greedy import best_flip
+from jaxfs.searches.run import SearchRun, Steps
 from jaxfs.searches.space import Space
 from jaxfs.searches.stepwise import StepwiseSearch
-from jaxfs.searches.walk import Steps, Walk
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -33,14 +33,14 @@ class Hybrid(StepwiseSearch):
             raise ValueError("Hybrid needs a filter, such as 'cfs'. Without one, use Forward.")
         super().check(space)
 
-    def explore(self, walk: Walk) -> Steps[None]:
-        genes = walk.position
-        yield from walk.begin()
-        record = yield from walk.score_one(genes, to_filter=True)
-        while len(flips := walk.space.neighbours(genes, add=True, remove=False)):
-            genes, filter_loss = yield from best_flip(walk, genes, flips, to_filter=True)
+    def explore(self, run: SearchRun) -> Steps[None]:
+        genes = run.position
+        yield from run.begin()
+        record = yield from run.score_one(genes, to_filter=True)
+        while len(flips := run.space.neighbours(genes, add=True, remove=False)):
+            genes, filter_loss = yield from best_flip(run, genes, flips, to_filter=True)
             loss = math.nan
-            if walk.space.holds(genes) and (walk.answer is None or filter_loss < record):
-                record, loss = filter_loss, (yield from walk.score_one(genes))
-            walk.offer(genes, loss)
-            walk.end_step()
+            if run.space.holds(genes) and (run.answer is None or filter_loss < record):
+                record, loss = filter_loss, (yield from run.score_one(genes))
+            run.offer(genes, loss)
+            run.end_step()

@@ -11,12 +11,12 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxfs.kernels.compiling import jit_recent
+from jaxfs._utils.compiling import jit_recent
 
 Genes = Bool[np.ndarray, " genes"]
 Amounts = Int[np.ndarray, " genes"]
 
-_MOST_BUDGET = 2**29  # so that a sum which passes it by one gene still fits 32 bits
+_MAX_BUDGET = 2**29  # so that a sum which passes it by one gene still fits 32 bits
 _ROUNDING = 1e-6  # of a unit: 0.1 + 0.2 is within a budget of 0.3
 
 
@@ -26,7 +26,7 @@ def whole_costs(
     """Costs rounded up and the budget down, in a power of ten that leaves the budget eight or nine digits."""
     if budget == 0:
         return (costs > 0).astype(np.int64), 0
-    unit = 10.0 ** math.ceil(math.log10(budget / _MOST_BUDGET))
+    unit = 10.0 ** math.ceil(math.log10(budget / _MAX_BUDGET))
     wholes = np.ceil(np.minimum(costs, 2 * budget) / unit - _ROUNDING)
     return wholes.astype(np.int64), math.floor(budget / unit + _ROUNDING)
 
@@ -171,11 +171,11 @@ class Knapsack:
 
 
 def _cheapest(
-    sizes: Amounts, costs: Amounts, budget: int, most_lacking: int, slack: int
-) -> Int[np.ndarray, "genes+1 most_lacking+1"]:
+    sizes: Amounts, costs: Amounts, budget: int, max_lacking: int, slack: int
+) -> Int[np.ndarray, "genes+1 max_lacking+1"]:
     """The least cost of ``lacking`` to ``lacking + slack`` features, from each gene and those after it."""
-    table = np.full((len(sizes) + 1, most_lacking + 1), budget + 1, np.int32)
-    table[:, 0], lacking = 0, np.arange(most_lacking + 1)
+    table = np.full((len(sizes) + 1, max_lacking + 1), budget + 1, np.int32)
+    table[:, 0], lacking = 0, np.arange(max_lacking + 1)
     for gene in reversed(range(len(sizes))):
         rest = lacking - sizes[gene]
         taking = np.where(rest < -slack, budget + 1, costs[gene] + table[gene + 1, np.maximum(rest, 0)])

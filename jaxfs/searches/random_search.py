@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxfs.options import check_choice, check_count, check_number
+from jaxfs._utils.options import check_choice, check_count, check_number
 from jaxfs.searches.candidates import Batch
+from jaxfs.searches.run import SearchRun, Steps
 from jaxfs.searches.space import Space
 from jaxfs.searches.stepwise import StepwiseSearch
-from jaxfs.searches.walk import Steps, Walk
 
 _LVW_PATIENCE = 50
 _DRAWS_PER_BATCH = 64
@@ -48,30 +48,30 @@ class RandomSearch(StepwiseSearch):
         check_number("tolerance", self.tolerance, 0)
         super().check(space)
 
-    def explore(self, walk: Walk) -> Steps[None]:
+    def explore(self, run: SearchRun) -> Steps[None]:
         if self.variant == "lvf" and self.start is None:
-            walk.position = np.ones(walk.space.n_genes, bool)
-        start_loss = yield from walk.begin()
+            run.position = np.ones(run.space.n_genes, bool)
+        start_loss = yield from run.begin()
         allowed = start_loss + self.tolerance if self.variant == "lvf" and start_loss < np.inf else -np.inf
         left = self.draws
         while left:
             # No more are drawn than patience would get through, so none is scored in vain.
-            batch = _draw(walk, int(min(left, walk.patience - walk.stale, _DRAWS_PER_BATCH, walk.batch_size)))
+            batch = _draw(run, int(min(left, run.patience - run.stale, _DRAWS_PER_BATCH, run.batch_size)))
             left -= len(batch)
             wanted = np.ones(len(batch), bool)
-            if walk.answer is not None and walk.loss <= allowed:
-                wanted = batch.sum(axis=1) < walk.answer.sum()
+            if run.answer is not None and run.loss <= allowed:
+                wanted = batch.sum(axis=1) < run.answer.sum()
             losses = np.full(len(batch), np.inf)
-            losses[wanted] = yield from walk.score(batch[wanted])
+            losses[wanted] = yield from run.score(batch[wanted])
             for genes, loss in zip(batch, losses, strict=True):
-                if walk.answer is None or walk.loss > allowed:
-                    walk.offer(genes, loss)
-                elif loss <= allowed and genes.sum() < walk.answer.sum():
-                    walk.keep(genes, loss)
-                walk.count_step()
-            walk.judge()
+                if run.answer is None or run.loss > allowed:
+                    run.offer(genes, loss)
+                elif loss <= allowed and genes.sum() < run.answer.sum():
+                    run.keep(genes, loss)
+                run.count_step()
+            run.judge()
 
 
-def _draw(walk: Walk, count: int) -> Batch:
-    space, rng = walk.space, walk.rng
+def _draw(run: SearchRun, count: int) -> Batch:
+    space, rng = run.space, run.rng
     return np.stack([space.repaired(rng, rng.random(space.n_genes) < 0.5) for _ in range(count)])

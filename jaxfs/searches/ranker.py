@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float
 
-from jaxfs.options import check_count, check_number
+from jaxfs._utils.options import check_count, check_number
 from jaxfs.searches.candidates import Flips
+from jaxfs.searches.run import SearchRun, Steps
 from jaxfs.searches.space import Space
 from jaxfs.searches.stepwise import StepwiseSearch
-from jaxfs.searches.walk import Steps, Walk
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -46,24 +46,24 @@ class Ranker(StepwiseSearch):
                 raise ValueError("Ranker takes a size or a threshold, not both.")
         super().check(space)
 
-    def explore(self, walk: Walk) -> Steps[None]:
-        start, space = walk.position, walk.space
-        merits = np.where(start, np.inf, (yield from self._merits(walk)))
+    def explore(self, run: SearchRun) -> Steps[None]:
+        start, space = run.position, run.space
+        merits = np.where(start, np.inf, (yield from self._merits(run)))
         order, least, most = space.prefixes(np.argsort(-merits, kind="stable"))
         ranks, least = np.argsort(order), min(max(least, int(start.sum())), most)
         if self.threshold is not None:
             least = most = int(np.clip((merits[order[:most]] > self.threshold).sum(), least, most))
-        walk.offer(ranks < least, np.nan)  # where a run that is cut short will settle
+        run.offer(ranks < least, np.nan)  # where a run that is cut short will settle
         sizes = np.arange(least, most + 1)
         if len(sizes) > self.prefixes:
             sizes = np.unique(np.geomspace(least + 1, most + 1, self.prefixes).round().astype(int) - 1)
         prefixes = ranks < sizes[:, None]
-        losses = yield from walk.score(prefixes)
-        walk.offer(prefixes[losses.argmin()], losses.min())
-        walk.end_step()
+        losses = yield from run.score(prefixes)
+        run.offer(prefixes[losses.argmin()], losses.min())
+        run.end_step()
 
-    def _merits(self, walk: Walk) -> Steps[Float[np.ndarray, " genes"]]:
-        if walk.prior is not None:
-            return walk.prior
-        n_genes = walk.space.n_genes
-        return 1 - (yield from walk.score(Flips.of([np.zeros(n_genes, bool)], [np.arange(n_genes)])))
+    def _merits(self, run: SearchRun) -> Steps[Float[np.ndarray, " genes"]]:
+        if run.ranking is not None:
+            return run.ranking
+        n_genes = run.space.n_genes
+        return 1 - (yield from run.score(Flips.of([np.zeros(n_genes, bool)], [np.arange(n_genes)])))

@@ -8,15 +8,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from jaxfs.kernels.arrays import LOSS_STEP, round_up
-from jaxfs.options import check_count, check_number
+from jaxfs._utils.arrays import LOSS_STEP, round_up
+from jaxfs._utils.options import check_count, check_number
 from jaxfs.searches.base import Relative
 from jaxfs.searches.chc import CHC, CHCPool
 from jaxfs.searches.genetic import Proposal, State, register_search
 from jaxfs.searches.space import Space
 
 _FRESH_EVERY = 4  # one in this many rows of a restart owes nothing to the best subset
-_MOST_FRESH_GENES = 40  # fresh rows are drawn as if there were no more, since neighbours fail among many
+_MAX_FRESH_GENES = 40  # fresh rows are drawn as if there were no more, since neighbours fail among many
 _GENES_PER_THRESHOLD = 8
 
 
@@ -71,14 +71,14 @@ class SeededCHC(CHC):
         if self.departure_penalty is not None:
             check_number("departure_penalty", self.departure_penalty, 0)
 
-    def limit(self, space: Space, prior: Float[np.ndarray, " features"] | None = None) -> Space:
-        if prior is None:
+    def limit(self, space: Space, ranking: Float[np.ndarray, " features"] | None = None) -> Space:
+        if ranking is None:
             raise ValueError(f"SeededCHC needs each feature's {self.measure} as its prior.")
         n_promising, n_allowed = (
-            max(1, len(np.unique(space.gene_of[space.free & (prior > bar)]))) for bar in (0, -np.inf)
+            max(1, len(np.unique(space.gene_of[space.free & (ranking > bar)]))) for bar in (0, -np.inf)
         )
         step = 2 ** max(0, n_promising.bit_length() - 2)  # few lengths, so that folds share a compilation
-        return space.shortlist(prior, min(round_up(n_promising, step), n_allowed, self.shortlist))
+        return space.shortlist(ranking, min(round_up(n_promising, step), n_allowed, self.shortlist))
 
     def _first_genes(self, key: PRNGKeyArray, space: Space) -> Bool[Array, "population genes"]:
         """Prefixes of the ranking. ``space`` must come from ``limit``."""
@@ -99,7 +99,7 @@ class SeededCHC(CHC):
         appeal = jnp.where(best, 0, 1 / (_ranks(space).astype(jnp.float32) + size))
         chances = jnp.where(best, 1, size * appeal / jnp.maximum(appeal.sum(), 1e-9))
         fresh = jnp.arange(self.population)[:, None] % _FRESH_EVERY == _FRESH_EVERY - 1
-        density = shares * min(1, _MOST_FRESH_GENES / n_genes)
+        density = shares * min(1, _MAX_FRESH_GENES / n_genes)
         return jnp.where(fresh, draws < density, best[None] ^ (draws < shares * chances[None]))
 
     def _surcharges(self, state: State[Any], proposal: Proposal) -> Float[Array, " population"]:

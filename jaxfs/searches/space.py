@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, Shaped
 
-from jaxfs.forks import check_jax_can_run
-from jaxfs.kernels.arrays import LOSS_STEP, SameArray
-from jaxfs.options import check_count, check_number
+from jaxfs._utils.arrays import LOSS_STEP, SameArray
+from jaxfs._utils.forks import check_jax_can_run
+from jaxfs._utils.options import check_count, check_number
 from jaxfs.searches.knapsack import Knapsack, whole_costs
 from jaxfs.searches.sampling import choose, count_set
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from jaxfs.options import check_choice, check_count, check_number
+from jaxfs._utils.options import check_choice, check_count, check_number
 from jaxfs.searches.base import Search, Stop
 from jaxfs.searches.candidates import Genes
+from jaxfs.searches.run import Halt, SearchRun, Steps
 from jaxfs.searches.space import Space
-from jaxfs.searches.walk import Halt, Steps, Walk
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -42,8 +42,8 @@ class StepwiseSearch(Search):
     seconds: float | None = None
 
     @abstractmethod
-    def explore(self, walk: Walk) -> Steps[None]:
-        """Score subsets and offer them through ``walk``, ending each step there. Return when none is left."""
+    def explore(self, run: SearchRun) -> Steps[None]:
+        """Score subsets and offer them through ``run``, ending each step there. Return when none is left."""
 
     @property
     def score_options(self) -> tuple[str, ...]:
@@ -63,18 +63,20 @@ class StepwiseSearch(Search):
         elif self.start is not None:
             self._check_start(space)
 
-    def limit(self, space: Space, prior: Float[np.ndarray, " features"] | None = None) -> Space:
+    def limit(self, space: Space, ranking: Float[np.ndarray, " features"] | None = None) -> Space:
         return space if self.size is None else space.of_size(self.size)
 
-    def walk(self, space: Space, seed: Any, prior: Float[np.ndarray, " features"] | None = None) -> Walk:
+    def run(
+        self, space: Space, seed: Any, ranking: Float[np.ndarray, " features"] | None = None
+    ) -> SearchRun:
         """A new run, to be passed to ``steps``. ``seed`` is anything that NumPy's ``default_rng`` takes."""
-        if self.measure is not None and prior is None:
+        if self.measure is not None and ranking is None:
             raise ValueError(f"{type(self).__name__} needs each feature's {self.measure} as its prior.")
         space, rng = self.limit(space), np.random.default_rng(seed)
-        return Walk(
+        return SearchRun(
             space,
             rng,
-            None if prior is None else space.by_gene(np.asarray(prior, float)),
+            None if ranking is None else space.by_gene(np.asarray(ranking, float)),
             self._start(space, rng),
             budget=self.trials or math.inf,
             patience=self._patience or math.inf,
@@ -82,12 +84,12 @@ class StepwiseSearch(Search):
             deadline=math.inf if self.seconds is None else time.monotonic() + self.seconds,
         )
 
-    def steps(self, walk: Walk) -> Steps[None]:
-        """The whole run. When it ends, ``walk`` has an answer within the space and a reason for stopping."""
+    def steps(self, run: SearchRun) -> Steps[None]:
+        """The whole run. When it ends, ``run`` has an answer within the space and a reason for stopping."""
         with contextlib.suppress(Halt):
-            yield from self.explore(walk)
-        yield from walk.settle()
-        walk.halt(Stop.EXHAUSTED)
+            yield from self.explore(run)
+        yield from run.repair()
+        run.halt(Stop.EXHAUSTED)
 
     @property
     def _patience(self) -> int | None:

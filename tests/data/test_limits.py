@@ -47,7 +47,7 @@ def test_a_table_past_the_limits_is_refused_before_any_copy(way_in, huge, messag
 
 
 def test_classes_are_taken_up_to_the_limit():
-    codes = np.append(np.arange(limits.MOST_CLASSES), np.arange(limits.MOST_CLASSES))
+    codes = np.append(np.arange(limits.MAX_CLASSES), np.arange(limits.MAX_CLASSES))
     target = pd.Series(codes, dtype="category", name="who")
     assert jaxfs.score_subsets(codes[:, None], target, [[True]], "dtm", "loo").tolist() == [1]
     with pytest.raises(ValueError, match=r"'who' has 100,001 classes.* at most 100,000.* identifier"):
@@ -55,7 +55,7 @@ def test_classes_are_taken_up_to_the_limit():
 
 
 def test_categories_are_taken_up_to_the_limit(monkeypatch):
-    monkeypatch.setattr(limits, "MOST_LEVELS", 2)
+    monkeypatch.setattr(limits, "MAX_LEVELS", 2)
     assert jaxfs.score_features(pd.DataFrame({"id": y.astype(str)}), y).tolist() == [1]
     with pytest.raises(ValueError, match=r"Column 'id' has 20 categories.* at most 2.* Drop it"):
         jaxfs.score_features(pd.DataFrame({"id": [f"case {row}" for row in range(len(y))]}), y)
@@ -78,6 +78,6 @@ def test_work_that_cannot_be_tiled_is_refused_with_the_way_out(evaluator, scorin
 
 def test_the_docs_state_the_limits():
     page = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
-    for most in (limits.MOST_ROWS, limits.MOST_FEATURES, limits.MOST_CLASSES, limits.MOST_LEVELS):
+    for most in (limits.MAX_ROWS, limits.MAX_FEATURES, limits.MAX_CLASSES, limits.MAX_LEVELS):
         assert f"| {most:,} |" in page
     assert f"{limits.BYTES_PER_CELL} bytes a cell" in page

@@ -21,7 +21,7 @@ from jaxfs.cli import main as cli
 from jaxfs.engine import checkpoint_file, genetic, provenance
 from jaxfs.engine.cache import ScoreCache
 from jaxfs.engine.result_file import to_document
-from jaxfs.evaluators import neighbours
+from jaxfs.evaluators.neighbours import evaluator as neighbours
 
 X, y = load_wine(return_X_y=True, as_frame=True)
 CHC = jaxfs.CHC(population=10, trials=300)
@@ -231,7 +231,7 @@ import os, sys
 import jaxfs.analysis.nested
 from jaxfs.cli.main import main
 from jaxfs.engine import checkpoint_file
-checkpoint_file._LEAST_PAUSE = checkpoint_file._PAUSE_PER_WRITE = 0
+checkpoint_file._MIN_PAUSE = checkpoint_file._PAUSE_PER_WRITE = 0
 for _ in sys.stdin:
     if not (child := os.fork()):
         print(os.getpid(), flush=True)

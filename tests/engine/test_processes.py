@@ -7,7 +7,7 @@ import jax
 import pytest
 
 import jaxfs
-from jaxfs.engine.processes import count_processes, is_first_process, together
+from jaxfs.engine.processes import collective, count_processes, is_first_process
 from tests.engine import process_scenes as scenes
 from tests.loopback import free_port, run_processes
 
@@ -103,5 +103,5 @@ def test_a_process_can_work_alone(outcomes):
 def test_one_process_asks_nothing_of_a_back_end(monkeypatch):
     for name in "devices", "process_count", "process_index":
         monkeypatch.delattr(jax, name)
-    with together("job"):
+    with collective("job"):
         assert (count_processes(), is_first_process()) == (1, True)

@@ -8,9 +8,9 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.tree import DecisionTreeClassifier
 
 import jaxfs
+from jaxfs._utils.files import atomic_file, write_atomically
 from jaxfs.data.dataset import Dataset
 from jaxfs.engine.provenance import fingerprint, plain
-from jaxfs.files import atomic_file, write_atomically
 
 X, y = load_wine(return_X_y=True, as_frame=True)
 

@@ -8,7 +8,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from jaxfs import CHC, EDT, FeatureSelector, Forward, Space, score_subsets
-from jaxfs.engine.records import Recorder, Records
+from jaxfs.engine.records import BestBySize, Recorder
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(120, 6)), columns=list("abcdef"))
@@ -86,7 +86,7 @@ def test_a_wide_table_has_few_levels_and_the_host_and_device_agree_on_them():
     losses, recorder = rng.integers(8, size=1000) / 8, Recorder(space)
     for rows in np.array_split(np.arange(1000), 7):
         recorder.note(genes[rows], losses[rows])
-    host, device = recorder.records(), Records.blank(space).merged(genes, losses, np.ones(1000, bool))
+    host, device = recorder.records(), BestBySize.blank(space).merged(genes, losses, np.ones(1000, bool))
     np.testing.assert_array_equal(host.genes, device.genes)
     np.testing.assert_array_equal(host.losses, device.losses)
     assert len(host.losses) <= 513

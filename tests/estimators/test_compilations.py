@@ -9,12 +9,12 @@ from numba import njit
 from numba.core import event
 
 import jaxfs
+from jaxfs._utils import compiling
+from jaxfs._utils.compiling import jit_recent
 from jaxfs.engine import genetic
-from jaxfs.estimators.registry import EVALUATORS, SEARCHES
-from jaxfs.evaluators.measures import MEASURES
-from jaxfs.kernels import compiling
-from jaxfs.kernels.compiling import jit_recent
-from tests.kernels.test_compiling import count_executables
+from jaxfs.rankings.base import MEASURES
+from jaxfs.selection.registry import EVALUATORS, SEARCHES
+from tests.utils.test_compiling import count_executables
 
 
 def table(seed, n_features=6):
@@ -93,7 +93,7 @@ def test_assess(compilations):
 
 def test_fits_of_new_widths_free_the_code_of_old_ones(monkeypatch):
     # Keeping one shape shows in two fits what keeping eight would show in nine.
-    monkeypatch.setattr(compiling, "_MOST_KEPT", 1)
+    monkeypatch.setattr(compiling, "_MAX_KEPT", 1)
     for name in ("_init", "_tell_and_ask"):
         monkeypatch.setattr(genetic, name, jit_recent(getattr(genetic, name).__wrapped__))
     counts = [count_executables("cpu")]

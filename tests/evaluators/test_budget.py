@@ -10,8 +10,8 @@ from sklearn.metrics import f1_score, matthews_corrcoef
 import jaxfs
 from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.c45 import C45
-from jaxfs.evaluators.measures import MEASURES
-from jaxfs.evaluators.scoring import SCORERS
+from jaxfs.metrics.registry import SCORERS
+from jaxfs.rankings.base import MEASURES
 from tests.evaluators.wrapper_cases import bind, random_masks
 
 TINY, AMPLE = "2MB", "1GB"

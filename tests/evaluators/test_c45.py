@@ -6,7 +6,7 @@ import pytest
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.c45 import C45
-from jaxfs.kernels.c45.layout import Workspace
+from jaxfs.evaluators.c45.layout import Workspace
 from tests.evaluators.plain_c45 import PlainC45
 from tests.evaluators.wrapper_cases import (
     CLOSE_VALUES,

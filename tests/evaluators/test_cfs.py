@@ -10,7 +10,7 @@ from sklearn.metrics import normalized_mutual_info_score as uncertainty
 from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.base import Task
 from jaxfs.evaluators.cfs import CFS
-from jaxfs.evaluators.measures.association import Associations
+from jaxfs.rankings.association import Associations
 
 
 def bind(X, y, **options):

@@ -156,7 +156,7 @@ def test_a_population_too_large_for_one_batch_is_split():
     X, y, _ = mixed_table()
     loss, masks = neighbour_loss(X, y, cv=2), np.random.default_rng(0).random((11, 4)) < 0.5
     cramped = replace(loss, kernel=replace(loss.kernel, tile=3000))
-    assert 1 < cramped.kernel.most_masks < 6
+    assert 1 < cramped.kernel.max_masks < 6
     np.testing.assert_allclose(1 - cramped(masks), score_subsets(X, y, masks, cv=2), atol=1e-7)
 
 
@@ -175,5 +175,5 @@ def test_a_vanishing_weight_turns_no_vote():
 def test_many_batches_on_a_device_keep_their_order():
     X, y, _ = mixed_table()
     masks = np.random.default_rng(0).random((12_000, 4)) < 0.5
-    assert len(masks) > 3 * neighbour_loss(X, y, cv=2).kernel.most_masks or jax.default_backend() != "cpu"
+    assert len(masks) > 3 * neighbour_loss(X, y, cv=2).kernel.max_masks or jax.default_backend() != "cpu"
     np.testing.assert_array_equal(*(score_subsets(X, y, masks, EDT(backend=each), cv=2) for each in BACKENDS))

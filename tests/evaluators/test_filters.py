@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 from jaxfs.data.dataset import Dataset
+from jaxfs.evaluators import sorted_groups
 from jaxfs.evaluators.base import Task
 from jaxfs.evaluators.cfs import CFS
 from jaxfs.evaluators.consistency import Consistency
 from jaxfs.evaluators.distance import Distance
-from jaxfs.kernels import sorted_groups
 
 FILTERS = [CFS(), CFS(independent_is_redundant=True), Consistency(), Consistency(backend="xla"), Distance()]
 ALL_MASKS = np.array(list(product([False, True], repeat=8)))

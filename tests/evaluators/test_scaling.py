@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from jaxfs._utils import tiling
 from jaxfs.data.dataset import Dataset
-from jaxfs.evaluators.scaling import SCALES, column_kinds, scale_fold
-from jaxfs.kernels import tiling
-from jaxfs.kernels.mid_ranks import mid_ranks
-from jaxfs.kernels.neighbours.cpu import lay_out
+from jaxfs.data.mid_ranks import mid_ranks
+from jaxfs.evaluators.neighbours.cpu import lay_out
+from jaxfs.evaluators.neighbours.scaling import SCALES, column_kinds, scale_fold
 
 
 def test_mid_ranks_count_the_weight_below_and_interpolate_between_levels():

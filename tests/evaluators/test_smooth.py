@@ -6,8 +6,8 @@ from sklearn.metrics import roc_auc_score
 
 from jaxfs import SmoothNeighbours, memory_budget, score_subsets
 from jaxfs.data.dataset import Dataset
-from jaxfs.estimators.tasks import make_task
-from jaxfs.kernels.neighbours import smooth
+from jaxfs.evaluators.neighbours import smooth
+from jaxfs.selection.tasks import make_task
 
 N_ROWS, K = 150, 5
 rng = np.random.default_rng(0)

@@ -7,12 +7,12 @@ import pytest
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.datasets import load_dataset
+from jaxfs.data.discretisation import discretise
 from jaxfs.evaluators.base import Task
 from jaxfs.evaluators.cfs import CFS
 from jaxfs.evaluators.consistency import Consistency
-from jaxfs.evaluators.measures import MEASURES
-from jaxfs.kernels.discretisation import discretise
-from tests.kernels.test_discretisation import cut_points
+from jaxfs.rankings.base import MEASURES
+from tests.data.test_discretisation import cut_points
 
 NAMES = [
     *("anneal", "contact-lenses", "glass", "iris", "landsat-train", "letter", "lymph", "segment-challenge"),

@@ -12,8 +12,8 @@ from experiments.benchmarks.breadth.jobs import FAMILIES, JOBS, Job
 from experiments.benchmarks.breadth.processes import Row
 from experiments.benchmarks.breadth.tables import KINDS, Arrays, Kind, generate
 from experiments.benchmarks.timing import Timing
-from jaxfs.estimators.registry import EVALUATORS, SEARCHES
-from jaxfs.evaluators.measures import MEASURES
+from jaxfs.rankings.base import MEASURES
+from jaxfs.selection.registry import EVALUATORS, SEARCHES
 
 
 @pytest.mark.parametrize(

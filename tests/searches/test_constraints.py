@@ -83,7 +83,7 @@ def run(search, space, objective):
     if isinstance(search, jaxfs.CHC | jaxfs.GENESIS):
         stepper = HostStepper(search, space, objective, 0, 1, False)
     else:
-        stepper = StepwiseStepper(search, space, objective, 0, prior=PRIOR, filter_objective=objective)
+        stepper = StepwiseStepper(search, space, objective, 0, ranking=PRIOR, filter_objective=objective)
     return drive(stepper, [], ProgressBar(False, None))[0]
 
 

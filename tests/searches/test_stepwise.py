@@ -68,22 +68,22 @@ def uncovered(seed, n_features=N):
     return lambda subset: 1 - covers[list(subset)].any(axis=0).mean()
 
 
-def run(search, loss, space=None, seed=0, filter_loss=None, prior=None):
-    """The finished walk, with its subset as ``found`` and the subsets of each request as ``asked``."""
+def run(search, loss, space=None, seed=0, filter_loss=None, ranking=None):
+    """The finished run, with its subset as ``found`` and the subsets of each request as ``asked``."""
     space = space or Space.of(N)
     search.check(space)
-    prior = np.arange(space.n_features) % 3 if prior is None and search.measure else prior
-    walk = search.walk(space, seed, prior)
-    walk.asked, steps, losses = [], search.steps(walk), None
+    ranking = np.arange(space.n_features) % 3 if ranking is None and search.measure else ranking
+    done = search.done(space, seed, ranking)
+    done.asked, steps, losses = [], search.steps(done), None
     while True:
         try:
             request = steps.send(losses)
         except StopIteration:
-            walk.found = as_set(walk.standing().mask)
-            return walk
-        walk.asked.append([as_set(mask) for mask in space.expand(request.genes)])
+            done.found = as_set(done.standing().mask)
+            return done
+        done.asked.append([as_set(mask) for mask in space.expand(request.genes)])
         judge = (filter_loss or loss) if request.to_filter else loss
-        losses = np.array([judge(subset) for subset in walk.asked[-1]])
+        losses = np.array([judge(subset) for subset in done.asked[-1]])
 
 
 def additions(subset):
@@ -128,9 +128,9 @@ def test_greedy_searches_follow_their_rules_ties_included():
 
 
 def test_a_step_is_one_batch():
-    walk = run(Forward(size=3), rugged(0))
-    assert [len(batch) for batch in walk.asked] == [N, N - 1, N - 2]
-    assert (walk.trials, walk.stop) == (3 * N - 3, Stop.EXHAUSTED)
+    done = run(Forward(size=3), rugged(0))
+    assert [len(batch) for batch in done.asked] == [N, N - 1, N - 2]
+    assert (done.trials, done.stop) == (3 * N - 3, Stop.EXHAUSTED)
 
 
 @pytest.mark.parametrize("direction", ["forward", "backward"])
@@ -181,31 +181,31 @@ def test_best_first_keeps_a_short_queue_and_no_closed_list(direction):
 def test_beam_keeps_the_best_distinct_subsets(width):
     for seed in SEEDS:
         loss, beam, best = rugged(seed), [frozenset()], frozenset()
-        walk = run(Beam(width=width), loss)
-        for batch in walk.asked:
+        done = run(Beam(width=width), loss)
+        for batch in done.asked:
             assert batch == list(dict.fromkeys(child for parent in beam for child in additions(parent)))
             beam = sorted(batch, key=loss)[:width]
-            assert (loss(beam[0]) >= loss(best)) == (batch is walk.asked[-1])
+            assert (loss(beam[0]) >= loss(best)) == (batch is done.asked[-1])
             best = min(best, beam[0], key=loss)
-        assert walk.found == best
+        assert done.found == best
 
 
 @settings(max_examples=100)
 @given(spaces(), st.integers(0, 1000))
 def test_complete_searches_find_the_optimum_ties_included(space, seed):
-    walk = run(Exhaustive(), rugged(seed, levels=3), space)
-    assert walk.found == optimum(rugged(seed, levels=3), space)
-    assert len(set().union(*walk.asked)) == walk.trials
+    done = run(Exhaustive(), rugged(seed, levels=3), space)
+    assert done.found == optimum(rugged(seed, levels=3), space)
+    assert len(set().union(*done.asked)) == done.trials
     for start in (None, "random"):
-        walk = run(BranchAndBound(start=start), uncovered(seed), space)
-        assert (walk.found, walk.stop) == (optimum(uncovered(seed), space), Stop.EXHAUSTED)
+        done = run(BranchAndBound(start=start), uncovered(seed), space)
+        assert (done.found, done.stop) == (optimum(uncovered(seed), space), Stop.EXHAUSTED)
 
 
 def test_branch_and_bound_prunes():
     merits = np.random.default_rng(0).exponential(size=30)
-    walk = run(BranchAndBound(size=15), lambda subset: -merits[list(subset)].sum(), Space.of(30))
-    assert walk.found == set(np.argsort(merits)[15:])
-    assert walk.trials < 50_000  # of 155 million subsets
+    done = run(BranchAndBound(size=15), lambda subset: -merits[list(subset)].sum(), Space.of(30))
+    assert done.found == set(np.argsort(merits)[15:])
+    assert done.trials < 50_000  # of 155 million subsets
     assert run(BranchAndBound(size=15), lambda subset: 0.0, Space.of(30)).found == set(range(15))
 
 
@@ -220,33 +220,37 @@ def test_exhaustive_counts_before_it_starts():
 def test_lvw_stops_after_fifty_rejections_in_a_row():
     for seed in SEEDS:
         loss = rugged(seed)
-        walk = run(RandomSearch(), loss, seed=seed)
-        drawn = [subset for batch in walk.asked for subset in batch]
-        assert walk.found == min(drawn, key=lambda subset: (loss(subset), len(subset)))
-        assert (len(drawn) - 1 - drawn.index(walk.found), walk.stop) == (50, Stop.STALLED)
+        done = run(RandomSearch(), loss, seed=seed)
+        drawn = [subset for batch in done.asked for subset in batch]
+        assert done.found == min(drawn, key=lambda subset: (loss(subset), len(subset)))
+        assert (len(drawn) - 1 - drawn.index(done.found), done.stop) == (50, Stop.STALLED)
 
 
 @pytest.mark.parametrize("tolerance", [0, 0.25])
 def test_lvf_finds_a_smallest_subset_within_its_tolerance(tolerance):
     for seed in range(5):
         loss = uncovered(seed)
-        walk = run(RandomSearch(variant="lvf", draws=2000, tolerance=tolerance), loss)
+        done = run(RandomSearch(variant="lvf", draws=2000, tolerance=tolerance), loss)
         smallest = optimum(lambda subset, loss=loss: loss(subset) > loss(ALL) + tolerance, Space.of(N))
-        assert len(walk.found) == len(smallest)
-        assert loss(walk.found) <= loss(ALL) + tolerance
-        assert all(len(subset) < N for batch in walk.asked[1:] for subset in batch)
-        assert all(len(subset) < len(smallest) for subset in walk.asked[-1]) or walk.found in walk.asked[-1]
+        assert len(done.found) == len(smallest)
+        assert loss(done.found) <= loss(ALL) + tolerance
+        assert all(len(subset) < N for batch in done.asked[1:] for subset in batch)
+        assert all(len(subset) < len(smallest) for subset in done.asked[-1]) or done.found in done.asked[-1]
 
 
 def test_ranker_keeps_the_top_of_its_ranking():
-    prior, loss = np.array([0.2, 0.9, 0.5, 0.5, 0.1, 0.7, 0.0, 0.3]), rugged(0)
-    assert run(Ranker(size=3), loss, prior=prior).found == {1, 5, 2}
-    assert run(Ranker(size=3, start=[6]), loss, prior=prior).found == {6, 1, 5}
-    assert run(Ranker(size=3), loss, Space.of(N, include=[0], exclude=[1]), prior=prior).found == {0, 5, 2}
-    assert run(Ranker(threshold=0.5), loss, prior=prior).found == {1, 5}
-    assert run(Ranker(threshold=2), loss, prior=prior).found == {1}
+    ranking, loss = np.array([0.2, 0.9, 0.5, 0.5, 0.1, 0.7, 0.0, 0.3]), rugged(0)
+    assert run(Ranker(size=3), loss, ranking=ranking).found == {1, 5, 2}
+    assert run(Ranker(size=3, start=[6]), loss, ranking=ranking).found == {6, 1, 5}
+    assert run(Ranker(size=3), loss, Space.of(N, include=[0], exclude=[1]), ranking=ranking).found == {
+        0,
+        5,
+        2,
+    }
+    assert run(Ranker(threshold=0.5), loss, ranking=ranking).found == {1, 5}
+    assert run(Ranker(threshold=2), loss, ranking=ranking).found == {1}
     prefixes = [frozenset([1, 5, 2, 3, 7, 0, 4, 6][:size]) for size in range(1, N + 1)]
-    assert run(Ranker(), loss, prior=prior).found == min(prefixes, key=loss)
+    assert run(Ranker(), loss, ranking=ranking).found == min(prefixes, key=loss)
     assert run(Ranker(measure=None, size=4), loss).found == set(sorted(range(N), key=lambda f: loss({f}))[:4])
 
 
@@ -258,10 +262,10 @@ def test_hybrid_runs_the_wrapper_once_a_size():
             if measure(grown) >= measure(subset) or accuracy(grown) >= accuracy(subset):
                 break
             subset = grown
-        walk = run(
+        done = run(
             Hybrid(), lambda s, judged=judged, a=accuracy: judged.append(s) or a(s), filter_loss=measure
         )
-        assert walk.found == subset
+        assert done.found == subset
         assert [len(each) for each in judged] == list(range(1, len(judged) + 1))
 
 
@@ -270,26 +274,26 @@ def test_hybrid_runs_the_wrapper_once_a_size():
 @given(spaces(), st.sampled_from([None, "random"]), st.none() | st.integers(1, 40), st.integers(0, 1000))
 def test_every_answer_keeps_the_constraints_and_the_budget(search, space, start, trials, seed):
     search, loss = clone(search).set_params(start=start, trials=trials), rugged(seed)
-    walk = run(search, loss, space, seed)
-    scored = [subset for batch in walk.asked for subset in batch]
+    done = run(search, loss, space, seed)
+    scored = [subset for batch in done.asked for subset in batch]
     assert all(
         subset and as_set(space.included) <= subset <= as_set(space.included | space.free)
         for subset in scored
     )
-    assert space.min_genes <= len(walk.found & as_set(space.free)) <= space.max_genes
-    assert walk.found in scored
-    assert walk.loss == loss(walk.found)
-    assert walk.stop != Stop.RUNNING
-    assert walk.trials == len(scored) <= (trials or np.inf)
-    assert run(search, loss, space, seed).asked == walk.asked
+    assert space.min_genes <= len(done.found & as_set(space.free)) <= space.max_genes
+    assert done.found in scored
+    assert done.loss == loss(done.found)
+    assert done.stop != Stop.RUNNING
+    assert done.trials == len(scored) <= (trials or np.inf)
+    assert run(search, loss, space, seed).asked == done.asked
 
 
 @pytest.mark.parametrize("search", SEARCHES, ids=repr)
 def test_failed_scores_and_no_time_still_give_an_answer(search):
     space = Space.of(N, min_features=3, max_features=4)
     assert len(run(search, lambda subset: np.nan, space).found) in (3, 4)
-    walk = run(clone(search).set_params(seconds=0), rugged(0), space)
-    assert (walk.stop, walk.trials, len(walk.found) in (3, 4)) == (Stop.TIME, 1, True)
+    done = run(clone(search).set_params(seconds=0), rugged(0), space)
+    assert (done.stop, done.trials, len(done.found) in (3, 4)) == (Stop.TIME, 1, True)
 
 
 def test_stopping_rules():
@@ -299,25 +303,25 @@ def test_stopping_rules():
     def plateau(subset):
         return float(len(subset) < 3)
 
-    walk = run(Forward(good_enough=0.5), falling)
-    assert (len(walk.found), walk.stop) == (4, Stop.GOOD_ENOUGH)
-    walk = run(Forward(patience=1), plateau)
-    assert (len(walk.found), walk.stop) == (1, Stop.STALLED)
+    done = run(Forward(good_enough=0.5), falling)
+    assert (len(done.found), done.stop) == (4, Stop.GOOD_ENOUGH)
+    done = run(Forward(patience=1), plateau)
+    assert (len(done.found), done.stop) == (1, Stop.STALLED)
     assert len(run(Forward(patience=2), plateau).found) == 3
-    walk = run(Forward(trials=N + 1), falling)  # the part of a step that was paid for counts
-    assert (walk.found, walk.stop) == ({0, 1}, Stop.TRIALS)
+    done = run(Forward(trials=N + 1), falling)  # the part of a step that was paid for counts
+    assert (done.found, done.stop) == ({0, 1}, Stop.TRIALS)
     assert run(Exhaustive(seconds=0.02), lambda subset: time.sleep(0.003) or 0.0).stop == Stop.TIME
 
 
 @pytest.mark.parametrize("search", [Forward(size=2), Beam(size=2, width=2), BestFirst(size=2)], ids=repr)
 def test_wide_steps_span_bounded_batches(search):
-    walk = search.walk(Space.of(20_000), 0)
-    steps, largest, losses = search.steps(walk), 0, None
+    done = search.done(Space.of(20_000), 0)
+    steps, largest, losses = search.steps(done), 0, None
     with pytest.raises(StopIteration):  # noqa: PT012 - the loop ends with the generator
         while True:
             genes = steps.send(losses).genes
             largest, losses = max(largest, genes.size), -genes[:, [7, 19_990]].sum(axis=1, dtype=float)
-    assert as_set(walk.answer) == {7, 19_990}
+    assert as_set(done.answer) == {7, 19_990}
     assert largest <= 2**22
 
 

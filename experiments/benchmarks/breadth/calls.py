@@ -9,8 +9,8 @@ from jaxtyping import Bool, Float
 
 import jaxfs
 from experiments.benchmarks.breadth.packages import FOLDS, nearest_model
-from jaxfs.estimators.registry import EVALUATORS, SEARCHES, make_evaluator
 from jaxfs.evaluators.base import Evaluator, Objective, Task
+from jaxfs.selection.registry import EVALUATORS, SEARCHES, make_evaluator
 
 Masks = Bool[np.ndarray, "masks features"]
 

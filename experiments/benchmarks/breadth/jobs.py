@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from experiments.benchmarks.breadth import loops, packages
 from experiments.benchmarks.breadth.calls import Assess, Command, Fit, Measure, Subsets
 from experiments.benchmarks.breadth.packages import ALONE, EITHER, SPREAD, TREES, Package
-from jaxfs.estimators.registry import EVALUATORS
+from jaxfs.selection.registry import EVALUATORS
 
 
 class Job(NamedTuple):

@@ -21,8 +21,8 @@ Codes = Int[np.ndarray, "rows features"]
 Splits = Sequence[tuple[Int[np.ndarray, " train"], Int[np.ndarray, " queries"]]]
 
 _BINS = 8
-_MOST_TREE_COLUMNS = 6  # beyond them, brute force finds neighbours sooner than a k-d tree
-_MOST_PRODUCT_ROWS = 5000  # beyond them, scikit-learn's tiles beat one whole matrix product
+_MAX_TREE_COLUMNS = 6  # beyond them, brute force finds neighbours sooner than a k-d tree
+_MAX_PRODUCT_ROWS = 5000  # beyond them, scikit-learn's tiles beat one whole matrix product
 
 
 def scorer(evaluator: str, arrays: Arrays) -> Scorer:
@@ -61,12 +61,12 @@ def _neighbours(evaluator: str, arrays: Arrays, splits: Splits) -> Scorer:
     if arrays.nominal:
         feature_of = np.repeat(feature_of, X.max(axis=0) + 1)
         X = np.hstack([np.eye(column.max() + 1)[column] for column in X.T])
-    if evaluator == "edt" and len(X) <= _MOST_PRODUCT_ROWS:
+    if evaluator == "edt" and len(X) <= _MAX_PRODUCT_ROWS:
         folds = _folds(Arrays(X.astype(np.float32), arrays.y), splits)
         return lambda mask: 1 - sum(numpy_loop(mask[None, feature_of], *fold)[0] for fold in folds) / len(X)
 
     def make_model(mask: Mask) -> Any:
-        algorithm = "kd_tree" if mask.sum() <= _MOST_TREE_COLUMNS else "brute"
+        algorithm = "kd_tree" if mask.sum() <= _MAX_TREE_COLUMNS else "brute"
         return nearest_model(evaluator).set_params(algorithm=algorithm)
 
     score = refitting(make_model, Arrays(X, arrays.y), splits)

@@ -7,7 +7,7 @@ import pandas as pd
 from jaxtyping import Float, Int
 
 TARGET = "class"
-_INFORMATIVE, _REDUNDANT, _MOST_LEVELS = 8, 4, 8
+_INFORMATIVE, _REDUNDANT, _MAX_LEVELS = 8, 4, 8
 
 
 class Kind(NamedTuple):
@@ -46,7 +46,7 @@ def generate(kind: Kind, seed: int) -> tuple[Any, Int[np.ndarray, " rows"]]:
     X[rng.random(X.shape) < kind.missing] = np.nan
     if not kind.nominal:
         return X, clusters // 2
-    levels = [rng.permutation(list("abcdefgh"[: rng.integers(2, _MOST_LEVELS + 1)])) for _ in X.T]
+    levels = [rng.permutation(list("abcdefgh"[: rng.integers(2, _MAX_LEVELS + 1)])) for _ in X.T]
     columns = [
         pd.qcut(column, len(own), labels=own).as_unordered() for column, own in zip(X.T, levels, strict=True)
     ]

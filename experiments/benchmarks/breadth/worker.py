@@ -22,7 +22,7 @@ from experiments.benchmarks.breadth.jobs import JOBS, Job
 from experiments.benchmarks.breadth.packages import Package
 from experiments.benchmarks.breadth.tables import KINDS, Arrays, generate
 from experiments.benchmarks.timing import Timing, seconds_of, warm_seconds
-from jaxfs.kernels.threads import count_threads
+from jaxfs._utils.threads import count_threads
 
 _ENOUGH_SECONDS = 0.5
 _LONG_SECONDS = 3  # a peer that takes longer alone has nothing to gain from a second call

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
+from jaxfs._utils.text import listed
 from jaxfs.data.quantities import Numbers
 from jaxfs.data.readers.names import TARGET_NAMES, find_column, fold
 from jaxfs.data.readers.options import Column
 from jaxfs.data.text_columns import TextColumn
-from jaxfs.text import listed
 
 _LEADING_ZERO = re.compile(r"0\d")
 _SMALL = 100  # whole numbers below this are counts or flags, which no code system writes in two ways

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from jaxfs._utils.text import listed
 from jaxfs.data.dates import find_dates
 from jaxfs.data.quantities import FEW_NUMBERS, find_numbers, find_stray
 from jaxfs.data.readers.classes import are_codes, class_columns
@@ -27,7 +28,6 @@ from jaxfs.data.spelling import (
     tidy,
 )
 from jaxfs.data.text_columns import TextColumn
-from jaxfs.text import listed
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 

@@ -11,6 +11,7 @@ from typing import IO, Any, cast
 
 import pandas as pd
 
+from jaxfs._utils.files import atomic_file
 from jaxfs.data.readers.arff import copy_attributes
 from jaxfs.data.readers.columns import without_totals
 from jaxfs.data.readers.damage import explained, parsing
@@ -24,7 +25,6 @@ from jaxfs.data.readers.parquet import check_parquet
 from jaxfs.data.readers.source import open_bytes, open_text
 from jaxfs.data.readers.transposing import name_rows
 from jaxfs.data.readers.workbook import check_computed, read_sheet
-from jaxfs.files import atomic_file
 
 _SUFFIXES = {".csv": "text", ".tsv": "text", ".arff": "ARFF", ".parquet": "Parquet", ".xlsx": "Excel"}
 

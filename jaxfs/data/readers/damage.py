@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from jaxfs.text import printable
+from jaxfs._utils.text import printable
 
 
 @contextmanager

@@ -25,8 +25,8 @@ from jaxfs.data.readers.source import UTF_8, is_gzipped, open_text
 from jaxfs.data.spelling import DOUBTFUL, MISSING, is_number
 
 _SAMPLE_CHARACTERS = 200_000
-_FEWEST_LINES = 20
-_MOST_REMARKS = 5_000
+_MIN_LINES = 20
+_MAX_REMARKS = 5_000
 _REMARK = re.compile(r"#[ #]|!(Series|Sample|series)_|\n")
 MANY_COLUMNS = 1_000
 # Before 3.1, pandas' usual converter stops at the 17th digit, and counts leading zeros as digits.
@@ -140,10 +140,10 @@ def _find_layout(
 def _first_lines(stream: IO[str], n_rows: int) -> tuple[list[str], int]:
     """The remarks at the top, which may be many and long, then a sample of the table; and the remarks' number."""
     lines: list[str] = []
-    while (line := stream.readline()) and len(lines) < _MOST_REMARKS and _REMARK.match(line):
+    while (line := stream.readline()) and len(lines) < _MAX_REMARKS and _REMARK.match(line):
         lines.append(line)
     sample = [line, *stream.readlines(_SAMPLE_CHARACTERS)][:n_rows]
-    sample += islice(stream, max(0, _FEWEST_LINES - len(sample)))
+    sample += islice(stream, max(0, _MIN_LINES - len(sample)))
     return lines + sample, len(lines)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from jaxfs._utils.text import listed
 from jaxfs.data.readers.arff import read_arff
 from jaxfs.data.readers.columns import Contents, type_columns
 from jaxfs.data.readers.damage import explained
@@ -19,7 +20,6 @@ from jaxfs.data.readers.parquet import read_parquet
 from jaxfs.data.readers.source import open_bytes, open_text
 from jaxfs.data.readers.stata import read_stata
 from jaxfs.data.readers.workbook import read_workbook
-from jaxfs.text import listed
 
 
 def read_frame(path: str | PathLike[str], **options: Any) -> pd.DataFrame:

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
+from jaxfs._utils.text import listed
 from jaxfs.data.readers.columns import Contents
 from jaxfs.data.readers.frame import read_contents
 from jaxfs.data.readers.names import find_column, fold
 from jaxfs.data.readers.options import Column, ReadOptions
 from jaxfs.data.readers.target import target_among_labels
-from jaxfs.text import listed
 
 
 def read_joined(

@@ -9,9 +9,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from jaxfs._utils.text import listed
 from jaxfs.data.readers.names import find_column, heading_of, plain_numeral
 from jaxfs.data.readers.options import Column
-from jaxfs.text import listed
 
 _NAMELESS = re.compile(r"x\d+")
 _REPEAT = re.compile(r"(.*)\.\d+")

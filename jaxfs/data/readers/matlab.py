@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from jaxfs._utils.options import check_choice
+from jaxfs._utils.text import listed
 from jaxfs.data.limits import check_file
 from jaxfs.data.readers.damage import parsing
 from jaxfs.data.readers.names import name_columns
 from jaxfs.data.readers.options import ReadOptions
-from jaxfs.options import check_choice
-from jaxfs.text import listed
 
 _TEXT = "char", "cell"
 _NUMERIC = "double", "single", "int", "uint", "logical", "sparse"

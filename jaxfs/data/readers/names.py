@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from numbers import Integral
 
+from jaxfs._utils.text import listed
 from jaxfs.data.readers.options import Column
 from jaxfs.data.spelling import tidy
-from jaxfs.text import listed
 
 TARGET_NAMES = ("class", "label", "target")
 _NUMERAL = re.compile(r"(-?(?:0|[1-9]\d*))(?:[.,](\d*?)0*)?")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from jaxfs.options import check_choice, check_count
+from jaxfs._utils.options import check_choice, check_count
 
 Column = str | int
 

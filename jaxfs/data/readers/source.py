@@ -13,11 +13,11 @@ import charset_normalizer
 from jaxfs.data.readers.text_size import within_limits
 
 _BLOCK_BYTES = 2**16
-_MOST_HELD_BLOCKS = 1_000  # before the file is known to be within the limits
+_MAX_HELD_BLOCKS = 1_000  # before the file is known to be within the limits
 # Among all the encodings that Python knows, a short file often fits an obscure one best.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
 UTF_8 = "ascii", "utf_8"
-_MOST_CHAOS = 0.2  # charset-normalizer's usual limit
+_MAX_CHAOS = 0.2  # charset-normalizer's usual limit
 
 
 def is_gzipped(path: Path) -> bool:
@@ -37,18 +37,18 @@ def read_blocks(path: Path) -> Iterator[bytes]:
 def check_text(path: Path) -> list[bytes]:
     """Refuse a text whose table is past the limits. Returns the first blocks that tell of its encoding."""
     blocks = within_limits(read_blocks(path))
-    telling = list(islice(_telling(blocks), _MOST_HELD_BLOCKS))
+    telling = list(islice(_telling(blocks), _MAX_HELD_BLOCKS))
     deque(blocks, maxlen=0)
     return telling
 
 
 def detect_encoding(path: Path) -> str:
     """The encoding of a text that passes ``check_text``. One reading of the file usually serves both."""
-    if len(blocks := check_text(path)) == _MOST_HELD_BLOCKS:
+    if len(blocks := check_text(path)) == _MAX_HELD_BLOCKS:
         blocks = list(_telling(read_blocks(path)))
     # Text is hardly ever valid UTF-8 by accident, so UTF-8 wins even if its accents and symbols look messy.
     matches = charset_normalizer.from_bytes(b"".join(blocks), cp_isolation=_ENCODINGS, threshold=1.0)
-    likely = (each for each in matches if each.encoding in UTF_8 or each.chaos < _MOST_CHAOS)
+    likely = (each for each in matches if each.encoding in UTF_8 or each.chaos < _MAX_CHAOS)
     match = min(likely, key=lambda each: each.encoding not in UTF_8, default=None)
     if match is None:
         raise ValueError("This is not text, nor a format that jaxfs knows. If it is text, pass encoding=.")

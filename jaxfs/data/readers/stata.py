@@ -5,11 +5,11 @@ from typing import IO, Literal
 
 import pandas as pd
 
+from jaxfs._utils.text import listed
 from jaxfs.data.limits import check_file
 from jaxfs.data.readers.damage import parsing
 from jaxfs.data.readers.options import ReadOptions
 from jaxfs.data.spelling import MISSING_AMONG_NUMBERS
-from jaxfs.text import listed
 
 _TAGGED_HEADER = re.compile(rb"<byteorder>(.)SF</byteorder><K>(..|.{4})</K><N>(.{4}|.{8})</N>", re.DOTALL)
 _HEADER_BYTES = 128

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import pandas as pd
 
+from jaxfs._utils.text import listed
 from jaxfs.data.readers.columns import Doubtful
 from jaxfs.data.readers.names import TARGET_NAMES, find_column, fold
 from jaxfs.data.readers.options import Column
-from jaxfs.text import listed
 
 _REGIONS = {"EU", "AS", "SA", "AF", "OC", "EMEA", "APAC", "LATAM"}  # beside which NA may be North America
 _FEW_GAPS = 0.05  # of the rows

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from jaxfs.data.limits import BYTES_PER_CELL, MOST_FEATURES, check_file
+from jaxfs.data.limits import BYTES_PER_CELL, MAX_FEATURES, check_file
 
 _SEPARATORS = b",\t;|"
-_LONGEST_LINE = MOST_FEATURES * BYTES_PER_CELL
+_LONGEST_LINE = MAX_FEATURES * BYTES_PER_CELL
 
 
 def within_limits(blocks: Iterable[bytes]) -> Iterator[bytes]:

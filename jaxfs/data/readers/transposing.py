@@ -7,13 +7,13 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from jaxfs._utils.text import listed
 from jaxfs.data.readers.classes import class_columns
 from jaxfs.data.readers.declarations import Header
 from jaxfs.data.readers.names import heading_of, name_columns
 from jaxfs.data.readers.options import ReadOptions
 from jaxfs.data.readers.rows import Row
 from jaxfs.data.spelling import DOUBTFUL, is_number, is_word
-from jaxfs.text import listed
 
 _DOUBTFUL = {*DOUBTFUL, *map(str.upper, DOUBTFUL)}
 _JUDGED_FEATURES = 50

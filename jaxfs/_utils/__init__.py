@@ -1,0 +1,1 @@
+"""Helpers that know nothing of feature selection: files, memory, threads, devices and compilation."""

@@ -1,0 +1,67 @@
+"""Ways to put numeric columns on a common scale. Missing values stay missing."""
+
+from collections.abc import Callable
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxfs.data.mid_ranks import mid_ranks
+
+Values = Float[np.ndarray, "rows features"]
+Weights = Float[np.ndarray, " train"]
+
+_MAX_DEVIATIONS = 4
+
+
+def to_unit_range(values: Values) -> Values:
+    """Scale each column to run from 0 to 1. A constant one becomes 0, and missing values stay missing."""
+    scaled = values / 2  # a range of halves cannot overflow
+    scaled -= np.fmin.reduce(scaled, axis=0)
+    ranges = np.fmax.reduce(scaled, axis=0)
+    scaled /= np.where(ranges > 0, ranges, 1)
+    return scaled
+
+
+def _by_range(values: Values, weights: Weights) -> Values:
+    values = values / 2  # a range of halves cannot overflow
+    train = values[: len(weights)]
+    low, high = (np.nan_to_num(extreme.reduce(train, axis=0)) for extreme in (np.fmin, np.fmax))
+    return (values - low) / np.where(high > low, high - low, np.inf)
+
+
+def _by_deviation(values: Values, weights: Weights) -> Values:
+    values = _by_range(values, weights)  # so that a constant column is exactly 0
+    spread = deviations(values[: len(weights)], weights)
+    return values / np.where(spread > 0, spread, 1)
+
+
+def _tempered(values: Values, weights: Weights) -> Values:
+    """Ranks plus clipped standard scores: a column keeps its shape, yet wild values cannot flatten it."""
+
+    def scores(columns: Values) -> Values:
+        columns = _by_deviation(columns, weights)
+        train = columns[: len(weights)]
+        known = weights @ ~np.isnan(train)
+        return columns - weights @ np.nan_to_num(train) / np.where(known > 0, known, 1)
+
+    blend = scores(mid_ranks(values, weights)) + np.clip(scores(values), -_MAX_DEVIATIONS, _MAX_DEVIATIONS)
+    return scores(blend) / np.sqrt(3)  # the spread of ranks
+
+
+def deviations(train: Values, weights: Weights) -> Float[np.ndarray, " features"]:
+    known = ~np.isnan(train) * weights[:, None]
+    shares = known / np.maximum(known.sum(axis=0), np.finfo(float).tiny)
+    shifted = np.nan_to_num(train - np.fmin.reduce(train, axis=0))
+    size = 2.0 ** np.frexp(shifted.max(axis=0))[1].clip(max=1023)  # keeps the squares finite
+    shifted /= size
+    return size * np.sqrt((shares * (shifted - (shares * shifted).sum(axis=0)) ** 2).sum(axis=0))
+
+
+# Each takes the training rows followed by the queries, and the training rows' weights.
+SCALES: dict[str, Callable[[Values, Weights], Values]] = {
+    "robust": mid_ranks,  # the two values of a binary column are 1 apart, as nominal ones are
+    "tempered": _tempered,
+    "standard": _by_deviation,
+    "minmax": _by_range,
+    "none": lambda values, weights: values,
+}

@@ -1,0 +1,147 @@
+"""The CPU back end: the layout that its loops read, and their threads."""
+
+from collections.abc import Callable
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from jaxfs._utils.arrays import round_up
+from jaxfs._utils.memory import host_budget
+from jaxfs._utils.scratch import CACHE_LINE
+from jaxfs._utils.threads import run_ranges
+from jaxfs._utils.tiling import in_pieces
+from jaxfs.evaluators.neighbours.cpu_layout import Layout
+from jaxfs.evaluators.neighbours.cpu_loops import vote_by_k_nearest, vote_by_nearest
+from jaxfs.evaluators.neighbours.cpu_plan import MAX_MASKS, MAX_SLOTS, Sharing
+from jaxfs.evaluators.neighbours.table import Table, group_by_class
+from jaxfs.evaluators.neighbours.tiles import TILE_QUERIES, TILE_ROWS
+
+_MIN_WORK = 2**24  # differences in a call; about 0.2 ms, which repays handing it to a thread
+_MAX_WORK = 2**32  # Ctrl-C is heard only between calls: about 50 ms, or a second if every query ties
+_MAX_GROUP_WORK = 2**35  # for one tile, were its masks to share nothing
+_WORK_PER_PAIR = 8  # voting costs as much as this many features
+# What reading a slot costs, in features, from the second-level cache, from the third, and from memory.
+_SLOT_COSTS = (2**18, 3), (2**22, 6), (np.inf, 40)
+
+
+class CpuKernel:
+    """Scores one table by direct differences over the selected columns only."""
+
+    def __init__(self, table: Table, k: int, n_threads: int) -> None:
+        self._k, self._n_threads = min(k, len(table.weights)), n_threads
+        self._n_queries, self._n_classes = len(table.queries.high), len(table.class_sizes)
+        self._layout, self._budget = lay_out(table), host_budget()
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(np.asarray(part).nbytes for part in self._layout)
+
+    def predict(self, masks: Bool[np.ndarray, "masks features"]) -> Int[np.ndarray, "masks queries"]:
+        return self._run(masks, n_classes=0)[0]
+
+    def probabilities(
+        self, masks: Bool[np.ndarray, "masks features"]
+    ) -> Float[np.ndarray, "masks queries classes"]:
+        """Each class's share of the vote."""
+        votes = self._run(masks, self._n_classes)[1]
+        return votes / votes.sum(axis=-1, keepdims=True)
+
+    def _run(
+        self, masks: Bool[np.ndarray, "masks features"], n_classes: int
+    ) -> tuple[Int[np.ndarray, "masks queries"], Int[np.ndarray, "masks queries classes"]]:
+        masks, layout = np.require(masks, bool, ["C", "W"]), self._layout
+        predictions = np.empty((len(masks), len(layout.query_blocks) * TILE_QUERIES), np.int32)
+        votes = np.zeros((*predictions.shape, n_classes), np.int32)
+        vote = vote_by_nearest if self._k == 1 else vote_by_k_nearest
+
+        def work(rows: slice, sharing: Sharing, first_tile: int, stop_tile: int) -> None:
+            vote(layout, masks[rows], sharing, first_tile, stop_tile, self._k, predictions[rows], votes[rows])
+
+        run_tiles(work, layout, masks, MAX_MASKS, self._n_threads, self._budget)
+        return predictions[:, : self._n_queries], votes[:, : self._n_queries]
+
+
+def run_tiles(
+    work: Callable[[slice, Sharing, int, int], object],
+    layout: Layout,
+    masks: Bool[np.ndarray, "masks features"],
+    max_sharing: int,
+    n_threads: int,
+    budget: int,
+) -> None:
+    """Cover every mask and tile of queries with short calls of ``work(masks, sharing, first_tile, stop_tile)``."""
+    n_tiles, slot_bytes = len(layout.query_blocks), 4 * TILE_QUERIES * len(layout.weights)
+    size = int(np.count_nonzero(masks[:8])) // max(1, len(masks[:8]))
+    tile_work = TILE_QUERIES * len(layout.weights) * (_WORK_PER_PAIR + size)
+    # A thread needs one slot for wide masks, and as much again for its distances.
+    n_slots = budget // slot_bytes
+    n_threads = max(1, min(n_threads, n_slots // 2))
+    slot_cost = next(cost for most, cost in _SLOT_COSTS if slot_bytes <= most)
+    max_sharing = max_sharing if size + 1 >= slot_cost else 1  # one mask's columns stay in the cache
+    n_groups = min(-(-n_threads // n_tiles), len(masks) * n_tiles * tile_work // _MIN_WORK)
+    group_size = max(1, min(max_sharing, -(-len(masks) // max(1, n_groups)), _MAX_GROUP_WORK // tile_work))
+    sharing = Sharing(group_size, max(1, min(n_slots // n_threads - 1, MAX_SLOTS)), slot_cost)
+
+    def work_on_tasks(start: int, stop: int) -> None:
+        """A task is one group and one tile. Whole groups go together, so that a call is worth making."""
+        while start < stop:
+            group, tile = divmod(start, n_tiles)
+            count = max(1, (stop - start) // n_tiles) if tile == 0 else 1
+            stop_tile = min(n_tiles, tile + stop - start)
+            work(slice(group * group_size, (group + count) * group_size), sharing, tile, stop_tile)
+            start += count * (stop_tile - tile)
+
+    task_work = tile_work * group_size
+    n_tasks = -(-len(masks) // group_size) * n_tiles
+    run_ranges(
+        work_on_tasks, n_tasks, n_threads, max(1, _MIN_WORK // task_work), max(1, _MAX_WORK // task_work)
+    )
+
+
+def lay_out(table: Table) -> Layout:
+    groups, _ = group_by_class(table.class_sizes, TILE_ROWS)
+    rows, train, queries = groups.ravel(), table.train, table.queries
+    n_tiles = round_up(len(queries.high), TILE_QUERIES) // TILE_QUERIES
+    weights = np.where(rows < 0, 0, table.weights[rows]).astype(np.int32)
+
+    def by_column(values: Float[np.ndarray, "train features"]) -> Float[np.ndarray, "features padded"]:
+        columns = np.empty((values.shape[1], len(rows)), np.float32)
+        for piece in in_pieces(len(rows), len(columns), CACHE_LINE):
+            columns[:, piece] = values[rows[piece]].T
+        return columns
+
+    def tiled(values: Float[np.ndarray, "queries features"]) -> Float[np.ndarray, "tiles width"]:
+        n_features, (n_full, n_over) = values.shape[1], divmod(len(values), TILE_QUERIES)
+        tiles = _aligned_zeros(n_tiles * n_features * TILE_QUERIES).reshape(n_tiles, n_features, TILE_QUERIES)
+        full, over = np.split(values, [n_full * TILE_QUERIES])
+        tiles[:n_full] = full.reshape(n_full, TILE_QUERIES, n_features).transpose(0, 2, 1)
+        tiles[n_full:, :, :n_over] = over.T
+        return tiles.reshape(n_tiles, n_features * TILE_QUERIES)
+
+    return Layout(
+        high=by_column(train.high),
+        low=by_column(train.low),
+        gaps=by_column(train.gaps),
+        blocks=train.blocks[rows].view(np.float32)[None],
+        padding=np.where(rows < 0, np.inf, 0).astype(np.float32)[None],
+        weights=weights,
+        weight_bits=weights.view(np.float32)[None],
+        class_starts=np.cumsum([0, *-(-table.class_sizes // TILE_ROWS) * TILE_ROWS]),
+        query_high=tiled(queries.high),
+        query_low=tiled(queries.low),
+        query_gaps=tiled(queries.gaps),
+        query_blocks=tiled(queries.blocks.view(np.float32)[:, None]),
+        n_queries=len(queries.high),
+        lightest=int(table.weights.min()),
+        kinds=table.kinds,
+        whole=table.whole,
+        unit=table.unit,
+        leaves_out=table.leaves_out,
+    )
+
+
+def _aligned_zeros(count: int) -> Float[np.ndarray, " count"]:
+    """Floats whose vectors do not straddle cache lines."""
+    buffer = np.zeros(count + CACHE_LINE, np.float32)
+    start = -buffer.ctypes.data % CACHE_LINE // buffer.itemsize
+    return buffer[start : start + count]

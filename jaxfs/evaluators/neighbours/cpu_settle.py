@@ -1,0 +1,207 @@
+"""Settles one query on the CPU, by direct differences of both halves of each value."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float32, Int
+
+from jaxfs._utils.jit import allocating, inlined, loop
+from jaxfs._utils.scratch import empty, view
+from jaxfs.evaluators.neighbours.cpu_layout import (
+    INFINITY,
+    LARGEST,
+    PART,
+    Layout,
+    Selection,
+)
+from jaxfs.evaluators.neighbours.table import TIE_TOLERANCE, Kind
+from jaxfs.evaluators.neighbours.tiles import TILE_QUERIES
+
+_INFINITY_BITS = INFINITY.view(np.int32)
+_ROWS_PER_SINGLE = 16  # a row measured alone costs as much as this many in a run
+
+
+class Scratch(NamedTuple):
+    distances: Float32[np.ndarray, " train"]
+    earlier_parts: Float32[np.ndarray, " train"]
+    rows: Int[np.ndarray, " train"]
+    k_least: Int[np.ndarray, " k"]
+    tally: Int[np.ndarray, " classes"]
+    features: Int[np.ndarray, " features+1"]
+
+
+class Cell(NamedTuple):
+    """One of a query's values."""
+
+    feature: np.uint32
+    nominal: bool
+    high: np.float32
+    low: np.float32
+    gap: np.float32
+
+
+@allocating
+def make_scratch(layout: Layout, k: int) -> Scratch:
+    n_rows = len(layout.weights)
+    sums = empty((2, n_rows), np.float32)
+    return Scratch(
+        sums[0],
+        sums[1],
+        empty(n_rows, np.uint32),
+        empty(k, np.int32),
+        empty(len(layout.class_starts) - 1, np.int32),
+        empty(len(layout.kinds) + 1, np.uint32),
+    )
+
+
+@loop
+def vote_directly(
+    layout: Layout,
+    selection: Selection,
+    exact_below: float,
+    query: int,
+    rough: Float32[np.ndarray, "*train queries"],
+    reach: np.float32,
+    scratch: Scratch,
+) -> None:
+    """Count one query's votes exactly as the contract defines them, in the classes whose ``scratch.tally`` is not 0.
+
+    If there are ``rough`` distances from the query's tile, rows beyond ``reach`` need not be measured.
+    """
+    starts, (distances, _, rows, k_least, tally, _) = layout.class_starts, scratch
+    place, n_close = query % TILE_QUERIES, 0
+    for row in range(len(rough)):
+        rows[n_close] = row
+        n_close += rough[row, place] <= reach
+    singly = n_close * _ROWS_PER_SINGLE < len(rough)
+    if singly:
+        distances[:] = INFINITY
+        _measure(layout, selection, query, rows[:n_close], scratch)
+    bits = view(distances, np.int32)  # they order as the distances do, and their minimum vectorises
+    k_least[:] = _INFINITY_BITS
+    for label in range(len(tally)):
+        if tally[label]:
+            if not singly:
+                run = range(np.uintp(starts[label]), np.uintp(starts[label + 1]))
+                _measure(layout, selection, query, run, scratch)
+            _keep_k_least(bits[starts[label] : starts[label + 1]], k_least)
+    limit = _limit(exact_below, k_least)
+
+    if limit > view(k_least, np.float32)[-1]:
+        n_rows = 0
+        for label in range(len(tally)):
+            for row in range(np.uintp(starts[label]), np.uintp(starts[label + (tally[label] > 0)])):
+                if distances[row] <= limit:
+                    rows[n_rows], n_rows = row, n_rows + 1
+        if n_rows > len(k_least):
+            _measure_what_differs(layout, selection, query, rows[:n_rows], distances)
+            k_least[:] = _INFINITY_BITS
+            for index in range(n_rows):
+                _insert(bits[rows[index]], k_least)
+            limit = min(limit, _limit(exact_below, k_least))
+
+    for label in range(len(tally)):
+        if tally[label]:
+            weight = 0
+            for row in range(np.uintp(starts[label]), np.uintp(starts[label + 1])):
+                weight += layout.weights[row] * (distances[row] <= limit)
+            tally[label] = weight
+
+
+@inlined
+def _limit(exact_below: float, k_least: Int[np.ndarray, " k"]) -> np.float32:
+    kth = view(k_least, np.float32)[-1]
+    return kth if kth < exact_below else min(kth * np.float32(1 + TIE_TOLERANCE), LARGEST)
+
+
+@loop  # within its caller, LLVM leaves these loops slower
+def _measure(
+    layout: Layout,
+    selection: Selection,
+    query: int,
+    rows: Any,
+    scratch: Scratch,
+) -> None:
+    """Measure a range or an array of rows, a part at a time."""
+    distances, earlier_parts, n_terms = scratch.distances, scratch.earlier_parts, 0
+    tile, place = divmod(query, TILE_QUERIES)
+    blocks, block = view(layout.blocks[0], np.int32), view(layout.query_blocks[tile], np.int32)[place]
+    for row in rows:
+        distances[row] = layout.padding[0, row] + (INFINITY if blocks[row] == block else np.float32(0))
+    for features in (selection.numeric, selection.nominal, selection.gappy):
+        for index in range(len(features)):
+            if n_terms and n_terms % PART == 0:
+                for row in rows:
+                    earlier_parts[row] = distances[row] + (
+                        earlier_parts[row] if n_terms > PART else np.float32(0)
+                    )
+                    distances[row] = 0
+            cell, n_terms = _cell(layout, features[index], query), n_terms + 1
+            for row in rows:
+                distances[row] += _term(layout, cell, row)
+    if n_terms > PART:
+        for row in rows:
+            distances[row] += earlier_parts[row]
+
+
+@loop
+def _measure_what_differs(
+    layout: Layout,
+    selection: Selection,
+    query: int,
+    rows: Int[np.ndarray, " rows"],
+    distances: Float32[np.ndarray, " train"],
+) -> None:
+    """Measure these rows again, without the features that add the same to them all."""
+    for place in range(len(rows)):
+        distances[rows[place]] = 0
+    for features in (selection.numeric, selection.nominal, selection.gappy):
+        for index in range(len(features)):
+            cell = _cell(layout, features[index], query)
+            first, place = _term(layout, cell, rows[0]), 1
+            while place < len(rows) and _term(layout, cell, rows[place]) == first:
+                place += 1
+            for each in range(len(rows) if place < len(rows) else 0):
+                distances[rows[each]] += _term(layout, cell, rows[each])
+
+
+@inlined
+def _cell(layout: Layout, feature: np.uint32, query: int) -> Cell:
+    tile, place = divmod(query, TILE_QUERIES)
+    place += int(feature) * TILE_QUERIES
+    gap = layout.query_gaps[tile, place] if layout.kinds[feature] == Kind.GAPPY else np.float32(0)
+    nominal = layout.kinds[feature] == Kind.NOMINAL
+    return Cell(feature, nominal, layout.query_high[tile, place], layout.query_low[tile, place], gap)
+
+
+@inlined
+def _term(layout: Layout, cell: Cell, row: Any) -> np.float32:
+    """What one feature adds to one squared distance."""
+    if cell.nominal:
+        return layout.unit if cell.high != layout.high[cell.feature, row] else np.float32(0)
+    if np.isnan(cell.high):
+        return layout.gaps[cell.feature, row]
+    difference = (cell.high - layout.high[cell.feature, row]) + (cell.low - layout.low[cell.feature, row])
+    return cell.gap if np.isnan(difference) else difference * difference
+
+
+@inlined
+def _keep_k_least(values: Int[np.ndarray, " rows"], least: Int[np.ndarray, " k"]) -> None:
+    smallest = least[-1]
+    for row in range(len(values)):
+        smallest = min(smallest, values[row])
+    if len(least) == 1 or smallest == least[-1]:
+        least[-1] = smallest
+        return
+    for row in range(len(values)):
+        _insert(values[row], least)
+
+
+@inlined
+def _insert(value: int, least: Int[np.ndarray, " k"]) -> None:
+    rung = len(least) - 1
+    if value < least[rung]:
+        while rung > 0 and value < least[rung - 1]:
+            least[rung] = least[rung - 1]
+            rung -= 1
+        least[rung] = value

@@ -1,0 +1,115 @@
+"""What the evaluators that run on the neighbour kernel share."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from operator import itemgetter
+from typing import ClassVar, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from jaxfs._utils.devices import Live, Masks, pad_masks
+from jaxfs._utils.options import check_choice
+from jaxfs.data.dataset import Dataset
+from jaxfs.evaluators.base import Objective, Task
+from jaxfs.evaluators.neighbours.cpu import CpuKernel
+from jaxfs.evaluators.neighbours.device import DeviceKernel, choose_backend
+from jaxfs.evaluators.neighbours.scaling import check_scaling, column_kinds, scale_fold, scale_folds
+from jaxfs.evaluators.on_device import DeviceObjective, TalliedLoss
+from jaxfs.evaluators.placement import backend_for
+from jaxfs.evaluators.wrapper import Predictor, Wrapper
+from jaxfs.metrics.classes import TallyScorer
+from jaxfs.metrics.registry import SCORERS, make_scorer
+
+_TALLIED = [name for name, scorer in SCORERS.items() if issubclass(scorer, TallyScorer)]
+
+
+class NeighbourEvaluator(Wrapper):
+    """A vote among the nearest training rows."""
+
+    default_cv: ClassVar[str | None] = "loo"
+    scale: str
+    missing: str
+    backend: str
+
+    @property
+    @abstractmethod
+    def k(self) -> int:
+        """The rows tied with the k-th nearest vote."""
+
+    def predictor(
+        self, train: Dataset, queries: Float[np.ndarray, "queries features"], n_threads: int
+    ) -> Predictor:
+        check_scaling(self.scale, self.missing)
+        table = scale_fold(train, queries, column_kinds(train, queries), self.scale, self.missing)
+        return CpuKernel(table, self.k, n_threads)
+
+    def block_predictor(self, train: Dataset, blocks: Int[np.ndarray, " rows"], n_threads: int) -> Predictor:
+        table = scale_fold(train, train.values, column_kinds(train), self.scale, self.missing, blocks)
+        return CpuKernel(table, self.k, n_threads)
+
+    def bind(self, task: Task) -> Objective:
+        check_scaling(self.scale, self.missing)
+        backend = backend_for(self.backend, task, pays_for_all_columns=True)
+        if backend != "cpu" and task.scoring in _TALLIED:  # a device counts predictions, not probabilities
+            return self.loss(task).objective()
+        return super().bind(task)
+
+    def loss(self, task: Task) -> "NeighbourLoss":
+        """The loss as a JAX function, even on a machine where the ``cpu`` back end would be faster."""
+        check_scaling(self.scale, self.missing)
+        check_choice("scoring", task.scoring, _TALLIED)
+        return NeighbourLoss.of(self, task, choose_backend(self.backend))
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class NeighbourLoss(TalliedLoss):
+    """The loss as a pytree. The kernel holds each validation's folds in turn, and the scorers are stacked."""
+
+    kernel: DeviceKernel
+    scorers: TallyScorer
+
+    @classmethod
+    def of(cls, evaluator: NeighbourEvaluator, task: Task, backend: str) -> Self:
+        dataset, rules = task.dataset, (evaluator.scale, evaluator.missing)
+        tables = [table for each in task.validations for table in scale_folds(dataset, each, *rules)]
+        kernel = DeviceKernel.of(tables, evaluator.k, backend)
+        n_queries = kernel.lanes.real_queries.shape[1]
+        scorers = [make_scorer(task.scoring, dataset, each, n_queries) for each in task.validations]
+        return cls(kernel, jax.device_put(jax.tree.map(lambda *each: np.stack(each), *scorers)))
+
+    @property
+    def n_validations(self) -> int:
+        return len(self.scorers.labels)
+
+    def tally(self, masks: Masks, live: Live) -> Int[Array, "validations masks ..."]:
+        """Predict every fold and count, in as many batches as memory asks for."""
+        (n_validations, n_folds, _), n_masks = self.scorers.labels.shape, live.shape[1]
+
+        def tally_batch(batch: tuple[Array, Array]) -> Array:
+            predictions = self.kernel.predict(*(jnp.repeat(each, n_folds, axis=0) for each in batch))
+            by_fold = predictions.reshape(n_validations, n_folds, *predictions.shape[1:]).swapaxes(1, 2)
+            return jnp.asarray(jax.vmap(type(self.scorers).tally)(self.scorers, by_fold))
+
+        n_batches = -(-n_masks // self.kernel.max_masks)
+        if n_batches == 1:
+            return tally_batch((masks, live))
+
+        def in_batches(array: Array) -> Array:
+            padded = pad_masks(array, n_batches)
+            return padded.reshape(n_validations, n_batches, -1, *array.shape[2:]).swapaxes(0, 1)
+
+        tallies = lax.map(tally_batch, (in_batches(masks), in_batches(live)))
+        return lax.collapse(tallies.swapaxes(0, 1), 1, 3)[:, :n_masks]
+
+    def losses(self, tallies: Int[Array, "validations masks ..."]) -> Float[Array, "validations masks"]:
+        return jax.vmap(type(self.scorers).losses)(self.scorers, tallies)
+
+    def objective(self) -> DeviceObjective:
+        on_host = jax.device_get(self.scorers)
+        finishes = [jax.tree.map(itemgetter(each), on_host).finish for each in range(self.n_validations)]
+        return DeviceObjective(self, finishes, self.kernel.max_masks, self.kernel.backend)

@@ -1,0 +1,85 @@
+"""Puts a fold's columns on a common scale, learnt from its training rows, for the neighbour kernel."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from jaxtyping import Int
+
+from jaxfs._utils.options import check_choice
+from jaxfs._utils.tiling import in_pieces
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.scaling import SCALES, Values, Weights, deviations
+from jaxfs.data.splits import Validation
+from jaxfs.evaluators.neighbours.table import Kind, Rows, Table, make_table
+
+_MISSING_RULES = ("equal", "far")
+_MIN_COLUMNS = 4  # of a tall table, scaled at once; each pass over it reads whole cache lines
+
+
+def check_scaling(scale: str, missing: str) -> None:
+    check_choice("scale", scale, SCALES)
+    check_choice("missing", missing, _MISSING_RULES)
+
+
+def column_kinds(dataset: Dataset, *more_values: Values) -> Int[np.ndarray, " features"]:
+    gappy = np.any([np.isnan(values).any(axis=0) for values in (dataset.values, *more_values)], axis=0)
+    return np.where(dataset.schema.n_levels > 0, Kind.NOMINAL, np.where(gappy, Kind.GAPPY, Kind.NUMERIC))
+
+
+def scale_fold(
+    train: Dataset,
+    queries: Values,
+    kinds: Int[np.ndarray, " features"],
+    scale: str,
+    missing: str,
+    blocks: Int[np.ndarray, " train"] | None = None,
+) -> Table:
+    """Build the kernel's table. With ``blocks``, the queries are the training rows themselves."""
+    sides = [train.values] if blocks is not None else [train.values, queries]
+    n_rows, nominal, gappy = sum(map(len, sides)), kinds == Kind.NOMINAL, kinds == Kind.GAPPY
+    values, gaps = np.empty((n_rows, len(kinds))), np.zeros((n_rows, len(kinds) * gappy.any()))
+    for columns in in_pieces(len(kinds), n_rows, _MIN_COLUMNS):
+        piece = np.asfortranarray(np.concatenate([side[:, columns] for side in sides]))
+        coded, holed = nominal[columns], gappy[columns]
+        if coded.any():
+            piece[:, ~coded] = SCALES[scale](piece[:, ~coded], train.weights)
+            if missing == "equal":
+                piece[:, coded] = np.nan_to_num(
+                    piece[:, coded], nan=train.schema.n_levels[columns][coded] + 1
+                )
+        else:
+            piece = SCALES[scale](piece, train.weights)
+        values[:, columns] = piece
+        if holed.any():
+            find_gaps = _equal_gaps if missing == "equal" else _far_gaps
+            gaps[:, columns][:, holed] = find_gaps(piece[:, holed], train.weights)
+
+    scaled = Rows(values[: train.n_rows], gaps[: train.n_rows], blocks)
+    asked = scaled if blocks is not None else Rows(values[train.n_rows :], gaps[train.n_rows :], None)
+    return make_table(scaled, asked, train.labels, train.weights, train.n_classes, kinds, train.schema.names)
+
+
+def scale_folds(dataset: Dataset, validation: Validation, scale: str, missing: str) -> Iterator[Table]:
+    """Each fold's table. Their columns are of the same kinds, so that a device can stack them."""
+    kinds = column_kinds(dataset)
+    for train, query in validation.folds:
+        blocks = None if validation.blocks is None else validation.blocks[train]
+        yield scale_fold(dataset.take(train), dataset.values[query], kinds, scale, missing, blocks)
+
+
+def _equal_gaps(values: Values, weights: Weights) -> Values:
+    """Missing equals missing, and is two standard deviations from any known value; rounded up among whole ones."""
+    train = values[: len(weights)]
+    distances = 2 * deviations(train, weights)
+    distances = np.where(
+        (np.abs(train - np.rint(train)) > 0).any(axis=0), distances, np.ceil(distances - 1e-9)
+    )
+    return ~np.isnan(values) * np.where(distances > 0, distances, 1)
+
+
+def _far_gaps(values: Values, weights: Weights) -> Values:
+    """Weka's rule: a missing value is as far from any other as the training range allows."""
+    low, high = (extreme.reduce(values[: len(weights)], axis=0) for extreme in (np.fmin, np.fmax))
+    low = np.nan_to_num(low)
+    high = np.where(high > low, high, low + 1)
+    return np.where(np.isnan(values), high - low, np.maximum(values - low, high - values))

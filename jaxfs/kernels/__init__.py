@@ -1,1 +1,0 @@
-"""Compiled inner loops, and the back ends that run them."""

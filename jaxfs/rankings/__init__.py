@@ -1,0 +1,1 @@
+"""Scores of single features, by which searches order them."""

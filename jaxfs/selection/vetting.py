@@ -1,0 +1,132 @@
+"""What the default selector does to a table beyond screening it, and the sentences that say so."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float, Int
+
+from jaxfs.data.copies import equal_by_chance, first_copy_of
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.screening import constant_columns, listed_columns
+from jaxfs.evaluators.base import Objective
+
+NO_USABLE_COLUMN = "No usable column is left, so the selection means nothing."
+
+_MIN_DISTINCT = 8  # rows; a table with fewer holds categories, not copies
+_MAX_COPIES = 10  # times as many as a typical row of its class has; a placeholder row would drown the rest
+_HEAVY_ROWS = 20  # a weight that so many rows of a class reach marks a stratum, and no stray row
+_HARMLESS_SHARE = 0.01  # of its class's weight
+_LEAK_SUSPECTS = 8
+_LEAK_LOSS = 0.06  # of the loss without any feature; a column that is wrong in 1% of rows is at about 0.045
+
+
+class Vetted(NamedTuple):
+    """The columns that may be chosen, and row weights in which copies count as their first occurrence."""
+
+    usable: Bool[np.ndarray, " features"]
+    weights: Float[np.ndarray, " rows"]
+    notices: list[str]
+
+
+def vet(
+    dataset: Dataset,
+    free: Bool[np.ndarray, " features"],
+    included: Bool[np.ndarray, " features"],
+    sides: Int[np.ndarray, " rows"] | None,
+) -> Vetted:
+    """Set constant columns aside, trim outsize weights and merge copied rows. Every row must have weight.
+
+    Args:
+        free: The columns that the search decides on, less those that screening set aside.
+        sides: Under the user's own splits, an id shared by the rows that no split parts. Only those merge.
+    """
+    weights, notices = _trimmed_weights(dataset)
+    dataset = replace(dataset, weights=weights)
+    constant = constant_columns(dataset) & free
+    usable = included | free & ~constant
+    if constant.any():
+        notices.append(f"Set aside as constant: {listed_columns(dataset.schema.names, constant)}.")
+    if not usable.any():
+        return Vetted(usable, dataset.weights, [*notices, NO_USABLE_COLUMN])
+
+    first_copy = first_copy_of(dataset, usable)
+    distinct = np.flatnonzero(first_copy == np.arange(dataset.n_rows))
+    has_copies = _MIN_DISTINCT <= len(distinct) < dataset.n_rows
+    if not has_copies or equal_by_chance(dataset, distinct, usable):
+        return Vetted(usable, dataset.weights, notices)
+    merged = _merged_weights(dataset, first_copy, dataset.blocks, sides)
+    n_copies = int((_merged_weights(dataset, first_copy) == 0).sum())
+    if n_copies:
+        parted = 0 if dataset.related is not None else n_copies - int((merged == 0).sum())
+        notices.append(copies_notice(n_copies, dataset.n_rows, parted))
+    counts = _merged_weights(
+        replace(dataset, weights=np.ones(dataset.n_rows)), first_copy, dataset.blocks, sides
+    )
+    typical = pd.Series(np.where(counts, counts, np.nan)).groupby(dataset.labels).transform("median")
+    excess = np.maximum(counts / (_MAX_COPIES * typical.to_numpy()), 1)
+    if excess.max() > 1:
+        notices.append(
+            f"A row occurs {counts[excess.argmax()]:,.0f} times. None counts as more than {_MAX_COPIES} typical "
+            "rows of its class."
+        )
+    return Vetted(usable, merged / excess, notices)
+
+
+def copies_notice(n_copies: int, n_rows: int, n_parted: int = 0) -> str:
+    outcome = (
+        f"The given groups or cv part {n_parted:,} of them from their originals, which may flatter the score."
+        if n_parted
+        else "Each stays in its original's fold."
+    )
+    return f"Exact copies of other rows: {n_copies:,} of {n_rows:,}. {outcome}"
+
+
+def blanked(dataset: Dataset, usable: Bool[np.ndarray, " features"]) -> Dataset:
+    """The table with the other columns made constant, so that they can sway neither a ranking nor a score."""
+    return dataset if usable.all() else replace(dataset, values=np.where(usable, dataset.values, 0))
+
+
+def point_out_kept(names: Sequence[str], kept: Bool[np.ndarray, " features"]) -> Iterator[str]:
+    if kept.any():
+        yield f"To meet the constraints, some columns that were set aside are kept: {listed_columns(names, kept)}."
+
+
+def point_out_leaks(
+    names: Sequence[str], brier: Objective, merits: Float[np.ndarray, " features"]
+) -> Iterator[str]:
+    """Try the best-ranked columns one at a time."""
+    suspects = np.argsort(-merits, kind="stable")[:_LEAK_SUSPECTS]
+    masks = np.append(suspects, -1)[:, None] == np.arange(len(names))
+    losses = 1 - brier.score(masks)
+    if (found := masks[losses < _LEAK_LOSS * losses[-1]].any(axis=0)).any():
+        yield (
+            f"Predicts the class almost perfectly alone: {listed_columns(names, found)}. If it is known only once the "
+            "class is, that is a leak: exclude it."
+        )
+
+
+def _trimmed_weights(dataset: Dataset) -> tuple[Float[np.ndarray, " rows"], list[str]]:
+    """Cap weights that would leave the choice of features to a row or two."""
+    caps = np.full(dataset.n_classes, np.inf)
+    if np.ptp(dataset.weights):
+        for label, rows in pd.Series(dataset.weights).groupby(dataset.labels):
+            heavy = rows.nlargest(min(_HEAVY_ROWS, len(rows) // 2 + 1)).iloc[-1]
+            caps[label] = max(_MAX_COPIES * heavy, _HARMLESS_SHARE * rows.clip(upper=heavy).sum())
+    weights = np.minimum(dataset.weights, caps[dataset.labels])
+    if not (n_trimmed := np.count_nonzero(weights < dataset.weights)):
+        return weights, []
+    row = (dataset.weights / weights).argmax()
+    return weights, [
+        f"Trimmed the weights of {n_trimmed:,} of {dataset.n_rows:,} rows, which would drown the rest of their "
+        f"class: {dataset.weights[row]:g} counts as {weights[row]:g}."
+    ]
+
+
+def _merged_weights(dataset: Dataset, *ids: Int[np.ndarray, " rows"] | None) -> Float[np.ndarray, " rows"]:
+    """Move each row's weight to the first row that has its class and all its ids."""
+    keys = [dataset.labels, *(each for each in ids if each is not None)]
+    firsts = pd.Series(np.arange(dataset.n_rows)).groupby(keys).transform("min")
+    return np.bincount(firsts, dataset.weights, dataset.n_rows)
