@@ -1,4 +1,6 @@
 from ._utils.memory import memory_budget as memory_budget
+from ._utils.placement import Cost as Cost
+from ._utils.placement import Workload as Workload
 from .analysis.assessment import Assessment as Assessment
 from .analysis.fold_selection import in_time_order as in_time_order
 from .analysis.nested import assess as assess
@@ -6,12 +8,14 @@ from .analysis.nested import compare as compare
 from .analysis.relevance import relevance as relevance
 from .analysis.stability import stability as stability
 from .analysis.substitutes import substitutes as substitutes
+from .data.dataset import Dataset as Dataset
 from .data.readers import read_table as read_table
 from .data.splits import PerRun as PerRun
+from .data.targets import Target as Target
 from .engine.processes import this_process_only as this_process_only
 from .engine.progress import Progress as Progress
 from .engine.result import Result as Result
-from .engine.result_file import load_result as load_result
+from .engine.result import load_result as load_result
 from .estimators.c45 import C45Classifier as C45Classifier
 from .estimators.dtm import DTMClassifier as DTMClassifier
 from .estimators.naive_bayes import NaiveBayesClassifier as NaiveBayesClassifier
@@ -21,6 +25,9 @@ from .estimators.score_features import score_features as score_features
 from .estimators.selector import FeatureSelector as FeatureSelector
 from .estimators.subsets import neighbour_loss as neighbour_loss
 from .estimators.subsets import score_subsets as score_subsets
+from .evaluators.base import Evaluator as Evaluator
+from .evaluators.base import Objective as Objective
+from .evaluators.base import Task as Task
 from .evaluators.c45 import C45 as C45
 from .evaluators.cfs import CFS as CFS
 from .evaluators.consistency import Consistency as Consistency
@@ -31,6 +38,11 @@ from .evaluators.knn import KNN as KNN
 from .evaluators.naive_bayes import NaiveBayes as NaiveBayes
 from .evaluators.sklearn_model import SklearnModel as SklearnModel
 from .evaluators.smooth import SmoothNeighbours as SmoothNeighbours
+from .evaluators.wrapper import Predictor as Predictor
+from .evaluators.wrapper import Wrapper as Wrapper
+from .metrics.base import FoldTargets as FoldTargets
+from .metrics.base import Metric as Metric
+from .rankings.base import Ranking as Ranking
 from .report.folder import write_report as write_report
 from .report.plots import plot_comparison as plot_comparison
 from .report.plots import plot_convergence as plot_convergence
@@ -39,6 +51,7 @@ from .report.plots import plot_population as plot_population
 from .report.plots import plot_trade_off as plot_trade_off
 from .report.population import PopulationLog as PopulationLog
 from .searches.backward import Backward as Backward
+from .searches.base import Search as Search
 from .searches.beam import Beam as Beam
 from .searches.best_first import BestFirst as BestFirst
 from .searches.bidirectional import Bidirectional as Bidirectional
@@ -49,11 +62,14 @@ from .searches.floating import Floating as Floating
 from .searches.forward import Forward as Forward
 from .searches.gates import Gates as Gates
 from .searches.genesis import GENESIS as GENESIS
+from .searches.genetic import GeneticSearch as GeneticSearch
 from .searches.genetic_hybrid import GeneticHybrid as GeneticHybrid
 from .searches.hybrid import Hybrid as Hybrid
 from .searches.random_search import RandomSearch as RandomSearch
 from .searches.ranker import Ranker as Ranker
+from .searches.run import SearchRun as SearchRun
 from .searches.seeded_chc import SeededCHC as SeededCHC
 from .searches.space import Space as Space
+from .searches.stepwise import StepwiseSearch as StepwiseSearch
 
 __version__: str

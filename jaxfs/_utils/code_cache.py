@@ -24,7 +24,7 @@ _FAULTS = OSError, RuntimeError, zlib.error  # Numba raises RuntimeError if it f
 
 
 def _digest_source() -> bytes:
-    paths = sorted(Path(__file__).parent.rglob("[!.]*.py"))
+    paths = sorted(Path(__file__).parents[1].rglob("[!.]*.py"))
     return hashlib.sha256(b"\0".join(path.read_bytes() for path in paths)).digest()
 
 

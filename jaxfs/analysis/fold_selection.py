@@ -22,9 +22,10 @@ from jaxfs.data.screening import Screening
 from jaxfs.data.splits import DEFAULT_FOLDS, PerRun
 from jaxfs.engine.checkpoint import Checkpoint
 from jaxfs.engine.processes import from_first
-from jaxfs.engine.provenance import plain
 from jaxfs.estimators.selector import FeatureSelector
-from jaxfs.selection.batching import select_together
+from jaxfs.selection.job import Resample
+from jaxfs.selection.options import make_config
+from jaxfs.selection.select import select
 
 _FIGURE = re.compile(r"(?<= )\d[\d,]*(?=[ .])")
 
@@ -43,22 +44,19 @@ class FoldSelections:
     _notices_by_fold: list[list[str]] = field(default_factory=list)
 
     def __iter__(self) -> Iterator[list[bool]]:
-        clones, batch = [self._clone(rows) for rows in self.trains], self.checkpoint.part("together")
-        # Folds that were begun one by one, on another device, go on so.
-        if not self.checkpoint.part("fold0").begun and (
-            masks := batch.once(
-                lambda: plain(select_together(clones, self.dataset, self.screening, self.trains, batch))
-            )
-        ):
-            yield from masks
-            return
-        for index, rows in enumerate(self.trains):
-            part, kept = self.checkpoint.part(f"fold{index}"), self.checkpoint.part(f"notices{index}")
-            mask, notices = part.outcome, kept.outcome or []
+        folds = [self.checkpoint.part(f"fold{index}") for index in range(len(self.trains))]
+        masks = [fold.outcome for fold in folds]
+        pending = [index for index, mask in enumerate(masks) if mask is None]
+        # A subclass with a fit of its own must have that called, as another library's selector must.
+        is_ours = type(self.selector).fit is FeatureSelector.fit
+        selections = self._select(pending) if is_ours else map(self._fit, pending)
+        for index, mask in enumerate(masks):
+            stored_notices = self.checkpoint.part(f"notices{index}")
+            notices = stored_notices.outcome or []
             if mask is None:
-                mask, notices = from_first(self._select(rows, part.part("search")))
-                kept.finish(notices)
-                part.finish(mask)
+                mask, notices = from_first(next(selections))
+                stored_notices.finish(notices)
+                folds[index].finish(mask)
             self._notices_by_fold.append(notices)
             yield mask
 
@@ -76,33 +74,44 @@ class FoldSelections:
                 varies = " (the counts are one fold's)" * any(other != first for other in others)
                 yield f"In {1 + len(others)} of {n_folds} folds{varies}: {first}"
 
+    def _select(self, indices: list[int]) -> Iterator[tuple[list[bool], list[str]]]:
+        """The subset and the notices of a ``FeatureSelector`` in each of these folds."""
+        selector, resamples = self._seeded(clone(self.selector)), []
+        for index in indices:
+            rows = self.trains[index]
+            cv = None if self.times is None else self._clone(rows).cv
+            resamples.append(Resample(rows, cv, self.checkpoint.part(f"fold{index}/search")))
+        config = make_config(selector, self.dataset.frame.columns)
+        # A batch's state fits only the folds that it began with, so its name says which those were.
+        batch = self.checkpoint.part(f"together{indices[0] or ''}")
+        for result in select(config, self.dataset, resamples, self.screening, batch):
+            if result.interrupted:
+                raise KeyboardInterrupt
+            yield result.support.tolist(), list(result.notices)
+
+    def _fit(self, index: int) -> tuple[list[bool], list[str]]:
+        """Fit a clone on a table of one fold's rows alone, so that it cannot learn from the others."""
+        rows = self.trains[index]
+        selector, options, dataset = self._clone(rows), self._row_options(rows), self.dataset.take(rows)
+        if isinstance(selector, FeatureSelector):
+            selector.set_params(checkpoint=self.checkpoint.part(f"fold{index}/search") or None)
+            y = pd.Series(pd.Categorical.from_codes(dataset.labels, dataset.classes))
+            selector.fit(dataset.frame, y, **options)
+            return selector.get_support().tolist(), list(selector.result_.notices)
+        columns, mask = np.flatnonzero(~self.screening.set_aside), np.zeros(dataset.n_features, bool)
+        mask[columns], notices = fit_other(selector, dataset.take_columns(columns), options)
+        return mask.tolist(), notices
+
     def _clone(self, rows: Int[np.ndarray, " train"]) -> Any:
         if self.times is None:
-            selector = clone(self.selector)
-        else:
-            blocks = self.dataset.blocks
-            selector = in_time_order(
-                self.selector, self.times[rows], None if blocks is None else blocks[rows]
-            )
+            return self._seeded(clone(self.selector))
+        blocks = None if self.dataset.blocks is None else self.dataset.blocks[rows]
+        return self._seeded(in_time_order(self.selector, self.times[rows], blocks))
+
+    def _seeded(self, selector: Any) -> Any:
         if selector.get_params(deep=False).get("random_state", self.seed) is None:
             selector.set_params(random_state=self.seed)
         return selector
-
-    def _select(
-        self, rows: Int[np.ndarray, " train"], checkpoint: Checkpoint
-    ) -> tuple[list[bool], list[str]]:
-        """Fit on a table of these rows alone, so that nothing in the selector can learn from the others."""
-        selector, options, dataset = self._clone(rows), self._row_options(rows), self.dataset
-        if not isinstance(selector, FeatureSelector):
-            columns, mask = np.flatnonzero(~self.screening.set_aside), np.zeros(dataset.n_features, bool)
-            mask[columns], notices = fit_other(selector, dataset.take(rows).take_columns(columns), options)
-            return mask.tolist(), notices
-        selector.set_params(
-            checkpoint=checkpoint or None, screen=selector.screen and self.screening.take(rows)
-        )
-        y = pd.Categorical.from_codes(dataset.labels[rows], dataset.classes)
-        selector.fit(dataset.frame.iloc[rows], pd.Series(y), **options)
-        return np.asarray(selector.get_support()).tolist(), list(selector.result_.notices)
 
     def _row_options(self, rows: Int[np.ndarray, " train"]) -> dict[str, np.ndarray]:
         dataset = self.dataset

@@ -1,7 +1,7 @@
 """Nested cross-validation: select anew in each outer fold, and score on the rows held out."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -16,7 +16,7 @@ from jaxfs.data.splits import DEFAULT_FOLDS
 from jaxfs.engine.checkpoint import open_checkpoint
 from jaxfs.engine.processes import collective
 from jaxfs.estimators.selector import FeatureSelector
-from jaxfs.selection.constraints import excluded_by_all
+from jaxfs.selection.columns import excluded_by_all
 
 
 @collective("assess")
@@ -60,7 +60,7 @@ def assess(
         True
     """
     check_count("n_random", n_random, 0)
-    dataset = Dataset.of(X, y, groups, sample_weight, partial(excluded_by_all, [selector]))
+    dataset = Dataset.of(X, y, groups, sample_weight, _excluded([selector]))
     model = FinalModel.of(model, selector)
     with open_checkpoint(checkpoint, "assessment") as kept:
         study = Study.of([selector], dataset, cv, model, scoring, time, random_state, keep, kept)
@@ -99,7 +99,7 @@ def compare(
         ``attrs`` holds ``scoring``, ``model``, ``folds``, ``seed`` and ``notices``.
     """
     selectors = _labelled(methods)
-    dataset = Dataset.of(X, y, groups, sample_weight, partial(excluded_by_all, selectors.values()))
+    dataset = Dataset.of(X, y, groups, sample_weight, _excluded(selectors.values()))
     model = FinalModel.of(model)
     with open_checkpoint(checkpoint, "comparison") as kept:
         study = Study.of(
@@ -123,6 +123,12 @@ def compare(
         "notices": _pooled_notices(reports),
     }
     return table
+
+
+def _excluded(selectors: Iterable[Any]) -> Callable[[pd.Index], set[int]]:
+    """Finds the columns that no selector may choose. Another library's selector excludes none."""
+    excludes = [each.exclude if isinstance(each, FeatureSelector) else None for each in selectors]
+    return partial(excluded_by_all, excludes)
 
 
 def _labelled(methods: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:

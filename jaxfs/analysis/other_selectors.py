@@ -41,7 +41,7 @@ def fit_other(
             _request_weights(selector)
     frame = renamed(dataset.frame, aliases_for(selector, dataset.frame.columns))
     with config_context(enable_metadata_routing=is_routed):
-        fitted = fit_any_classes(selector, frame, dataset.targets, **taken)
+        fitted = fit_any_classes(selector, frame, dataset.target.as_y(), **taken)
     return np.asarray(fitted.get_support()), [
         f"{type(selector).__name__} takes no {name}, so only the outer folds and the final model heed them."
         for name in options

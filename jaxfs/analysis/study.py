@@ -21,12 +21,12 @@ from jaxfs.data.splits import Fold, Validation
 from jaxfs.engine.checkpoint import Checkpoint
 from jaxfs.engine.labels import labels_of
 from jaxfs.engine.provenance import digest, fingerprint
-from jaxfs.estimators.selector import FeatureSelector, settings_of
+from jaxfs.estimators.selector import FeatureSelector
 from jaxfs.evaluators.base import Task
 from jaxfs.metrics.registry import resolve_scoring
-from jaxfs.metrics.uncertainty import standard_errors
-from jaxfs.selection.constraints import make_space, recorded_columns
-from jaxfs.selection.screening import kept_columns
+from jaxfs.selection.columns import kept_columns, recorded_columns
+from jaxfs.selection.constraints import Constraints
+from jaxfs.selection.options import settings_of
 from jaxfs.selection.seeds import resolve_seed
 
 
@@ -115,8 +115,8 @@ class Study:
         means = folds[["score", "baseline_score"]].mean()
         blocked = replace(dataset, related=self.blocks)
         validation = Validation(tuple(Fold(np.arange(0), query) for query in self.folds.queries))
-        errors = standard_errors(
-            replace(self.task, dataset=blocked, validations=[validation]), means.to_numpy()
+        errors = replace(self.task, dataset=blocked, validations=[validation]).standard_errors(
+            means.to_numpy()
         )
         return Assessment(
             folds.rename_axis("fold"),
@@ -162,7 +162,7 @@ def _screen(
     """
     labels = dataset.frame.columns
     own = [each if isinstance(each, FeatureSelector) else FeatureSelector() for each in selectors]
-    spaces = [make_space(each, labels) for each in own]
+    spaces = [Constraints.of(each, labels).space() for each in own]
     allowed = np.any([space.free | space.included for space in spaces], axis=0)
     included = np.array([space.included for space in spaces])
     kept = np.any([kept_columns(each, labels) for each in (keep, *(each.keep for each in own))], axis=0)

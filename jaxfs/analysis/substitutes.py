@@ -14,11 +14,8 @@ from jaxfs._utils.options import check_count, check_number
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.sampling import reweighted, sample_by_class
 from jaxfs.estimators.selector import FeatureSelector
-from jaxfs.metrics.uncertainty import standard_errors
-from jaxfs.selection.constraints import excluded_by_all, make_space
-from jaxfs.selection.registry import make_pair
-from jaxfs.selection.screening import screen_for
-from jaxfs.selection.tasks import task_for
+from jaxfs.selection.columns import excluded_by_all
+from jaxfs.selection.options import make_config
 
 _MAX_ROWS = 4_000
 _BINS = 8
@@ -56,11 +53,11 @@ def substitutes(
     check_number("min_similarity", min_similarity, 0, 1)
     check_number("tolerance", 0 if tolerance is None else tolerance, 0)
     check_count("n_candidates", n_candidates, 1)
-    dataset = Dataset.of(X, y, groups, sample_weight, partial(excluded_by_all, [selector]))
+    dataset = Dataset.of(X, y, groups, sample_weight, partial(excluded_by_all, [selector.exclude]))
     validate_data(selector, dataset.frame if hasattr(X, "columns") else X, skip_check_array=True, reset=False)
     labels, support = dataset.frame.columns, selector.get_support()
-    space, evaluator = make_space(selector, labels), make_pair(selector.search, selector.evaluator)[1]
-    screening = screen_for(selector, dataset, space)
+    config = make_config(selector, labels)
+    space, screening = config.space, config.screening(dataset)
     dataset = screening.apply(dataset)
     sample = reweighted(dataset, sample_by_class(dataset, _MAX_ROWS, np.random.default_rng(0)))
 
@@ -76,14 +73,14 @@ def substitutes(
                 pairs.append((feature, others[place], similarities[place]))
 
     rows = sample if isinstance(selector.cv, str | Integral) else dataset  # other folds may name rows
-    task = task_for(selector, rows, evaluator, selector.result_.seed)
+    task = config.task(rows, selector.result_.seed)
     validation = selector.result_.best_run if len(task.validations) > 1 else 0
-    objective = evaluator.bind(task)
+    objective = config.evaluator.bind(task)
     scores = objective.score(np.array(masks), validation)
     if scores[0] == -np.inf:
         raise ValueError(objective.explain_failure(support, validation))
     if tolerance is None:
-        tolerance = 2 * np.nan_to_num(standard_errors(task, scores, validation)[0])
+        tolerance = 2 * np.nan_to_num(task.standard_errors(scores, validation)[0])
     table = pd.DataFrame(pairs, columns=["feature", "substitute", "similarity"])
     table = table.assign(score=scores[1:], change=scores[1:] - scores[0])
     table = table[table["change"] >= -tolerance - _ROUNDING * abs(scores[0])]

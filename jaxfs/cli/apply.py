@@ -36,7 +36,7 @@ def add_commands(commands: Any) -> None:
         help="a further column, such as the class or an id",
     )
     add_layout_options(parser)
-    parser.set_defaults(run=_apply, library="jaxfs.engine.result_file")
+    parser.set_defaults(run=_apply, library="jaxfs.engine.result")
 
 
 @deferring_output_errors()

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from jaxfs.data.dataset import one_per_row
 from jaxfs.data.dates import as_moments
+from jaxfs.data.per_row import one_per_row
 from jaxfs.data.splits import Fold
 
 

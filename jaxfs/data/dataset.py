@@ -1,4 +1,4 @@
-"""A checked, encoded classification table: what every evaluator is given."""
+"""The checked, encoded table that every evaluator and ranking is given."""
 
 from collections.abc import Callable, Container
 from dataclasses import dataclass, replace
@@ -7,34 +7,37 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int, Shaped
-from pandas.api.types import infer_dtype
-from sklearn.utils import column_or_1d
 
-from jaxfs.data.limits import check_classes, check_table
+from jaxfs.data.limits import check_table
+from jaxfs.data.per_row import check_weights, one_per_row
 from jaxfs.data.schema import Schema, as_frame
-
-_MANY_CLASSES = 20
+from jaxfs.data.targets import Classes, Target, target_name
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Rows with their classes, weights and groups.
+    """A table with its target, weights and groups, checked and encoded as numbers.
+
+    Evaluators and rankings are given one. They must not change its arrays.
 
     Attributes:
+        schema: The name of each column, and the levels of each nominal one.
         values: Numbers as given, nominal values as codes, and NaN where a value is missing.
-        labels: Each row's index into ``classes``.
-        classes: In the order that settles tied votes: as a categorical target declares them (some may
-            never occur), and otherwise sorted.
+        target: What is to be predicted.
         weights: Ones unless the user gave weights. A weight of 2 counts as the row written twice.
-        groups: Codes of the groups that no fold or neighbour may cross.
+        groups: Codes of the user's groups. No fold or neighbour may cross a group.
         frame: The table with its own dtypes, for models that encode it themselves.
-        related: The groups, joined wherever screening found rows of one observation in several.
+        related: The groups, merged wherever screening found copies or one id in several of them.
+
+    Example:
+        >>> dataset = Dataset.of([[1.5, "red"], [None, "blue"]], ["ill", "well"])
+        >>> dataset.values.tolist(), dataset.labels.tolist()
+        ([[1.5, 1.0], [nan, 0.0]], [0, 1])
     """
 
     schema: Schema
     values: Float[np.ndarray, "rows features"]
-    labels: Int[np.ndarray, " rows"]
-    classes: Shaped[np.ndarray, " classes"]
+    target: Target
     weights: Float[np.ndarray, " rows"]
     groups: Int[np.ndarray, " rows"] | None
     frame: pd.DataFrame
@@ -56,20 +59,20 @@ class Dataset:
         """
         check_table(X)
         frame = as_frame(X)
-        labels, classes = _encode_target(y, len(frame))
-        check_classes(_target_name(y), len(classes))
+        target = Classes.of(y, len(frame))
         schema = Schema.of(frame, excluded(frame.columns) if excluded else ())
         frame = schema.retype(frame)
         values = schema.encode(frame)
-        weights = _check_weights(sample_weight, len(frame))
-        if len(present := np.unique(labels[weights > 0])) < 2:
-            raise ValueError(
-                f"{_target_name(y)} has only one class ({classes.tolist()[present[0]]!r}): "
-                "there is nothing to tell apart."
-            )
+        weights = check_weights(sample_weight, len(frame))
         if groups is not None:
             groups = pd.factorize(one_per_row("groups", groups, len(frame)), sort=True)[0]
-        return cls(schema, values, labels, classes, weights, groups, frame)
+        return cls(schema, values, target, weights, groups, frame)._checked(target_name(y))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A classifier that jaxfs 0.2 pickled holds the labels and classes in place of a target."""
+        if "target" not in state:
+            state["target"] = Classes(state.pop("labels"), state.pop("classes"))
+        self.__dict__.update(state)
 
     @property
     def n_rows(self) -> int:
@@ -80,6 +83,16 @@ class Dataset:
         return self.values.shape[1]
 
     @property
+    def labels(self) -> Int[np.ndarray, " rows"]:
+        """Each row's index into ``classes``."""
+        return self.target.as_classes().labels
+
+    @property
+    def classes(self) -> Shaped[np.ndarray, " classes"]:
+        """The classes, in the order that decides tied votes."""
+        return self.target.as_classes().classes
+
+    @property
     def n_classes(self) -> int:
         return len(self.classes)
 
@@ -87,12 +100,6 @@ class Dataset:
     def blocks(self) -> Int[np.ndarray, " rows"] | None:
         """Codes of the sets of rows that no fold or neighbour may cross, or ``None`` if each row is its own."""
         return self.groups if self.related is None else self.related
-
-    @property
-    def targets(self) -> Shaped[np.ndarray, " rows"]:
-        """Each row's class for scikit-learn, or its label where that could not read it, as with intervals."""
-        is_readable = self.classes.dtype.kind in "biuUS" or infer_dtype(self.classes) == "string"
-        return self.classes[self.labels] if is_readable else self.labels
 
     @property
     def class_weights(self) -> Float[np.ndarray, " classes"]:
@@ -114,13 +121,23 @@ class Dataset:
         return type(self)(
             self.schema,
             self.values[rows],
-            self.labels[rows],
-            self.classes,
+            self.target.take(rows),
             self.weights[rows],
             None if self.groups is None else self.groups[rows],
             self.frame.iloc[rows],
             None if self.related is None else self.related[rows],
         )
+
+    def resample(self, rows: Int[np.ndarray, " taken"]) -> Self:
+        """The given rows, encoded as if they were the whole table.
+
+        ``take`` keeps the levels of text that occur only in other rows. A fold must not know of those, since
+        their number affects some models, such as naive Bayes.
+        """
+        taken = self.take(rows)
+        schema, values = self.schema.without_unused_levels(taken.frame, taken.values)
+        groups = None if taken.groups is None else np.unique(taken.groups, return_inverse=True)[1]
+        return replace(taken, schema=schema, values=values, groups=groups)._checked("The target of a fold")
 
     def take_columns(self, features: Int[np.ndarray, " taken"]) -> Self:
         """The given columns of all rows."""
@@ -131,72 +148,8 @@ class Dataset:
             frame=self.frame.iloc[:, features],
         )
 
-
-def _target_name(y: Any) -> str:
-    name = getattr(y, "name", None)
-    return f"The target {name!r}" if name else "The target y"
-
-
-def _as_array(column: Any) -> Shaped[np.ndarray, "..."]:
-    array = np.asarray(column)
-    # NumPy would turn a NaN in a list of words into the word "nan".
-    if array.dtype.kind == "U" and pd.isna(cells := np.asarray(column, dtype=object)).any():
-        return cells
-    return array
-
-
-def one_per_row(name: str, column: Any, n_rows: int) -> Shaped[np.ndarray, " rows"]:
-    array = _as_array(column)
-    if isinstance(column, str):
-        raise ValueError(f"{name} must hold one value a row. Pass the column itself, as in X[{column!r}].")
-    if array.ndim != 1:
-        raise ValueError(f"{name} must hold one value a row, but has shape {array.shape}.")
-    if len(array) != n_rows:
-        raise ValueError(f"{name} has {len(array)} values, but X has {n_rows} rows.")
-    if (missing := pd.isna(array)).any():
-        raise ValueError(
-            f"{name} is missing (NaN) in {missing.sum()} of {n_rows} rows, first in row {missing.argmax()} "
-            "(counting from 0). Drop those rows or fill them in."
-        )
-    return array
-
-
-def _encode_target(y: Any, n_rows: int) -> tuple[Int[np.ndarray, " rows"], Shaped[np.ndarray, " classes"]]:
-    if y is None:
-        raise ValueError("jaxfs requires y to be passed, but the target y is None.")
-    name = _target_name(y)
-    array = _as_array(y)
-    array = one_per_row(name, column_or_1d(array, warn=True) if array.shape[1:] == (1,) else array, n_rows)
-    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
-        declared = pd.Categorical(y)
-        return declared.codes.astype(np.int32), np.asarray(declared.categories)
-    if array.dtype == object:
-        if infer_dtype(array) in ("mixed", "mixed-integer"):
-            raise ValueError(f"Unknown label type: {name} mixes text and numbers. Convert it to one kind.")
-        array = pd.Series(array).infer_objects().to_numpy()
-    if array.dtype.kind == "f" and not (np.isfinite(array).all() and (array == np.round(array)).all()):
-        raise ValueError(
-            f"Unknown label type: continuous. {name} holds fractions or infinity, and jaxfs selects features "
-            "for classification. Choose a column of classes, or bin this one. If these are codes of classes, "
-            "make the column categorical, or name it in --nominal."
-        )
-    classes, labels = np.unique(array, return_inverse=True)
-    if array.dtype.kind in "iuf" and len(classes) > max(_MANY_CLASSES, n_rows / 2):
-        raise ValueError(
-            f"Unknown label type: continuous. {name} has {len(classes):,} different numbers in {n_rows:,} rows, "
-            "and jaxfs selects features for classification. Bin it, or make it categorical if they are classes."
-        )
-    return labels.astype(np.int32), classes
-
-
-def _check_weights(sample_weight: Any, n_rows: int) -> Float[np.ndarray, " rows"]:
-    if sample_weight is None:
-        return np.ones(n_rows)
-    weights = one_per_row("sample_weight", sample_weight, n_rows)
-    try:
-        weights = weights.astype(np.float64)
-    except ValueError as error:
-        raise ValueError(f"sample_weight must hold numbers: {error}") from error
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
-        raise ValueError("sample_weight must be finite and not negative, and the weights not all zero.")
-    return weights
+    def _checked(self, name: str) -> Self:
+        if len(present := np.unique(self.labels[self.weights > 0])) < 2:
+            only = self.classes.tolist()[present[0]]
+            raise ValueError(f"{name} has only one class ({only!r}): there is nothing to tell apart.")
+        return self

@@ -16,8 +16,8 @@ def sample_by_class(dataset: Dataset, max_rows: int, rng: np.random.Generator) -
     Classes get equal numbers of rows as far as they have them. Within a class, rows are drawn by priority
     sampling (Duffield, Lund and Thorup, 2007), so that a heavy row is not left out by bad luck.
     """
-    weights = dataset.weights.copy()
-    counts = np.bincount(dataset.labels[weights > 0], minlength=dataset.n_classes)
+    weights, strata = dataset.weights.copy(), dataset.target.strata()
+    counts = np.bincount(strata[weights > 0])
     if counts.sum() <= max_rows:
         return weights
     ascending = np.sort(counts)
@@ -25,7 +25,7 @@ def sample_by_class(dataset: Dataset, max_rows: int, rng: np.random.Generator) -
     quota = max(_MIN_PER_CLASS, shares[np.argmax(ascending > shares)])
     priorities = weights / (1 - rng.random(len(weights)))
     for label in np.flatnonzero(counts > quota):
-        rows = np.flatnonzero(dataset.labels == label)
+        rows = np.flatnonzero(strata == label)
         bar = np.partition(priorities[rows], -quota - 1)[-quota - 1]
         drawn = np.where(priorities[rows] > bar, np.maximum(weights[rows], bar), 0)
         weights[rows] = drawn * weights[rows].sum() / drawn.sum()

@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -112,6 +112,21 @@ class Schema:
     def take(self, features: Int[np.ndarray, " taken"]) -> Self:
         columns = self.names, self.levels, self.timed, self.conversions
         return type(self)(*(each and tuple(each[feature] for feature in features) for each in columns))  # type: ignore[arg-type]
+
+    def without_unused_levels(
+        self, frame: pd.DataFrame, values: Float[np.ndarray, "rows features"]
+    ) -> tuple[Self, Float[np.ndarray, "rows features"]]:
+        """The schema with only the levels that these rows hold, and their ``values``, renumbered in place.
+
+        A categorical column keeps all the levels that it declares.
+        """
+        levels, dtypes = list(self.levels), frame.dtypes.tolist()
+        for index, own in enumerate(self.levels):
+            if own is not None and not isinstance(dtypes[index], pd.CategoricalDtype):
+                known = ~np.isnan(values[:, index])
+                used, values[known, index] = np.unique(values[known, index], return_inverse=True)
+                levels[index] = own[used.astype(int)]
+        return replace(self, levels=tuple(levels)), values
 
     def retype(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The frame as other libraries' models need it: numbers and dates as such, and no ``pd.NA``."""

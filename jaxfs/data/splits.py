@@ -74,7 +74,7 @@ def make_validation(cv: Any, dataset: Dataset) -> Validation:
         check_count("cv", cv, 2, dataset.n_rows)
         cv = StratifiedKFold(cv) if dataset.groups is None else StratifiedGroupKFold(cv)
         if dataset.groups is None and dataset.related is not None:
-            cv = split_by_block(cv, dataset.labels, dataset.related)
+            cv = split_by_block(cv, dataset.target.strata(), dataset.related)
     if hasattr(cv, "split"):
         cv = _split(cv, dataset)
     if not isinstance(cv, Iterable):
@@ -140,8 +140,9 @@ def quiet_splits(splitter: Any, X: Any, y: Any, groups: Any = None) -> Iterator[
 
 def _affordable_folds(dataset: Dataset) -> int:
     rows = np.arange(dataset.n_rows) if dataset.blocks is None else first_rows(dataset.blocks)
-    labels = dataset.labels[rows] if dataset.groups is None else dataset.labels
-    return max(2, min(DEFAULT_FOLDS, len(rows), int(np.bincount(labels).max())))
+    strata = dataset.target.strata()
+    strata = strata[rows] if dataset.groups is None else strata
+    return max(2, min(DEFAULT_FOLDS, len(rows), int(np.bincount(strata).max())))
 
 
 def _leave_one_out(dataset: Dataset) -> Validation:
@@ -167,7 +168,7 @@ def _split(splitter: Any, dataset: Dataset) -> list[Any]:
         raise ValueError(f"cv={name} ignores groups. Pass a fold count, 'loo' or a group splitter.")
     try:
         groups = None if dataset.groups is None else dataset.blocks
-        return list(quiet_splits(splitter, dataset.frame, dataset.targets, groups))
+        return list(quiet_splits(splitter, dataset.frame, dataset.target.as_y(), groups))
     except ValueError as error:
         raise ValueError(f"cv={name} cannot split these rows: {error}") from error
 

@@ -119,10 +119,10 @@ class Checkpoint:
         return tuple(notices)
 
     @property
-    def begun(self) -> bool:
-        """Whether this job or any part of it has left anything."""
-        keys = () if self.file is None else (*self.file.notes, *self.file.sources)
-        return from_first(any(key.startswith(self.prefix) for key in keys))
+    def has_work(self) -> bool:
+        """Whether this job has stored an outcome, or any scores or state on the way to one."""
+        keys = () if self.file is None else self.file.sources
+        return from_first(any(key.startswith(self.prefix) for key in keys)) or self.outcome is not None
 
     @property
     def outcome(self) -> Any:

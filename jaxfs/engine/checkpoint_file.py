@@ -132,7 +132,14 @@ class CheckpointFile:
 
 
 def _migrate(notes: dict[str, Any]) -> None:
-    """Mark the jobs that were begun before screening, and give them the defaults of its options."""
+    """Bring the notes that jaxfs 0.2 wrote up to date."""
+    # Outer folds that ran as one batch stored their subsets as one outcome.
+    for key in [key for key in notes if key.split("/")[-2:] == ["together", "outcome"]]:
+        if isinstance(masks := notes[key], list):
+            prefix = key.removesuffix("together/outcome")
+            notes |= {f"{prefix}fold{index}/outcome": mask for index, mask in enumerate(masks)}
+            del notes[key]
+    # Jobs that were begun before screening are marked, and get the defaults of its options.
     for key, facts in notes.items():
         if key.rpartition("/")[2] == "facts" and "data" in facts and "keep" not in facts:
             facts |= {OUTDATED: True, "keep": None}

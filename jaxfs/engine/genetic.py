@@ -15,7 +15,7 @@ from jaxfs._utils.compiling import jit_recent
 from jaxfs._utils.devices import host_device, replicate
 from jaxfs.engine.cache import ScoreCache
 from jaxfs.engine.records import BestBySize, Recorder
-from jaxfs.engine.stepper import Trace
+from jaxfs.engine.stepper import Stepper, Trace
 from jaxfs.engine.threefry import UNROLLED
 from jaxfs.evaluators.base import DeviceLoss, Objective
 from jaxfs.searches.base import Standing, Stop
@@ -34,7 +34,7 @@ _Carry = tuple[State[Any], BestBySize, Trace, Array]  # the last counts the step
 _jit_lightly = partial(jit_recent, compiler_options={"xla_backend_optimization_level": 1})
 
 
-class CompiledStepper:
+class CompiledStepper(Stepper):
     """Runs many generations in each compiled call, with the loss inside it. Each seed gets ``n_runs`` runs.
 
     Every device breeds the same generation, which costs little, and the loss deals its masks out among them.
@@ -76,7 +76,7 @@ class CompiledStepper:
         return standing, Trace(*(column[:n_steps] for column in trace))
 
 
-class HostStepper:
+class HostStepper(Stepper):
     """Alternates one compiled call a generation with an objective that runs on the host.
 
     That call runs on the CPU, which compiles it sooner than an accelerator and needs no copies.

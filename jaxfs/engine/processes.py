@@ -26,7 +26,7 @@ _LEAVE = "leave"
 _RELAYED = KeyboardInterrupt, MemoryError, OSError, ValueError  # other errors arrive as RuntimeError
 
 _alone: ContextVar[bool] = ContextVar("alone", default=False)
-_group: ContextVar["Team | None"] = ContextVar("team", default=None)
+_group: ContextVar["ProcessGroup | None"] = ContextVar("team", default=None)
 
 
 class LostProcessError(ConnectionError):
@@ -55,7 +55,7 @@ def is_first_process() -> bool:
     return count_processes() == 1 or jax.process_index() == 0
 
 
-def current_group() -> "Team | None":
+def current_group() -> "ProcessGroup | None":
     """The processes of the enclosing ``collective`` block, if there are several."""
     return _group.get() if count_processes() > 1 else None
 

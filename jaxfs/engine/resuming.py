@@ -76,7 +76,7 @@ class _RememberingObjective(WrappedObjective):
         }
 
 
-class _ResumableStepper:
+class _ResumableStepper(Stepper):
     """Keeps a compiled stepper's state and what each of its calls returned. A host stepper can take them over."""
 
     def __init__(self, stepper: CompiledStepper | HostStepper, checkpoint: Checkpoint) -> None:

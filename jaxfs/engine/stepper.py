@@ -1,6 +1,7 @@
 """What the driver asks of a search and an objective that have been put together."""
 
-from typing import NamedTuple, Protocol, Self
+from abc import ABC, abstractmethod
+from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -25,17 +26,21 @@ class Trace(NamedTuple):
         return cls(standing.generations[None], standing.trials[None], standing.loss[None], sizes[None])
 
 
-class Stepper(Protocol):
+class Stepper(ABC):
     """Independent runs of one search on one objective."""
 
+    @abstractmethod
     def advance(self, max_steps: int) -> tuple[Standing, Trace]:
         """Take from one to ``max_steps`` generations. All arrays are NumPy's, and ``Standing``'s are by run."""
-        ...
 
+    @abstractmethod
     def shares(self) -> Float[np.ndarray, " features"] | None:
         """Each feature's share of the population over all runs, if the search keeps one."""
-        ...
 
+    @abstractmethod
     def records(self) -> BestBySize:
         """The best subset that any run has scored at each size or cost."""
-        ...
+
+    def finish(self, standing: Standing) -> Standing:
+        """The final standing, given the driver's last one, which may have cut the runs short."""
+        return standing

@@ -7,7 +7,7 @@ from jaxtyping import Float
 
 from jaxfs.engine.cache import ScoreCache
 from jaxfs.engine.records import BestBySize, Recorder
-from jaxfs.engine.stepper import Trace
+from jaxfs.engine.stepper import Stepper, Trace
 from jaxfs.evaluators.base import Objective
 from jaxfs.searches.base import Standing, Stop
 from jaxfs.searches.run import Steps
@@ -15,7 +15,7 @@ from jaxfs.searches.space import Space
 from jaxfs.searches.stepwise import StepwiseSearch
 
 
-class StepwiseStepper:
+class StepwiseStepper(Stepper):
     """Answers each run's requests from ``Objective.score``, in float64. A generation is one batch.
 
     Args:
@@ -55,7 +55,7 @@ class StepwiseStepper:
         standing = standing._replace(stop=np.where(unfinished, Stop.RUNNING, standing.stop))
         return standing, Trace.of(standing)
 
-    def settle(self, standing: Standing) -> Standing:
+    def finish(self, standing: Standing) -> Standing:
         """The driver's last standing, with an answer for each run that it stopped outside the size limits."""
         for run, walk in enumerate(self._walks):
             for _ in self._serve(walk.repair(), run):

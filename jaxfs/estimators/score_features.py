@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from jaxfs._utils.options import check_choice
 from jaxfs._utils.threads import count_threads
 from jaxfs.data.dataset import Dataset
-from jaxfs.rankings.base import MEASURES
+from jaxfs.rankings.base import Ranking
+from jaxfs.rankings.registry import MEASURES, get_ranking
 
 
 def score_features(
     X: Any,
     y: Any,
-    measure: str = "info_gain",
+    measure: str | Ranking = "info_gain",
     *,
     groups: Any = None,
     sample_weight: Any = None,
@@ -26,8 +26,8 @@ def score_features(
         X: A table that may hold numeric, nominal and missing values.
         y: Each row's class.
         measure: ``"info_gain"``, ``"gain_ratio"``, ``"symmetrical_uncertainty"``, ``"chi_squared"``,
-            ``"t_test"``, ``"distance"`` or ``"relieff"``. The first four bin numeric columns by the class,
-            and score 0 where no cut is worth making.
+            ``"t_test"``, ``"distance"`` or ``"relieff"``, or a ``Ranking``. The first four bin numeric columns
+            by the class, and score 0 where no cut is worth making.
         groups: Each row's group, from which ``"relieff"`` takes no neighbour. The other measures ignore it.
         sample_weight: How many rows each row counts as.
         n_jobs: The number of threads; ``None`` is every core.
@@ -36,5 +36,4 @@ def score_features(
         >>> score_features([["a", "x"], ["a", "y"], ["b", "x"], ["b", "y"]], [0, 0, 1, 1])
         array([1., 0.])
     """
-    check_choice("measure", measure, MEASURES)
-    return MEASURES[measure](Dataset.of(X, y, groups, sample_weight), count_threads(n_jobs))
+    return get_ranking(measure, MEASURES)(Dataset.of(X, y, groups, sample_weight), count_threads(n_jobs))

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import compress
 from typing import Any, Self
@@ -17,27 +16,17 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.schema import as_frame
-from jaxfs.data.screening import Screening
 from jaxfs.engine.checkpoint import open_checkpoint
-from jaxfs.engine.labels import labels_of
 from jaxfs.engine.processes import collective
 from jaxfs.engine.progress import Callback
-from jaxfs.engine.provenance import Provenance, plain
-from jaxfs.engine.result_file import from_document, to_document
 from jaxfs.estimators.classifier import TableInputMixin
 from jaxfs.estimators.transforming import as_array, check_labels, with_exact_dtypes
 from jaxfs.evaluators.sklearn_compat import unfitted
-from jaxfs.selection.constraints import (
-    excluded_by_all,
-    make_space,
-    names_numeric_labels,
-    recorded_columns,
-)
+from jaxfs.selection.columns import excluded_by_all
+from jaxfs.selection.job import Resample
+from jaxfs.selection.options import make_config
 from jaxfs.selection.registry import make_pair
-from jaxfs.selection.seeds import resolve_seed
-from jaxfs.selection.select import run_search
-
-_NOT_SETTINGS = "random_state", "callbacks", "n_jobs", "progress", "checkpoint"
+from jaxfs.selection.select import select
 
 
 class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
@@ -117,7 +106,7 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         max_cost: float | None = None,
         cost_penalty: float = 0.0,
         keep: Sequence[Hashable] | bool | None = None,
-        screen: bool | Screening = True,
+        screen: bool = True,
     ) -> None:
         self.search = search
         self.evaluator = evaluator
@@ -153,30 +142,14 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
             groups: Each row's group, such as its patient. No fold or neighbour crosses a group.
             sample_weight: Each row's weight, in training and in the score.
         """
-        dataset = Dataset.of(X, y, groups, sample_weight, partial(excluded_by_all, [self]))
-        callbacks = _as_callbacks(self.callbacks)
-        validate_data(FeatureSelector(), X, skip_check_array=True)  # bad names are refused before the work
-        make_space(self, dataset.frame.columns)  # and so are bad constraints, which could not be recorded
-        settings = settings_of(self)
-        columns = recorded_columns(self, settings["search"], dataset.frame.columns)
-        provenance = Provenance.of(_with_columns(settings, columns), dataset)
+        dataset = Dataset.of(X, y, groups, sample_weight, partial(excluded_by_all, [self.exclude]))
+        # Another instance checks the column names, so that this one stays unfitted if they are refused.
+        validate_data(FeatureSelector(), X, skip_check_array=True)
+        config = make_config(self, dataset.frame.columns)
         with open_checkpoint(self.checkpoint, "selection") as checkpoint:
-            checkpoint.verify_table(dataset, provenance.fingerprint, **settings)
-            checkpoint.verify(
-                columns=columns
-            )  # the settings alone do not tell one period or interval from another
-            seed = resolve_seed(self.random_state, checkpoint)
-            checkpoint.restart_if_outdated(names_numeric_labels(self, dataset.frame.columns))
-            if (outcome := checkpoint.outcome) is not None:
-                result = from_document(outcome)
-            else:
-                result = run_search(self, dataset, seed, callbacks, provenance, checkpoint)
-                # Callbacks may have cut the search short, and would want to see it again.
-                if checkpoint and not (callbacks or result.interrupted):
-                    checkpoint.finish(to_document(result))
+            (result,) = select(config, dataset, [Resample(checkpoint=checkpoint)])
             validate_data(self, dataset.frame if hasattr(X, "columns") else X, skip_check_array=True)
-            self.result_ = replace(result, feature_labels=labels_of(dataset.frame))
-            self.support_ = result.support.copy()
+            self.result_, self.support_ = result, result.support.copy()
         if self.result_.interrupted:
             raise KeyboardInterrupt
         return self
@@ -244,31 +217,3 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
     def _get_support_mask(self) -> Bool[np.ndarray, " features"]:
         check_is_fitted(self)
         return self.support_
-
-
-def settings_of(selector: FeatureSelector) -> dict[str, Any]:
-    """The options that decide a result beside the seed, with the search and the evaluator spelt out."""
-    search, evaluator = make_pair(selector.search, selector.evaluator)
-    options = selector.get_params(deep=False) | {
-        "search": search,
-        "evaluator": evaluator,
-        "screen": bool(selector.screen),
-    }
-    return {name: value for name, value in options.items() if name not in _NOT_SETTINGS}
-
-
-def _with_columns(settings: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
-    """The settings with ``recorded_columns`` in place of the options that it stands for."""
-    search = plain(settings["search"])
-    if "start" in search["options"]:
-        search["options"]["start"] = columns["start"]
-    return {name: columns.get(name, value) for name, value in settings.items()} | {"search": search}
-
-
-def _as_callbacks(callbacks: Any) -> list[Callback]:
-    listed = (
-        list(callbacks) if isinstance(callbacks, list | tuple) else [] if callbacks is None else [callbacks]
-    )
-    if not all(map(callable, listed)):
-        raise ValueError(f"callbacks must be functions, not {callbacks!r}.")
-    return listed

@@ -8,13 +8,14 @@ import numpy as np
 from jaxtyping import Float
 from sklearn.exceptions import FitFailedWarning
 
+from jaxfs._utils.placement import Workload
 from jaxfs.data.dataset import Dataset
 from jaxfs.engine.agreement import check_agreement
 from jaxfs.engine.failures import FailureLog
 from jaxfs.engine.processes import collective, count_processes
 from jaxfs.engine.provenance import digest, fingerprint
 from jaxfs.engine.sharing import run_shared
-from jaxfs.evaluators.base import Objective, Workload
+from jaxfs.evaluators.base import Objective
 from jaxfs.evaluators.neighbours.evaluator import NeighbourEvaluator, NeighbourLoss
 from jaxfs.selection.registry import make_evaluator
 from jaxfs.selection.tasks import make_task

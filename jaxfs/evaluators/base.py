@@ -1,38 +1,38 @@
-"""The contract between evaluators and the driver."""
+"""The contracts of an evaluator and of its objective."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 from jaxtyping import Array, Bool, Float
 from sklearn.base import BaseEstimator
 
+from jaxfs._utils.placement import Cost, Workload, use_accelerator
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import Validation
+from jaxfs.metrics.base import FoldTargets, Metric
+from jaxfs.metrics.registry import find_metric, get_metric
 
-# A pytree that maps masks, and which of them count, to losses of 1 - score.
+# A pytree that is called with masks and with flags for those that need a score, and returns 1 - score.
 DeviceLoss = Callable[
     [Bool[Array, "runs population features"], Bool[Array, "runs population"]],
     Float[Array, "runs population"],
 ]
 
 
-class Workload(NamedTuple):
-    """About how many masks will be scored, and of how many features. It chooses a back end, and nothing else."""
-
-    n_masks: float = 1
-    size: float = 1
-
-
 @dataclass(frozen=True)
 class Task:
-    """What masks are scored on.
+    """What subsets are scored on. An evaluator's ``bind`` is given one.
 
     Attributes:
-        validations: One that all runs share, or one for each run. Empty for a filter.
-        scoring: A score's name, or any scikit-learn scorer if the evaluator takes one.
+        dataset: The rows and columns.
+        validations: The cross-validation that all runs share, or one for each run. Each has ``folds``, and
+            each fold has the row indices ``train`` and ``query``. A filter gets none.
+        scoring: A ``Metric`` or its name, or any scikit-learn scorer if the evaluator takes one.
+        n_threads: How many threads the evaluator may use.
+        workload: About how much scoring the search will ask for.
     """
 
     dataset: Dataset
@@ -41,15 +41,31 @@ class Task:
     n_threads: int = 1
     workload: Workload = field(default_factory=Workload)
 
+    @property
+    def metric(self) -> Metric:
+        """The metric that ``scoring`` is or names."""
+        return get_metric(self.scoring)
+
+    def standard_errors(
+        self, scores: Float[np.ndarray, " masks"], validation: int = 0
+    ) -> Float[np.ndarray, " masks"]:
+        """The metric's standard error of each score. It is NaN for a filter and for scikit-learn's scorers."""
+        if not self.validations or (metric := find_metric(self.scoring)) is None:
+            return np.full(len(scores), np.nan)
+        return metric.standard_error(scores, FoldTargets.of(self.dataset, self.validations[validation]))
+
 
 class Objective(ABC):
-    """An evaluator bound to a task.
+    """An evaluator that is bound to a task, and so can score subsets. See ``Evaluator`` for an example.
+
+    A subset is a mask, which holds one boolean for each feature.
 
     Attributes:
         backend: What computes the scores, for the result to report.
-        device_loss: The same measure in traceable form, if it is best run inside a compiled search.
+        device_loss: ``1 - score`` as a JAX function, if it is best run inside a compiled search.
         n_workers: How many processes score at once, and so how many masks it takes to keep them busy.
-        has_own_scale: Whether the scores come from a user's scorer, and so may be of any magnitude.
+        has_own_scale: Whether the scores may be far from 1 in size. A search then divides them by a typical
+            score, so that their units change no subset.
         can_fail: Whether it fits a user's model, which may fail on a mask. That mask scores minus infinity.
     """
 
@@ -63,10 +79,15 @@ class Objective(ABC):
     def score(
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
     ) -> Float[np.ndarray, " masks"]:
-        """One float64 score a mask, higher being better, whatever masks stand beside it."""
+        """Score each mask. Higher is better, and one mask's score must not depend on the others.
+
+        Args:
+            masks: A row for each subset. A row may be empty.
+            validation: Which of the task's validations to score on.
+        """
 
     def explain_failure(self, mask: Bool[np.ndarray, " features"], validation: int = 0) -> str:
-        """Why this mask scored minus infinity."""
+        """A sentence that says why this mask scored minus infinity."""
         return f"The features {np.flatnonzero(mask).tolist()} have no finite score."
 
     def refine(
@@ -101,16 +122,51 @@ class WrappedObjective(Objective):
 
 
 class Evaluator(BaseEstimator, ABC):
-    """A measure of subsets, configured by scikit-learn's parameter rules.
+    """A way to score subsets of features.
+
+    Subclass it, write ``bind``, and pass an instance as a selector's ``evaluator``. Every search, checkpoints
+    and ``assess`` then work with it. As in scikit-learn, ``__init__`` must only store its arguments. For a
+    model that predicts, subclass ``Wrapper``, which handles the folds and the metric.
 
     Attributes:
+        default_cv: What ``cv="auto"`` means: ``"auto"`` for five folds, or ``"loo"``. ``None`` marks a filter,
+            which scores all rows at once and uses no folds.
         monotone: Whether adding a feature can never lower the score.
-        default_cv: What ``cv="auto"`` means. ``None`` marks a filter, which uses no validation.
+        fits_folds_apart: Whether it learns nothing from the rows outside a fold, not even a column's scale.
+            The outer folds of an assessment can then share one task, and run as one batch on an accelerator.
+        backend: ``"auto"``, or the back end that the user chose, if the evaluator has such an option.
+
+    Example:
+        >>> import numpy as np
+        >>> class Variance(jaxfs.Evaluator):
+        ...     default_cv = None
+        ...
+        ...     def bind(self, task):
+        ...         return VarianceObjective(task.dataset.values.var(axis=0))
+        >>> class VarianceObjective(jaxfs.Objective):
+        ...     def __init__(self, variances):
+        ...         self.shares = variances / variances.sum()
+        ...
+        ...     def score(self, masks, validation=0):
+        ...         return (masks * self.shares).sum(axis=1)
+        >>> X = np.array([[0, 0], [1, 3]])
+        >>> jaxfs.score_subsets(X, [0, 1], [[1, 0], [0, 1]], evaluator=Variance())
+        array([0.1, 0.9])
     """
 
-    monotone: ClassVar[bool] = False
     default_cv: ClassVar[str | None] = "auto"
+    monotone: ClassVar[bool] = False
+    fits_folds_apart: ClassVar[bool] = False
+    backend: str = "auto"
 
     @abstractmethod
     def bind(self, task: Task) -> Objective:
-        """Check the options, and do the work that all masks share."""
+        """Check the options, do the work that all subsets share, and return what scores them."""
+
+    def cost(self, task: Task) -> Cost:
+        """Estimate the time of the task's workload. Only an evaluator with accelerator code needs to."""
+        return Cost()
+
+    def uses_accelerator(self, task: Task) -> bool:
+        """Whether ``bind`` should use the accelerator code for this task."""
+        return use_accelerator(self.cost(task), self.backend)

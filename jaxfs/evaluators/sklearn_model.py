@@ -1,6 +1,6 @@
 """Any scikit-learn classifier as an evaluator, fitted once for each mask and fold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import chain, pairwise
 from numbers import Number
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float, Shaped
+from jaxtyping import Bool, Float
 from joblib import cpu_count
 from joblib.parallel import LokyBackend, get_active_backend
 from sklearn.base import is_classifier
@@ -17,7 +17,6 @@ from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
 from jaxfs._utils.options import check_choice
-from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.base import Evaluator, Objective, Task
 from jaxfs.evaluators.head_start import HeadStart
 from jaxfs.evaluators.sklearn_columns import adapt_column_lists
@@ -25,6 +24,8 @@ from jaxfs.evaluators.sklearn_compat import unfitted
 from jaxfs.evaluators.sklearn_failures import Diagnosis, raise_failure
 from jaxfs.evaluators.sklearn_names import aliases_for
 from jaxfs.evaluators.sklearn_trial import FitJob, accuracy, check_takes_weights, score_fits, weight_argument
+from jaxfs.metrics.base import Metric
+from jaxfs.metrics.sklearn_scorer import MetricScorer
 
 _SEED = 0
 _NAME_NO_COLUMNS = "class_weight", "cv", "random_state", "transform_input"
@@ -57,20 +58,13 @@ class SklearnModel(Evaluator):
             raise ValueError(
                 f"The evaluator must be an instance of a scikit-learn classifier, not {model!r}."
             )
-        scoring = task.scoring
-        if isinstance(scoring, str):
-            check_choice("scoring", scoring, get_scorer_names())
-            if scoring == "roc_auc" and np.count_nonzero(dataset.class_weights) > 2:
-                scoring = "roc_auc_ovr"
-        elif not callable(scoring):
-            raise ValueError(f"scoring must be one score's name or a scorer(model, X, y), not {scoring!r}.")
+        scoring, scorer = task.scoring, _scorer(model, task)
         # Rows of weight zero are in no fold, so weights of 0 and 1 need no support from the model.
         is_weighted = not np.isin(dataset.weights, (0, 1)).all()
-        scorer = accuracy if scoring == "accuracy" else check_scoring(model, scoring)
         if is_weighted:
             check_takes_weights(scorer, f"The scorer {scoring!r}")
             weight_argument(model)
-        model, targets = _seeded(model), _targets(dataset)
+        model, targets = _seeded(model), dataset.target.as_y()
         aliases = aliases_for(model, dataset.frame.columns)
         lists = adapt_column_lists(model, dataset.frame.columns, aliases)
         weights = dataset.weights if is_weighted else None
@@ -149,15 +143,17 @@ class _SklearnObjective(Objective):
         return np.reshape(scores, (-1, n_folds)).mean(axis=1).tolist()
 
 
-def _targets(dataset: Dataset) -> Shaped[np.ndarray, " rows"]:
-    """Each row's class, or the class's number if scikit-learn would refuse its type, as it does intervals."""
-    classes = dataset.classes
-    is_whole = classes.dtype.kind in "biu" or (classes.dtype.kind == "f" and not (classes % 1).any())
-    return (
-        classes[dataset.labels]
-        if is_whole or pd.api.types.infer_dtype(classes) == "string"
-        else dataset.labels
-    )
+def _scorer(model: Any, task: Task) -> Callable[..., float]:
+    scoring, dataset = task.scoring, task.dataset
+    if isinstance(scoring, Metric):
+        return MetricScorer(scoring, pd.Index(dataset.target.as_classes().sklearn_classes))
+    if isinstance(scoring, str):
+        check_choice("scoring", scoring, get_scorer_names())
+        if scoring == "roc_auc" and np.count_nonzero(dataset.class_weights) > 2:
+            scoring = "roc_auc_ovr"
+    elif not callable(scoring):
+        raise ValueError(f"scoring must be one score's name or a scorer(model, X, y), not {scoring!r}.")
+    return accuracy if scoring == "accuracy" else check_scoring(model, scoring)
 
 
 def _count_workers(n_jobs: int) -> int:

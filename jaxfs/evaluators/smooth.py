@@ -11,20 +11,21 @@ from jaxtyping import Array, Bool, Float, Int
 from jaxfs._utils.arrays import as_loss
 from jaxfs._utils.devices import Live, Masks
 from jaxfs._utils.options import check_choice, check_count
+from jaxfs._utils.placement import Cost
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import Validation
 from jaxfs.evaluators.base import Objective, Task
+from jaxfs.evaluators.neighbours.cost import neighbour_cost
+from jaxfs.evaluators.neighbours.device import BACKENDS
 from jaxfs.evaluators.neighbours.scaling import check_scaling, column_kinds, scale_fold, scale_folds
 from jaxfs.evaluators.neighbours.smooth import WHOLE_LOSS, Truth
 from jaxfs.evaluators.neighbours.smooth_cpu import SmoothCpuKernel
 from jaxfs.evaluators.neighbours.smooth_xla import SmoothDeviceKernel
 from jaxfs.evaluators.neighbours.table import Table
 from jaxfs.evaluators.on_device import DeviceObjective, TalliedLoss
-from jaxfs.evaluators.placement import backend_for
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
-from jaxfs.metrics.registry import SCORERS
+from jaxfs.metrics.probabilities import Brier
 
-BRIER = "brier"
 _MAX_MASKS = 1024  # sent to a device at once
 
 
@@ -59,15 +60,17 @@ class SmoothNeighbours(Wrapper):
     def block_predictor(self, train: Dataset, blocks: Int[np.ndarray, " rows"], n_threads: int) -> Predictor:
         return _SmoothPredictor(self._table(train, train.values, blocks), self.k, n_threads)
 
+    def cost(self, task: Task) -> Cost:
+        return neighbour_cost(task, reads_all_columns=False) if task.scoring == Brier.name else Cost()
+
     def bind(self, task: Task) -> Objective:
         check_count("k", self.k, 1, 1024)
         check_scaling(self.scale, self.missing)
-        check_choice("scoring", task.scoring, [BRIER, *SCORERS])
-        backend = backend_for(self.backend, task, pays_for_all_columns=False)
-        if task.scoring != BRIER:
+        check_choice("backend", self.backend, BACKENDS)
+        if task.scoring != Brier.name:  # The kernels compute that score themselves.
             return super().bind(task)
         validations = [self._folds(task.dataset, each) for each in task.validations]
-        if backend == "cpu":
+        if not self.uses_accelerator(task):
             return _CpuObjective(validations, self.k, task.n_threads)
         kernel = SmoothDeviceKernel.of([fold for folds in validations for fold in folds], self.k)
         max_masks = max(1, min(_MAX_MASKS, kernel.tile // (len(kernel.unit) * task.dataset.n_features)))

@@ -13,8 +13,7 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.data.limits import check_memory
 from jaxfs.data.splits import Validation
 from jaxfs.evaluators.base import Evaluator, Objective, Task
-from jaxfs.metrics.base import Scorer
-from jaxfs.metrics.registry import make_scorer
+from jaxfs.metrics.base import FoldTargets
 
 _SCORING_BYTES = 64  # of a scorer's temporary arrays, for one mask and query
 
@@ -75,8 +74,11 @@ class WrapperObjective(Objective):
 
     def __init__(self, wrapper: Wrapper, task: Task) -> None:
         self._wrapper, self._task = wrapper, task
-        self._scorers = [make_scorer(task.scoring, task.dataset, each) for each in task.validations]
-        self._sizes = [self._batch_and_tile_size(scorer) for scorer in self._scorers]
+        metric, truths = task.metric, [FoldTargets.of(task.dataset, each) for each in task.validations]
+        self.has_own_scale, self._needs_probabilities = not metric.unit_free, metric.needs == "probabilities"
+        self._scorers = [metric.scorer(truth) for truth in truths]
+        self._shapes = [truth.labels.shape for truth in truths]
+        self._sizes = [self._batch_and_tile_size(truth.labels.size) for truth in truths]
         self._kept: list[list[Fit]] = [[] for _ in task.validations]
         self._n_kept_whole = self._keep_what_fits()
 
@@ -88,15 +90,15 @@ class WrapperObjective(Objective):
         for batch in slices(len(masks), batch_size):
             outputs = self._outputs(masks[batch], validation)
             for tile in slices(len(outputs), tile_size):
-                scores[batch][tile] = scorer.scores(outputs[tile])
+                scores[batch][tile] = scorer(outputs[tile])
             del outputs  # before the next batch's are made
         return scores
 
-    def _batch_and_tile_size(self, scorer: Scorer) -> tuple[int, int]:
+    def _batch_and_tile_size(self, n_queries: int) -> tuple[int, int]:
         """How many masks to predict at once, and how many of those to score at once."""
-        dataset, n_queries = self._task.dataset, scorer.labels.size
+        dataset = self._task.dataset
         n_bytes = 2 * 4 * n_queries  # a predictor's answer, and its copy among the folds
-        if scorer.needs_probabilities:
+        if self._needs_probabilities:
             n_bytes *= 2 * dataset.n_classes
             check_memory(
                 f"Scoring the probabilities of {dataset.n_classes:,} classes for {n_queries:,} rows",
@@ -108,9 +110,9 @@ class WrapperObjective(Objective):
     def _outputs(
         self, masks: Bool[np.ndarray, "masks features"], validation: int
     ) -> Shaped[np.ndarray, "masks folds queries *classes"]:
-        scorer, dataset, kept = self._scorers[validation], self._task.dataset, self._kept[validation]
-        per_query = (dataset.n_classes,) if scorer.needs_probabilities else ()
-        outputs = np.zeros((len(masks), *scorer.labels.shape, *per_query), float if per_query else np.int32)
+        shape, dataset, kept = self._shapes[validation], self._task.dataset, self._kept[validation]
+        per_query = (dataset.n_classes,) if self._needs_probabilities else ()
+        outputs = np.zeros((len(masks), *shape, *per_query), float if per_query else np.int32)
 
         def fill(fits: Iterable[Fit], masks: np.ndarray) -> None:
             for fold, places, predictor in fits:

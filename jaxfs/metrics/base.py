@@ -1,36 +1,129 @@
-"""The contract between wrappers and the scores of their predictions."""
+"""The contract of a metric. It imports no JAX, because scikit-learn's worker processes use it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar, Self
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 from jaxtyping import Float, Int, Shaped
 
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.splits import Validation
+
+Outputs = Shaped[np.ndarray, "masks folds queries *classes"]
+Scores = Float[np.ndarray, " masks"]
+
 
 @dataclass(frozen=True)
-class Scorer(ABC):
-    """Holds the true labels of each fold's queries. Shorter folds are padded with rows of no weight."""
+class FoldTargets:
+    """The right answers for the held-out rows of each fold, which are called its queries.
 
-    needs_probabilities: ClassVar[bool] = False
+    Shorter folds are padded to the longest with rows of weight zero. Leave-one-out is one fold of all rows.
+
+    Attributes:
+        labels: The index of each query's class.
+        weights: Each query's weight.
+        observations: A code that the queries share if they are one row, one group, or copies of one row.
+        n_classes: How many classes the whole table has.
+    """
+
     labels: Int[np.ndarray, "folds queries"]
+    weights: Float[np.ndarray, "folds queries"]
+    observations: Int[np.ndarray, "folds queries"]
+    n_classes: int
 
     @classmethod
-    @abstractmethod
-    def build(
-        cls,
-        labels: Int[np.ndarray, "folds queries"],
-        weights: Float[np.ndarray, "folds queries"],
-        n_classes: int,
-    ) -> Self: ...
+    def of(cls, dataset: Dataset, validation: Validation, n_queries: int = 0) -> Self:
+        """The targets of a validation's folds, padded to at least ``n_queries``."""
+        queries = [fold.query for fold in validation.folds]
+        n_queries = max(n_queries, *map(len, queries))
+        observations = np.arange(dataset.n_rows) if dataset.blocks is None else dataset.blocks
+        labels, weights, observations = (
+            np.stack([np.pad(column[rows], (0, n_queries - len(rows))) for rows in queries])
+            for column in (dataset.labels, dataset.weights, observations)
+        )
+        return cls(labels, weights, observations, dataset.n_classes)
+
+    @property
+    def shares(self) -> Float[np.ndarray, "folds queries"]:
+        """Each query's part in the mean, over the folds, of their weighted means. The parts add up to 1."""
+        return self.weights / self.weights.sum(axis=1, keepdims=True) / len(self.weights)
+
+    def balanced(self) -> Self:
+        """The same queries, reweighted so that the classes of each fold weigh the same."""
+        folds = zip(self.labels, self.weights, strict=True)
+        totals = np.stack([np.bincount(labels, weights)[labels] for labels, weights in folds])
+        return replace(self, weights=self.weights / np.where(self.weights > 0, totals, 1))
+
+
+class Metric(ABC):
+    """A score of a model's predictions, computed for many subsets at once. Higher is better.
+
+    Subclass it, write ``score``, and pass an instance as ``scoring``. It works with every evaluator that
+    predicts, scikit-learn's models included. A checkpoint knows a metric by its class's name and its attributes.
+
+    Attributes:
+        needs: ``"labels"`` to be given predicted classes, or ``"probabilities"``.
+        unit_free: Whether the scores are about 1 in size, as accuracy is. Otherwise a search first divides
+            them by a typical score, so that their units change no subset.
+
+    Example:
+        >>> class Hits(jaxfs.Metric):
+        ...     def score(self, outputs, truth):
+        ...         return ((outputs == truth.labels) * truth.weights).sum(axis=(1, 2))
+        >>> from sklearn.datasets import load_iris
+        >>> jaxfs.score_subsets(*load_iris(return_X_y=True), [[0, 0, 1, 1]], scoring=Hits())
+        array([144.])
+    """
+
+    needs: ClassVar[Literal["labels", "probabilities"]] = "labels"
+    unit_free: ClassVar[bool] = False
+
+    @property
+    def name(self) -> str:
+        """What results and reports call it. By default it is the class's name."""
+        return type(self).__name__
+
+    def __str__(self) -> str:
+        return self.name
 
     @abstractmethod
-    def scores(
-        self, outputs: Shaped[np.ndarray, "masks folds queries *classes"]
-    ) -> Float[np.ndarray, " masks"]:
-        """Score predicted classes, or probabilities if the scorer needs those."""
+    def score(self, outputs: Outputs, truth: FoldTargets) -> Scores:
+        """Score each subset. One subset's score must not depend on the others.
+
+        Args:
+            outputs: The predicted class indices, of shape ``[subsets, folds, queries]``. If the metric needs
+                probabilities, they are along a last axis of classes.
+            truth: The right answers.
+        """
+
+    def standard_error(self, scores: Scores, truth: FoldTargets) -> Scores:
+        """The standard error of each score, or NaN if it is unknown, which is the default."""
+        return np.full(len(scores), np.nan)
+
+    def scorer(self, truth: FoldTargets) -> Callable[[Outputs], Scores]:
+        """``score`` for one set of folds. Override it to do work once for all the batches of a search."""
+        return partial(self.score, truth=truth)
 
 
-def query_shares(weights: Float[np.ndarray, "folds queries"]) -> Float[np.ndarray, "folds queries"]:
-    """Each query's part in a mean over the folds of their weighted means."""
-    return weights / weights.sum(axis=1, keepdims=True) / len(weights)
+class ProportionMetric(Metric):
+    """A metric whose error is taken to be that of a weighted proportion of right answers.
+
+    That is exact for accuracy on independent rows, and an approximation for the others. A group counts as one
+    observation, which errs on the large side.
+
+    Attributes:
+        lowest: The worst possible score.
+        balances_classes: Whether every class counts the same, however few rows it has.
+    """
+
+    unit_free = True
+    lowest: ClassVar[float] = 0.0
+    balances_classes: ClassVar[bool] = True
+
+    def standard_error(self, scores: Scores, truth: FoldTargets) -> Scores:
+        shares = (truth.balanced() if self.balances_classes else truth).shares
+        by_observation = np.bincount(truth.observations.ravel(), shares.ravel())
+        return np.sqrt(np.maximum((scores - self.lowest) * (1 - scores), 0) * np.square(by_observation).sum())

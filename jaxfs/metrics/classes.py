@@ -1,175 +1,59 @@
-"""Scores of predicted classes, defined as in scikit-learn and averaged over folds.
-
-Rows are tallied as integers, so a score depends neither on its batch nor on the order of a device's sums.
-The same code runs on NumPy arrays, finishing in float64, and on JAX arrays inside a compiled search.
-"""
+"""Metrics of predicted classes, defined as in scikit-learn and averaged over folds."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, field
-from typing import Self
+from collections.abc import Callable
 
-import jax
-import numpy as np
-from jaxtyping import Array, Float, Int
-
-from jaxfs._utils.arrays import FIXED_POINT_BITS, LOSS_STEP, AnyArray, as_loss, whole_weights
-from jaxfs._utils.tiling import tiles
-from jaxfs.metrics.base import Scorer, query_shares
-
-_ONE = 2**FIXED_POINT_BITS
-_MANY_ROWS = 2048  # from here on, the rounding of two limbs would add up to the twelfth place
-_BYTES_PER_CLASS = 128  # of the temporary arrays for one mask and fold
+from jaxfs.metrics.base import FoldTargets, Outputs, ProportionMetric, Scores
+from jaxfs.metrics.tallies import CorrelationTally, ErrorTally, F1Tally, Tally
 
 
-class TallyScorer(Scorer):
-    """A score that follows from a few whole numbers a mask, which a device can count."""
+class TalliedMetric(ProportionMetric):
+    """A metric that follows from counts, so that an accelerator can compute it inside a compiled search."""
 
     @abstractmethod
-    def tally(self, predictions: Int[AnyArray, "masks folds queries"]) -> Int[AnyArray, "masks ..."]: ...
+    def tally(self, truth: FoldTargets) -> Tally:
+        """What counts the predictions for these folds."""
 
-    @abstractmethod
-    def finish(self, tallies: Int[AnyArray, "masks ..."]) -> Float[AnyArray, " masks"]:
-        """Turn tallies into scores."""
+    def score(self, outputs: Outputs, truth: FoldTargets) -> Scores:
+        return self.tally(truth).scores(outputs)
 
-    def scores(self, outputs: Int[np.ndarray, "masks folds queries"]) -> Float[np.ndarray, " masks"]:
-        return np.asarray(self.finish(self.tally(outputs)))
-
-    def losses(self, tallies: Int[Array, "masks ..."]) -> Float[Array, " masks"]:
-        """1 - score, in multiples of ``LOSS_STEP``."""
-        return jax.numpy.round((1 - self.finish(tallies)) / LOSS_STEP).astype(np.float32) * LOSS_STEP
+    def scorer(self, truth: FoldTargets) -> Callable[[Outputs], Scores]:
+        return self.tally(truth).scores
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Accuracy(TallyScorer):
-    """Each wrong row costs a fixed share of the score, held in a few integers to about float64's precision."""
+class Accuracy(TalliedMetric):
+    """The weighted share of rows that are predicted right."""
 
-    costs: Int[np.ndarray, "limbs folds queries"]
+    name = "accuracy"
+    balances_classes = False
 
-    @classmethod
-    def build(
-        cls,
-        labels: Int[np.ndarray, "folds queries"],
-        weights: Float[np.ndarray, "folds queries"],
-        n_classes: int,
-    ) -> Self:
-        rest = query_shares(weights) * _ONE
-        limbs: list[np.ndarray] = []
-        for _ in range(1 if labels.size < _MANY_ROWS else 2):
-            fractions, wholes = np.modf(rest)
-            limbs.append(wholes)
-            rest = fractions * 2 ** _spare_bits(labels)
-        return cls(labels, np.stack([*limbs, np.round(rest)]).astype(np.int32))
-
-    def tally(self, predictions: Int[AnyArray, "masks folds queries"]) -> Int[AnyArray, "masks limbs"]:
-        wrong = (predictions != self.labels[None]).astype(np.int32)
-        return (wrong[:, None] * self.costs[None]).sum(axis=(2, 3), dtype=np.int32)
-
-    def finish(self, tallies: Int[AnyArray, "masks limbs"]) -> Float[AnyArray, " masks"]:
-        # The costs' own rounding errors cancel against their total's, however many rows there are. Rounding
-        # drops what is left, so that half right is 0.5 and equal scores are equal.
-        units = 0.5 ** (_spare_bits(self.labels) * np.arange(len(self.costs)))
-        total = (self.costs.sum(axis=(1, 2)) * units).sum()
-        return (1 - (tallies * units).sum(axis=1) / total).round(12)
-
-    def losses(self, tallies: Int[Array, "masks limbs"]) -> Float[Array, " masks"]:
-        return as_loss(tallies[:, 0] + (tallies[:, 1] >> _spare_bits(self.labels)))
+    def tally(self, truth: FoldTargets) -> Tally:
+        return ErrorTally.of(truth)
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class BalancedAccuracy(Accuracy):
+class BalancedAccuracy(TalliedMetric):
     """Accuracy with the classes of each fold given equal weight."""
 
-    @classmethod
-    def build(
-        cls,
-        labels: Int[np.ndarray, "folds queries"],
-        weights: Float[np.ndarray, "folds queries"],
-        n_classes: int,
-    ) -> Self:
-        totals = np.stack([np.bincount(*fold)[fold[0]] for fold in zip(labels, weights, strict=True)])
-        return super().build(labels, weights / np.where(weights > 0, totals, 1), n_classes)
+    name = "balanced_accuracy"
+
+    def tally(self, truth: FoldTargets) -> Tally:
+        return ErrorTally.of(truth.balanced())
 
 
-@dataclass(frozen=True)
-class ConfusionScorer(TallyScorer):
-    """A score of each class's weight of hits, of predictions and of true rows."""
-
-    weights: Int[np.ndarray, "folds queries"]
-    actual: Int[np.ndarray, "folds classes"]
-    n_classes: int = field(metadata={"static": True})
-
-    @classmethod
-    def build(
-        cls,
-        labels: Int[np.ndarray, "folds queries"],
-        weights: Float[np.ndarray, "folds queries"],
-        n_classes: int,
-    ) -> Self:
-        whole = np.stack([whole_weights(fold) for fold in weights])
-        actual = np.stack([np.bincount(*fold, n_classes) for fold in zip(labels, whole, strict=True)])
-        return cls(labels, whole, actual.astype(np.int32), n_classes)
-
-    def tally(
-        self, predictions: Int[AnyArray, "masks folds queries"]
-    ) -> Int[AnyArray, "masks 2 folds classes"]:
-        xp = predictions.__array_namespace__()
-        classes = xp.arange(self.n_classes, dtype=predictions.dtype).reshape(1, 1, -1, 1)
-        weights = xp.where(predictions[:, :, None] == classes, self.weights[None, :, None], 0)
-        hits = xp.where((predictions == self.labels[None])[:, :, None], weights, 0)
-        return xp.stack([hits.sum(axis=3, dtype=np.int32), weights.sum(axis=3, dtype=np.int32)], axis=1)
-
-    def scores(self, outputs: Int[np.ndarray, "masks folds queries"]) -> Float[np.ndarray, " masks"]:
-        """Counts by index: ``tally`` suits a compiler, but NumPy would hold queries x classes cells a mask."""
-        (n_masks, n_folds, _), scores = outputs.shape, []
-        for tile in tiles(n_masks, _BYTES_PER_CLASS * n_folds * self.n_classes):
-            predictions = outputs[tile]
-            firsts = self.n_classes * np.arange(len(predictions) * n_folds).reshape(-1, n_folds, 1)
-            cells = 2 * (firsts + predictions) + (predictions == self.labels)
-            weights = np.broadcast_to(self.weights, cells.shape).ravel()
-            counts = np.bincount(cells.ravel(), weights, 2 * firsts.size * self.n_classes)
-            misses, hits = np.moveaxis(counts.reshape(-1, n_folds, self.n_classes, 2), 3, 0)
-            scores.append(self.finish(np.stack([hits, hits + misses], axis=1)))
-        return np.concatenate(scores)
-
-    def _shares(self, tallies: Int[AnyArray, "masks 2 folds classes"]) -> tuple[AnyArray, AnyArray, AnyArray]:
-        """Each class's share of hits, of predictions and of true rows, by mask, fold and class."""
-        actual, counts = self.actual[None], tallies.astype(float)
-        total = actual.sum(axis=2, keepdims=True).astype(float)
-        return counts[:, 0] / total, counts[:, 1] / total, actual.astype(float) / total
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class MacroF1(ConfusionScorer):
+class MacroF1(TalliedMetric):
     """The mean F1 of the classes that are present or predicted."""
 
-    def finish(self, tallies: Int[AnyArray, "masks 2 folds classes"]) -> Float[AnyArray, " masks"]:
-        hits, predicted, actual = self._shares(tallies)
-        seen = (predicted + actual > 0).astype(float)
-        f1 = 2 * hits / (predicted + actual + (1 - seen))
-        return _sum_in_order(_sum_in_order(f1) / seen.sum(axis=2)) / len(self.actual)
+    name = "f1_macro"
+
+    def tally(self, truth: FoldTargets) -> Tally:
+        return F1Tally.of(truth)
 
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class MatthewsCorrelation(ConfusionScorer):
-    """The correlation of true and predicted classes; 0 if either is constant."""
+class MatthewsCorrelation(TalliedMetric):
+    """The correlation of the true and the predicted classes. It is 0 if either is constant."""
 
-    def finish(self, tallies: Int[AnyArray, "masks 2 folds classes"]) -> Float[AnyArray, " masks"]:
-        hits, predicted, actual = self._shares(tallies)
-        covariance = _sum_in_order(hits - predicted * actual)
-        spread = _sum_in_order(predicted * (1 - predicted)) * _sum_in_order(actual * (1 - actual))
-        varies = (spread > 0).astype(float)
-        return _sum_in_order(varies * covariance / (spread + (1 - varies)) ** 0.5) / len(self.actual)
+    name = "matthews_corrcoef"
+    lowest = -1.0
 
-
-def _spare_bits(labels: Int[AnyArray, "folds queries"]) -> int:
-    """How many bits a row's number may have before the sum over all rows could overflow."""
-    return FIXED_POINT_BITS - labels.size.bit_length()
-
-
-def _sum_in_order(terms: Float[AnyArray, "*rest terms"]) -> Float[AnyArray, "*rest"]:
-    """Sum the last axis left to right; a compiler would choose the order by the size of the batch."""
-    return sum((terms[..., index] for index in range(1, terms.shape[-1])), terms[..., 0])
+    def tally(self, truth: FoldTargets) -> Tally:
+        return CorrelationTally.of(truth)

@@ -1,80 +1,73 @@
-"""Scores of predicted probabilities, defined as in scikit-learn and averaged over folds."""
-
-from dataclasses import dataclass
-from typing import ClassVar, Self
+"""Metrics of predicted probabilities, averaged over folds."""
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 
-from jaxfs.metrics.base import Scorer, query_shares
+from jaxfs.metrics.base import FoldTargets, Metric, Outputs, ProportionMetric, Scores
 
-_DIGITS = 12  # drops the rounding error of sums, so that equal scores are equal
+_DIGITS = 12  # Rounding drops the error of sums, so that scores that are equal on paper are equal.
 
 
-@dataclass(frozen=True)
-class NegativeLogLoss(Scorer):
+class NegativeLogLoss(Metric):
     """The mean log-probability of the true class, which is first clipped away from 0 and 1."""
 
-    needs_probabilities: ClassVar[bool] = True
-    shares: Float[np.ndarray, "folds queries"]
+    name = "neg_log_loss"
+    needs = "probabilities"
+    unit_free = True
 
-    @classmethod
-    def build(
-        cls,
-        labels: Int[np.ndarray, "folds queries"],
-        weights: Float[np.ndarray, "folds queries"],
-        n_classes: int,
-    ) -> Self:
-        return cls(labels, query_shares(weights))
-
-    def scores(
-        self, outputs: Float[np.ndarray, "masks folds queries classes"]
-    ) -> Float[np.ndarray, " masks"]:
+    def score(self, outputs: Outputs, truth: FoldTargets) -> Scores:
         epsilon = np.finfo(np.float64).eps
-        of_truth = np.take_along_axis(outputs, self.labels[None, :, :, None], axis=3)[..., 0]
-        terms = self.shares * np.log(np.clip(of_truth, epsilon, 1 - epsilon, dtype=np.float64))
-        return _sum_rows(terms.reshape(len(outputs), self.shares.size)).round(_DIGITS)
+        of_truth = np.take_along_axis(outputs, truth.labels[None, :, :, None], axis=3)[..., 0]
+        return _mean(np.log(np.clip(of_truth, epsilon, 1 - epsilon, dtype=np.float64)), truth)
 
 
-@dataclass(frozen=True)
-class RocAuc(Scorer):
-    """The area under the ROC curve. With many classes, the mean of each against the rest.
+class Brier(Metric):
+    """One less half the Brier score, so that 1 is perfect and 0 is certain and always wrong."""
+
+    name = "brier"
+    needs = "probabilities"
+    unit_free = True
+
+    def score(self, outputs: Outputs, truth: FoldTargets) -> Scores:
+        errors = outputs - (truth.labels[:, :, None] == np.arange(truth.n_classes))
+        return _mean(1 - np.square(errors).sum(axis=3) / 2, truth)
+
+
+class RocAuc(ProportionMetric):
+    """The area under the ROC curve. With many classes, it is the mean of each class against the rest.
 
     A class that a fold lacks has no curve there, and is left out of that fold's mean.
     """
 
-    needs_probabilities: ClassVar[bool] = True
-    weights: Float[np.ndarray, "folds queries"]
-    has_curve: Bool[np.ndarray, "folds classes"]
+    name = "roc_auc"
+    needs = "probabilities"
 
-    @classmethod
-    def build(
-        cls,
-        labels: Int[np.ndarray, "folds queries"],
-        weights: Float[np.ndarray, "folds queries"],
-        n_classes: int,
-    ) -> Self:
-        present = np.stack([np.bincount(*fold, n_classes) > 0 for fold in zip(labels, weights, strict=True)])
-        if (present.sum(axis=1) < 2).any():
-            raise ValueError(
-                "scoring='roc_auc' needs two classes among the query rows of every fold, but a fold has one. "
-                "Use fewer folds, or cv='loo', which pools the predictions."
-            )
-        if present.any(axis=0).sum() == 2:
-            present[:, present[0].argmax()] = False  # its curve mirrors the other's
-        return cls(labels, weights, present)
+    def score(self, outputs: Outputs, truth: FoldTargets) -> Scores:
+        total, has_curve = np.zeros(len(outputs)), _classes_with_curves(truth)
+        for fold, label in np.argwhere(has_curve):
+            rows = truth.weights[fold] > 0
+            is_positive = truth.labels[fold, rows] == label
+            area = _area(outputs[:, fold, rows, label], is_positive, truth.weights[fold, rows])
+            total += area / has_curve[fold].sum()
+        return (total / len(has_curve)).round(_DIGITS)
 
-    def scores(
-        self, outputs: Float[np.ndarray, "masks folds queries classes"]
-    ) -> Float[np.ndarray, " masks"]:
-        total = np.zeros(len(outputs))
-        for fold, label in np.argwhere(self.has_curve):
-            rows = self.weights[fold] > 0
-            area = _area(
-                outputs[:, fold, rows, label], self.labels[fold, rows] == label, self.weights[fold, rows]
-            )
-            total += area / self.has_curve[fold].sum()
-        return (total / len(self.labels)).round(_DIGITS)
+
+def _mean(by_query: Float[np.ndarray, "masks folds queries"], truth: FoldTargets) -> Scores:
+    terms = truth.shares * by_query
+    return _sum_rows(terms.reshape(len(terms), truth.labels.size)).round(_DIGITS)
+
+
+def _classes_with_curves(truth: FoldTargets) -> Bool[np.ndarray, "folds classes"]:
+    folds = zip(truth.labels, truth.weights, strict=True)
+    present = np.stack([np.bincount(labels, weights, truth.n_classes) > 0 for labels, weights in folds])
+    if (present.sum(axis=1) < 2).any():
+        raise ValueError(
+            "scoring='roc_auc' needs two classes among the query rows of every fold, but a fold has one. "
+            "Use fewer folds, or cv='loo', which pools the predictions."
+        )
+    if present.any(axis=0).sum() == 2:
+        present[:, present[0].argmax()] = False  # The first class's curve mirrors the second's.
+    return present
 
 
 def _area(

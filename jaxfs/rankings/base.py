@@ -1,21 +1,28 @@
-"""Measures of single features. Each takes a dataset and a thread count, and higher is better."""
+"""The contract of a ranking."""
 
-from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 from jaxtyping import Float
 
 from jaxfs.data.dataset import Dataset
-from jaxfs.rankings.association import chi_squared, gain_ratio, info_gain, symmetrical_uncertainty
-from jaxfs.rankings.class_means import distance, t_test
-from jaxfs.rankings.relieff import relieff
 
-MEASURES: dict[str, Callable[[Dataset, int], Float[np.ndarray, " features"]]] = {
-    "info_gain": info_gain,
-    "gain_ratio": gain_ratio,
-    "symmetrical_uncertainty": symmetrical_uncertainty,
-    "chi_squared": chi_squared,
-    "t_test": t_test,
-    "distance": distance,
-    "relieff": relieff,
-}
+
+class Ranking(Protocol):
+    """A function that gives each feature a score, by which a search orders them. Higher is better.
+
+    Pass one as the ``measure`` of ``Ranker``, ``SeededCHC``, ``GeneticHybrid`` or ``score_features``. Under
+    ``assess`` it is called anew in each fold, and sees only that fold's training rows.
+
+    Example:
+        >>> def variance(dataset, n_threads):
+        ...     return dataset.values.var(axis=0)
+        >>> from sklearn.datasets import load_iris
+        >>> selector = jaxfs.FeatureSelector(jaxfs.Ranker(measure=variance, size=2))
+        >>> selector.fit(*load_iris(return_X_y=True)).get_support(indices=True)
+        array([0, 2])
+    """
+
+    def __call__(self, dataset: Dataset, n_threads: int, /) -> Float[np.ndarray, " features"]:
+        """Score the features of ``dataset``, on at most ``n_threads`` threads."""
+        ...

@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxfs._utils.options import check_choice, check_count, check_flag, check_number
 from jaxfs.searches.base import Stop
-from jaxfs.searches.genetic import GeneticSearch, Proposal, State, register_search
+from jaxfs.searches.genetic import GeneticSearch, Proposal, State
 from jaxfs.searches.sampling import ascending_order, choose, count_set, permutation, whole_part
 from jaxfs.searches.space import Space
 
@@ -22,7 +22,6 @@ class CHCPool(NamedTuple):
     threshold: Int[Array, ""]
 
 
-@register_search
 @dataclass(kw_only=True, eq=False, repr=False)
 class CHC(GeneticSearch[CHCPool]):
     """Elitist search that mates only unlike parents, never mutates, and restarts when it has converged.

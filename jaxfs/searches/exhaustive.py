@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from jaxfs._utils.options import check_count
+from jaxfs._utils.placement import Workload
+from jaxfs.searches.base import typical_size
 from jaxfs.searches.candidates import from_numbers
 from jaxfs.searches.run import SearchRun, Steps
 from jaxfs.searches.space import Space
@@ -35,6 +37,9 @@ class Exhaustive(StepwiseSearch):
                 f"An exhaustive search would score {stated} subsets, past max_subsets={self.max_subsets:,}. "
                 "Lower max_features, raise max_subsets, or choose another search."
             )
+
+    def work(self, space: Space) -> Workload:
+        return self._within_trials(count_subsets(self.limit(space)), typical_size(space))
 
     def explore(self, run: SearchRun) -> Steps[None]:
         space = run.space

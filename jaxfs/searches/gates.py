@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from jaxfs.searches.base import Measure
 from jaxfs.searches.ranker import Ranker
 
 
@@ -13,5 +14,5 @@ class Gates(Ranker):
     loss with an L1 penalty, so they find features that matter only together. See ``Ranker`` for the options.
     """
 
-    measure: str | None = "gates"
+    measure: Measure | None = "gates"
     prefixes: int = 32

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from jaxfs._utils.arrays import FIXED_POINT_BITS
 from jaxfs._utils.options import check_count, check_flag, check_number
 from jaxfs.searches.base import Stop
-from jaxfs.searches.genetic import GeneticSearch, Proposal, State, register_search
+from jaxfs.searches.genetic import GeneticSearch, Proposal, State
 from jaxfs.searches.sampling import permutation, ranks, whole_part
 from jaxfs.searches.space import Space
 
@@ -27,7 +27,6 @@ class GENESISPool(NamedTuple):
     spin: Int[Array, ""]
 
 
-@register_search
 @dataclass(kw_only=True, eq=False, repr=False)
 class GENESIS(GeneticSearch[GENESISPool]):
     """Proportional selection, two-point crossover and bitwise mutation.

@@ -1,8 +1,9 @@
 """What CHC and GENESIS share: pure ``init``, ``ask`` and ``tell`` over a state of fixed shape."""
 
+import inspect
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import fields
+from functools import cache
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import jax
@@ -52,6 +53,10 @@ class GeneticSearch(Search, Generic[Pool]):
     max_generations: int
     size_penalty: float
     _traced: ClassVar[tuple[str, ...]] = ("trials", "max_generations")
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        _register_pytree(cls)
 
     @property
     def score_options(self) -> tuple[str, ...]:
@@ -136,25 +141,24 @@ class GeneticSearch(Search, Generic[Pool]):
         """The next pool, and a ``Stop`` of the algorithm's own. Rows that were not live have infinite fitness."""
 
 
-SearchType = TypeVar("SearchType", bound=Any)
+def _register_pytree(cls: type[GeneticSearch[Any]]) -> None:
+    """The budgets are leaves, so that a new budget compiles nothing. The other options are static."""
 
-
-def register_search(cls: SearchType) -> SearchType:
-    """Make a search's dataclass a pytree whose budgets are leaves, so that a new budget compiles nothing."""
-    budgets = list(cls._traced)
-    settings = [field.name for field in fields(cls) if field.name not in budgets]
+    @cache
+    def options(is_leaf: bool) -> list[str]:
+        # This is found late, since a dataclass has no signature of its own until after the class is made.
+        return [name for name in inspect.signature(cls).parameters if (name in cls._traced) == is_leaf]
 
     def flatten(search: Any) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
-        return _weakly_typed(search, budgets), _weakly_typed(search, settings)
+        return _weakly_typed(search, options(True)), _weakly_typed(search, options(False))
 
     def unflatten(static: tuple[Any, ...], leaves: Iterable[Any]) -> Any:
-        return cls(**dict(zip([*budgets, *settings], [*leaves, *static], strict=True)))
+        return cls(**dict(zip([*options(True), *options(False)], [*leaves, *static], strict=True)))
 
     jax.tree_util.register_pytree_node(cls, flatten, unflatten)
-    return cls
 
 
-def _weakly_typed(search: Any, names: list[str]) -> tuple[Any, ...]:
+def _weakly_typed(search: Any, names: Iterable[str]) -> tuple[Any, ...]:
     """These options as Python's numbers. NumPy's, as a grid of options holds, would widen the 32-bit state."""
     values = (getattr(search, name) for name in names)
     return tuple(each.item() if isinstance(each, np.integer | np.float64) else each for each in values)

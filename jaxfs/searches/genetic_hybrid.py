@@ -8,15 +8,13 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from jaxfs._utils.options import check_count
-from jaxfs.searches.base import Relative
+from jaxfs.searches.base import Measure, Relative
 from jaxfs.searches.chc import CHC
-from jaxfs.searches.genetic import register_search
 from jaxfs.searches.space import Space
 
 _SHORTLIST_LIMITS = 10, 64
 
 
-@register_search
 @dataclass(kw_only=True, eq=False, repr=False)
 class GeneticHybrid(CHC):
     """CHC over a filter's shortlist, started from the filter's ranking, and preferring fewer features.
@@ -30,7 +28,7 @@ class GeneticHybrid(CHC):
             to 64. It is raised to what ``min_features`` needs.
     """
 
-    measure: str = "symmetrical_uncertainty"
+    measure: Measure = "symmetrical_uncertainty"
     shortlist: int | None = None
     trials: int = 5_000
     size_penalty: float = Relative(0.02)

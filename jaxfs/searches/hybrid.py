@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from jaxfs._utils.placement import Workload
 from jaxfs.searches.greedy import best_flip
 from jaxfs.searches.run import SearchRun, Steps
 from jaxfs.searches.space import Space
@@ -32,6 +33,11 @@ class Hybrid(StepwiseSearch):
         if self.filter is None:
             raise ValueError("Hybrid needs a filter, such as 'cfs'. Without one, use Forward.")
         super().check(space)
+
+    def work(self, space: Space) -> Workload:
+        """The filter does the trying, and the evaluator scores one subset at each size."""
+        n_steps = self._count_steps(space)
+        return self._within_trials(n_steps, n_steps / 2)
 
     def explore(self, run: SearchRun) -> Steps[None]:
         genes = run.position

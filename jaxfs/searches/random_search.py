@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxfs._utils.options import check_choice, check_count, check_number
+from jaxfs._utils.placement import Workload
+from jaxfs.searches.base import typical_size
 from jaxfs.searches.candidates import Batch
 from jaxfs.searches.run import SearchRun, Steps
 from jaxfs.searches.space import Space
@@ -47,6 +49,10 @@ class RandomSearch(StepwiseSearch):
         check_count("draws", self.draws, 1)
         check_number("tolerance", self.tolerance, 0)
         super().check(space)
+
+    def work(self, space: Space) -> Workload:
+        # Random draws seldom go on for longer than twice the patience.
+        return self._within_trials(min(self.draws, 2 * (self._patience or self.draws)), typical_size(space))
 
     def explore(self, run: SearchRun) -> Steps[None]:
         if self.variant == "lvf" and self.start is None:

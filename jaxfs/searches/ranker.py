@@ -6,6 +6,8 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxfs._utils.options import check_count, check_number
+from jaxfs._utils.placement import Workload
+from jaxfs.searches.base import Measure, typical_size
 from jaxfs.searches.candidates import Flips
 from jaxfs.searches.run import SearchRun, Steps
 from jaxfs.searches.space import Space
@@ -26,7 +28,7 @@ class Ranker(StepwiseSearch):
         prefixes: The most prefixes to try. If there are more, their sizes are spaced geometrically.
     """
 
-    measure: str | None = "info_gain"
+    measure: Measure | None = "info_gain"
     threshold: float | None = None
     prefixes: int = 64
 
@@ -45,6 +47,9 @@ class Ranker(StepwiseSearch):
             if self.size is not None:
                 raise ValueError("Ranker takes a size or a threshold, not both.")
         super().check(space)
+
+    def work(self, space: Space) -> Workload:
+        return self._within_trials(self.prefixes, typical_size(space))
 
     def explore(self, run: SearchRun) -> Steps[None]:
         start, space = run.position, run.space

@@ -10,9 +10,10 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxfs._utils.arrays import LOSS_STEP, round_up
 from jaxfs._utils.options import check_count, check_number
-from jaxfs.searches.base import Relative
+from jaxfs._utils.placement import Workload
+from jaxfs.searches.base import SMALL_SIZE, Measure, Relative, typical_size
 from jaxfs.searches.chc import CHC, CHCPool
-from jaxfs.searches.genetic import Proposal, State, register_search
+from jaxfs.searches.genetic import Proposal, State
 from jaxfs.searches.space import Space
 
 _FRESH_EVERY = 4  # one in this many rows of a restart owes nothing to the best subset
@@ -29,7 +30,6 @@ class SeededPool(NamedTuple):
     anchor: Bool[Array, " genes"]
 
 
-@register_search
 @dataclass(kw_only=True, eq=False, repr=False)
 class SeededCHC(CHC):
     """CHC anchored to the best prefix of a ranking.
@@ -53,7 +53,7 @@ class SeededCHC(CHC):
     trials: int = 1_500
     divergence: float = 0.5
     size_penalty: float = Relative(0.02)
-    measure: str = "gates_and_anova"
+    measure: Measure = "gates_and_anova"
     shortlist: int = 256
     departure_penalty: float | None = None
 
@@ -70,6 +70,9 @@ class SeededCHC(CHC):
         check_count("shortlist", self.shortlist, 1)
         if self.departure_penalty is not None:
             check_number("departure_penalty", self.departure_penalty, 0)
+
+    def work(self, space: Space) -> Workload:
+        return Workload(self.trials, min(typical_size(space), SMALL_SIZE))
 
     def limit(self, space: Space, ranking: Float[np.ndarray, " features"] | None = None) -> Space:
         if ranking is None:

@@ -12,7 +12,8 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxfs._utils.options import check_choice, check_count, check_number
-from jaxfs.searches.base import Search, Stop
+from jaxfs._utils.placement import Workload
+from jaxfs.searches.base import SMALL_SIZE, Search, Stop, typical_size
 from jaxfs.searches.candidates import Genes
 from jaxfs.searches.run import Halt, SearchRun, Steps
 from jaxfs.searches.space import Space
@@ -41,6 +42,8 @@ class StepwiseSearch(Search):
     trials: int | None = None
     seconds: float | None = None
 
+    feature_options = ("start",)
+
     @abstractmethod
     def explore(self, run: SearchRun) -> Steps[None]:
         """Score subsets and offer them through ``run``, ending each step there. Return when none is left."""
@@ -66,7 +69,14 @@ class StepwiseSearch(Search):
     def limit(self, space: Space, ranking: Float[np.ndarray, " features"] | None = None) -> Space:
         return space if self.size is None else space.of_size(self.size)
 
-    def run(
+    def work(self, space: Space) -> Workload:
+        """By default each step tries every feature. A search that only removes goes through all sizes."""
+        if not self._adds:
+            return self._within_trials(space.n_genes**2 // 2, typical_size(space))
+        n_steps = self._count_steps(space)
+        return self._within_trials(n_steps * space.n_genes, n_steps / 2)
+
+    def new_run(
         self, space: Space, seed: Any, ranking: Float[np.ndarray, " features"] | None = None
     ) -> SearchRun:
         """A new run, to be passed to ``steps``. ``seed`` is anything that NumPy's ``default_rng`` takes."""
@@ -104,6 +114,10 @@ class StepwiseSearch(Search):
     def _removes(self) -> bool:
         """Whether the search can reach subsets smaller than its start."""
         return True
+
+    def _count_steps(self, space: Space) -> int:
+        """About how many features a search that adds them will add."""
+        return min(space.n_genes, self.size or SMALL_SIZE)
 
     def _start(self, space: Space, rng: np.random.Generator) -> Genes:
         if self.start is None:

@@ -1,146 +1,62 @@
-"""Reads a selector's constraints, which name features as users do, into a ``Space``."""
+"""Turns a selector's constraints into the ``Space`` of subsets that a search may propose."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Set
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
-from pandas.api.types import is_hashable, is_number
 
-from jaxfs._utils.options import check_choice, check_count
-from jaxfs.estimators.classifier import TableInputMixin
 from jaxfs.searches.space import Space
+from jaxfs.selection.columns import aligned, each_index, feature_indices, is_listing
 
 
-def make_space(selector: Any, labels: pd.Index, set_aside: Iterable[int] = ()) -> Space:
-    """The subsets of these columns that a ``FeatureSelector``'s options allow, without those set aside."""
-    return Space.of(
-        len(labels),
-        min_features=selector.min_features,
-        max_features=selector.max_features,
-        include=feature_indices("include", selector.include, labels),
-        exclude=[*feature_indices("exclude", selector.exclude, labels), *set_aside],
-        groups=_group_codes(selector.feature_groups, labels),
-        costs=_costs(selector.costs, labels),
-        max_cost=selector.max_cost,
-        cost_penalty=selector.cost_penalty,
-    )
+@dataclass(frozen=True)
+class Constraints:
+    """A selector's constraints, with every column given by its position."""
 
+    n_features: int
+    min_features: int
+    max_features: int | None
+    include: list[int]
+    exclude: list[int]
+    groups: Int[np.ndarray, " features"] | None
+    costs: Float[np.ndarray, " features"] | None
+    max_cost: float | None
+    cost_penalty: float
 
-def feature_indices(option: str, features: Any, labels: pd.Index) -> list[int]:
-    """The columns meant by a label, a position or a list of either."""
-    if features is None:
-        return []
-    if isinstance(features, Iterator):
-        raise ValueError(f"{option} is read more than once, so it must be a list, not {features!r}.")
-    listed = [features] if _is_one(features, labels) else features
-    return [index for indices in _each_index(option, listed, labels) for index in indices]
+    @classmethod
+    def of(cls, selector: Any, labels: pd.Index) -> Self:
+        """Read a ``FeatureSelector``'s options, for a table with these column labels."""
+        return cls(
+            len(labels),
+            selector.min_features,
+            selector.max_features,
+            feature_indices("include", selector.include, labels),
+            feature_indices("exclude", selector.exclude, labels),
+            _group_codes(selector.feature_groups, labels),
+            _costs(selector.costs, labels),
+            selector.max_cost,
+            selector.cost_penalty,
+        )
 
-
-def recorded_columns(selector: Any, search: Any, labels: pd.Index) -> dict[str, Any]:
-    """The options that name columns, in a form that names the same columns after a round trip through JSON.
-
-    A label's text names its column, so it stands in for each key, and for each label that JSON would change.
-    """
-    named = {option: getattr(selector, option) for option in ("include", "exclude", "keep")}
-    named["start"] = getattr(search, "start", None)
-    recorded = {option: _as_recorded(option, features, labels) for option, features in named.items()}
-    groups, costs = _aligned(selector.feature_groups, labels), selector.costs
-    if _is_listing(groups):
-        members = {
-            name: _as_recorded("feature_groups", list(group), labels)
-            for name, group in (groups.items() if isinstance(groups, Mapping) else enumerate(groups))
-            if _is_listing(group)
-        }
-        if not members:  # it names each feature's group
-            groups = [str(name) if isinstance(name, pd.Period | pd.Interval) else name for name in groups]
-        else:
-            groups = members if isinstance(groups, Mapping) else list(members.values())
-    if isinstance(costs, Mapping | pd.Series):
-        listed, given = labels.tolist(), dict(costs)
-        places = zip(_each_index("costs", given, labels), given.values(), strict=True)
-        costs = {str(listed[index]): cost for indices, cost in places for index in indices}
-    return recorded | {"feature_groups": groups, "costs": costs}
-
-
-def _as_recorded(option: str, features: Any, labels: pd.Index) -> Any:
-    if features is None or _survives_json(features):
-        return features
-    listed = [features] if _is_one(features, labels) else list(features)
-    if all(map(_survives_json, listed)):
-        return sorted(listed, key=str) if isinstance(features, Set) else listed
-    texts = [str(label) for label in labels[feature_indices(option, listed, labels)].tolist()]
-    return sorted(texts) if isinstance(features, Set) else texts
-
-
-def _survives_json(label: Any) -> bool:
-    return isinstance(label, str | int | np.integer) or (isinstance(label, float) and np.isfinite(label))
-
-
-def _is_one(features: Any, labels: pd.Index) -> bool:
-    return not _is_listing(features) or (isinstance(features, tuple) and features in labels.tolist())
-
-
-def _aligned(groups: Any, labels: pd.Index) -> Any:
-    """A Series that is indexed by the columns, put in their order."""
-    is_indexed = isinstance(groups, pd.Series) and groups.index.is_unique and set(groups.index) == set(labels)
-    return groups.reindex(labels) if is_indexed else groups
-
-
-def excluded_by_all(selectors: Iterable[Any], labels: pd.Index) -> set[int]:
-    """The columns that none of these selectors may choose. Another library's selector excludes none."""
-    excluded = (
-        getattr(each, "exclude", None) if isinstance(each, TableInputMixin) else None for each in selectors
-    )
-    return set.intersection(*(set(feature_indices("exclude", each, labels)) for each in excluded))
-
-
-def names_numeric_labels(selector: Any, labels: pd.Index) -> bool:
-    """Whether the options name columns of a table whose labels are numbers other than their positions."""
-    options = selector.include, selector.exclude, selector.feature_groups, selector.costs
-    return any(each is not None for each in options) and not _takes_positions(labels.tolist())
-
-
-def _takes_positions(labels: list[Any]) -> bool:
-    return labels == list(range(len(labels))) or not any(map(is_number, labels))
-
-
-def _each_index(option: str, features: Iterable[Any], labels: pd.Index) -> Iterable[list[int]]:
-    """A whole number is a position, unless the columns are labelled by numbers. Text is a label as printed."""
-    places, positions = defaultdict(list), np.arange(len(labels))
-    for index, label in enumerate(listed := labels.tolist()):
-        places[str(label)].append(index)
-    takes_positions = _takes_positions(listed)
-    for feature in features:
-        if isinstance(feature, str):
-            check_choice(f"column in {option}", feature, places)
-            yield places[feature]
-        elif takes_positions and is_number(feature):
-            check_count(f"An index in {option}", feature, -len(labels), len(labels) - 1)
-            yield [int(feature) % len(labels)]
-        elif is_hashable(feature) and feature in labels:
-            yield positions[labels.get_loc(feature)].ravel().tolist()
-        else:
-            hint = "" if takes_positions else " The columns are labelled by numbers, so a number is a label."
-            raise ValueError(f"Unknown column in {option} {feature!r}.{hint}")
-
-
-def _is_listing(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str)
+    def space(self, set_aside: Iterable[int] = ()) -> Space:
+        """The subsets that the constraints allow, without the columns that are set aside."""
+        options: dict[str, Any] = vars(self) | {"exclude": [*self.exclude, *set_aside]}
+        return Space.of(**options)
 
 
 def _group_codes(groups: Any, labels: pd.Index) -> Int[np.ndarray, " features"] | None:
     if groups is None:
         return None
-    groups, codes = _aligned(groups, labels), np.full(len(labels), -1)
+    groups, codes = aligned(groups, labels), np.full(len(labels), -1)
     entries = (
-        list(groups.values() if isinstance(groups, Mapping) else groups) if _is_listing(groups) else [groups]
+        list(groups.values() if isinstance(groups, Mapping) else groups) if is_listing(groups) else [groups]
     )
-    if all(map(_is_listing, entries)):
+    if all(map(is_listing, entries)):
         entries = [list(group) for group in entries]
-        members = _each_index("feature_groups", (each for group in entries for each in group), labels)
+        members = each_index("feature_groups", (each for group in entries for each in group), labels)
         owners = (code for code, group in enumerate(entries) for _ in group)
         for code, indices in zip(owners, members, strict=True):
             if codes[indices[0]] not in (-1, code):
@@ -148,7 +64,7 @@ def _group_codes(groups: Any, labels: pd.Index) -> Int[np.ndarray, " features"] 
                     f"{labels.tolist()[indices[0]]!r} is in two feature_groups. Join them into one."
                 )
             codes[indices] = code
-    elif len(entries) == len(labels) and not (isinstance(groups, Mapping) or any(map(_is_listing, entries))):
+    elif len(entries) == len(labels) and not (isinstance(groups, Mapping) or any(map(is_listing, entries))):
         codes = pd.factorize(pd.Series(entries, dtype=object))[0]
     else:
         raise ValueError(
@@ -169,6 +85,6 @@ def _costs(costs: Any, labels: pd.Index) -> Float[np.ndarray, " features"] | Non
     if not named:
         return values
     by_feature = np.zeros(len(labels))
-    for indices, cost in zip(_each_index("costs", dict(costs), labels), values, strict=True):
+    for indices, cost in zip(each_index("costs", dict(costs), labels), values, strict=True):
         by_feature[indices] = cost
     return by_feature

@@ -1,16 +1,14 @@
-"""Takes a planned search through the engine, to its result."""
+"""Prepares the independent runs of a stage for the driver, and makes a result of where they end."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+import time
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from jaxfs.engine.checkpoint import Checkpoint
-from jaxfs.engine.driver import drive
 from jaxfs.engine.failures import FailureLog
 from jaxfs.engine.genetic import CompiledStepper, HostStepper
-from jaxfs.engine.progress import Callback, ProgressBar
 from jaxfs.engine.records import BestBySize
 from jaxfs.engine.refinement import refine
 from jaxfs.engine.rescoring import RescoredStepper
@@ -21,108 +19,138 @@ from jaxfs.engine.stepwise import StepwiseStepper
 from jaxfs.engine.trade_off import TradeOff
 from jaxfs.engine.units import find_unit, objective_in_units, search_in_units
 from jaxfs.evaluators.base import Objective
-from jaxfs.metrics.uncertainty import standard_errors
-from jaxfs.searches.base import Search, Standing
+from jaxfs.searches.base import Relative, Standing
 from jaxfs.searches.genetic import GeneticSearch
-from jaxfs.searches.space import Space
 from jaxfs.searches.stepwise import StepwiseSearch
-from jaxfs.selection.pairing import Plan
+from jaxfs.selection.job import Job
+from jaxfs.selection.stage import Stage
 
 
-class Runs(NamedTuple):
-    """Independent runs of a search, ready to go.
+class Objectives(NamedTuple):
+    """A stage's evaluators, bound to their tasks.
 
     Attributes:
-        filter_objective: The search's ``filter``, bound to the same runs.
-        unit: What the scores, and the options of ``search`` and ``space`` that are like them, were divided by.
+        searched: What the search optimises.
+        reported: What the result reports, if the search optimises a surrogate.
+        filter: The search's second evaluator, if it has one.
     """
 
-    search: Search
-    space: Space
-    plan: Plan
-    filter_objective: Objective | None
-    seed: int
-    n_runs: int
-    checkpoint: Checkpoint
-    unit: float
-    failures: FailureLog
+    searched: Objective
+    reported: Objective | None = None
+    filter: Objective | None = None
 
     @classmethod
-    def of(
-        cls,
-        search: Search,
-        space: Space,
-        plan: Plan,
-        filter_objective: Objective | None,
-        seed: int,
-        n_runs: int,
-        checkpoint: Checkpoint,
-        cost_penalty: float,
-    ) -> "Runs":
-        if checkpoint:
-            plan = plan._replace(
-                objective=remembering(plan.objective, checkpoint, "scores"),
-                shown=plan.shown and remembering(plan.shown, checkpoint, "shown"),
-                # Another device may rank a little differently, and the genes would then be other features.
-                ranking=None if plan.ranking is None else checkpoint.first_value("prior", plan.ranking),
-            )
-            filter_objective = filter_objective and remembering(filter_objective, checkpoint, "filter")
-        space = search.limit(space, plan.ranking)
-        unit = find_unit(plan.objective, space)
-        if plan.objective.has_own_scale:
-            search, space = search_in_units(search, unit), space.charging(cost_penalty / unit)
-        if filter_objective is not None:
-            filter_objective = objective_in_units(filter_objective, find_unit(filter_objective, space))
-        objective = objective_in_units(plan.objective, unit)
-        failures = FailureLog(objective)
-        plan = plan._replace(objective=failures if objective.can_fail else objective)
-        return cls(search, space, plan, filter_objective, seed, n_runs, checkpoint, unit, failures)
+    def bind(cls, stage: Stage) -> Self:
+        searched = stage.evaluator.bind(stage.surrogate or stage.task)
+        reported = None if stage.surrogate is None else stage.evaluator.bind(stage.task)
+        return cls(
+            searched, reported, None if stage.filter is None else stage.filter[0].bind(stage.filter[1])
+        )
 
-    def complete(
-        self, callbacks: Sequence[Callback], progress: bool | None
-    ) -> tuple[Standing, Trace, BestBySize]:
-        """Run until every run has stopped, or until Ctrl-C."""
-        stepper, shown = self._stepper(), self.plan.shown
-        rescored = None if shown is None else RescoredStepper(stepper, shown, self._validation_per_run)
-        bar = ProgressBar(progress, self.search.trials)
-        standing, trace = drive(rescored or stepper, callbacks, bar, self.unit)
-        if isinstance(stepper, StepwiseStepper):
-            standing = stepper.settle(standing)
+    def kept_in(self, checkpoint: Checkpoint) -> Self:
+        """The objectives, storing their scores in the checkpoint under the names of its format."""
+        return type(self)(
+            remembering(self.searched, checkpoint, "scores"),
+            self.reported and remembering(self.reported, checkpoint, "shown"),
+            self.filter and remembering(self.filter, checkpoint, "filter"),
+        )
+
+
+@dataclass(frozen=True)
+class Runs:
+    """A stage that is ready to run.
+
+    Attributes:
+        stage: The stage, with its space limited by the search, and its options divided by ``unit``.
+        unit: A typical score, if the scores have a scale of their own, and otherwise 1.
+        notices: What the checkpoint has to say, such as that the runs began on another device.
+    """
+
+    job: Job
+    stage: Stage
+    objectives: Objectives
+    unit: float
+    failures: FailureLog
+    notices: tuple[str, ...]
+
+    @classmethod
+    def of(cls, job: Job, stage: Stage, objectives: Objectives) -> Self:
+        searched, reported, second = objectives.kept_in(job.checkpoint)
+        # Another device may rank a little differently, and the stored genes would then mean other features.
+        ranking = None if stage.ranking is None else job.checkpoint.first_value("prior", stage.ranking)
+        search, space = stage.search, stage.search.limit(stage.space, ranking)
+        unit = find_unit(searched, space)
+        if searched.has_own_scale:
+            search = search_in_units(search, unit)
+            space = space.charging(job.config.constraints.cost_penalty / unit)
+        second = second and objective_in_units(second, find_unit(second, space))
+        failures = FailureLog(searched := objective_in_units(searched, unit))
+        objectives = Objectives(failures if searched.can_fail else searched, reported, second)
+        stage = replace(stage, search=search, space=space, ranking=ranking)
+        return cls(job, stage, objectives, unit, failures, job.checkpoint.notices())
+
+    def stepper(self) -> Stepper:
+        """Join the search to its objective, in the way that suits the kind of each."""
+        stage, (searched, reported, second), checkpoint = self.stage, self.objectives, self.job.checkpoint
+        search, space, per_run = stage.search, stage.space, stage.validation_per_run
+        seed, n_runs = self.job.seed, self.job.config.n_runs
+        stepper: Stepper
+        if isinstance(search, StepwiseSearch):
+            stepper = StepwiseStepper(search, space, searched, seed, n_runs, per_run, stage.ranking, second)
+        elif not isinstance(search, GeneticSearch):
+            raise TypeError(f"{type(search).__name__} must subclass StepwiseSearch or GeneticSearch.")
+        elif searched.device_loss is None:
+            stepper = resumable(HostStepper(search, space, searched, seed, n_runs, per_run), checkpoint)
+        else:
+            stepper = resumable(
+                CompiledStepper(search, space, searched.device_loss, seed, n_runs), checkpoint
+            )
+        return stepper if reported is None else RescoredStepper(stepper, reported, per_run)
+
+    def result(self, standing: Standing, trace: Trace, seen: BestBySize | None = None) -> Result:
+        """The result of runs that have ended.
+
+        Args:
+            seen: The best subsets that they scored, for the trade-off. Without them it lists only the answer.
+        """
+        job, stage, searched = self.job, self.stage, self.objectives.searched
         if np.isposinf(standing.loss).all():
             cause = self.failures.explain_failure(np.asarray(standing.mask)[0])
             raise ValueError(
                 "The model failed on every subset that this search could answer with. Exclude the columns at "
                 f"fault, or choose another search. {cause}"
             )
-        standing = refine(standing, self.space, self.plan.objective, self._validation_per_run)
-        return standing if rescored is None else rescored.rescore(standing), trace, stepper.records()
-
-    def with_trade_off(self, result: Result, records: BestBySize) -> Result:
-        seen, validation = records.losses < np.inf, result.best_run if self._validation_per_run else 0
-        masks, losses = self.space.expand(np.asarray(records.genes[seen])), np.asarray(records.losses[seen])
-        if self.plan.set_aside is not None:
-            idle = self.space.expand(~self.space.by_gene(~self.plan.set_aside)) & ~result.support
-            listed = ~(masks & idle).any(axis=1)
-            masks, losses = masks[listed], losses[listed]
-        if self.plan.shown is not None and len(masks):
-            losses = 1 - self.plan.shown.score(masks, validation)
-        masks, scores = (
-            np.vstack([result.support, masks]),
-            np.append(result.score, score_of(losses, self.unit)),
+        standing = refine(
+            standing, stage.space, self.objectives.reported or searched, stage.validation_per_run
         )
-        errors = standard_errors(self.plan.task, scores, validation)
-        return replace(result, best_subsets=TradeOff.of(masks, scores, errors, self.space.costs))
+        penalty = job.config.search.size_penalty
+        result = Result(
+            standing,
+            trace,
+            job.dataset.schema.names,
+            scoring=str(stage.task.scoring) if stage.task.validations else type(stage.evaluator).__name__,
+            seed=job.seed,
+            backend=searched.backend,
+            seconds=time.perf_counter() - job.started,
+            size_penalty=penalty * self.unit if isinstance(penalty, Relative) else penalty,
+            notices=(*self.notices, *self.failures.notices()),
+            costs=stage.space.costs,
+            cost_penalty=job.config.constraints.cost_penalty,
+            provenance=job.provenance,
+            score_unit=self.unit,
+        )
+        return replace(result, best_subsets=self._trade_off(result, seen or BestBySize.blank(stage.space)))
 
-    @property
-    def _validation_per_run(self) -> bool:
-        return len(self.plan.task.validations) > 1
-
-    def _stepper(self) -> Stepper:
-        search, space, plan, second, seed, n_runs, checkpoint, *_ = self
-        objective, per_run = plan.objective, self._validation_per_run
-        if isinstance(search, StepwiseSearch):
-            return StepwiseStepper(search, space, objective, seed, n_runs, per_run, plan.ranking, second)
-        assert isinstance(search, GeneticSearch)
-        if objective.device_loss is None:
-            return resumable(HostStepper(search, space, objective, seed, n_runs, per_run), checkpoint)
-        return resumable(CompiledStepper(search, space, objective.device_loss, seed, n_runs), checkpoint)
+    def _trade_off(self, result: Result, seen: BestBySize) -> TradeOff:
+        stage, space, reported = self.stage, self.stage.space, self.objectives.reported
+        scored, validation = seen.losses < np.inf, result.best_run if stage.validation_per_run else 0
+        masks, losses = space.expand(np.asarray(seen.genes[scored])), np.asarray(seen.losses[scored])
+        if stage.set_aside is not None:
+            needless = space.expand(~space.by_gene(~stage.set_aside)) & ~result.support
+            listed = ~(masks & needless).any(axis=1)
+            masks, losses = masks[listed], losses[listed]
+        if reported is not None and len(masks):
+            losses = 1 - reported.score(masks, validation)
+        scores = np.append(result.score, score_of(losses, self.unit))
+        errors = stage.task.standard_errors(scores, validation)
+        return TradeOff.of(np.vstack([result.support, masks]), scores, errors, space.costs)

@@ -1,10 +1,10 @@
-"""Reads the options that say how an evaluator validates into a ``Task``."""
+"""Turns the options that say how to score subsets into a ``Task``."""
 
 from typing import Any
 
 from jaxfs._utils.threads import count_threads
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.splits import PerRun, make_validation, with_seed
+from jaxfs.data.splits import PerRun, make_validation
 from jaxfs.evaluators.base import Evaluator, Task
 from jaxfs.metrics.registry import resolve_scoring
 
@@ -20,9 +20,3 @@ def make_task(
         for each in (cvs if evaluator.default_cv else [])
     ]
     return Task(dataset, validations, resolve_scoring(scoring, dataset), count_threads(n_jobs))
-
-
-def task_for(selector: Any, dataset: Dataset, evaluator: Evaluator, seed: int) -> Task:
-    """The task that a ``FeatureSelector``'s options describe. A splitter with no seed of its own takes this one."""
-    cv = with_seed(selector.cv, seed)
-    return make_task(dataset, evaluator, cv, selector.scoring, selector.n_jobs, selector.n_runs)

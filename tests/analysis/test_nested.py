@@ -32,6 +32,7 @@ from jaxfs import (
     in_time_order,
     stability,
 )
+from jaxfs.selection import select
 
 X, y = load_wine(return_X_y=True, as_frame=True)
 
@@ -47,14 +48,17 @@ def noise(n_rows, n_features, seed=0):
 
 @pytest.fixture
 def fits(monkeypatch):
-    """What each fit of a selector was given."""
-    seen, fit = [], FeatureSelector.fit
+    """What each search that ran by itself was given."""
+    seen, run_stage = [], select._run_stage
 
-    def spy(self, X, y, groups=None, sample_weight=None):
-        seen.append({"rows": X.index.to_numpy(), "cv": self.cv, "groups": groups, "weights": sample_weight})
-        return fit(self, X, y, groups, sample_weight)
+    def spy(job, stage):
+        dataset = stage.task.dataset
+        seen.append(
+            {"rows": job.rows, "cv": job.config.cv, "groups": dataset.groups, "weights": dataset.weights}
+        )
+        return run_stage(job, stage)
 
-    monkeypatch.setattr(FeatureSelector, "fit", spy)
+    monkeypatch.setattr(select, "_run_stage", spy)
     return seen
 
 
@@ -115,7 +119,7 @@ def test_groups_and_copies_with_no_signal_are_at_chance(fits):
     fits.clear()
     grouped = assess(quick(), near, labels[groups], groups=groups, sample_weight=weights)
     for fit in fits:
-        np.testing.assert_array_equal(fit["groups"], groups[fit["rows"]])
+        np.testing.assert_array_equal(fit["groups"], np.unique(groups[fit["rows"]], return_inverse=True)[1])
         np.testing.assert_array_equal(fit["weights"], weights[fit["rows"]])
     copies = pd.DataFrame(centres[groups]).add_prefix("x")
     numbered = assess(quick(exclude="id"), copies.assign(id=range(300)), labels[groups])

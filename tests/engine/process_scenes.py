@@ -13,7 +13,7 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.model_selection import KFold
 
 import jaxfs
-from jaxfs.engine.result_file import to_document
+from jaxfs.engine.result import to_document
 from jaxfs.evaluators.base import Evaluator, Objective
 
 rng = np.random.default_rng(0)

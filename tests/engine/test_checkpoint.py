@@ -20,7 +20,7 @@ import jaxfs
 from jaxfs.cli import main as cli
 from jaxfs.engine import checkpoint_file, genetic, provenance
 from jaxfs.engine.cache import ScoreCache
-from jaxfs.engine.result_file import to_document
+from jaxfs.engine.result import to_document
 from jaxfs.evaluators.neighbours import evaluator as neighbours
 
 X, y = load_wine(return_X_y=True, as_frame=True)

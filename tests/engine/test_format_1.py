@@ -14,7 +14,7 @@ import pytest
 from sklearn.base import clone
 
 import jaxfs
-from jaxfs.engine.result_file import to_document
+from jaxfs.engine.result import to_document
 from jaxfs.evaluators.wrapper import WrapperObjective
 
 FOLDER = Path(__file__).with_name("format_1")

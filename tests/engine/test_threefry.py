@@ -10,7 +10,7 @@ import pytest
 import jaxfs
 from jaxfs.engine.threefry import UNROLLED
 from jaxfs.searches.base import Stop
-from jaxfs.searches.genetic import GeneticSearch, Proposal, register_search
+from jaxfs.searches.genetic import GeneticSearch, Proposal
 
 
 def draws(generator, seed):
@@ -36,7 +36,6 @@ def test_the_bits_are_those_of_jax(x64, enable_x64):
         np.testing.assert_array_equal(own, expected, strict=True)
 
 
-@register_search
 @dataclass(kw_only=True, eq=False, repr=False)
 class PoissonDraws(GeneticSearch):
     population: int = 8

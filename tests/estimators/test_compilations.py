@@ -12,7 +12,7 @@ import jaxfs
 from jaxfs._utils import compiling
 from jaxfs._utils.compiling import jit_recent
 from jaxfs.engine import genetic
-from jaxfs.rankings.base import MEASURES
+from jaxfs.rankings.registry import MEASURES
 from jaxfs.selection.registry import EVALUATORS, SEARCHES
 from tests.utils.test_compiling import count_executables
 

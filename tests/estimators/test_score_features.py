@@ -7,7 +7,7 @@ from sklearn.datasets import load_iris
 from sklearn.feature_selection import SelectKBest
 
 from jaxfs.estimators.score_features import score_features
-from jaxfs.rankings.base import MEASURES
+from jaxfs.rankings.registry import MEASURES
 
 each_measure = pytest.mark.parametrize("measure", MEASURES)
 

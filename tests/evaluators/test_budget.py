@@ -10,8 +10,8 @@ from sklearn.metrics import f1_score, matthews_corrcoef
 import jaxfs
 from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.c45 import C45
-from jaxfs.metrics.registry import SCORERS
-from jaxfs.rankings.base import MEASURES
+from jaxfs.metrics.registry import METRICS
+from jaxfs.rankings.registry import MEASURES
 from tests.evaluators.wrapper_cases import bind, random_masks
 
 TINY, AMPLE = "2MB", "1GB"
@@ -119,11 +119,11 @@ def test_scores_of_many_classes_equal_scikit_learns():
         ]
         with jaxfs.memory_budget(TINY):
             np.testing.assert_allclose(
-                SCORERS[name].build(labels, weights, 300).scores(predictions), expected
+                METRICS[name].build(labels, weights, 300).scores(predictions), expected
             )
 
 
 def test_accuracy_is_exact_on_millions_of_rows():
     labels = np.zeros((1, 3_000_000), np.int32)
     predictions = np.arange(labels.size).reshape(1, 1, -1) % 4
-    assert SCORERS["accuracy"].build(labels, np.ones(labels.shape), 4).scores(predictions).tolist() == [0.25]
+    assert METRICS["accuracy"].build(labels, np.ones(labels.shape), 4).scores(predictions).tolist() == [0.25]

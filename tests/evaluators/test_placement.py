@@ -5,25 +5,27 @@ import numpy as np
 import pytest
 
 import jaxfs
-from jaxfs.evaluators import neighbours, smooth
+from jaxfs._utils.placement import use_accelerator
 
 
 class Chosen(Exception):
     pass
 
 
-def backend_of(job, monkeypatch):
-    choose = neighbours.backend_for
+def runs_on_cpu(job, monkeypatch):
+    """Stops the job as soon as its search is placed."""
 
-    def tell(*arguments, **options):
-        raise Chosen(choose(*arguments, **options))
+    def tell(evaluator, task):
+        chosen = use_accelerator(evaluator.cost(task), evaluator.backend)
+        if task.workload != jaxfs.Workload():  # The default's check for leaks has no search.
+            raise Chosen(chosen)
+        return chosen
 
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    for module in neighbours, smooth:
-        monkeypatch.setattr(module, "backend_for", tell)
+    monkeypatch.setattr(jaxfs.Evaluator, "uses_accelerator", tell)
     with pytest.raises(Chosen) as chosen:
         job()
-    return chosen.value.args[0]
+    return not chosen.value.args[0]
 
 
 def table(n_rows, n_features):
@@ -51,14 +53,19 @@ def table(n_rows, n_features):
     ],
 )
 def test_small_and_sparse_searches_stay_on_the_cpu(shape, options, on_cpu, monkeypatch):
-    backend = backend_of(lambda: jaxfs.FeatureSelector(**options).fit(*table(*shape)), monkeypatch)
-    assert (backend == "cpu") == on_cpu
+    assert runs_on_cpu(lambda: jaxfs.FeatureSelector(**options).fit(*table(*shape)), monkeypatch) == on_cpu
+
+
+@pytest.mark.parametrize(("n_folds", "on_cpu"), [(2, True), (40, False)])
+def test_outer_folds_are_placed_by_the_cost_of_them_all(n_folds, on_cpu, monkeypatch):
+    selector = jaxfs.FeatureSelector("chc")
+    assert runs_on_cpu(lambda: jaxfs.assess(selector, *table(500, 36), n_folds), monkeypatch) == on_cpu
 
 
 @pytest.mark.parametrize(("n_masks", "on_cpu"), [(10, True), (100_000, False)])
 def test_scoring_follows_the_number_of_masks(n_masks, on_cpu, monkeypatch):
     masks = np.ones((n_masks, 20), bool)
-    assert (backend_of(lambda: jaxfs.score_subsets(*table(1000, 20), masks), monkeypatch) == "cpu") == on_cpu
+    assert runs_on_cpu(lambda: jaxfs.score_subsets(*table(1000, 20), masks), monkeypatch) == on_cpu
 
 
 @pytest.mark.parametrize(("trials", "backend"), [(100, "cpu"), (10**7, "xla")])

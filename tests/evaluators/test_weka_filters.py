@@ -11,7 +11,7 @@ from jaxfs.data.discretisation import discretise
 from jaxfs.evaluators.base import Task
 from jaxfs.evaluators.cfs import CFS
 from jaxfs.evaluators.consistency import Consistency
-from jaxfs.rankings.base import MEASURES
+from jaxfs.rankings.registry import MEASURES
 from tests.data.test_discretisation import cut_points
 
 NAMES = [

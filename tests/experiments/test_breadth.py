@@ -12,7 +12,7 @@ from experiments.benchmarks.breadth.jobs import FAMILIES, JOBS, Job
 from experiments.benchmarks.breadth.processes import Row
 from experiments.benchmarks.breadth.tables import KINDS, Arrays, Kind, generate
 from experiments.benchmarks.timing import Timing
-from jaxfs.rankings.base import MEASURES
+from jaxfs.rankings.registry import MEASURES
 from jaxfs.selection.registry import EVALUATORS, SEARCHES
 
 

@@ -2,9 +2,21 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 
-from jaxfs.metrics.probabilities import NegativeLogLoss, RocAuc
+from jaxfs.metrics.base import FoldTargets
+from jaxfs.metrics.probabilities import Brier, NegativeLogLoss, RocAuc
+
+
+def truth(labels, weights, n_classes):
+    return FoldTargets(labels, weights, np.arange(labels.size).reshape(labels.shape), n_classes)
+
+
+def brier(labels, probabilities, sample_weight):
+    columns = enumerate(probabilities.T)
+    return (
+        1 - sum(brier_score_loss(labels == c, each, sample_weight=sample_weight) for c, each in columns) / 2
+    )
 
 
 def area(labels, probabilities, sample_weight):
@@ -16,7 +28,9 @@ def negative_log_loss(labels, probabilities, sample_weight):
     return -log_loss(labels, probabilities, sample_weight=sample_weight)
 
 
-@pytest.mark.parametrize(("scorer", "measure"), [(RocAuc, area), (NegativeLogLoss, negative_log_loss)])
+@pytest.mark.parametrize(
+    ("scorer", "measure"), [(RocAuc, area), (NegativeLogLoss, negative_log_loss), (Brier, brier)]
+)
 @given(seed=st.integers(0, 999), n_classes=st.integers(2, 4), weighted=st.booleans())
 def test_equals_scikit_learn(scorer, measure, seed, n_classes, weighted):
     rng, sizes = np.random.default_rng(seed), [30, 21]
@@ -28,15 +42,17 @@ def test_equals_scikit_learn(scorer, measure, seed, n_classes, weighted):
         np.mean([measure(labels[i, :n], each[i, :n], weights[i, :n]) for i, n in enumerate(sizes)])
         for each in outputs
     ]
-    np.testing.assert_allclose(scorer.build(labels, weights, n_classes).scores(outputs), expected, atol=1e-11)
+    np.testing.assert_allclose(
+        scorer().score(outputs, truth(labels, weights, n_classes)), expected, atol=1e-11
+    )
 
 
 def test_a_class_that_a_fold_lacks_has_no_curve_there():
     labels = np.array([[0, 1, 2, 2], [0, 0, 2, 2]])
     outputs = np.stack([np.eye(4)[labels], np.full((2, 4, 4), 0.25)])
-    np.testing.assert_array_equal(RocAuc.build(labels, np.ones((2, 4)), 4).scores(outputs), [1, 0.5])
+    np.testing.assert_array_equal(RocAuc().score(outputs, truth(labels, np.ones((2, 4)), 4)), [1, 0.5])
 
 
 def test_refuses_the_area_of_a_fold_with_one_class():
     with pytest.raises(ValueError, match="two classes"):
-        RocAuc.build(np.array([[0, 1], [1, 1]]), np.ones((2, 2)), 2)
+        RocAuc().score(np.full((1, 2, 2, 2), 0.5), truth(np.array([[0, 1], [1, 1]]), np.ones((2, 2)), 2))

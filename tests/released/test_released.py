@@ -17,7 +17,7 @@ import sklearn
 from sklearn.base import clone
 
 import jaxfs
-from jaxfs.engine.result_file import to_document
+from jaxfs.engine.result import to_document
 from tests.released import jobs
 from tests.test_docs import examples_in
 
@@ -35,9 +35,21 @@ def assert_same_answer(answer, expected):
     assert answer["scores"] == pytest.approx(expected["scores"])
 
 
+class WithoutTrees(pickle.Unpickler):
+    """The pickle also holds a fitted ``C45Classifier``, which the changelog says to fit again."""
+
+    def find_class(self, module, name):
+        return (
+            type(name, (), {"__new__": lambda *_: None})
+            if "kernels.c45" in module
+            else super().find_class(module, name)
+        )
+
+
 @pytest.fixture(scope="module")
 def fitted():
-    return pickle.loads((FOLDER / "fitted.pickle").read_bytes())
+    with (FOLDER / "fitted.pickle").open("rb") as file:
+        return WithoutTrees(file).load()
 
 
 @pytest.fixture
@@ -61,7 +73,7 @@ def test_a_pickled_selector_opens_whole(name, fitted):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize("name", jobs.CLASSIFIERS)
+@pytest.mark.parametrize("name", sorted(set(jobs.CLASSIFIERS) - {"C45Classifier"}))
 def test_a_pickled_classifier_predicts_as_it_did(name, fitted):
     np.testing.assert_allclose(fitted[name].predict_proba(jobs.GRADED[:10]), ANSWERS[name], atol=1e-6)
 

@@ -73,7 +73,7 @@ def run(search, loss, space=None, seed=0, filter_loss=None, ranking=None):
     space = space or Space.of(N)
     search.check(space)
     ranking = np.arange(space.n_features) % 3 if ranking is None and search.measure else ranking
-    done = search.done(space, seed, ranking)
+    done = search.new_run(space, seed, ranking)
     done.asked, steps, losses = [], search.steps(done), None
     while True:
         try:
@@ -315,7 +315,7 @@ def test_stopping_rules():
 
 @pytest.mark.parametrize("search", [Forward(size=2), Beam(size=2, width=2), BestFirst(size=2)], ids=repr)
 def test_wide_steps_span_bounded_batches(search):
-    done = search.done(Space.of(20_000), 0)
+    done = search.new_run(Space.of(20_000), 0)
     steps, largest, losses = search.steps(done), 0, None
     with pytest.raises(StopIteration):  # noqa: PT012 - the loop ends with the generator
         while True:

@@ -60,7 +60,7 @@ def test_the_default_and_cfss_last_step_keep_groups_and_a_budget():
     ],
 )
 def test_the_impossible_is_refused_before_any_work(options, message, monkeypatch):
-    monkeypatch.delattr("jaxfs.selection.select._plan")
+    monkeypatch.delattr("jaxfs.estimators.selector.select")
     with pytest.raises(ValueError, match=message):
         selected(evaluator="consistency", **options)
 

@@ -8,7 +8,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import jaxfs
 from jaxfs import CHC, EDT, FeatureSelector, PerRun, SeededCHC, SmoothNeighbours, score_subsets
-from jaxfs.selection import default
+from jaxfs.selection import default, sampling
 from jaxfs.selection.registry import make_pair
 
 N = 400
@@ -216,8 +216,8 @@ def test_each_run_is_scored_on_its_own_validation():
 
 @pytest.mark.parametrize("cv", ["auto", KFold(3)])
 def test_a_tall_table_is_sampled_by_class_and_says_so(cv, monkeypatch):
-    monkeypatch.setattr(default, "_RANKED_ROWS", (N, N))
-    monkeypatch.setattr(default, "_SEARCHED_ROWS", (300, 300))
+    monkeypatch.setattr(sampling, "_RANKED_ROWS", (N, N))
+    monkeypatch.setattr(sampling, "_SEARCHED_ROWS", (300, 300))
     tall = noise(20_000)
     result = fit(tall, tall.x0 + tall.x1 + tall.x2 > 4, cv=cv)
     assert result.selected == PLANTED

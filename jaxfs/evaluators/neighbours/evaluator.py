@@ -13,24 +13,28 @@ from jaxtyping import Array, Float, Int
 
 from jaxfs._utils.devices import Live, Masks, pad_masks
 from jaxfs._utils.options import check_choice
+from jaxfs._utils.placement import Cost
 from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.base import Objective, Task
+from jaxfs.evaluators.neighbours.cost import neighbour_cost
 from jaxfs.evaluators.neighbours.cpu import CpuKernel
-from jaxfs.evaluators.neighbours.device import DeviceKernel, choose_backend
+from jaxfs.evaluators.neighbours.device import BACKENDS, DeviceKernel, choose_backend
 from jaxfs.evaluators.neighbours.scaling import check_scaling, column_kinds, scale_fold, scale_folds
 from jaxfs.evaluators.on_device import DeviceObjective, TalliedLoss
-from jaxfs.evaluators.placement import backend_for
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
-from jaxfs.metrics.classes import TallyScorer
-from jaxfs.metrics.registry import SCORERS, make_scorer
+from jaxfs.metrics.base import FoldTargets
+from jaxfs.metrics.classes import TalliedMetric
+from jaxfs.metrics.registry import METRICS
+from jaxfs.metrics.tallies import Tally
 
-_TALLIED = [name for name, scorer in SCORERS.items() if issubclass(scorer, TallyScorer)]
+_TALLIED = {name: metric for name, metric in METRICS.items() if isinstance(metric, TalliedMetric)}
 
 
 class NeighbourEvaluator(Wrapper):
     """A vote among the nearest training rows."""
 
     default_cv: ClassVar[str | None] = "loo"
+    fits_folds_apart: ClassVar[bool] = True
     scale: str
     missing: str
     backend: str
@@ -51,12 +55,14 @@ class NeighbourEvaluator(Wrapper):
         table = scale_fold(train, train.values, column_kinds(train), self.scale, self.missing, blocks)
         return CpuKernel(table, self.k, n_threads)
 
+    def cost(self, task: Task) -> Cost:
+        # The accelerator's kernel gives predicted classes, but no probabilities.
+        return neighbour_cost(task, reads_all_columns=True) if task.metric in _TALLIED.values() else Cost()
+
     def bind(self, task: Task) -> Objective:
         check_scaling(self.scale, self.missing)
-        backend = backend_for(self.backend, task, pays_for_all_columns=True)
-        if backend != "cpu" and task.scoring in _TALLIED:  # a device counts predictions, not probabilities
-            return self.loss(task).objective()
-        return super().bind(task)
+        check_choice("backend", self.backend, BACKENDS)
+        return self.loss(task).objective() if self.uses_accelerator(task) else super().bind(task)
 
     def loss(self, task: Task) -> "NeighbourLoss":
         """The loss as a JAX function, even on a machine where the ``cpu`` back end would be faster."""
@@ -71,7 +77,7 @@ class NeighbourLoss(TalliedLoss):
     """The loss as a pytree. The kernel holds each validation's folds in turn, and the scorers are stacked."""
 
     kernel: DeviceKernel
-    scorers: TallyScorer
+    scorers: Tally
 
     @classmethod
     def of(cls, evaluator: NeighbourEvaluator, task: Task, backend: str) -> Self:
@@ -79,7 +85,8 @@ class NeighbourLoss(TalliedLoss):
         tables = [table for each in task.validations for table in scale_folds(dataset, each, *rules)]
         kernel = DeviceKernel.of(tables, evaluator.k, backend)
         n_queries = kernel.lanes.real_queries.shape[1]
-        scorers = [make_scorer(task.scoring, dataset, each, n_queries) for each in task.validations]
+        metric = _TALLIED[task.metric.name]
+        scorers = [metric.tally(FoldTargets.of(dataset, each, n_queries)) for each in task.validations]
         return cls(kernel, jax.device_put(jax.tree.map(lambda *each: np.stack(each), *scorers)))
 
     @property

@@ -1,6 +1,5 @@
-"""What the default selector does to a table beyond screening it, and the sentences that say so."""
+"""How the default recipe cleans a screened table: constant columns, outsize weights and copied rows."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,19 +10,15 @@ from jaxtyping import Bool, Float, Int
 from jaxfs.data.copies import equal_by_chance, first_copy_of
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.screening import constant_columns, listed_columns
-from jaxfs.evaluators.base import Objective
-
-NO_USABLE_COLUMN = "No usable column is left, so the selection means nothing."
+from jaxfs.selection.notices import NO_USABLE_COLUMN, copies_notice
 
 _MIN_DISTINCT = 8  # rows; a table with fewer holds categories, not copies
 _MAX_COPIES = 10  # times as many as a typical row of its class has; a placeholder row would drown the rest
 _HEAVY_ROWS = 20  # a weight that so many rows of a class reach marks a stratum, and no stray row
 _HARMLESS_SHARE = 0.01  # of its class's weight
-_LEAK_SUSPECTS = 8
-_LEAK_LOSS = 0.06  # of the loss without any feature; a column that is wrong in 1% of rows is at about 0.045
 
 
-class Vetted(NamedTuple):
+class Cleaned(NamedTuple):
     """The columns that may be chosen, and row weights in which copies count as their first occurrence."""
 
     usable: Bool[np.ndarray, " features"]
@@ -31,12 +26,12 @@ class Vetted(NamedTuple):
     notices: list[str]
 
 
-def vet(
+def clean(
     dataset: Dataset,
     free: Bool[np.ndarray, " features"],
     included: Bool[np.ndarray, " features"],
     sides: Int[np.ndarray, " rows"] | None,
-) -> Vetted:
+) -> Cleaned:
     """Set constant columns aside, trim outsize weights and merge copied rows. Every row must have weight.
 
     Args:
@@ -50,13 +45,13 @@ def vet(
     if constant.any():
         notices.append(f"Set aside as constant: {listed_columns(dataset.schema.names, constant)}.")
     if not usable.any():
-        return Vetted(usable, dataset.weights, [*notices, NO_USABLE_COLUMN])
+        return Cleaned(usable, dataset.weights, [*notices, NO_USABLE_COLUMN])
 
     first_copy = first_copy_of(dataset, usable)
     distinct = np.flatnonzero(first_copy == np.arange(dataset.n_rows))
     has_copies = _MIN_DISTINCT <= len(distinct) < dataset.n_rows
     if not has_copies or equal_by_chance(dataset, distinct, usable):
-        return Vetted(usable, dataset.weights, notices)
+        return Cleaned(usable, dataset.weights, notices)
     merged = _merged_weights(dataset, first_copy, dataset.blocks, sides)
     n_copies = int((_merged_weights(dataset, first_copy) == 0).sum())
     if n_copies:
@@ -72,40 +67,12 @@ def vet(
             f"A row occurs {counts[excess.argmax()]:,.0f} times. None counts as more than {_MAX_COPIES} typical "
             "rows of its class."
         )
-    return Vetted(usable, merged / excess, notices)
-
-
-def copies_notice(n_copies: int, n_rows: int, n_parted: int = 0) -> str:
-    outcome = (
-        f"The given groups or cv part {n_parted:,} of them from their originals, which may flatter the score."
-        if n_parted
-        else "Each stays in its original's fold."
-    )
-    return f"Exact copies of other rows: {n_copies:,} of {n_rows:,}. {outcome}"
+    return Cleaned(usable, merged / excess, notices)
 
 
 def blanked(dataset: Dataset, usable: Bool[np.ndarray, " features"]) -> Dataset:
     """The table with the other columns made constant, so that they can sway neither a ranking nor a score."""
     return dataset if usable.all() else replace(dataset, values=np.where(usable, dataset.values, 0))
-
-
-def point_out_kept(names: Sequence[str], kept: Bool[np.ndarray, " features"]) -> Iterator[str]:
-    if kept.any():
-        yield f"To meet the constraints, some columns that were set aside are kept: {listed_columns(names, kept)}."
-
-
-def point_out_leaks(
-    names: Sequence[str], brier: Objective, merits: Float[np.ndarray, " features"]
-) -> Iterator[str]:
-    """Try the best-ranked columns one at a time."""
-    suspects = np.argsort(-merits, kind="stable")[:_LEAK_SUSPECTS]
-    masks = np.append(suspects, -1)[:, None] == np.arange(len(names))
-    losses = 1 - brier.score(masks)
-    if (found := masks[losses < _LEAK_LOSS * losses[-1]].any(axis=0)).any():
-        yield (
-            f"Predicts the class almost perfectly alone: {listed_columns(names, found)}. If it is known only once the "
-            "class is, that is a leak: exclude it."
-        )
 
 
 def _trimmed_weights(dataset: Dataset) -> tuple[Float[np.ndarray, " rows"], list[str]]:
