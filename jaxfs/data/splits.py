@@ -166,8 +166,10 @@ def _split(splitter: Any, dataset: Dataset) -> list[Any]:
         and not splitter.get_metadata_routing().consumes("split", ["groups"])
     ):
         raise ValueError(f"cv={name} ignores groups. Pass a fold count, 'loo' or a group splitter.")
+    groups = None if dataset.groups is None else dataset.blocks
+    if groups is not None and not np.ptp(groups):
+        raise ValueError(f"cv={name} cannot split these rows, since they are all in one group.")
     try:
-        groups = None if dataset.groups is None else dataset.blocks
         return list(quiet_splits(splitter, dataset.frame, dataset.target.as_y(), groups))
     except ValueError as error:
         raise ValueError(f"cv={name} cannot split these rows: {error}") from error

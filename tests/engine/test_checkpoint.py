@@ -21,7 +21,6 @@ from jaxfs.cli import main as cli
 from jaxfs.engine import checkpoint_file, genetic, provenance
 from jaxfs.engine.cache import ScoreCache
 from jaxfs.engine.result import to_document
-from jaxfs.evaluators.neighbours import evaluator as neighbours
 
 X, y = load_wine(return_X_y=True, as_frame=True)
 CHC = jaxfs.CHC(population=10, trials=300)
@@ -110,7 +109,7 @@ def test_a_search_resumes_exactly_without_redoing_its_work(name, path, work):
 @pytest.mark.parametrize("backends", [("xla", "cpu"), ("cpu", "xla")])
 def test_another_device_resumes_with_a_notice(backends, path, work, monkeypatch):
     def move_to(backend):
-        monkeypatch.setattr(neighbours, "backend_for", lambda *_, **__: backend)
+        monkeypatch.setattr(jaxfs.Evaluator, "uses_accelerator", lambda *_: backend == "xla")
         monkeypatch.setattr(provenance, "device_name", lambda: backend)
 
     move_to("cpu")
