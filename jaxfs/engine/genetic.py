@@ -13,8 +13,8 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt32
 from jaxfs._utils.arrays import LOSS_STEP, AnyArray
 from jaxfs._utils.compiling import jit_recent
 from jaxfs._utils.devices import host_device, replicate
+from jaxfs.engine.best_by_size import BestBySize, BestBySizeTracker
 from jaxfs.engine.cache import ScoreCache
-from jaxfs.engine.records import BestBySize, Recorder
 from jaxfs.engine.stepper import Stepper, Trace
 from jaxfs.engine.threefry import UNROLLED
 from jaxfs.evaluators.base import DeviceLoss, Objective
@@ -58,19 +58,19 @@ class CompiledStepper(Stepper):
     def shares(self) -> Float[np.ndarray, " features"] | None:
         return _shares(self._states, self._space)
 
-    def records(self) -> BestBySize:
-        return jax.device_get(self._records)
+    def best_by_size(self) -> BestBySize:
+        return jax.device_get(self._best)
 
     def snapshot(self) -> tuple[State[Any], BestBySize]:
         """Where the runs stand. The arrays stay on the device, and later steps do not change them."""
-        return self._states, self._records
+        return self._states, self._best
 
-    def restore(self, states: State[Any], records: BestBySize) -> None:
-        self._states, self._records = replicate((states, records))
+    def restore(self, states: State[Any], best: BestBySize) -> None:
+        self._states, self._best = replicate((states, best))
 
     def advance(self, max_steps: int) -> tuple[Standing, Trace]:
-        self._states, self._records, trace, n_steps = _run(
-            *self._fixed, self._states, self._records, min(max_steps, _MAX_STEPS)
+        self._states, self._best, trace, n_steps = _run(
+            *self._fixed, self._states, self._best, min(max_steps, _MAX_STEPS)
         )
         standing, trace, n_steps = jax.device_get((self._states.standing, trace, n_steps))
         return standing, Trace(*(column[:n_steps] for column in trace))
@@ -93,7 +93,7 @@ class HostStepper(Stepper):
     ) -> None:
         streams = _streams(seed, n_runs)
         self._space, self._cache, self._validation_per_run = space, ScoreCache(objective), validation_per_run
-        self._recorder = Recorder(space)
+        self._tracker = BestBySizeTracker(space)
         # Telling a proposal with no live row is not a generation, so one compiled function can also begin.
         shape = n_runs, search.population
         blank = Proposal._make([np.zeros((*shape, space.n_genes), bool), np.zeros(shape, bool)])
@@ -105,17 +105,17 @@ class HostStepper(Stepper):
     def shares(self) -> Float[np.ndarray, " features"] | None:
         return _shares(self._states, self._space)
 
-    def records(self) -> BestBySize:
-        return self._recorder.records()
+    def best_by_size(self) -> BestBySize:
+        return self._tracker.best_by_size()
 
     def snapshot(self) -> tuple[State[Any], BestBySize]:
         """Good only for its structure, since the next generation has been bred already."""
-        return self._states, self.records()
+        return self._states, self.best_by_size()
 
-    def restore(self, states: State[Any], records: BestBySize) -> None:
+    def restore(self, states: State[Any], best: BestBySize) -> None:
         """Go on from a ``CompiledStepper``'s snapshot, in place of the first generation."""
         self._states = states
-        self._recorder = Recorder(self._space, records)
+        self._tracker = BestBySizeTracker(self._space, best)
         self._tell_and_ask(np.zeros(self._proposals.live.shape, np.float32), begun=False)
 
     def advance(self, max_steps: int) -> tuple[Standing, Trace]:
@@ -127,7 +127,7 @@ class HostStepper(Stepper):
         elif live.any():
             scores[live] = self._cache.score(masks[live])
         self._tell_and_ask((np.floor((1 - scores) / LOSS_STEP + 0.5) * LOSS_STEP).astype(np.float32))
-        self._recorder.note(genes[live], 1 - scores[live])
+        self._tracker.add(genes[live], 1 - scores[live])
         standing = Standing(*map(np.asarray, self._states.standing))
         return standing, Trace.of(standing)
 
@@ -208,7 +208,7 @@ def _run(
     loss: DeviceLoss,
     streams: _Streams,
     states: State[Any],
-    records: BestBySize,
+    best: BestBySize,
     max_steps: Int[Array, ""],
 ) -> _Carry:
     def unfinished(carry: _Carry) -> Bool[Array, ""]:
@@ -216,14 +216,14 @@ def _run(
         return (step < max_steps) & jnp.equal(states.standing.stop, Stop.RUNNING).any()
 
     def generation(carry: _Carry) -> _Carry:
-        states, records, trace, step = carry
+        states, best, trace, step = carry
         proposals, states = _ask(search, space, streams, states, _THREEFRY)
         losses = loss(space.expand(proposals.genes), proposals.live)
         states = _tell(search, space, states, proposals, losses)
         trace = jax.tree.map(
             lambda column, row: column.at[step].set(row[0]), trace, Trace.of(states.standing)
         )
-        return states, records.merged(proposals.genes, losses, proposals.live), trace, step + 1
+        return states, best.merged(proposals.genes, losses, proposals.live), trace, step + 1
 
     blank = jax.tree.map(lambda row: jnp.repeat(row, _MAX_STEPS, axis=0), Trace.of(states.standing))
-    return lax.while_loop(unfinished, generation, (states, records, blank, jnp.int32(0)))
+    return lax.while_loop(unfinished, generation, (states, best, blank, jnp.int32(0)))

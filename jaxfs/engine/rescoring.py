@@ -3,8 +3,8 @@
 import numpy as np
 from jaxtyping import Float
 
+from jaxfs.engine.best_by_size import BestBySize
 from jaxfs.engine.cache import ScoreCache
-from jaxfs.engine.records import BestBySize
 from jaxfs.engine.stepper import Stepper, Trace
 from jaxfs.evaluators.base import Objective
 from jaxfs.searches.base import Standing
@@ -28,9 +28,9 @@ class RescoredStepper(Stepper):
     def shares(self) -> Float[np.ndarray, " features"] | None:
         return self._stepper.shares()
 
-    def records(self) -> BestBySize:
+    def best_by_size(self) -> BestBySize:
         """Their losses are still those that the search steered by."""
-        return self._stepper.records()
+        return self._stepper.best_by_size()
 
     def finish(self, standing: Standing) -> Standing:
         return self._rescore(self._stepper.finish(standing))

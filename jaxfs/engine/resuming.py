@@ -12,10 +12,10 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
+from jaxfs.engine.best_by_size import BestBySize
 from jaxfs.engine.checkpoint import Checkpoint
 from jaxfs.engine.checkpoint_file import Arrays
 from jaxfs.engine.genetic import CompiledStepper, HostStepper
-from jaxfs.engine.records import BestBySize
 from jaxfs.engine.stepper import Stepper, Trace
 from jaxfs.evaluators.base import Objective, WrappedObjective
 from jaxfs.searches.base import Standing
@@ -96,8 +96,8 @@ class _ResumableStepper(Stepper):
         """Past populations are not kept."""
         return None if self._replaying else self._stepper.shares()
 
-    def records(self) -> BestBySize:
-        return self._stepper.records()
+    def best_by_size(self) -> BestBySize:
+        return self._stepper.best_by_size()
 
     def advance(self, max_steps: int) -> tuple[Standing, Trace]:
         past = next(self._past, None)

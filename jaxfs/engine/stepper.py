@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxfs._utils.arrays import AnyArray
-from jaxfs.engine.records import BestBySize
+from jaxfs.engine.best_by_size import BestBySize
 from jaxfs.searches.base import Standing
 
 
@@ -38,7 +38,7 @@ class Stepper(ABC):
         """Each feature's share of the population over all runs, if the search keeps one."""
 
     @abstractmethod
-    def records(self) -> BestBySize:
+    def best_by_size(self) -> BestBySize:
         """The best subset that any run has scored at each size or cost."""
 
     def finish(self, standing: Standing) -> Standing:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from jaxtyping import Float
 
+from jaxfs.engine.best_by_size import BestBySize, BestBySizeTracker
 from jaxfs.engine.cache import ScoreCache
-from jaxfs.engine.records import BestBySize, Recorder
 from jaxfs.engine.stepper import Stepper, Trace
 from jaxfs.evaluators.base import Objective
 from jaxfs.searches.base import Standing, Stop
@@ -39,14 +39,14 @@ class StepwiseStepper(Stepper):
         self._cache = ScoreCache(objective)
         self._filter_cache = None if filter_objective is None else ScoreCache(filter_objective)
         self._walks = [search.new_run(space, [seed, run], ranking) for run in range(n_runs)]
-        self._recorder = Recorder(self._walks[0].space)
+        self._tracker = BestBySizeTracker(self._walks[0].space)
         self._runs = [self._serve(search.steps(walk), run) for run, walk in enumerate(self._walks)]
 
     def shares(self) -> None:
         return None
 
-    def records(self) -> BestBySize:
-        return self._recorder.records()
+    def best_by_size(self) -> BestBySize:
+        return self._tracker.best_by_size()
 
     def advance(self, max_steps: int) -> tuple[Standing, Trace]:
         # A run may know that it must stop while it still has to settle on an answer.
@@ -75,7 +75,7 @@ class StepwiseStepper(Stepper):
                 raise ValueError("This search sends masks to a filter, but no filter_objective was given.")
             scores = cache.score(masks, run if self._validation_per_run else 0)
             if not request.to_filter:
-                self._recorder.note(request.genes, 1 - scores)
+                self._tracker.add(request.genes, 1 - scores)
             try:
                 request = steps.send(1 - scores)
             except StopIteration:

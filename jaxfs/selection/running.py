@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from jaxfs.engine.best_by_size import BestBySize
 from jaxfs.engine.checkpoint import Checkpoint
 from jaxfs.engine.failures import FailureLog
 from jaxfs.engine.genetic import CompiledStepper, HostStepper
-from jaxfs.engine.records import BestBySize
 from jaxfs.engine.refinement import refine
 from jaxfs.engine.rescoring import RescoredStepper
 from jaxfs.engine.result import Result, score_of

@@ -105,7 +105,7 @@ def _run_stage(job: Job, stage: Stage) -> Result:
         runs = Runs.of(job, stage, Objectives(searched, reported, second))
         stepper, bar = runs.stepper(), ProgressBar(job.config.progress, stage.search.trials)
         standing, trace = drive(stepper, job.config.callbacks, bar, runs.unit)
-        return runs.result(stepper.finish(standing), trace, stepper.records())
+        return runs.result(stepper.finish(standing), trace, stepper.best_by_size())
 
     # Under ``jax.distributed`` the first process runs the search, and all of them score its masks.
     return run_shared(run, Objectives.bind(stage), to_document, from_document)

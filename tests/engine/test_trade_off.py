@@ -8,7 +8,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from jaxfs import CHC, EDT, FeatureSelector, Forward, Space, score_subsets
-from jaxfs.engine.records import BestBySize, Recorder
+from jaxfs.engine.best_by_size import BestBySize, BestBySizeTracker
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(120, 6)), columns=list("abcdef"))
@@ -83,10 +83,10 @@ def test_a_wide_table_has_few_levels_and_the_host_and_device_agree_on_them():
     genes = rng.permuted(
         np.arange(3000) < np.append(np.arange(1, 50), rng.integers(50, 3001, 951))[:, None], axis=1
     )
-    losses, recorder = rng.integers(8, size=1000) / 8, Recorder(space)
+    losses, tracker = rng.integers(8, size=1000) / 8, BestBySizeTracker(space)
     for rows in np.array_split(np.arange(1000), 7):
-        recorder.note(genes[rows], losses[rows])
-    host, device = recorder.records(), BestBySize.blank(space).merged(genes, losses, np.ones(1000, bool))
+        tracker.add(genes[rows], losses[rows])
+    host, device = tracker.best_by_size(), BestBySize.blank(space).merged(genes, losses, np.ones(1000, bool))
     np.testing.assert_array_equal(host.genes, device.genes)
     np.testing.assert_array_equal(host.losses, device.losses)
     assert len(host.losses) <= 513

@@ -58,27 +58,27 @@ class BestBySize(NamedTuple):
         )
 
 
-class Recorder:
+class BestBySizeTracker:
     """Keeps ``BestBySize`` on the host. Small batches wait and are merged together, which costs far less."""
 
     def __init__(self, space: Space, earlier: BestBySize | None = None) -> None:
         self._space, self._n_cells = space, 0
-        self._records = BestBySize.blank(space) if earlier is None else BestBySize(*map(np.array, earlier))
+        self._best = BestBySize.blank(space) if earlier is None else BestBySize(*map(np.array, earlier))
         self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
 
-    def note(self, genes: Bool[np.ndarray, "subsets genes"], losses: Float[np.ndarray, " subsets"]) -> None:
+    def add(self, genes: Bool[np.ndarray, "subsets genes"], losses: Float[np.ndarray, " subsets"]) -> None:
         """Subsets outside the space are passed over. The arrays must not change afterwards."""
         self._waiting.append((genes, losses))
         self._n_cells += genes.size
         if self._n_cells > _CELLS_PER_MERGE:
-            self.records()
+            self.best_by_size()
 
-    def records(self) -> BestBySize:
+    def best_by_size(self) -> BestBySize:
         waiting, self._waiting, self._n_cells = self._waiting, [], 0
         if not waiting:
-            return self._records
+            return self._best
         genes, losses = waiting[0] if len(waiting) == 1 else map(np.concatenate, zip(*waiting, strict=True))
-        weights, edges, best_genes, best_losses = map(np.asarray, self._records)
+        weights, edges, best_genes, best_losses = map(np.asarray, self._best)
         if self._space.knapsack is None and self._space.costs is None:
             totals = count_selected(genes)
             allowed = (self._space.min_genes <= totals) & (totals <= self._space.max_genes)
@@ -91,4 +91,4 @@ class Recorder:
         levels, firsts = np.unique(levels[better][order], return_index=True)
         rows = rows[better][order][firsts]
         best_genes[levels], best_losses[levels] = genes[rows], losses[rows]
-        return self._records
+        return self._best
