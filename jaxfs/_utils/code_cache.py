@@ -1,69 +1,88 @@
-"""Keeps the kernels' machine code on disk, where it can never be stale and a fault costs only a compilation.
+"""Makes Numba's disk cache safe to rely on: it is never stale, and a fault costs only a compilation.
 
-Numba's own cache watches only the file that defines a function, and not the files of those that it calls. It
-also raises if an entry is damaged or there is nowhere to write one, and it has no checksum.
+By itself, ``cache=True`` watches the file that defines a function, but not the files of its callees and
+constants. It also runs damaged machine code, and raises if it cannot write.
 """
 
 import hashlib
-import pickle
-import sys
-import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, wraps
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numba
-from numba.core.caching import CompileResultCacheImpl, NullCache
-from numba.core.serialize import dumps
+from numba.extending import overload
 
 from jaxfs._utils.files import write_atomically
 
-_FAULTS = OSError, RuntimeError, zlib.error  # Numba raises RuntimeError if it finds no folder to write in
+
+def _digest(paths: Iterable[Path]) -> str:
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in sorted(paths))).hexdigest()[:16]
 
 
-def _digest_source() -> bytes:
-    paths = sorted(Path(__file__).parents[1].rglob("[!.]*.py"))
-    return hashlib.sha256(b"\0".join(path.read_bytes() for path in paths)).digest()
+def _digest_source() -> str:
+    """Digest the whole package, since a kernel may use a constant from any module."""
+    return _digest(Path(__file__).parents[1].rglob("[!.]*.py"))
 
 
-_IMPORTED_SOURCE = _digest_source()
+_SOURCE_DIGEST = _digest_source()
+_lock = Lock()
 
 
-class CodeCache(NullCache):
-    """One function's cache, in the folder that Numba chooses.
+def cached_njit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """Compile a function as ``numba.njit(cache=True)`` does, but without the faults of that cache."""
+    uncached = numba.njit(function, **options)
+    open_cache = cache(lambda: _open_cache(function, options))
 
-    Each signature has a file, which holds a digest of all the kernels' source and then the code. Compressing
-    it adds a checksum. If the source changes while this process runs, the cache is left alone, since the
-    modules in memory could be of either version.
-    """
+    @cache
+    def get_dispatcher() -> Any:
+        with _lock:  # Several threads may make the first call at once. Later calls take no lock.
+            return open_cache()
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        dispatcher = get_dispatcher()
+        if dispatcher is not None and not uncached.signatures:
+            n_compiled = len(dispatcher.stats.cache_misses)
+            try:
+                with suppress(
+                    OSError
+                ):  # Only the cache can raise this, and it does so before the kernel runs.
+                    return dispatcher(*args, **kwargs)
+            finally:
+                if len(dispatcher.stats.cache_misses) > n_compiled:
+                    with _lock, suppress(OSError):
+                        checksum_file, files = _cache_files(dispatcher)
+                        write_atomically(checksum_file, _digest(files))
+        return uncached(*args, **kwargs)
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """The compiled function, or ``None`` if it must be compiled."""
-        target_context.refresh()
-        with suppress(*_FAULTS):
-            entry = zlib.decompress(self._path(sig, target_context.codegen()).read_bytes())
-            if entry.startswith(_IMPORTED_SOURCE) and _digest_source() == _IMPORTED_SOURCE:
-                return self._format.rebuild(target_context, pickle.loads(entry[len(_IMPORTED_SOURCE) :]))
-        return None
+    # Numba names the cache's files after the function, so this keys them on the source.
+    function.__qualname__ = f"v{_SOURCE_DIGEST}.{function.__qualname__}"
+    # This lets other kernels call the wrapper.
+    overload(call, jit_options=options, strict=False)(lambda *args, **kwargs: function)
+    return call
 
-    def save_overload(self, sig: Any, cres: Any) -> None:
-        with suppress(*_FAULTS):
-            if self._format.check_cachable(cres) and _digest_source() == _IMPORTED_SOURCE:
-                entry = _IMPORTED_SOURCE + dumps(self._format.reduce(cres))
-                write_atomically(self._path(sig, cres.codegen), zlib.compress(entry, level=1))
 
-    @cached_property
-    def _format(self) -> CompileResultCacheImpl:
-        return CompileResultCacheImpl(self._function)
+def _open_cache(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    """Remove outdated and damaged files, and return a caching dispatcher, or ``None`` if there can be none."""
+    with suppress(OSError, RuntimeError):  # Numba raises RuntimeError if it finds no folder to write in.
+        if _digest_source() != _SOURCE_DIGEST:
+            return None  # The source changed while this process ran, so its modules may be of either version.
+        dispatcher = numba.njit(function, cache=True, **options)
+        checksum_file, files = _cache_files(dispatcher)
+        unusable = [path for path in checksum_file.parent.glob("*.nb*") if _SOURCE_DIGEST not in path.name]
+        if not checksum_file.exists() or checksum_file.read_bytes() != _digest(files).encode():
+            unusable += files
+        for path in unusable:
+            path.unlink(missing_ok=True)
+        return dispatcher
+    return None
 
-    def _path(self, sig: Any, codegen: Any) -> Path:
-        """The name leaves the source out, so that new code replaces the old."""
-        target = f"{numba.__version__} {sys.version} {codegen.magic_tuple()} {sig}"
-        name = f"{self._function.__module__}.{self._function.__qualname__}"
-        key = hashlib.sha256(target.encode()).hexdigest()[:16]
-        return Path(self._format.locator.get_cache_path(), f"{name}-{key}.nbz")
+
+def _cache_files(dispatcher: Any) -> tuple[Path, list[Path]]:
+    """Return the file for a function's checksum, and the index and code files that the checksum covers."""
+    folder, function = Path(dispatcher.stats.cache_path), dispatcher.py_func
+    name = f"{Path(function.__code__.co_filename).stem}.{function.__qualname__}"
+    return folder / f"{name}.nbsum", list(folder.glob(f"{name}-*.nb[ic]"))

@@ -14,8 +14,8 @@ import pytest
 import jaxfs
 
 CALLER = """
-from jaxfs.kernels.inner.callee import step
 from jaxfs._utils.jit import compiled
+from jaxfs.data.callee import step
 
 @compiled
 def advance(number):
@@ -28,61 +28,90 @@ from jaxfs._utils.jit import loop
 def step(number):
     return number + 1
 """
+EDITED_CALLEE = CALLEE.replace("+ 1", "+ 2")
 PROGRAM = """
-from jaxfs.kernels.caller import advance
+from numba.core.event import install_recorder
+import jaxfs._utils.jit
 {meanwhile}
-print(advance(10), "loaded" if advance.stats.cache_hits else "compiled")
+from jaxfs.evaluators.caller import advance
+with install_recorder("numba:compile") as compilations:
+    print(advance({number}), "compiled" if compilations.buffer else "loaded")
 """
 
 
 @pytest.fixture
-def kernels(tmp_path):
-    folder = tmp_path / "jaxfs/kernels"
-    (folder / "inner").mkdir(parents=True)
-    (folder.parent / "__init__.py").touch()
-    for name in ("files.py", "kernels/jit.py", "kernels/code_cache.py"):
-        shutil.copy(Path(jaxfs.__file__).parent / name, folder.parent / name)
-    (folder / "caller.py").write_text(CALLER)
-    (folder / "inner/callee.py").write_text(CALLEE)
+def package(tmp_path):
+    folder = tmp_path / "jaxfs"
+    for name in "_utils", "data", "evaluators":
+        (folder / name).mkdir(parents=True)
+    (folder / "__init__.py").touch()
+    for name in "_utils/files.py", "_utils/jit.py", "_utils/code_cache.py":
+        shutil.copy(Path(jaxfs.__file__).parent / name, folder / name)
+    (folder / "evaluators/caller.py").write_text(CALLER)
+    (folder / "data/callee.py").write_text(CALLEE)
     return folder
 
 
 @pytest.fixture
-def run(kernels, tmp_path):
-    def run(meanwhile=""):
+def cache(package):
+    return package / "evaluators/__pycache__"
+
+
+@pytest.fixture
+def run(package):
+    def run(meanwhile="", number=10):
         environment = {name: value for name, value in os.environ.items() if "CACHE" not in name}
-        environment["HOME"] = str(kernels / "caller.py")  # no folder can be made in a file
-        command = [sys.executable, "-B", "-c", PROGRAM.format(meanwhile=meanwhile)]
-        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        environment["HOME"] = str(package / "__init__.py")  # No folder can be made inside a file.
+        command = [sys.executable, "-B", "-c", PROGRAM.format(meanwhile=meanwhile, number=number)]
+        done = subprocess.run(command, cwd=package.parent, env=environment, capture_output=True, text=True)
         assert not done.stderr
         return done.stdout.strip()
 
     return run
 
 
-def test_an_edit_to_a_callee_in_another_file_replaces_the_code(kernels, run):
+def test_an_edit_to_a_callee_in_another_package_replaces_the_code(package, cache, run):
     assert run() == "11 compiled"
-    (kernels / "inner/callee.py").write_text(CALLEE.replace("+ 1", "+ 2"))
+    old_files = set(cache.iterdir())
+    (package / "data/callee.py").write_text(EDITED_CALLEE)
     assert [run(), run()] == ["12 compiled", "12 loaded"]
-    assert len(list(kernels.glob("__pycache__/*"))) == 1
+    new_files = set(cache.iterdir())
+    assert len(new_files) == len(old_files)
+    assert not new_files & old_files
 
 
-def test_a_process_that_outlives_an_edit_leaves_the_cache_alone(kernels, run):
-    assert run("open('jaxfs/kernels/inner/callee.py', 'a').write('# edited')") == "11 compiled"
-    assert not list(kernels.glob("__pycache__/*"))
+def test_a_new_signature_joins_those_in_the_cache(run):
+    assert [run(), run(number=0.5), run()] == ["11 compiled", "1.5 compiled", "11 loaded"]
 
 
-def test_a_damaged_entry_is_compiled_again_and_repaired(kernels, run):
+def test_a_process_that_outlives_an_edit_leaves_the_cache_alone(cache, run):
     run()
-    (entry,) = kernels.glob("__pycache__/*")
-    whole = entry.read_bytes()
-    middle = len(whole) // 2
-    for damaged in (whole[:middle], whole[:middle] + bytes(8) + whole[middle + 8 :]):
-        entry.write_bytes(damaged)
+    before = {path: path.read_bytes() for path in cache.iterdir()}
+    assert run(f"open('jaxfs/data/callee.py', 'w').write({EDITED_CALLEE!r})") == "12 compiled"
+    assert {path: path.read_bytes() for path in cache.iterdir()} == before
+
+
+def test_a_damaged_file_is_compiled_again_and_repaired(cache, run):
+    def truncate(content):
+        return content[: len(content) // 2]
+
+    def corrupt(content):
+        return truncate(content) + b"\xff" * 8 + content[len(content) // 2 + 8 :]
+
+    run()
+    for suffix, damage in ("nbc", truncate), ("nbc", corrupt), ("nbi", truncate), ("nbsum", corrupt):
+        (path,) = cache.glob(f"*.{suffix}")
+        path.write_bytes(damage(path.read_bytes()))
         assert run() == "11 compiled"
     assert run() == "11 loaded"
 
 
-def test_code_runs_with_nowhere_to_keep_it(kernels, run):
-    (kernels / "__pycache__").touch()
+def test_code_runs_with_nowhere_to_keep_it(cache, run):
+    cache.touch()
     assert run() == "11 compiled"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files")
+def test_code_runs_when_the_disk_fills_up(run):
+    limit_files = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))"
+    assert [run(limit_files), run(), run()] == ["11 compiled", "11 compiled", "11 loaded"]

@@ -1,10 +1,10 @@
-"""Functions that are compiled only within their callers, and the arrays that they allocate."""
+"""Kernels that call each other, and the arrays that they allocate."""
 
 import numpy as np
 import pytest
 from numba import TypingError, njit
 
-from jaxfs._utils.jit import loop
+from jaxfs._utils.jit import allocating, compiled_loop, inlined, loop
 from jaxfs._utils.scratch import empty, view
 
 
@@ -15,13 +15,26 @@ def halve(number):
     return number // 2
 
 
-def test_a_loop_returns_and_raises_through_its_caller_and_is_never_run_alone():
+def test_a_loop_returns_and_raises_through_its_caller():
     quarter = njit(lambda number: halve(halve(number)))
     assert quarter(12) == 3
     with pytest.raises(ValueError, match="odd"):
         quarter(6)
-    with pytest.raises((TypeError, KeyError)):
-        halve(12)
+
+
+@pytest.mark.parametrize("decorator", [loop, inlined])
+def test_a_loop_cannot_allocate_even_if_its_caller_can(decorator):
+    total = decorator(lambda size: np.ones(size).sum())
+    with pytest.raises(TypingError):
+        allocating(lambda size: total(size))(3)
+
+
+def test_a_kernel_can_call_one_that_is_made_for_python():
+    @compiled_loop
+    def divide(number, divisor):
+        return number / divisor
+
+    assert loop(lambda number: divide(number, 0))(1.0) == np.inf
 
 
 @pytest.mark.parametrize("shape", [0, 5, (3, 7), (2, 1, 4)])
