@@ -49,19 +49,19 @@ DEFAULTS = {
 CLASSIFIERS = "C45Classifier", "DTMClassifier", "EDTClassifier", "KNNClassifier", "NaiveBayesClassifier"
 
 
-def _fit(table, classes, *parts):
+def _fit(table, classes, *parts, **options):
     def job(checkpoint, callbacks=None):
-        fitted = selector(*parts, checkpoint=checkpoint, callbacks=callbacks).fit(table, classes)
+        fitted = selector(*parts, checkpoint=checkpoint, callbacks=callbacks, **options).fit(table, classes)
         result = fitted.result_
         return {"selected": result.selected, "scores": [result.score]}, result.notices
 
     return job
 
 
-def _assess(table, classes, *parts, groups=None):
+def _assess(table, classes, *parts, groups=None, n_runs=1, **options):
     def job(checkpoint, callbacks=None):
-        own = selector(*parts, callbacks=callbacks)
-        report = jaxfs.assess(own, table, classes, 3, groups, n_random=2, checkpoint=checkpoint)
+        own = selector(*parts, callbacks=callbacks, n_runs=n_runs)
+        report = jaxfs.assess(own, table, classes, 3, groups, n_random=2, checkpoint=checkpoint, **options)
         return {
             "selected": report.masks.tolist(),
             "scores": [report.score, report.baseline_score],
@@ -93,6 +93,35 @@ FLAWED_JOBS = {
     "forward_graded": (_fit(GRADED, y, "forward", "knn"), 2),
     "assess_copied": (_assess(COPIED, COPIED_CLASSES, "forward", "knn"), 6),
     "assess_numbered": (_assess(NUMBERED, y.sort_values(), "forward", "knn"), 4),
+}
+
+# A level that only some folds hold, and groups whose codes have gaps in each fold.
+RARE_LEVELS = NUMBERS.assign(town=np.where(X.m1 > 0, "Ayr", "Elgin"), flag=X.m4 > 0)
+RARE_LEVELS.loc[[3, 50], "town"] = "Banff", "Wick"
+WIDE = pd.DataFrame(rng.normal(size=(90, 150)).round(3)).add_prefix("w")
+WIDE.iloc[:, :11] += 1.5 * (y == "ill").to_numpy()[:, None]
+TALL = pd.DataFrame(rng.normal(size=(4200, 6)).round(4)).add_prefix("t")
+GRADES = (2 * X.m1 + X.m4).round().clip(-2, 2).astype(int)
+SMALL_CHC, ON_DEVICE = jaxfs.CHC(population=8, trials=300), jaxfs.EDT(backend="xla")
+
+# These hold the details that moving code could change unnoticed: the encoding of each fold, the names and the
+# order of what a checkpoint stores, each run's keys, the default's samples, and the rounding of losses.
+# The number is the update of the progress bar at which Ctrl-C came.
+DETAILED_JOBS = {
+    "assess_levels": (
+        _assess(RARE_LEVELS, y, "forward", "naive_bayes", groups=PATIENTS, sample_weight=1 + PATIENTS % 2),
+        6,
+    ),
+    "assess_time": (_assess(X, y, "forward", "naive_bayes", time=rng.permutation(90)), 6),
+    "assess_batch": (_assess(X, y, SMALL_CHC, ON_DEVICE, n_runs=2), 2),
+    "hybrid": (_fit(X, y, "hybrid", "naive_bayes"), 1),
+    "host_f1": (_fit(X, GRADES, SMALL_CHC, "naive_bayes", scoring="f1_macro", n_runs=2), 4),
+    "device_f1": (_fit(X, GRADES, SMALL_CHC, ON_DEVICE, scoring="f1_macro", n_runs=2), 2),
+    "shortlist": (_fit(WIDE, y, jaxfs.SeededCHC(measure="info_gain", trials=200), "naive_bayes"), 3),
+    "default_sampled": (
+        _fit(TALL, TALL.t0 + TALL.t3 + rng.normal(size=4200) > 0, jaxfs.SeededCHC(population=8, trials=40)),
+        1,
+    ),
 }
 
 
