@@ -9,8 +9,7 @@ from jaxfs._utils.options import check_choice, check_flag
 from jaxfs._utils.tiling import BATCH, how_many_fit, slices
 from jaxfs.evaluators.base import Evaluator, Objective, Task
 from jaxfs.evaluators.flips import list_flips
-from jaxfs.evaluators.masked_sums import PAIR_BITS
-from jaxfs.evaluators.redundancy import Redundancy
+from jaxfs.evaluators.redundancy import PAIR_BITS, Redundancy
 from jaxfs.rankings.association import Associations
 
 _ONE = 2**PAIR_BITS  # correlations are held as whole multiples of 1 / _ONE
@@ -54,8 +53,6 @@ class CFS(Evaluator):
 
 class _CFSObjective(Objective):
     """Most columns of a wide table have one bin and correlate with nothing: their pairs are only counted."""
-
-    backend = "xla"
 
     def __init__(
         self, associations: Associations, locally_predictive: bool, independent_is_redundant: bool

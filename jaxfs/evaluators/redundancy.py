@@ -1,16 +1,21 @@
 """Sums the correlations within subsets, computing no more of the correlation matrix than pays."""
 
+import math
 from collections.abc import Callable
+from itertools import combinations_with_replacement
 
 import numpy as np
 from jaxtyping import Bool, Int
 
-from jaxfs._utils.tiling import cache_holds, how_many_fit, slices
-from jaxfs.evaluators.masked_sums import pair_sums
+from jaxfs._utils.blas import serial_blas
+from jaxfs._utils.tiling import BATCH, cache_holds, how_many_fit, slices
 
 Correlate = Callable[[Int[np.ndarray, " pairs"], Int[np.ndarray, " pairs"]], Int[np.ndarray, " pairs"]]
 
-_BYTES_PER_PAIR = 128  # of the temporary arrays behind one correlation
+PAIR_BITS = 24  # A correlation is a whole number from 0 to 2^24.
+
+_BYTES_PER_PAIR = 128  # Computing one correlation takes this much temporary memory.
+_MAX_TILE_SIDE = 512  # A tile's sum is then far below 2^53, so float64 holds it exactly.
 
 
 class Redundancy:
@@ -47,7 +52,7 @@ class Redundancy:
             return self._sums_from_parent(parent, n_flips, features)
         masks, used = np.tile(parent[in_use], (n_masks, 1)), np.flatnonzero(in_use)
         masks[owners, np.cumsum(in_use)[features] - 1] ^= True
-        return pair_sums(masks, lambda left, right: self.between(used[left, None], used[right]))
+        return self._sums_by_products(masks, used)
 
     def between(
         self, firsts: Int[np.ndarray, "..."], seconds: Int[np.ndarray, "..."]
@@ -76,6 +81,19 @@ class Redundancy:
             row = self._compute(np.array(feature), self._features[:feature])
             matrix[feature, :feature] = matrix[:feature, feature] = row
         return matrix
+
+    def _sums_by_products(
+        self, masks: Bool[np.ndarray, "masks used"], used: Int[np.ndarray, " used"]
+    ) -> Int[np.ndarray, " masks"]:
+        """Half of ``mask @ matrix @ mask`` for each mask, from the tiles on and above the diagonal."""
+        side = min(_MAX_TILE_SIDE, math.isqrt(how_many_fit(_BYTES_PER_PAIR, BATCH)))
+        sums = np.zeros(len(masks), np.int64)
+        for left, right in combinations_with_replacement(slices(len(used), side), 2):
+            tile = self.between(used[left, None], used[right]).astype(np.float64)
+            with serial_blas():
+                products = masks[:, left].astype(np.float64) @ tile
+            sums += (products * masks[:, right]).sum(axis=1).astype(np.int64) // (2 if left == right else 1)
+        return sums
 
     def _sums_from_parent(
         self,
