@@ -2,9 +2,8 @@
 
 from typing import ClassVar
 
-import jax
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 
 from jaxfs._utils.arrays import whole_weights
 from jaxfs._utils.options import check_choice
@@ -12,19 +11,28 @@ from jaxfs._utils.threads import run_ranges
 from jaxfs.data.discretisation import discretise
 from jaxfs.evaluators.base import Evaluator, Objective, Task
 from jaxfs.evaluators.majorities import ROWS_PER_PIECE, Voters, majority_weights
-from jaxfs.evaluators.sorted_groups import SortedGroups
-
-_MIN_ROWS_ON_DEVICE = 3e8  # over all masks; a CPU hashes fewer in the time that a GPU takes to compile
 
 
 class Consistency(Evaluator):
-    """The share of the rows that have the majority class among the rows equal to them on the subset.
+    """A filter that scores a subset by how nearly its values determine the class.
 
-    Numeric columns are binned by the class first, and missing is a value of its own.
+    Rows that are equal on the subset are put together, and the score is the share of all rows that have the
+    majority class of those equal to them. Numeric features are first binned by the class, and a missing value
+    counts as a value of its own. Adding a feature never lowers the score, so ``BranchAndBound`` can use it.
 
     Args:
-        backend: ``"cpu"`` hashes rows, and ``"xla"`` sorts them on JAX's default device. ``"auto"`` is
-            ``"xla"`` for a large job on an accelerator. The scores are the same, bit for bit.
+        backend: ``"auto"``, ``"cpu"`` or ``"xla"``. It has no effect: this filter always runs on the CPU.
+
+    Example:
+        The class is the exclusive or of the two features, so neither tells anything alone.
+
+        >>> X, y = [["a", "a"], ["a", "b"], ["b", "a"], ["b", "b"]], [0, 1, 1, 0]
+        >>> jaxfs.score_subsets(X, y, [[1, 0], [1, 1]], evaluator=jaxfs.Consistency())
+        array([0.5, 1. ])
+
+    References:
+        H. Liu and R. Setiono. A probabilistic approach to feature selection: a filter solution. International
+        Conference on Machine Learning, 1996.
     """
 
     monotone: ClassVar[bool] = True
@@ -35,31 +43,22 @@ class Consistency(Evaluator):
 
     def bind(self, task: Task) -> Objective:
         check_choice("backend", self.backend, ("auto", "cpu", "xla"))
-        if self.backend == "auto":
-            small = task.workload.n_masks * task.dataset.n_rows < _MIN_ROWS_ON_DEVICE
-            return _ConsistencyObjective(task, "cpu" if small or jax.default_backend() == "cpu" else "xla")
-        return _ConsistencyObjective(task, self.backend)
+        return _ConsistencyObjective(task)
 
 
 class _ConsistencyObjective(Objective):
-    def __init__(self, task: Task, backend: str) -> None:
-        dataset = task.dataset.counted()
-        self.backend, self._n_threads = backend, task.n_threads
+    def __init__(self, task: Task) -> None:
+        dataset, self._n_threads = task.dataset.counted(), task.n_threads
         self._columns = discretise(dataset, task.n_threads)
         self._voters = Voters.of(dataset.labels, whole_weights(dataset.weights))
-        self._on_device = SortedGroups(self._columns, self._voters) if backend == "xla" else None
 
     def score(
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
     ) -> Float[np.ndarray, " masks"]:
-        totals = self._on_device.majority_weights(masks) if self._on_device else self._on_host(masks)
-        return totals / self._voters.weights.sum()
-
-    def _on_host(self, masks: Bool[np.ndarray, "masks features"]) -> Int[np.ndarray, " masks"]:
         masks, totals = np.ascontiguousarray(masks), np.empty(len(masks), np.int64)
 
         def work(start: int, stop: int) -> None:
             majority_weights(self._columns, self._voters, masks[start:stop], totals[start:stop])
 
         run_ranges(work, len(masks), self._n_threads, 1 + ROWS_PER_PIECE // len(self._voters.labels))
-        return totals
+        return totals / self._voters.weights.sum()

@@ -75,13 +75,6 @@ def test_a_measure_needs_little_beside_one_encoded_copy(measure):
     assert peak < 1.25 * dataset.values.nbytes + 10**6
 
 
-def test_sorting_consistency_is_the_same_in_small_batches():
-    (X, y), masks = table(5000, 8, 3), random_masks(0, 10, 8)
-    with jaxfs.memory_budget(TINY):
-        found = bind(jaxfs.Consistency(backend="xla"), X, y).score(masks)
-    np.testing.assert_array_equal(found, bind(jaxfs.Consistency(backend="cpu"), X, y).score(masks))
-
-
 @pytest.mark.parametrize(
     "evaluator", [jaxfs.DTM(), jaxfs.NaiveBayes(), jaxfs.Consistency(), jaxfs.CFS()], ids=str
 )

@@ -1,8 +1,7 @@
-"""What CFS, consistency and distance share, and the last two against plain definitions."""
+"""Properties that all filters share, and checks of consistency and distance against their definitions."""
 
 from itertools import combinations, product
 
-import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,13 +10,12 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 from jaxfs.data.dataset import Dataset
-from jaxfs.evaluators import sorted_groups
 from jaxfs.evaluators.base import Task
 from jaxfs.evaluators.cfs import CFS
 from jaxfs.evaluators.consistency import Consistency
 from jaxfs.evaluators.distance import Distance
 
-FILTERS = [CFS(), CFS(independent_is_redundant=True), Consistency(), Consistency(backend="xla"), Distance()]
+FILTERS = [CFS(), CFS(independent_is_redundant=True), Consistency(), Distance()]
 ALL_MASKS = np.array(list(product([False, True], repeat=8)))
 
 
@@ -38,6 +36,7 @@ def test_a_score_does_not_depend_on_its_batch(evaluator):
     together = bind(evaluator, *mixed_table(), n_threads=2).score(ALL_MASKS)
     objective = bind(evaluator, *mixed_table())
     assert evaluator.default_cv is None
+    assert objective.backend == "cpu"
     assert together.dtype == np.float64
     assert objective.score(ALL_MASKS[:0]).shape == (0,)
     for size in (1, 5, 100):
@@ -62,8 +61,8 @@ def test_a_monotone_filter_is_exactly_so(evaluator, seed):
     assert all((np.diff(scores, axis=feature) >= 0).all() for feature in range(8))
 
 
-@pytest.mark.parametrize("backend", ["cpu", "xla"])
-@given(seed=st.integers(0, 10_000), n_features=st.sampled_from([3, 70]))  # 70 fill several keys and words
+@pytest.mark.parametrize("backend", ["auto", "cpu", "xla"])
+@given(seed=st.integers(0, 10_000), n_features=st.sampled_from([3, 70]))  # 70 overflow one key.
 def test_consistency_equals_a_group_by(backend, seed, n_features):
     rng = np.random.default_rng(seed)
     values = rng.choice(list("abc?"), (12, n_features))[rng.integers(12, size=50)]
@@ -74,15 +73,8 @@ def test_consistency_equals_a_group_by(backend, seed, n_features):
         pd.Series(y).groupby(each).value_counts().groupby(level=0).max().sum() / 50 for each in patterns
     ]
     objective = bind(Consistency(backend=backend), np.where(values == "?", None, values), y)
-    assert objective.backend == backend
+    assert objective.backend == "cpu"
     assert objective.score(masks).tolist() == expected
-
-
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_consistency_lowers_for_accelerators(platform):
-    words, rows = np.ones((4, 32), np.int32), np.ones(32, np.int32)
-    traced = jax.jit(sorted_groups._majority_weights).trace(words[:, :4], words, rows, rows)
-    assert "sort" in traced.lower(lowering_platforms=(platform,)).as_text()
 
 
 @given(seed=st.integers(0, 10_000), n_features=st.sampled_from([2, 700]))

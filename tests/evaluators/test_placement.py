@@ -66,10 +66,3 @@ def test_outer_folds_are_placed_by_the_cost_of_them_all(n_folds, on_cpu, monkeyp
 def test_scoring_follows_the_number_of_masks(n_masks, on_cpu, monkeypatch):
     masks = np.ones((n_masks, 20), bool)
     assert runs_on_cpu(lambda: jaxfs.score_subsets(*table(1000, 20), masks), monkeypatch) == on_cpu
-
-
-@pytest.mark.parametrize(("trials", "backend"), [(100, "cpu"), (10**7, "xla")])
-def test_consistency_follows_the_budget_of_trials(trials, backend, monkeypatch):
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    selector = jaxfs.FeatureSelector(jaxfs.CHC(trials=trials, max_generations=1), "consistency")
-    assert selector.fit(*table(100, 4)).result_.backend == backend

@@ -46,6 +46,7 @@ NEED_NO_JAX = {
     "stepwise": lambda: select("forward", "naive_bayes", max_features=2),
     "ranking within a budget": lambda: select("ranker", "naive_bayes", **COSTS),
     "cfs": lambda: jaxfs.score_subsets(X, y, MASKS, "cfs", None),
+    "consistency": lambda: jaxfs.score_subsets(X, y, MASKS, jaxfs.Consistency(backend="xla"), None),
     "measure": lambda: jaxfs.score_features(X, y, "info_gain"),
     "classifier": lambda: jaxfs.NaiveBayesClassifier().fit(X, y).predict(X),
     "model": model_in_workers,
@@ -56,7 +57,6 @@ NEED_JAX = {
     "draws within a budget": lambda: select("random", "naive_bayes", **COSTS),
     "neighbours": lambda: jaxfs.score_subsets(X, y, MASKS, jaxfs.EDT(backend="xla")),
     "smooth": lambda: jaxfs.score_subsets(X, y, MASKS, jaxfs.SmoothNeighbours(backend="xla"), "loo", "brier"),
-    "consistency": lambda: jaxfs.score_subsets(X, y, MASKS, jaxfs.Consistency(backend="xla"), None),
 }
 
 
