@@ -17,6 +17,7 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.data.sampling import sample_by_class
 from jaxfs.data.schema import Schema
 from jaxfs.data.splits import Fold, Validation
+from jaxfs.engine.cache import ScoreCache
 from jaxfs.estimators.selector import FeatureSelector
 from jaxfs.evaluators.base import Evaluator, Task
 from jaxfs.evaluators.knn import KNN
@@ -71,7 +72,7 @@ class FinalModel:
             dataset = replace(dataset.take(np.concatenate(fold)[weights > 0]), weights=weights[weights > 0])
             fold = Fold(*np.split(np.arange(dataset.n_rows), [np.count_nonzero(train)]))
         task = replace(task, dataset=dataset, validations=[Validation((fold,))])
-        return self.evaluator.bind(task).score(masks)
+        return ScoreCache(self.evaluator.bind(task)).score(masks)
 
 
 def _own_wrapper(selector: Any) -> Evaluator | None:

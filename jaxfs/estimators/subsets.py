@@ -11,6 +11,7 @@ from sklearn.exceptions import FitFailedWarning
 from jaxfs._utils.placement import Workload
 from jaxfs.data.dataset import Dataset
 from jaxfs.engine.agreement import check_agreement
+from jaxfs.engine.cache import ScoreCache
 from jaxfs.engine.failures import FailureLog
 from jaxfs.engine.processes import collective, count_processes
 from jaxfs.engine.provenance import digest, fingerprint
@@ -67,7 +68,9 @@ def score_subsets(
         return np.empty(0)
 
     def score(shared: Objective) -> Float[np.ndarray, " masks"]:
-        scores = (failures := FailureLog(shared)).score(masks)
+        failures = FailureLog(shared)
+        # Looking for repeated masks pays only where each mask costs fits of a user's model.
+        scores = (ScoreCache(failures) if shared.can_fail else failures).score(masks)
         for notice in failures.notices():
             warnings.warn(notice, FitFailedWarning, stacklevel=2)
         return scores

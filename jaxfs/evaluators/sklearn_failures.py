@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
+from jaxfs.evaluators.sklearn_fits import FitJob
 from jaxfs.evaluators.sklearn_names import is_about_names, renamed
-from jaxfs.evaluators.sklearn_trial import FitJob
 
 _MAX_COLUMNS_NAMED = 8
 _PROBED_SIZES, _PROBES_PER_SIZE = 8, 3
@@ -21,7 +21,7 @@ class Diagnosis:
         self._accepted = np.zeros(table.shape[1], bool)  # the columns of the subsets that worked
 
     def check(
-        self, trial: FitJob, masks: Bool[np.ndarray, "masks features"], scores: Float[np.ndarray, " masks"]
+        self, job: FitJob, masks: Bool[np.ndarray, "masks features"], scores: Float[np.ndarray, " masks"]
     ) -> None:
         """Raise if the model cannot take names, text or missing values that it was given, or works on no subset."""
         failed = np.isneginf(scores)
@@ -30,13 +30,13 @@ class Diagnosis:
         self._has_worked |= bool((~failed & masks.any(axis=1) & ~masks.all(axis=1)).any())
         for mask in masks[failed]:
             if not self._accepted[mask].all() and _advice_on_columns(
-                trial, subset := self._table.iloc[:, mask]
+                job, subset := self._table.iloc[:, mask]
             ):
-                raise_failure(trial, subset)
+                raise_failure(job, subset)
         if failed.any() and not self._has_worked:
-            self._has_worked = any(np.isfinite(trial.score(each)).all() for each in self._probes())
+            self._has_worked = any(np.isfinite(job.score(each)).all() for each in self._probes())
             if not self._has_worked:
-                raise_failure(trial, self._table.iloc[:, masks[failed.argmax()]])
+                raise_failure(job, self._table.iloc[:, masks[failed.argmax()]])
 
     def _probes(self) -> Iterator[pd.DataFrame]:
         """Subsets of all sizes, the smallest first. Plain numbers are preferred, as the likeliest to work."""
@@ -48,23 +48,23 @@ class Diagnosis:
                 yield self._table.iloc[:, np.sort(order[:size])]
 
 
-def raise_failure(trial: FitJob, subset: pd.DataFrame) -> None:
+def raise_failure(job: FitJob, subset: pd.DataFrame) -> None:
     """Fit the subset again, and raise its failure with the columns' names and any advice."""
     names = [repr(str(name)) for name in subset.columns[:_MAX_COLUMNS_NAMED]]
     more = ["..."] if subset.shape[1] > len(names) else []
-    subject = f"{type(trial.model).__name__} on the columns [{', '.join(names + more)}]"
+    subject = f"{type(job.model).__name__} on the columns [{', '.join(names + more)}]"
     try:
-        total = sum(trial.fold_scores(subset))
+        total = sum(job.fold_scores(subset))
     except Exception as error:
-        advice = _advice_on_columns(trial, subset) + _advice_on_classes(trial)
+        advice = _advice_on_columns(job, subset) + _advice_on_classes(job)
         raise ValueError(f"{subject} failed. {type(error).__name__}: {error}{advice}") from error
     if not np.isfinite(total):
         raise ValueError(
-            f"{subject} scored {total}. Does every fold hold every class?{_advice_on_classes(trial)}"
+            f"{subject} scored {total}. Does every fold hold every class?{_advice_on_classes(job)}"
         )
 
 
-def _refuses_kinds(trial: FitJob, subset: pd.DataFrame) -> bool:
+def _refuses_kinds(job: FitJob, subset: pd.DataFrame) -> bool:
     """Whether the model fails for the subset's text or missing values, and would work on numbers in their place.
 
     It is tried on all rows and beside a column of noise, since a fold that lacks a rare level, or a subset
@@ -80,14 +80,14 @@ def _refuses_kinds(trial: FitJob, subset: pd.DataFrame) -> bool:
         for column, encodes in zip(columns, needs_encoding, strict=True)
     ]
     as_given, as_numbers = (pd.concat([*each, noise], axis=1) for each in (columns, numbers))
-    return _fit_error(trial, as_given) is not None and _fit_error(trial, as_numbers) is None
+    return _fit_error(job, as_given) is not None and _fit_error(job, as_numbers) is None
 
 
-def _fit_error(trial: FitJob, table: pd.DataFrame) -> Exception | None:
-    table = renamed(table, trial.aliases)
-    rows = np.unique(np.concatenate([rows for fold in trial.validation.folds for rows in fold]))
+def _fit_error(job: FitJob, table: pd.DataFrame) -> Exception | None:
+    table = renamed(table, job.aliases)
+    rows = np.unique(np.concatenate([rows for fold in job.validation.folds for rows in fold]))
     try:
-        trial.fit(table, rows).predict(table.take(rows))
+        job.fit(table, rows).predict(table.take(rows))
     except Exception as error:
         return error
     return None
@@ -102,14 +102,14 @@ def _needs_encoding(table: pd.DataFrame) -> Bool[np.ndarray, " features"]:
     return (missing.any(axis=0) | ~is_numeric) & ~missing.all(axis=0)
 
 
-def _advice_on_columns(trial: FitJob, subset: pd.DataFrame) -> str:
+def _advice_on_columns(job: FitJob, subset: pd.DataFrame) -> str:
     """What to do if the columns' names or kinds make the model fail, and otherwise nothing."""
-    if is_about_names(_fit_error(trial, subset)):
+    if is_about_names(_fit_error(job, subset)):
         return (
             "\nThe model refuses a name that an earlier step passes on. Rename the column or its level with "
             "letters, digits and underscores, or have that step return an array."
         )
-    if not _refuses_kinds(trial, subset):
+    if not _refuses_kinds(job, subset):
         return ""
     return (
         "\nThese columns hold nominal or missing values. Encode and impute them in a Pipeline that picks "
@@ -117,9 +117,9 @@ def _advice_on_columns(trial: FitJob, subset: pd.DataFrame) -> str:
     )
 
 
-def _advice_on_classes(trial: FitJob) -> str:
-    for train, query in trial.validation.folds:
-        if lacking := np.setxor1d(trial.targets[train], trial.targets[query]).tolist():
+def _advice_on_classes(job: FitJob) -> str:
+    for train, query in job.validation.folds:
+        if lacking := np.setxor1d(job.targets[train], job.targets[query]).tolist():
             return (
                 f"\nA fold has the class {lacking[0]!r} on one side only. If that is the cause, use fewer "
                 "folds, or cv='loo', which pools the predictions."

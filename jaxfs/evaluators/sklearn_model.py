@@ -1,7 +1,6 @@
 """Any scikit-learn classifier as an evaluator, fitted once for each mask and fold."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from itertools import chain, pairwise
 from numbers import Number
 from typing import Any
@@ -9,28 +8,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
-from joblib import cpu_count
-from joblib.parallel import LokyBackend, get_active_backend
+from joblib.parallel import get_active_backend
 from sklearn.base import is_classifier
 from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.utils.parallel import Parallel, delayed
-from threadpoolctl import ThreadpoolController
 
 from jaxfs._utils.options import check_choice
 from jaxfs.evaluators.base import Evaluator, Objective, Task
-from jaxfs.evaluators.head_start import HeadStart
 from jaxfs.evaluators.sklearn_columns import adapt_column_lists
 from jaxfs.evaluators.sklearn_compat import unfitted
 from jaxfs.evaluators.sklearn_failures import Diagnosis, raise_failure
+from jaxfs.evaluators.sklearn_fits import FitJob, accuracy, check_takes_weights, score_fits, weight_argument
 from jaxfs.evaluators.sklearn_names import aliases_for
-from jaxfs.evaluators.sklearn_trial import FitJob, accuracy, check_takes_weights, score_fits, weight_argument
 from jaxfs.metrics.base import Metric
 from jaxfs.metrics.sklearn_scorer import MetricScorer
 
 _SEED = 0
-_NAME_NO_COLUMNS = "class_weight", "cv", "random_state", "transform_input"
-_TASKS_PER_WORKER = 4  # evens out fits of unequal cost
-_head_start = HeadStart()  # one for the process, as joblib's workers are
+_NEVER_NAME_COLUMNS = "class_weight", "cv", "random_state", "transform_input"
+_PARTS_PER_WORKER = 4  # Several parts for each worker even out fits of unequal cost.
 
 
 class SklearnModel(Evaluator):
@@ -69,78 +64,57 @@ class SklearnModel(Evaluator):
         lists = adapt_column_lists(model, dataset.frame.columns, aliases)
         weights = dataset.weights if is_weighted else None
         takes_arrays = isinstance(scoring, str) and not lists and _ignores_names(model)
-        trials = [
+        jobs = [
             FitJob(model, scorer, targets, weights, each, takes_arrays, lists, aliases)
             for each in task.validations
         ]
         return _SklearnObjective(
-            dataset.frame, trials, task.n_threads, has_own_scale=not isinstance(scoring, str)
+            dataset.frame, jobs, task.n_threads, has_own_scale=not isinstance(scoring, str)
         )
 
 
 class _SklearnObjective(Objective):
-    """Deals a batch's fits, one for each mask and fold, to the workers of joblib's active back end."""
+    """Divides a batch's fits, one for each mask and fold, among the workers of joblib's active back end."""
 
     backend = "scikit-learn"
     can_fail = True
 
-    def __init__(
-        self, table: pd.DataFrame, trials: Sequence[FitJob], n_jobs: int, has_own_scale: bool
-    ) -> None:
-        self._table, self._trials, self._n_jobs = table, trials, n_jobs
-        self._known: list[dict[bytes, float]] = [{} for _ in trials]
+    def __init__(self, table: pd.DataFrame, jobs: Sequence[FitJob], n_jobs: int, has_own_scale: bool) -> None:
+        self._table, self._jobs, self._n_jobs = table, jobs, n_jobs
         self._diagnosis = Diagnosis(table)
         self.n_workers, self.has_own_scale = _count_workers(n_jobs), has_own_scale
 
     def score(
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
     ) -> Float[np.ndarray, " masks"]:
-        known, keys = self._known[validation], _packed(masks)
-        if new := {key: row for row, key in enumerate(keys) if key not in known}:
-            masks, trial = masks[list(new.values())], self._trials[validation]
-            scores = self._fit_all(masks, trial)
-            self._diagnosis.check(trial, masks, np.array(scores))
-            known.update(zip(new, scores, strict=True))
-        return np.array([known[key] for key in keys], np.float64)
+        job = self._jobs[validation]
+        scores = self._fit_all(masks, job)
+        self._diagnosis.check(job, masks, scores)
+        return scores
 
     def explain_failure(self, mask: Bool[np.ndarray, " features"], validation: int = 0) -> str:
         try:
-            raise_failure(self._trials[validation], self._table.iloc[:, mask])
+            raise_failure(self._jobs[validation], self._table.iloc[:, mask])
         except ValueError as failure:
             return str(failure)
         return "The failure did not recur when the fit was repeated."
 
-    @cached_property
-    def _native_threads(self) -> ThreadpoolController:
-        return ThreadpoolController()
-
-    def _fit_all(self, masks: Bool[np.ndarray, "masks features"], trial: FitJob) -> list[float]:
-        table, n_folds, used = self._table, len(trial.validation.folds), masks.any(axis=0)
-        n_workers = _count_workers(self._n_jobs)  # a cluster may have grown
-        if n_workers > 1 and used.mean() < 0.5:  # the table is sent once a batch, so send what is needed
+    def _fit_all(self, masks: Bool[np.ndarray, "masks features"], job: FitJob) -> Float[np.ndarray, " masks"]:
+        table, n_folds, used = self._table, len(job.validation.folds), masks.any(axis=0)
+        n_workers = _count_workers(self._n_jobs)  # A cluster may have grown since the last batch.
+        # The table is sent to the workers with each batch, so leave out the columns that it does not need.
+        if n_workers > 1 and used.mean() < 0.5:
             table, masks = table.iloc[:, used], masks[:, used]
-        packed = [key for key in _packed(masks) for _ in range(n_folds)]
+        packed = [row.tobytes() for row in np.packbits(masks, axis=1) for _ in range(n_folds)]
         folds = list(range(n_folds)) * len(masks)
-
-        def fit_here(fits: slice) -> list[float]:
-            return score_fits(table, trial, packed[fits], folds[fits])
-
-        scores: list[float] = []
-        if n_workers == 1 or len(packed) == 1:
-            scores = fit_here(slice(None))
-        elif isinstance(get_active_backend()[0], LokyBackend) and not _head_start.is_over:
-            # With a worker's share of the threads, a fit rounds here as it would there.
-            with self._native_threads.limit(limits=max(1, cpu_count() // n_workers)):
-                scores = _head_start.run(fit_here, len(packed), n_workers)
-        if len(scores) < len(packed):
-            ends = np.linspace(len(scores), len(packed), _TASKS_PER_WORKER * n_workers + 1).astype(int)
-            # The number of workers stays the same for any batch, because joblib restarts its pool on a change.
-            parts = Parallel(self._n_jobs, batch_size=1)(
-                delayed(score_fits)(table, trial, packed[start:stop], folds[start:stop])
-                for start, stop in pairwise(np.unique(ends))
-            )
-            scores += chain.from_iterable(parts)
-        return np.reshape(scores, (-1, n_folds)).mean(axis=1).tolist()
+        n_parts = _PARTS_PER_WORKER * n_workers if n_workers > 1 else 1
+        edges = np.linspace(0, len(packed), n_parts + 1).astype(int)
+        # Even a small batch asks for all the workers, because joblib restarts its pool if their number changes.
+        parts = Parallel(self._n_jobs, batch_size=1)(
+            delayed(score_fits)(table, job, packed[start:stop], folds[start:stop])
+            for start, stop in pairwise(np.unique(edges))
+        )
+        return np.reshape(list(chain.from_iterable(parts)), (-1, n_folds)).mean(axis=1)
 
 
 def _scorer(model: Any, task: Task) -> Callable[..., float]:
@@ -157,12 +131,8 @@ def _scorer(model: Any, task: Task) -> Callable[..., float]:
 
 
 def _count_workers(n_jobs: int) -> int:
-    """Under Dask, it is the whole cluster's threads."""
+    """How many fits run at once. Under Dask that is all the cluster's threads, even if ``n_jobs`` is 1."""
     return get_active_backend()[0].effective_n_jobs(n_jobs)
-
-
-def _packed(masks: Bool[np.ndarray, "masks features"]) -> list[bytes]:
-    return [row.tobytes() for row in np.packbits(masks, axis=1)]
 
 
 def _ignores_names(value: Any) -> bool:
@@ -173,7 +143,7 @@ def _ignores_names(value: Any) -> bool:
     if hasattr(value, "get_params") and type(value).__module__.startswith("sklearn."):
         options = value.get_params(deep=False)
         steps = [step for _, step in options.pop("steps", [])]
-        others = [each for name, each in options.items() if name not in _NAME_NO_COLUMNS]
+        others = [each for name, each in options.items() if name not in _NEVER_NAME_COLUMNS]
         return all(map(_ignores_names, [*steps, *others]))
     if isinstance(value, list | tuple):
         return all(isinstance(each, Number) for each in value)

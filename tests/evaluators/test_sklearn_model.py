@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -28,7 +27,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
-from jaxfs.evaluators import sklearn_model
+import jaxfs
 from jaxfs.evaluators.sklearn_model import SklearnModel
 from tests.evaluators.wrapper_cases import bind, mixed_table
 
@@ -54,10 +53,7 @@ def test_equals_cross_val_score(scoring):
     np.testing.assert_array_equal(score(GaussianNB(), scoring=scoring), expected)
 
 
-@pytest.mark.parametrize("n_alone", [0, 2, None])
-def test_workers_give_the_same_scores_wherever_they_take_over(monkeypatch, n_alone):
-    head_start = SimpleNamespace(is_over=False, run=lambda work, *_: work(slice(n_alone)))
-    monkeypatch.setattr(sklearn_model, "_head_start", head_start)
+def test_worker_processes_give_the_same_scores():
     shared, alone = (score(GaussianNB(), scoring="neg_log_loss", n_threads=count) for count in (2, 1))
     np.testing.assert_array_equal(shared, alone)
 
@@ -105,28 +101,36 @@ def test_a_plain_model_is_spared_the_checks_of_a_data_frame(monkeypatch):
 
 
 @pytest.mark.parametrize(("n_threads", "density"), [(2, 0.03), (3, 0.5), (7, 0.9)])
-def test_a_score_does_not_depend_on_how_the_fits_are_dealt(n_threads, density):
+def test_a_score_does_not_depend_on_how_the_fits_are_divided(n_threads, density):
     rng = np.random.default_rng(n_threads)
     table, masks = rng.normal(size=(150, 40)) + y[:, None], rng.random((4, 40)) < density
     masks[0] = False
     alone = [score(GaussianNB(), mask[None], table, cv=9, scoring="neg_log_loss")[0] for mask in masks]
     with parallel_config("threading"):
-        dealt = score(GaussianNB(), masks, table, cv=9, scoring="neg_log_loss", n_threads=n_threads)
-    np.testing.assert_array_equal(dealt, alone)
+        divided = score(GaussianNB(), masks, table, cv=9, scoring="neg_log_loss", n_threads=n_threads)
+    np.testing.assert_array_equal(divided, alone)
 
 
 def test_workers_import_neither_jax_nor_numba():
-    code = "import sys, jaxfs.evaluators.sklearn_trial; sys.exit(bool({'jax', 'numba'} & set(sys.modules)))"
+    code = "import sys, jaxfs.evaluators.sklearn_fits; sys.exit(bool({'jax', 'numba'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_no_mask_is_fitted_twice(monkeypatch):
     fits, fit = [], GaussianNB.fit
     monkeypatch.setattr(GaussianNB, "fit", lambda model, X, y: fits.append(X.shape) or fit(model, X, y))
-    objective = bind(SklearnModel(GaussianNB()), X, y)
-    scores = objective.score(MASKS[[0, 1, 0]])
-    np.testing.assert_array_equal(objective.score(MASKS[::-1]), scores[1:])
+    scores = jaxfs.score_subsets(X, y, MASKS[[0, 1, 0]], GaussianNB(), cv=3, n_jobs=1)
     assert len(fits) == 2 * 3
+    np.testing.assert_array_equal(scores, score(GaussianNB())[[0, 1, 0]])
+
+    fits.clear()
+    search = jaxfs.CHC(population=8, trials=100)
+    jaxfs.FeatureSelector(search, GaussianNB(), cv=2, n_runs=2, n_jobs=1, random_state=0).fit(X, y)
+    assert 0 < len(fits) <= (2**4 - 1) * 2
+
+
+def test_an_empty_batch_has_no_scores():
+    assert score(GaussianNB(), MASKS[:0]).shape == (0,)
 
 
 @pytest.mark.parametrize(("scoring", "expected"), [("accuracy", 1 / 3), ("roc_auc", 0.5)])

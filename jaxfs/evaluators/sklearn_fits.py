@@ -84,12 +84,12 @@ class FitJob:
         return {} if self.weights is None else {argument: self.weights[rows]}
 
 
-def score_fits(table: pd.DataFrame, trial: FitJob, masks: list[bytes], folds: list[int]) -> list[float]:
+def score_fits(table: pd.DataFrame, job: FitJob, masks: list[bytes], folds: list[int]) -> list[float]:
     """The score of each packed mask on the fold beside it."""
     scores = []
     for packed, own in groupby(zip(masks, folds, strict=True), itemgetter(0)):
         chosen = np.flatnonzero(np.unpackbits(np.frombuffer(packed, np.uint8)))
-        scores += trial.score(table.take(chosen, axis=1), [fold for _, fold in own])
+        scores += job.score(table.take(chosen, axis=1), [fold for _, fold in own])
     return scores
 
 
@@ -104,17 +104,15 @@ def accuracy(
 
 
 def _model_has(method: str) -> Callable[["_PooledFits"], bool]:
-    return lambda pooled: hasattr(
-        pooled.trial.model if pooled.columns.shape[1] else DummyClassifier(), method
-    )
+    return lambda pooled: hasattr(pooled.job.model if pooled.columns.shape[1] else DummyClassifier(), method)
 
 
 class _PooledFits(ClassifierMixin, BaseEstimator):
     """Looks to a scorer like one fitted model, but predicts each query from the rows outside its block."""
 
-    def __init__(self, trial: FitJob, columns: Columns, fold: Fold) -> None:
-        self.trial, self.columns, self.fold = trial, columns, fold
-        self.classes_ = np.unique(trial.targets[fold.train])
+    def __init__(self, job: FitJob, columns: Columns, fold: Fold) -> None:
+        self.job, self.columns, self.fold = job, columns, fold
+        self.classes_ = np.unique(job.targets[fold.train])
 
     def predict(self, X: Any) -> Shaped[np.ndarray, " queries"]:
         return self._pool("predict", None)
@@ -130,8 +128,8 @@ class _PooledFits(ClassifierMixin, BaseEstimator):
     def _pool(self, method: str, if_absent: float | None) -> Shaped[np.ndarray, "queries *classes"]:
         """Gather a method's outputs. ``if_absent`` fills the column of a class that a fit never saw."""
         outputs, places = [], []
-        for (train, query), own_places in self.trial.validation.fits(self.fold):
-            model = self.trial.fit(self.columns, train)
+        for (train, query), own_places in self.job.validation.fits(self.fold):
+            model = self.job.fit(self.columns, train)
             output = getattr(model, method)(self.columns.take(query, axis=0))
             if if_absent is not None and len(model.classes_) < len(self.classes_):
                 seen = output if output.ndim == 2 else np.stack([-output, output], axis=1)
