@@ -8,7 +8,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float32, Int
 
-from jaxfs.evaluators.neighbours.smooth import ABSOLUTE_FLOOR, REACH
+from jaxfs.evaluators.neighbours.smooth import ABSOLUTE_FLOOR, RADIUS_FACTOR
 
 
 def numpy_loop(
@@ -65,7 +65,7 @@ def plain_smooth(
         distances = (masked * masked).sum(1) - 2 * jnp.dot(rows, masked.T, precision=lax.Precision.HIGHEST)
         distances = jnp.where(jnp.eye(len(rows), dtype=bool), jnp.inf, distances)
         least = -lax.top_k(-distances, k)[0]
-        radius = REACH * (least - least[:, :1]).mean(1, keepdims=True) + ABSOLUTE_FLOOR
+        radius = RADIUS_FACTOR * (least - least[:, :1]).mean(1, keepdims=True) + ABSOLUTE_FLOOR
         votes = jnp.maximum(1 - (distances - least[:, :1]) / radius, 0) ** 4 @ classes
         return ((votes / votes.sum(1, keepdims=True) - classes) ** 2).sum(1).mean() / 2
 

@@ -17,11 +17,11 @@ from jaxfs.data.splits import Validation
 from jaxfs.evaluators.base import Objective, Task
 from jaxfs.evaluators.neighbours.cost import neighbour_cost
 from jaxfs.evaluators.neighbours.device import BACKENDS
+from jaxfs.evaluators.neighbours.scaled_fold import ScaledFold
 from jaxfs.evaluators.neighbours.scaling import check_scaling, column_kinds, scale_fold, scale_folds
-from jaxfs.evaluators.neighbours.smooth import WHOLE_LOSS, Truth
+from jaxfs.evaluators.neighbours.smooth import LOSS_SCALE, QueryTargets
 from jaxfs.evaluators.neighbours.smooth_cpu import SmoothCpuKernel
 from jaxfs.evaluators.neighbours.smooth_xla import SmoothDeviceKernel
-from jaxfs.evaluators.neighbours.table import Table
 from jaxfs.evaluators.on_device import DeviceObjective, TalliedLoss
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
 from jaxfs.metrics.probabilities import Brier
@@ -55,10 +55,10 @@ class SmoothNeighbours(Wrapper):
     def predictor(
         self, train: Dataset, queries: Float[np.ndarray, "queries features"], n_threads: int
     ) -> Predictor:
-        return _SmoothPredictor(self._table(train, queries), self.k, n_threads)
+        return _SmoothPredictor(self._scaled_fold(train, queries), self.k, n_threads)
 
     def block_predictor(self, train: Dataset, blocks: Int[np.ndarray, " rows"], n_threads: int) -> Predictor:
-        return _SmoothPredictor(self._table(train, train.values, blocks), self.k, n_threads)
+        return _SmoothPredictor(self._scaled_fold(train, train.values, blocks), self.k, n_threads)
 
     def cost(self, task: Task) -> Cost:
         return neighbour_cost(task, reads_all_columns=False) if task.scoring == Brier.name else Cost()
@@ -73,23 +73,23 @@ class SmoothNeighbours(Wrapper):
         if not self.uses_accelerator(task):
             return _CpuObjective(validations, self.k, task.n_threads)
         kernel = SmoothDeviceKernel.of([fold for folds in validations for fold in folds], self.k)
-        max_masks = max(1, min(_MAX_MASKS, kernel.tile // (len(kernel.unit) * task.dataset.n_features)))
+        max_masks = max(1, min(_MAX_MASKS, kernel.tile_size // (len(kernel.unit) * task.dataset.n_features)))
         loss = SmoothLoss(kernel, len(validations[0]))
         return DeviceObjective(loss, [_score_of] * len(validations), max_masks, "xla")
 
-    def _folds(self, dataset: Dataset, validation: Validation) -> list[tuple[Table, Truth]]:
-        truths = []
+    def _folds(self, dataset: Dataset, validation: Validation) -> list[tuple[ScaledFold, QueryTargets]]:
+        targets = []
         for _, query in validation.folds:
             shares = dataset.weights[query] / dataset.weights[query].sum() / len(validation.folds)
-            truths.append(Truth.of(dataset.labels[query], shares))
-        return list(zip(scale_folds(dataset, validation, self.scale, self.missing), truths, strict=True))
+            targets.append(QueryTargets.of(dataset.labels[query], shares))
+        return list(zip(scale_folds(dataset, validation, self.scale, self.missing), targets, strict=True))
 
-    def _table(
+    def _scaled_fold(
         self,
         train: Dataset,
         queries: Float[np.ndarray, "queries features"],
         blocks: Int[np.ndarray, " train"] | None = None,
-    ) -> Table:
+    ) -> ScaledFold:
         return scale_fold(train, queries, column_kinds(train, queries), self.scale, self.missing, blocks)
 
 
@@ -98,15 +98,18 @@ class _SmoothPredictor(SmoothCpuKernel, Predictor):
 
 
 class _CpuObjective(Objective):
-    def __init__(self, validations: list[list[tuple[Table, Truth]]], k: int, n_threads: int) -> None:
+    def __init__(
+        self, validations: list[list[tuple[ScaledFold, QueryTargets]]], k: int, n_threads: int
+    ) -> None:
         self._validations = [
-            [(SmoothCpuKernel(table, k, n_threads), truth) for table, truth in folds] for folds in validations
+            [(SmoothCpuKernel(fold, k, n_threads), targets) for fold, targets in folds]
+            for folds in validations
         ]
 
     def score(
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
     ) -> Float[np.ndarray, " masks"]:
-        losses = [kernel.losses(masks, truth) for kernel, truth in self._validations[validation]]
+        losses = [kernel.losses(masks, targets) for kernel, targets in self._validations[validation]]
         return _score_of(np.sum(losses, axis=0))
 
 
@@ -131,4 +134,4 @@ class SmoothLoss(TalliedLoss):
 
 
 def _score_of(losses: Int[np.ndarray, " masks"]) -> Float[np.ndarray, " masks"]:
-    return 1 - losses / WHOLE_LOSS
+    return 1 - losses / LOSS_SCALE

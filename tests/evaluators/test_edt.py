@@ -155,7 +155,7 @@ def test_the_pure_loss_can_be_jitted_and_vmapped(scoring):
 def test_a_population_too_large_for_one_batch_is_split():
     X, y, _ = mixed_table()
     loss, masks = neighbour_loss(X, y, cv=2), np.random.default_rng(0).random((11, 4)) < 0.5
-    cramped = replace(loss, kernel=replace(loss.kernel, tile=3000))
+    cramped = replace(loss, kernel=replace(loss.kernel, tile_size=3000))
     assert 1 < cramped.kernel.max_masks < 6
     np.testing.assert_allclose(1 - cramped(masks), score_subsets(X, y, masks, cv=2), atol=1e-7)
 

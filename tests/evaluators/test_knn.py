@@ -4,7 +4,7 @@ import pytest
 from jaxfs import KNN, KNNClassifier, score_subsets
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.datasets import load_dataset
-from jaxfs.evaluators.neighbours.table import TIE_TOLERANCE
+from jaxfs.evaluators.neighbours.scaled_fold import TIE_TOLERANCE
 from tests.evaluators.wrapper_cases import WEKA_SETS, mixed_table, random_masks, weka_answers
 
 ROUNDING = 1e-12

@@ -39,7 +39,7 @@ def plain_shares(mask, train, query, blocks):
         one_missing = np.isnan(VALUES[others]) != np.isnan(VALUES[row])
         distances = np.where(one_missing, [0, 0, 0, gap, 1], np.nan_to_num(terms))[:, mask].sum(axis=1)
         excess = distances - distances.min()
-        radius = smooth.REACH * np.sort(excess)[:K].mean()
+        radius = smooth.RADIUS_FACTOR * np.sort(excess)[:K].mean()
         radius += smooth.RELATIVE_FLOOR * distances.min() + smooth.ABSOLUTE_FLOOR
         votes = np.bincount(y[others], WEIGHTS[others] * np.maximum(0, 1 - excess / radius) ** 4, 3)
         shares.append(votes / votes.sum())

@@ -11,9 +11,9 @@ from jaxfs._utils.scratch import CACHE_LINE
 from jaxfs._utils.threads import run_ranges
 from jaxfs._utils.tiling import in_pieces
 from jaxfs.evaluators.neighbours.cpu_layout import Layout
-from jaxfs.evaluators.neighbours.cpu_loops import vote_by_k_nearest, vote_by_nearest
-from jaxfs.evaluators.neighbours.cpu_plan import MAX_MASKS, MAX_SLOTS, Sharing
-from jaxfs.evaluators.neighbours.table import Table, group_by_class
+from jaxfs.evaluators.neighbours.cpu_schedule import MAX_MASKS, MAX_SLOTS, SharingLimits
+from jaxfs.evaluators.neighbours.cpu_votes import vote_by_k_nearest, vote_by_nearest
+from jaxfs.evaluators.neighbours.scaled_fold import ScaledFold, group_by_class
 from jaxfs.evaluators.neighbours.tiles import TILE_QUERIES, TILE_ROWS
 
 _MIN_WORK = 2**24  # differences in a call; about 0.2 ms, which repays handing it to a thread
@@ -27,10 +27,10 @@ _SLOT_COSTS = (2**18, 3), (2**22, 6), (np.inf, 40)
 class CpuKernel:
     """Scores one table by direct differences over the selected columns only."""
 
-    def __init__(self, table: Table, k: int, n_threads: int) -> None:
-        self._k, self._n_threads = min(k, len(table.weights)), n_threads
-        self._n_queries, self._n_classes = len(table.queries.high), len(table.class_sizes)
-        self._layout, self._budget = lay_out(table), host_budget()
+    def __init__(self, fold: ScaledFold, k: int, n_threads: int) -> None:
+        self._k, self._n_threads = min(k, len(fold.weights)), n_threads
+        self._n_queries, self._n_classes = len(fold.queries.high), len(fold.class_sizes)
+        self._layout, self._budget = lay_out(fold), host_budget()
 
     @property
     def n_bytes(self) -> int:
@@ -54,7 +54,7 @@ class CpuKernel:
         votes = np.zeros((*predictions.shape, n_classes), np.int32)
         vote = vote_by_nearest if self._k == 1 else vote_by_k_nearest
 
-        def work(rows: slice, sharing: Sharing, first_tile: int, stop_tile: int) -> None:
+        def work(rows: slice, sharing: SharingLimits, first_tile: int, stop_tile: int) -> None:
             vote(layout, masks[rows], sharing, first_tile, stop_tile, self._k, predictions[rows], votes[rows])
 
         run_tiles(work, layout, masks, MAX_MASKS, self._n_threads, self._budget)
@@ -62,7 +62,7 @@ class CpuKernel:
 
 
 def run_tiles(
-    work: Callable[[slice, Sharing, int, int], object],
+    work: Callable[[slice, SharingLimits, int, int], object],
     layout: Layout,
     masks: Bool[np.ndarray, "masks features"],
     max_sharing: int,
@@ -76,11 +76,11 @@ def run_tiles(
     # A thread needs one slot for wide masks, and as much again for its distances.
     n_slots = budget // slot_bytes
     n_threads = max(1, min(n_threads, n_slots // 2))
-    slot_cost = next(cost for most, cost in _SLOT_COSTS if slot_bytes <= most)
+    slot_cost = next(cost for max_bytes, cost in _SLOT_COSTS if slot_bytes <= max_bytes)
     max_sharing = max_sharing if size + 1 >= slot_cost else 1  # one mask's columns stay in the cache
     n_groups = min(-(-n_threads // n_tiles), len(masks) * n_tiles * tile_work // _MIN_WORK)
     group_size = max(1, min(max_sharing, -(-len(masks) // max(1, n_groups)), _MAX_GROUP_WORK // tile_work))
-    sharing = Sharing(group_size, max(1, min(n_slots // n_threads - 1, MAX_SLOTS)), slot_cost)
+    sharing = SharingLimits(group_size, max(1, min(n_slots // n_threads - 1, MAX_SLOTS)), slot_cost)
 
     def work_on_tasks(start: int, stop: int) -> None:
         """A task is one group and one tile. Whole groups go together, so that a call is worth making."""
@@ -98,11 +98,11 @@ def run_tiles(
     )
 
 
-def lay_out(table: Table) -> Layout:
-    groups, _ = group_by_class(table.class_sizes, TILE_ROWS)
-    rows, train, queries = groups.ravel(), table.train, table.queries
+def lay_out(fold: ScaledFold) -> Layout:
+    groups, _ = group_by_class(fold.class_sizes, TILE_ROWS)
+    rows, train, queries = groups.ravel(), fold.train, fold.queries
     n_tiles = round_up(len(queries.high), TILE_QUERIES) // TILE_QUERIES
-    weights = np.where(rows < 0, 0, table.weights[rows]).astype(np.int32)
+    weights = np.where(rows < 0, 0, fold.weights[rows]).astype(np.int32)
 
     def by_column(values: Float[np.ndarray, "train features"]) -> Float[np.ndarray, "features padded"]:
         columns = np.empty((values.shape[1], len(rows)), np.float32)
@@ -121,22 +121,22 @@ def lay_out(table: Table) -> Layout:
     return Layout(
         high=by_column(train.high),
         low=by_column(train.low),
-        gaps=by_column(train.gaps),
+        to_missing=by_column(train.to_missing),
         blocks=train.blocks[rows].view(np.float32)[None],
         padding=np.where(rows < 0, np.inf, 0).astype(np.float32)[None],
         weights=weights,
         weight_bits=weights.view(np.float32)[None],
-        class_starts=np.cumsum([0, *-(-table.class_sizes // TILE_ROWS) * TILE_ROWS]),
+        class_starts=np.cumsum([0, *-(-fold.class_sizes // TILE_ROWS) * TILE_ROWS]),
         query_high=tiled(queries.high),
         query_low=tiled(queries.low),
-        query_gaps=tiled(queries.gaps),
+        query_to_missing=tiled(queries.to_missing),
         query_blocks=tiled(queries.blocks.view(np.float32)[:, None]),
         n_queries=len(queries.high),
-        lightest=int(table.weights.min()),
-        kinds=table.kinds,
-        whole=table.whole,
-        unit=table.unit,
-        leaves_out=table.leaves_out,
+        min_weight=int(fold.weights.min()),
+        kinds=fold.kinds,
+        whole=fold.whole,
+        unit=fold.unit,
+        uses_blocks=fold.uses_blocks,
     )
 
 

@@ -10,7 +10,7 @@ LARGEST = np.finfo(np.float32).max
 
 # Features are summed this many at a time. Their queries then stay in the first-level cache, and a wide mask's sum
 # is rounded hundreds of times, where a running sum would be rounded once for each feature.
-PART = 128
+PART_SIZE = 128
 
 
 class Layout(NamedTuple):
@@ -26,7 +26,7 @@ class Layout(NamedTuple):
 
     high: Float32[np.ndarray, "features train"]
     low: Float32[np.ndarray, "features train"]
-    gaps: Float32[np.ndarray, "features train"]
+    to_missing: Float32[np.ndarray, "features train"]
     blocks: Float32[np.ndarray, "1 train"]
     padding: Float32[np.ndarray, "1 train"]
     weights: Int[np.ndarray, " train"]
@@ -34,19 +34,19 @@ class Layout(NamedTuple):
     class_starts: Int[np.ndarray, " classes+1"]
     query_high: Float32[np.ndarray, "tiles width"]
     query_low: Float32[np.ndarray, "tiles width"]
-    query_gaps: Float32[np.ndarray, "tiles width"]
+    query_to_missing: Float32[np.ndarray, "tiles width"]
     query_blocks: Float32[np.ndarray, "tiles queries"]
     n_queries: int
-    lightest: int
+    min_weight: int
     kinds: Int[np.ndarray, " features"]
     whole: Bool[np.ndarray, " features"]
     unit: np.float32
-    leaves_out: bool
+    uses_blocks: bool
 
 
-class Selection(NamedTuple):
+class FeaturesByKind(NamedTuple):
     """Some features, by kind."""
 
     numeric: Int[np.ndarray, " numeric"]
     nominal: Int[np.ndarray, " nominal"]
-    gappy: Int[np.ndarray, " gappy"]
+    incomplete: Int[np.ndarray, " incomplete"]

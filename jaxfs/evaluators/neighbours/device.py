@@ -11,19 +11,19 @@ from jaxtyping import Array, Bool, Int
 from jaxfs._utils.devices import max_values, to_device
 from jaxfs._utils.options import check_choice
 from jaxfs.evaluators.neighbours import hopper, xla
-from jaxfs.evaluators.neighbours.lanes import Lanes, stack_in_lanes
-from jaxfs.evaluators.neighbours.product import Product, is_exact, make_product, mask_terms
-from jaxfs.evaluators.neighbours.settle import settle
-from jaxfs.evaluators.neighbours.table import Table
+from jaxfs.evaluators.neighbours.buckets import BucketedFolds, stack_in_buckets
+from jaxfs.evaluators.neighbours.matmul import MatmulOperands, is_exact, make_operands, mask_terms
+from jaxfs.evaluators.neighbours.rerank import rerank_exactly
+from jaxfs.evaluators.neighbours.scaled_fold import ScaledFold
 
 BACKENDS = ("auto", "cpu", "xla", "hopper")
 
 _MAX_MASKS = 2**15  # within the limit on a CUDA grid's middle axis
-_OLDEST_JAX_FOR_HOPPER = 0, 11, 2
+_MIN_JAX_FOR_HOPPER = 0, 11, 2
 
 
 def hopper_is_available() -> bool:
-    return _has_hopper_gpu() and jax.__version_info__ >= _OLDEST_JAX_FOR_HOPPER
+    return _has_hopper_gpu() and jax.__version_info__ >= _MIN_JAX_FOR_HOPPER
 
 
 def _has_hopper_gpu() -> bool:
@@ -35,7 +35,7 @@ def choose_backend(backend: str) -> str:
     check_choice("backend", backend, BACKENDS)
     if backend == "hopper" and _has_hopper_gpu() and not hopper_is_available():
         raise ValueError(
-            f"backend='hopper' needs JAX {'.'.join(map(str, _OLDEST_JAX_FOR_HOPPER))} or later, but this is "
+            f"backend='hopper' needs JAX {'.'.join(map(str, _MIN_JAX_FOR_HOPPER))} or later, but this is "
             f"{jax.__version__}. Upgrade JAX, or use backend='xla'."
         )
     if backend == "cpu" or (backend == "auto" and jax.default_backend() == "cpu"):
@@ -48,63 +48,63 @@ def choose_backend(backend: str) -> str:
 class DeviceKernel:
     """Stacked tables on the device. As a pytree it is an argument of compiled code, never a constant in it."""
 
-    lanes: Lanes
-    product: Product
+    bucketed: BucketedFolds
+    operands: MatmulOperands
     k: int = field(metadata={"static": True})
     n_classes: int = field(metadata={"static": True})
-    leaves_out: bool = field(metadata={"static": True})
+    uses_blocks: bool = field(metadata={"static": True})
     exact: bool = field(metadata={"static": True})
-    tile: int = field(metadata={"static": True})
-    plan: hopper.Plan | None = field(metadata={"static": True})
+    tile_size: int = field(metadata={"static": True})
+    launch: hopper.LaunchConfig | None = field(metadata={"static": True})
 
     @classmethod
-    def of(cls, tables: Sequence[Table], k: int, backend: str) -> Self:
-        lanes = stack_in_lanes(tables)
-        on_device = to_device(lanes)
-        n_classes = len(tables[0].class_sizes)
-        product = make_product(lanes, on_device, n_classes)
-        (_, n_lanes, depth), (_, n_queries, width) = lanes.weights.shape, product.queries.shape
+    def of(cls, folds: Sequence[ScaledFold], k: int, backend: str) -> Self:
+        bucketed = stack_in_buckets(folds)
+        on_device = to_device(bucketed)
+        n_classes = len(folds[0].class_sizes)
+        operands = make_operands(bucketed, on_device, n_classes)
+        (_, n_buckets, depth), (_, n_queries, width) = bucketed.weights.shape, operands.queries.shape
         return cls(
             on_device,
-            product,
-            min(k, n_lanes * depth),
+            operands,
+            min(k, n_buckets * depth),
             n_classes,
-            any(table.leaves_out for table in tables),
-            is_exact(lanes),
+            any(fold.uses_blocks for fold in folds),
+            is_exact(bucketed),
             max_values(),
-            hopper.make_plan(depth, n_lanes, width, n_queries, k) if backend == "hopper" else None,
+            hopper.choose_launch(depth, n_buckets, width, n_queries, k) if backend == "hopper" else None,
         )
 
     @property
     def backend(self) -> str:
-        return "xla" if self.plan is None else "hopper"
+        return "xla" if self.launch is None else "hopper"
 
     @property
     def max_masks(self) -> int:
         """How many masks a table one call of ``predict`` should be given."""
-        n_tables, n_train, width = self.product.keys.shape
-        per_query = self.lanes.classes.shape[1] // 16 + self.n_classes * (self.k > 1)
-        per_mask = n_train + width + self.product.queries.shape[1] * per_query
-        return max(1, min(_MAX_MASKS, self.tile // (n_tables * per_mask)))
+        n_folds, n_train, width = self.operands.train.shape
+        per_query = self.bucketed.classes.shape[1] // 16 + self.n_classes * (self.k > 1)
+        per_mask = n_train + width + self.operands.queries.shape[1] * per_query
+        return max(1, min(_MAX_MASKS, self.tile_size // (n_folds * per_mask)))
 
     def predict(
-        self, masks: Bool[Array, "tables masks features"], live: Bool[Array, "tables masks"]
-    ) -> Int[Array, "tables masks queries"]:
+        self, masks: Bool[Array, "folds masks features"], live: Bool[Array, "folds masks"]
+    ) -> Int[Array, "folds masks queries"]:
         """Each query's class under each live mask. The predictions of other masks mean nothing."""
-        terms = mask_terms(self.product, masks, self.exact)
-        look = (
-            partial(xla.look, max_distances=self.tile)
-            if self.plan is None
-            else partial(hopper.look, plan=self.plan)
+        terms = mask_terms(self.operands, masks, self.exact)
+        approximate_pass = (
+            partial(xla.approximate_pass, max_distances=self.tile_size)
+            if self.launch is None
+            else partial(hopper.approximate_pass, launch=self.launch)
         )
-        sighting = look(self.product, terms, live, k=self.k, leaves_out=self.leaves_out)
-        return settle(
-            self.lanes,
+        candidates = approximate_pass(self.operands, terms, live, k=self.k, uses_blocks=self.uses_blocks)
+        return rerank_exactly(
+            self.bucketed,
             masks,
             live,
-            sighting,
+            candidates,
             k=self.k,
             n_classes=self.n_classes,
             exact=self.exact,
-            max_differences=self.tile // 2,
+            max_differences=self.tile_size // 2,
         )

@@ -48,12 +48,12 @@ class NeighbourEvaluator(Wrapper):
         self, train: Dataset, queries: Float[np.ndarray, "queries features"], n_threads: int
     ) -> Predictor:
         check_scaling(self.scale, self.missing)
-        table = scale_fold(train, queries, column_kinds(train, queries), self.scale, self.missing)
-        return CpuKernel(table, self.k, n_threads)
+        fold = scale_fold(train, queries, column_kinds(train, queries), self.scale, self.missing)
+        return CpuKernel(fold, self.k, n_threads)
 
     def block_predictor(self, train: Dataset, blocks: Int[np.ndarray, " rows"], n_threads: int) -> Predictor:
-        table = scale_fold(train, train.values, column_kinds(train), self.scale, self.missing, blocks)
-        return CpuKernel(table, self.k, n_threads)
+        fold = scale_fold(train, train.values, column_kinds(train), self.scale, self.missing, blocks)
+        return CpuKernel(fold, self.k, n_threads)
 
     def cost(self, task: Task) -> Cost:
         # The accelerator's kernel gives predicted classes, but no probabilities.
@@ -82,9 +82,9 @@ class NeighbourLoss(TalliedLoss):
     @classmethod
     def of(cls, evaluator: NeighbourEvaluator, task: Task, backend: str) -> Self:
         dataset, rules = task.dataset, (evaluator.scale, evaluator.missing)
-        tables = [table for each in task.validations for table in scale_folds(dataset, each, *rules)]
-        kernel = DeviceKernel.of(tables, evaluator.k, backend)
-        n_queries = kernel.lanes.real_queries.shape[1]
+        folds = [fold for each in task.validations for fold in scale_folds(dataset, each, *rules)]
+        kernel = DeviceKernel.of(folds, evaluator.k, backend)
+        n_queries = kernel.bucketed.real_queries.shape[1]
         metric = _TALLIED[task.metric.name]
         scorers = [metric.tally(FoldTargets.of(dataset, each, n_queries)) for each in task.validations]
         return cls(kernel, jax.device_put(jax.tree.map(lambda *each: np.stack(each), *scorers)))

@@ -9,22 +9,27 @@ from jax import lax
 from jaxtyping import Array, Bool
 
 from jaxfs._utils.arrays import round_up
-from jaxfs.evaluators.neighbours.lanes import MIN_LANES, WORD
-from jaxfs.evaluators.neighbours.product import FAR, MaskedTerms, Product
-from jaxfs.evaluators.neighbours.sighting import Rungs, Sighting, find_limit, is_certain
+from jaxfs.evaluators.neighbours.buckets import MIN_BUCKETS, WORD_BITS
+from jaxfs.evaluators.neighbours.candidates import (
+    NeighbourCandidates,
+    SmallestDistances,
+    find_threshold,
+    is_certain,
+)
+from jaxfs.evaluators.neighbours.matmul import FAR, MaskedTerms, MatmulOperands
 
-_LANES = MIN_LANES
+_BUCKETS = MIN_BUCKETS
 _SHARED_BYTES = 216 * 1024  # of 227 KiB; the rest is for barriers, reductions and alignment
 _MAX_BARRIERS = 32
 
 # The widest queries that registers hold beside their unmasked copy, with four warpgroups in a block or two.
-_NARROW, _WIDEST_RESIDENT = 64, 208
+_MAX_NARROW_WIDTH, _MAX_RESIDENT_WIDTH = 64, 208
 
-Fold = Callable[[Any, Array, Any], Any]  # takes a carry, a tile of distances and its level
-Sweep = Callable[[Fold, Any], Any]  # folds all of a mask's tiles, from a start
+Reducer = Callable[[Any, Array, Any], Any]  # takes a carry, a tile of distances and its level
+Sweep = Callable[[Reducer, Any], Any]  # folds all of a mask's tiles, from a start
 
 
-class Plan(NamedTuple):
+class LaunchConfig(NamedTuple):
     """How the work is cut up. A block takes ``rows`` queries of one table, and ``group`` masks.
 
     Attributes:
@@ -38,44 +43,47 @@ class Plan(NamedTuple):
     buffers: int
 
 
-def make_plan(depth: int, n_lanes: int, width: int, n_queries: int, k: int) -> Plan | None:
+def choose_launch(depth: int, n_buckets: int, width: int, n_queries: int, k: int) -> LaunchConfig | None:
     """A plan for this shape, or ``None`` if the kernel does not take it."""
-    if n_lanes != _LANES:
+    if n_buckets != _BUCKETS:
         return None
-    tile_bytes = 2 * _LANES * width
-    if width <= _WIDEST_RESIDENT and depth <= _MAX_BARRIERS:
+    tile_bytes = 2 * _BUCKETS * width
+    if width <= _MAX_RESIDENT_WIDTH and depth <= _MAX_BARRIERS:
         for group in (64, 32, 16):
-            if depth * (tile_bytes + 4 * group * _LANES) <= _SHARED_BYTES:
-                return Plan(
-                    rows=64, group=group, warpgroups=4 if width <= _NARROW and k == 1 else 2, buffers=0
+            if depth * (tile_bytes + 4 * group * _BUCKETS) <= _SHARED_BYTES:
+                return LaunchConfig(
+                    rows=64,
+                    group=group,
+                    warpgroups=4 if width <= _MAX_NARROW_WIDTH and k == 1 else 2,
+                    buffers=0,
                 )
-    buffers = 4 if width <= _NARROW else 2
+    buffers = 4 if width <= _MAX_NARROW_WIDTH else 2
     for rows in (128, 64) if k == 1 else (64,):  # two rungs need the registers
         if n_queries % rows == 0 and buffers * tile_bytes + 2 * rows * width <= _SHARED_BYTES:
-            return Plan(rows, group=1, warpgroups=1, buffers=buffers)
+            return LaunchConfig(rows, group=1, warpgroups=1, buffers=buffers)
     return None
 
 
-def look(
-    product: Product,
+def approximate_pass(
+    operands: MatmulOperands,
     terms: MaskedTerms,
-    live: Bool[Array, "tables masks"],
+    live: Bool[Array, "folds masks"],
     *,
     k: int,
-    leaves_out: bool,
-    plan: Plan,
-) -> Sighting:
+    uses_blocks: bool,
+    launch: LaunchConfig,
+) -> NeighbourCandidates:
     """Look at the live masks. The sightings of the others are left unwritten."""
     from jax.experimental import pallas as pl
     from jax.experimental.pallas import mosaic_gpu as plgpu
 
-    (n_tables, n_masks), (_, n_queries, width) = live.shape, product.queries.shape
-    depth, rows = product.keys.shape[1] // _LANES, plan.rows
-    group = min(plan.group, n_masks)
-    slots = min(plan.buffers, depth) or depth
+    (n_folds, n_masks), (_, n_queries, width) = live.shape, operands.queries.shape
+    depth, rows = operands.train.shape[1] // _BUCKETS, launch.rows
+    group = min(launch.group, n_masks)
+    slots = min(launch.buffers, depth) or depth
     step = next(columns for columns in (64, 32, 16) if width % columns == 0)
-    n_classes, n_rungs = product.class_ends.shape[1], min(k, 2)
-    layout, tile = plgpu.Layout.WGMMA, (rows, _LANES)
+    n_classes, n_smallest = operands.class_ends.shape[1], min(k, 2)
+    layout, tile = plgpu.Layout.WGMMA, (rows, _BUCKETS)
 
     def along(axis: int, ref: Any, shape: tuple[int, ...]) -> Array:
         """Load a vector that varies along one axis of a tile."""
@@ -83,23 +91,25 @@ def look(
             plgpu.load(ref, layout=layout.reduce(1 - axis), optimized=False), shape, [axis]
         )
 
-    def operand(*shape: int) -> Any:
+    def swizzled_buffer(*shape: int) -> Any:
         swizzle = plgpu.TilingTransform((8, step)), plgpu.SwizzleTransform(2 * step)  # type: ignore[abstract]
         return plgpu.SMEM(shape, jnp.float16, transforms=swizzle)
 
     def body(inputs: Any, *outputs: Any, shared: Any) -> None:
-        live, (columns, norms, bounds), queries, keys, key_blocks, query_blocks, weights, class_ends = inputs
-        shared_keys, shared_norms, shared_queries, arrived = shared
-        table, block = lax.axis_index("table"), pl.ds(lax.axis_index("queries") * rows, rows)
+        live, (columns, norms, bounds), queries, train, train_blocks, query_blocks, weights, class_ends = (
+            inputs
+        )
+        shared_train, shared_norms, shared_queries, arrived = shared
+        fold, query_range = lax.axis_index("fold"), pl.ds(lax.axis_index("queries") * rows, rows)
         # The last group is moved back to fit, and passes over the masks of the one before.
         first = jnp.minimum(lax.axis_index("group") * group, n_masks - group)
-        n_passed = lax.axis_index("group") * group - first
+        n_skipped = lax.axis_index("group") * group - first
 
         def fetch(level: Any, slot: Any) -> None:
-            part = pl.ds(level * _LANES, _LANES)
-            plgpu.copy_gmem_to_smem(keys.at[table, part], shared_keys.at[slot], arrived.at[slot])
+            part = pl.ds(level * _BUCKETS, _BUCKETS)
+            plgpu.copy_gmem_to_smem(train.at[fold, part], shared_train.at[slot], arrived.at[slot])
             plgpu.copy_gmem_to_smem(
-                norms.at[table, pl.ds(first, group), part], shared_norms.at[slot], arrived.at[slot]
+                norms.at[fold, pl.ds(first, group), part], shared_norms.at[slot], arrived.at[slot]
             )
 
         def prefetch() -> None:
@@ -107,130 +117,136 @@ def look(
                 fetch(slot, slot)
 
         def load_queries(part: Any) -> Array:
-            return plgpu.load(queries.at[table, block, part], layout=layout, optimized=False)
+            return plgpu.load(queries.at[fold, query_range, part], layout=layout, optimized=False)
 
         def masked(values: Array, mask: Array, part: Any) -> Array:
-            return values * along(1, columns.at[table, mask, part], values.shape)
+            return values * along(1, columns.at[fold, mask, part], values.shape)
 
         def distances(masked_queries: Any, member: Any, level: Any, slot: Any) -> Array:
             def multiply(accumulator: Any) -> None:
-                plgpu.wgmma(accumulator, masked_queries, shared_keys.at[slot].transpose((1, 0)))
+                plgpu.wgmma(accumulator, masked_queries, shared_train.at[slot].transpose((1, 0)))
 
             found = pl.run_state(multiply)(plgpu.ACC.init(along(1, shared_norms.at[slot, member], tile)))
-            if not leaves_out:
+            if not uses_blocks:
                 return found
-            theirs = along(1, key_blocks.at[table, pl.ds(level * _LANES, _LANES)], tile)
-            return jnp.where(theirs == along(0, query_blocks.at[table, block], tile), FAR, found)
+            row_blocks = along(1, train_blocks.at[fold, pl.ds(level * _BUCKETS, _BUCKETS)], tile)
+            return jnp.where(row_blocks == along(0, query_blocks.at[fold, query_range], tile), FAR, found)
 
-        def sift(rungs: Rungs, found: Array, _: Any) -> Rungs:
+        def keep_smallest(smallest: SmallestDistances, found: Array, _: Any) -> SmallestDistances:
             kept = []
-            for rung in rungs:
-                kept.append(jnp.minimum(rung, found))
-                found = jnp.maximum(rung, found)
-            return [*kept, found][:n_rungs]
+            for minima in smallest:
+                kept.append(jnp.minimum(minima, found))
+                found = jnp.maximum(minima, found)
+            return [*kept, found][:n_smallest]
 
-        def report(mask: Array, sweep: Sweep, start: Rungs) -> None:
-            rungs = sweep(sift, start)
-            own = [
-                plgpu.load(each.at[table, mask, block], layout=layout.reduce(1), optimized=False)
+        def write_candidates(mask: Array, sweep: Sweep, start: SmallestDistances) -> None:
+            smallest = sweep(keep_smallest, start)
+            query_bounds = [
+                plgpu.load(each.at[fold, mask, query_range], layout=layout.reduce(1), optimized=False)
                 for each in bounds
             ]
-            limit = find_limit(rungs, k, own)
-            for word in range(_LANES // WORD):
-                part = rungs[0][:, word * WORD : (word + 1) * WORD]
-                close = part <= lax.broadcast_in_dim(limit, part.shape, [0])
+            threshold = find_threshold(smallest, k, query_bounds)
+            for word in range(_BUCKETS // WORD_BITS):
+                part = smallest[0][:, word * WORD_BITS : (word + 1) * WORD_BITS]
+                close = part <= lax.broadcast_in_dim(threshold, part.shape, [0])
                 bits = 1 << plgpu.broadcasted_iota(jnp.int32, part.shape, 1, layout=layout)
-                outputs[0][table, mask, word, block] = jnp.where(close, bits, 0).sum(axis=1, dtype=jnp.int32)
+                outputs[0][fold, mask, word, query_range] = jnp.where(close, bits, 0).sum(
+                    axis=1, dtype=jnp.int32
+                )
             if k > 1:
-                outputs[1][table, mask, n_classes, block] = is_certain(rungs, limit)
-                tally(mask, sweep, lax.broadcast_in_dim(limit, tile, [0]))
+                outputs[1][fold, mask, n_classes, query_range] = is_certain(smallest, threshold)
+                tally(mask, sweep, lax.broadcast_in_dim(threshold, tile, [0]))
 
-        def tally(mask: Array, sweep: Sweep, limit: Array) -> None:
-            def count(ballots: Array, found: Array, level: Any) -> Array:
-                return ballots + jnp.where(found <= limit, along(1, weights.at[table, level], tile), 0)
+        def tally(mask: Array, sweep: Sweep, threshold: Array) -> None:
+            def count(row_votes: Array, found: Array, level: Any) -> Array:
+                return row_votes + jnp.where(found <= threshold, along(1, weights.at[fold, level], tile), 0)
 
-            ballots = sweep(count, plgpu.layout_cast(jnp.zeros(tile, jnp.int32), layout))
-            lanes = plgpu.broadcasted_iota(jnp.int32, tile, 1, layout=layout)
+            row_votes = sweep(count, plgpu.layout_cast(jnp.zeros(tile, jnp.int32), layout))
+            buckets = plgpu.broadcasted_iota(jnp.int32, tile, 1, layout=layout)
 
             def write(label: Array, earlier: Array) -> Array:
-                running = jnp.where(lanes < class_ends[table, label], ballots, 0).sum(axis=1, dtype=jnp.int32)
-                outputs[1][table, mask, label, block] = running - earlier
+                running = jnp.where(buckets < class_ends[fold, label], row_votes, 0).sum(
+                    axis=1, dtype=jnp.int32
+                )
+                outputs[1][fold, mask, label, query_range] = running - earlier
                 return running
 
             lax.fori_loop(
                 0, n_classes, write, plgpu.layout_cast(jnp.zeros(rows, jnp.int32), layout.reduce(1))
             )
 
-        def stream() -> None:
-            def sweep(fold: Fold, start: Any) -> Any:
-                def descend(level: Array, carry: Any) -> Any:
+        def run_streaming() -> None:
+            def sweep(reducer: Reducer, start: Any) -> Any:
+                def one_level(level: Array, carry: Any) -> Any:
                     slot = lax.rem(level, slots)
                     plgpu.barrier_wait(arrived.at[slot])
                     found = distances(shared_queries, 0, level, slot)
                     plgpu.commit_smem()  # the norms have been read, so the copy engine may overwrite them
                     pl.when(level + slots < depth)(lambda: fetch(level + slots, slot))
-                    return fold(carry, found, level)
+                    return reducer(carry, found, level)
 
                 prefetch()
-                return lax.fori_loop(0, depth, descend, start)
+                return lax.fori_loop(0, depth, one_level, start)
 
             for start in range(0, width, step):
                 part = pl.ds(start, step)
                 shared_queries[:, part] = masked(load_queries(part), first, part)
             plgpu.commit_smem()
-            report(first, sweep, [plgpu.layout_cast(jnp.full(tile, FAR, jnp.float32), layout)] * n_rungs)
+            write_candidates(
+                first, sweep, [plgpu.layout_cast(jnp.full(tile, FAR, jnp.float32), layout)] * n_smallest
+            )
 
-        def reside() -> None:
+        def run_resident() -> None:
             warpgroup = lax.axis_index("warpgroup")
             pl.when(warpgroup == 0)(prefetch)
             values = load_queries(slice(None))
             for slot in range(slots):
                 plgpu.barrier_wait(arrived.at[slot])
 
-            @pl.loop(n_passed + warpgroup, group, step=plan.warpgroups)
+            @pl.loop(n_skipped + warpgroup, group, step=launch.warpgroups)
             def _(member: Array) -> None:
-                @pl.when(live[table, first + member] > 0)
+                @pl.when(live[fold, first + member] > 0)
                 def _() -> None:
                     masked_queries = masked(values, first + member, slice(None))
 
-                    def sweep(fold: Fold, carry: Any) -> Any:
+                    def sweep(reducer: Reducer, carry: Any) -> Any:
                         for level in range(depth):
-                            carry = fold(carry, distances(masked_queries, member, level, level), level)
+                            carry = reducer(carry, distances(masked_queries, member, level, level), level)
                         return carry
 
-                    report(first + member, sweep, [])
+                    write_candidates(first + member, sweep, [])
 
-        if plan.buffers:
-            pl.when(live[table, first] > 0)(stream)
+        if launch.buffers:
+            pl.when(live[fold, first] > 0)(run_streaming)
         else:
-            reside()
+            run_resident()
 
     shared = (
-        operand(slots, _LANES, width),
-        plgpu.SMEM((slots, group, _LANES), jnp.float32),
-        operand(rows if plan.buffers else 8, width),
+        swizzled_buffer(slots, _BUCKETS, width),
+        plgpu.SMEM((slots, group, _BUCKETS), jnp.float32),
+        swizzled_buffer(rows if launch.buffers else 8, width),
         plgpu.Barrier(num_arrivals=2, num_barriers=slots),
     )
-    heights = (_LANES // WORD, n_classes + 1)[:n_rungs]
-    blocks = product.key_blocks, product.query_blocks
+    heights = (_BUCKETS // WORD_BITS, n_classes + 1)[:n_smallest]
+    blocks = operands.train_blocks, operands.query_blocks
     words, *tallies = plgpu.kernel(
         body,
-        out_type=[jax.ShapeDtypeStruct((n_tables, n_masks, each, n_queries), jnp.int32) for each in heights],
+        out_type=[jax.ShapeDtypeStruct((n_folds, n_masks, each, n_queries), jnp.int32) for each in heights],
         scratch_types={"shared": shared},
-        grid=(n_tables, round_up(n_masks, group) // group, n_queries // rows),
-        grid_names=("table", "group", "queries"),
-        num_threads=plan.warpgroups,
+        grid=(n_folds, round_up(n_masks, group) // group, n_queries // rows),
+        grid_names=("fold", "group", "queries"),
+        num_threads=launch.warpgroups,
         thread_name="warpgroup",
         compiler_params=plgpu.CompilerParams(approx_math=True),
     )(
         (
             live.astype(jnp.int32),
             terms,
-            product.queries,
-            product.keys,
+            operands.queries,
+            operands.train,
             *blocks,
-            product.weights,
-            product.class_ends,
+            operands.weights,
+            operands.class_ends,
         )
     )
-    return Sighting(words.view(jnp.uint32), *tallies)
+    return NeighbourCandidates(words.view(jnp.uint32), *tallies)

@@ -18,12 +18,12 @@ class LiveQueue(NamedTuple):
     """
 
     order: Int[Array, " queue"]
-    places: Int[Array, "tables masks"]
+    places: Int[Array, "folds masks"]
     n_batches: Int[Array, ""]
     batch: int
 
     @classmethod
-    def of(cls, live: Bool[Array, "tables masks"], batch: int) -> Self:
+    def of(cls, live: Bool[Array, "folds masks"], batch: int) -> Self:
         counts = jnp.cumsum(live.ravel(), dtype=jnp.int32)
         size, indices = round_up(live.size, batch), jnp.arange(live.size, dtype=jnp.int32)
         order = (

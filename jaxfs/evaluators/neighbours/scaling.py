@@ -10,7 +10,7 @@ from jaxfs._utils.tiling import in_pieces
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.scaling import SCALES, Values, Weights, deviations
 from jaxfs.data.splits import Validation
-from jaxfs.evaluators.neighbours.table import Kind, Rows, Table, make_table
+from jaxfs.evaluators.neighbours.scaled_fold import Kind, Rows, ScaledFold, make_scaled_fold
 
 _MISSING_RULES = ("equal", "far")
 _MIN_COLUMNS = 4  # of a tall table, scaled at once; each pass over it reads whole cache lines
@@ -22,8 +22,10 @@ def check_scaling(scale: str, missing: str) -> None:
 
 
 def column_kinds(dataset: Dataset, *more_values: Values) -> Int[np.ndarray, " features"]:
-    gappy = np.any([np.isnan(values).any(axis=0) for values in (dataset.values, *more_values)], axis=0)
-    return np.where(dataset.schema.n_levels > 0, Kind.NOMINAL, np.where(gappy, Kind.GAPPY, Kind.NUMERIC))
+    incomplete = np.any([np.isnan(values).any(axis=0) for values in (dataset.values, *more_values)], axis=0)
+    return np.where(
+        dataset.schema.n_levels > 0, Kind.NOMINAL, np.where(incomplete, Kind.INCOMPLETE, Kind.NUMERIC)
+    )
 
 
 def scale_fold(
@@ -33,33 +35,37 @@ def scale_fold(
     scale: str,
     missing: str,
     blocks: Int[np.ndarray, " train"] | None = None,
-) -> Table:
+) -> ScaledFold:
     """Build the kernel's table. With ``blocks``, the queries are the training rows themselves."""
     sides = [train.values] if blocks is not None else [train.values, queries]
-    n_rows, nominal, gappy = sum(map(len, sides)), kinds == Kind.NOMINAL, kinds == Kind.GAPPY
-    values, gaps = np.empty((n_rows, len(kinds))), np.zeros((n_rows, len(kinds) * gappy.any()))
+    n_rows, nominal, incomplete = sum(map(len, sides)), kinds == Kind.NOMINAL, kinds == Kind.INCOMPLETE
+    values, to_missing = np.empty((n_rows, len(kinds))), np.zeros((n_rows, len(kinds) * incomplete.any()))
     for columns in in_pieces(len(kinds), n_rows, _MIN_COLUMNS):
         piece = np.asfortranarray(np.concatenate([side[:, columns] for side in sides]))
-        coded, holed = nominal[columns], gappy[columns]
-        if coded.any():
-            piece[:, ~coded] = SCALES[scale](piece[:, ~coded], train.weights)
+        is_nominal, is_incomplete = nominal[columns], incomplete[columns]
+        if is_nominal.any():
+            piece[:, ~is_nominal] = SCALES[scale](piece[:, ~is_nominal], train.weights)
             if missing == "equal":
-                piece[:, coded] = np.nan_to_num(
-                    piece[:, coded], nan=train.schema.n_levels[columns][coded] + 1
+                piece[:, is_nominal] = np.nan_to_num(
+                    piece[:, is_nominal], nan=train.schema.n_levels[columns][is_nominal] + 1
                 )
         else:
             piece = SCALES[scale](piece, train.weights)
         values[:, columns] = piece
-        if holed.any():
-            find_gaps = _equal_gaps if missing == "equal" else _far_gaps
-            gaps[:, columns][:, holed] = find_gaps(piece[:, holed], train.weights)
+        if is_incomplete.any():
+            missing_rule = _to_missing_if_equal if missing == "equal" else _to_missing_if_far
+            to_missing[:, columns][:, is_incomplete] = missing_rule(piece[:, is_incomplete], train.weights)
 
-    scaled = Rows(values[: train.n_rows], gaps[: train.n_rows], blocks)
-    asked = scaled if blocks is not None else Rows(values[train.n_rows :], gaps[train.n_rows :], None)
-    return make_table(scaled, asked, train.labels, train.weights, train.n_classes, kinds, train.schema.names)
+    scaled = Rows(values[: train.n_rows], to_missing[: train.n_rows], blocks)
+    scaled_queries = (
+        scaled if blocks is not None else Rows(values[train.n_rows :], to_missing[train.n_rows :], None)
+    )
+    return make_scaled_fold(
+        scaled, scaled_queries, train.labels, train.weights, train.n_classes, kinds, train.schema.names
+    )
 
 
-def scale_folds(dataset: Dataset, validation: Validation, scale: str, missing: str) -> Iterator[Table]:
+def scale_folds(dataset: Dataset, validation: Validation, scale: str, missing: str) -> Iterator[ScaledFold]:
     """Each fold's table. Their columns are of the same kinds, so that a device can stack them."""
     kinds = column_kinds(dataset)
     for train, query in validation.folds:
@@ -67,7 +73,7 @@ def scale_folds(dataset: Dataset, validation: Validation, scale: str, missing: s
         yield scale_fold(dataset.take(train), dataset.values[query], kinds, scale, missing, blocks)
 
 
-def _equal_gaps(values: Values, weights: Weights) -> Values:
+def _to_missing_if_equal(values: Values, weights: Weights) -> Values:
     """Missing equals missing, and is two standard deviations from any known value; rounded up among whole ones."""
     train = values[: len(weights)]
     distances = 2 * deviations(train, weights)
@@ -77,7 +83,7 @@ def _equal_gaps(values: Values, weights: Weights) -> Values:
     return ~np.isnan(values) * np.where(distances > 0, distances, 1)
 
 
-def _far_gaps(values: Values, weights: Weights) -> Values:
+def _to_missing_if_far(values: Values, weights: Weights) -> Values:
     """Weka's rule: a missing value is as far from any other as the training range allows."""
     low, high = (extreme.reduce(values[: len(weights)], axis=0) for extreme in (np.fmin, np.fmax))
     low = np.nan_to_num(low)

@@ -18,18 +18,18 @@ from jaxtyping import Float, Float32, Int
 
 from jaxfs._utils.arrays import FIXED_POINT_BITS
 
-REACH = 3.5
+RADIUS_FACTOR = 3.5
 RELATIVE_FLOOR = 2.0**-8  # of the least distance
 ABSOLUTE_FLOOR = 2.0**-24  # of a distance of 1
-WHOLE_LOSS = 2**FIXED_POINT_BITS
+LOSS_SCALE = 2**FIXED_POINT_BITS
 
 
-class Truth(NamedTuple):
+class QueryTargets(NamedTuple):
     """Each query's class, and what a loss of 1 there costs out of ``WHOLE_LOSS``."""
 
     labels: Int[np.ndarray, " queries"]
-    costs: Float32[np.ndarray, " queries"]
+    loss_weights: Float32[np.ndarray, " queries"]
 
     @classmethod
     def of(cls, labels: Int[np.ndarray, " queries"], shares: Float[np.ndarray, " queries"]) -> Self:
-        return cls(labels.astype(np.int32), (shares * WHOLE_LOSS).astype(np.float32))
+        return cls(labels.astype(np.int32), (shares * LOSS_SCALE).astype(np.float32))

@@ -8,18 +8,18 @@ from jaxfs._utils.memory import host_budget
 from jaxfs.evaluators.neighbours import tiles
 from jaxfs.evaluators.neighbours.cpu import lay_out, run_tiles
 from jaxfs.evaluators.neighbours.cpu_distances import (
-    ROWS_ALL_CLOSE,
-    Rest,
+    ROWS_ALWAYS_SORTED,
+    LastStep,
     Slots,
     distances_to,
     make_slots,
-    prepare,
-    vectors,
+    run_earlier_steps,
+    scratch_rows,
 )
-from jaxfs.evaluators.neighbours.cpu_layout import INFINITY, PART, Layout
-from jaxfs.evaluators.neighbours.cpu_plan import Plan, Sharing, plan_alone
-from jaxfs.evaluators.neighbours.smooth import ABSOLUTE_FLOOR, REACH, RELATIVE_FLOOR, Truth
-from jaxfs.evaluators.neighbours.table import Table
+from jaxfs.evaluators.neighbours.cpu_layout import INFINITY, PART_SIZE, Layout
+from jaxfs.evaluators.neighbours.cpu_schedule import SharingLimits, SumSchedule, schedule_one_mask
+from jaxfs.evaluators.neighbours.scaled_fold import ScaledFold
+from jaxfs.evaluators.neighbours.smooth import ABSOLUTE_FLOOR, RADIUS_FACTOR, RELATIVE_FLOOR, QueryTargets
 from jaxfs.evaluators.neighbours.tiles import TILE_QUERIES, TILE_ROWS
 
 _MAX_ROWS_CACHED = 8192
@@ -28,37 +28,39 @@ _MAX_ROWS_CACHED = 8192
 class SmoothCpuKernel:
     """Smooth votes on one table, by direct differences over the selected columns only."""
 
-    def __init__(self, table: Table, k: int, n_threads: int) -> None:
-        self._layout, self._k, self._n_threads = lay_out(table), k, n_threads
+    def __init__(self, fold: ScaledFold, k: int, n_threads: int) -> None:
+        self._layout, self._k, self._n_threads = lay_out(fold), k, n_threads
         self._weights = self._layout.weights.astype(np.float32)[None]
-        self._n_classes, self._budget = len(table.class_sizes), host_budget()
+        self._n_classes, self._budget = len(fold.class_sizes), host_budget()
 
     @property
     def n_bytes(self) -> int:
         return sum(np.asarray(part).nbytes for part in self._layout)
 
-    def losses(self, masks: Bool[np.ndarray, "masks features"], truth: Truth) -> Int[np.ndarray, " masks"]:
+    def losses(
+        self, masks: Bool[np.ndarray, "masks features"], targets: QueryTargets
+    ) -> Int[np.ndarray, " masks"]:
         """Each mask's loss, out of ``WHOLE_LOSS``."""
-        return self._run(masks, truth, n_classes=0)[0].sum(axis=1)
+        return self._run(masks, targets, n_classes=0)[0].sum(axis=1)
 
     def probabilities(
         self, masks: Bool[np.ndarray, "masks features"]
     ) -> Float[np.ndarray, "masks queries classes"]:
         """Each class's share of the vote."""
-        nothing = np.zeros(self._layout.n_queries)
-        return self._run(masks, Truth.of(nothing, nothing), self._n_classes)[1]
+        zeros = np.zeros(self._layout.n_queries)
+        return self._run(masks, QueryTargets.of(zeros, zeros), self._n_classes)[1]
 
     def _run(
-        self, masks: Bool[np.ndarray, "masks features"], truth: Truth, n_classes: int
+        self, masks: Bool[np.ndarray, "masks features"], targets: QueryTargets, n_classes: int
     ) -> tuple[Int[np.ndarray, "masks tiles"], Float32[np.ndarray, "masks queries classes"]]:
         masks, layout = np.require(masks, bool, ["C", "W"]), self._layout
         losses = np.zeros((len(masks), len(layout.query_blocks)), np.int64)
         shares = np.empty((len(masks), layout.n_queries, n_classes), np.float32)
 
-        def work(rows: slice, sharing: Sharing, first_tile: int, stop_tile: int) -> None:
+        def work(rows: slice, sharing: SharingLimits, first_tile: int, stop_tile: int) -> None:
             outputs = losses[rows], shares[rows]
             _vote_smoothly(
-                layout, masks[rows], sharing, first_tile, stop_tile, self._k, self._weights, truth, *outputs
+                layout, masks[rows], sharing, first_tile, stop_tile, self._k, self._weights, targets, *outputs
             )
 
         # Masks share no sums here, since the order of summing would make a loss depend on its batch.
@@ -70,29 +72,29 @@ class SmoothCpuKernel:
 def _vote_smoothly(
     layout: Layout,
     masks: Bool[np.ndarray, "masks features"],
-    sharing: Sharing,
+    sharing: SharingLimits,
     first_tile: int,
     stop_tile: int,
     k: int,
     weights: Float32[np.ndarray, "1 train"],
-    truth: Truth,
+    targets: QueryTargets,
     losses: Int[np.ndarray, "masks tiles"],
     shares: Float32[np.ndarray, "masks queries classes"],
 ) -> None:
     slots, n_classes = make_slots(layout, 1), len(layout.class_starts) - 1
-    distances, least = vectors(len(layout.weights)), vectors(k)
-    slopes, votes, totals = vectors(1), vectors(n_classes), vectors(2)
+    distances, least = scratch_rows(len(layout.weights)), scratch_rows(k)
+    slopes, votes, totals = scratch_rows(1), scratch_rows(n_classes), scratch_rows(2)
     for mask in range(len(masks)):
-        plan = plan_alone(layout.kinds, masks[mask])
+        schedule = schedule_one_mask(layout.kinds, masks[mask])
         # Beyond the caches, measuring a small mask twice costs less than reading its distances back.
-        repays = len(distances) <= _MAX_ROWS_CACHED or plan.sizes[0] > 2 * sharing.slot_cost
-        kept = distances[: len(distances) * (repays and plan.sizes[0] <= PART)]
+        worth_storing = len(distances) <= _MAX_ROWS_CACHED or schedule.sizes[0] > 2 * sharing.slot_cost
+        stored = distances[: len(distances) * (worth_storing and schedule.sizes[0] <= PART_SIZE)]
         for tile in range(first_tile, stop_tile):
-            _share_out(layout, plan, tile, slots, kept, weights, least, slopes, votes, totals)
+            _find_shares(layout, schedule, tile, slots, stored, weights, least, slopes, votes, totals)
             for place in range(min(TILE_QUERIES, layout.n_queries - tile * TILE_QUERIES)):
                 query = tile * TILE_QUERIES + place
-                loss = (totals[1, place] + 1) / 2 - votes[truth.labels[query], place]
-                losses[mask, tile] += np.int64(loss * truth.costs[query] + 0.5)
+                loss = (totals[1, place] + 1) / 2 - votes[targets.labels[query], place]
+                losses[mask, tile] += np.int64(loss * targets.loss_weights[query] + 0.5)
                 for label in range(shares.shape[2]):
                     shares[mask, query, label] = votes[label, place]
 
@@ -100,20 +102,20 @@ def _vote_smoothly(
 @inlined
 def _find_least(
     layout: Layout,
-    rest: Rest,
+    last_step: LastStep,
     tile: int,
     slots: Slots,
     least: Float32[np.ndarray, "k queries"],
-    kept: Float32[np.ndarray, "*train queries"],
+    stored: Float32[np.ndarray, "*train queries"],
 ) -> None:
     least[:] = INFINITY
     for row in range(0, len(layout.weights), TILE_ROWS):
-        distances = distances_to(layout, rest, tile, row, slots.sums)
-        if len(kept):
-            tiles.store(kept, row, 0, distances)
-        if row < ROWS_ALL_CLOSE or tiles.any_within(least, len(least) - 1, 0, distances):
-            for rung in range(len(least)):
-                distances = tiles.sift(least, rung, 0, distances)
+        distances = distances_to(layout, last_step, tile, row, slots.sums)
+        if len(stored):
+            tiles.store(stored, row, 0, distances)
+        if row < ROWS_ALWAYS_SORTED or tiles.any_within(least, len(least) - 1, 0, distances):
+            for rank in range(len(least)):
+                distances = tiles.insert_sorted(least, rank, 0, distances)
 
 
 @loop
@@ -125,23 +127,23 @@ def _find_slopes(
 ) -> None:
     """One over each query's radius. Fewer than k rows may lie outside its block."""
     totals[:] = 0
-    for rung in range(len(least)):
+    for rank in range(len(least)):
         for place in range(TILE_QUERIES):
-            found = least[rung, place] < np.inf
-            totals[0, place] += least[rung, place] - least[0, place] if found else np.float32(0)
+            found = least[rank, place] < np.inf
+            totals[0, place] += least[rank, place] - least[0, place] if found else np.float32(0)
             totals[1, place] += np.float32(found)
     for place in range(TILE_QUERIES):
         floor = least[0, place] * RELATIVE_FLOOR + unit * ABSOLUTE_FLOOR
-        slopes[0, place] = 1 / (REACH * totals[0, place] / totals[1, place] + floor)
+        slopes[0, place] = 1 / (RADIUS_FACTOR * totals[0, place] / totals[1, place] + floor)
 
 
 @loop
-def _share_out(
+def _find_shares(
     layout: Layout,
-    plan: Plan,
+    schedule: SumSchedule,
     tile: int,
     slots: Slots,
-    kept: Float32[np.ndarray, "*train queries"],
+    stored: Float32[np.ndarray, "*train queries"],
     weights: Float32[np.ndarray, "1 train"],
     least: Float32[np.ndarray, "k queries"],
     slopes: Float32[np.ndarray, "1 queries"],
@@ -149,19 +151,21 @@ def _share_out(
     totals: Float32[np.ndarray, "2 queries"],
 ) -> None:
     """Leave each class's share in ``votes``, and the sum of the shares' squares in ``totals[1]``."""
-    rest = prepare(layout, plan, np.intp(0), tile, slots)
-    _find_least(layout, rest, tile, slots, least, kept)
+    last_step = run_earlier_steps(layout, schedule, np.intp(0), tile, slots)
+    _find_least(layout, last_step, tile, slots, least, stored)
     _find_slopes(least, layout.unit, slopes, totals)
     votes[:] = 0
     totals[:] = 0
     for label in range(len(votes)):
         for row in range(layout.class_starts[label], layout.class_starts[label + 1], TILE_ROWS):
             distances = (
-                tiles.load(kept, row, 0) if len(kept) else distances_to(layout, rest, tile, row, slots.sums)
+                tiles.load(stored, row, 0)
+                if len(stored)
+                else distances_to(layout, last_step, tile, row, slots.sums)
             )
             nearest, slope = tiles.load_queries(least, 0, 0), tiles.load_queries(slopes, 0, 0)
             operands = distances, nearest, slope, tiles.load_rows(weights, 0, row)
-            tiles.add_rows(votes, label, 0, tiles.fade(operands))
+            tiles.add_rows(votes, label, 0, tiles.smooth_vote(operands))
         for place in range(TILE_QUERIES):
             totals[0, place] += votes[label, place]
     for label in range(len(votes)):

@@ -16,10 +16,16 @@ from jaxtyping import Array, Bool, Float, Float32, Int
 
 from jaxfs._utils.arrays import AnyArray, pad_to
 from jaxfs._utils.devices import max_values, to_device
-from jaxfs.evaluators.neighbours.lanes import coarse, count_padded_queries
+from jaxfs.evaluators.neighbours.buckets import count_padded_queries, padded_size
 from jaxfs.evaluators.neighbours.live_queue import LiveQueue
-from jaxfs.evaluators.neighbours.smooth import ABSOLUTE_FLOOR, REACH, RELATIVE_FLOOR, WHOLE_LOSS, Truth
-from jaxfs.evaluators.neighbours.table import Kind, Table, group_by_class
+from jaxfs.evaluators.neighbours.scaled_fold import Kind, ScaledFold, group_by_class
+from jaxfs.evaluators.neighbours.smooth import (
+    ABSOLUTE_FLOOR,
+    LOSS_SCALE,
+    RADIUS_FACTOR,
+    RELATIVE_FLOOR,
+    QueryTargets,
+)
 
 _DEPTH = 16  # training rows in a lane, all of one class
 _FEATURES_PER_PASS = 16
@@ -29,9 +35,9 @@ _MAX_MASKS = 64  # of a batch, which is padded with masks that are not live
 class Columns(NamedTuple):
     """One side of the stacked tables. After the features comes one of zeros, which pads a selection."""
 
-    values: Float32[AnyArray, "tables features+1 rows"]
-    gaps: Float32[AnyArray, "tables features+1 rows"] | None
-    blocks: Int[AnyArray, "tables rows"]
+    values: Float32[AnyArray, "folds features+1 rows"]
+    to_missing: Float32[AnyArray, "folds features+1 rows"] | None
+    blocks: Int[AnyArray, "folds rows"]
 
 
 @jax.tree_util.register_dataclass
@@ -46,63 +52,63 @@ class SmoothDeviceKernel:
 
     train: Columns
     queries: Columns
-    truth: Truth
-    weights: Int[Array, "tables train"]
-    class_ends: Int[Array, "tables classes"]
+    targets: QueryTargets
+    weights: Int[Array, "folds train"]
+    class_ends: Int[Array, "folds classes"]
     nominal: Bool[Array, " features+1"] | None
-    unit: Float32[Array, " tables"]
+    unit: Float32[Array, " folds"]
     k: int = field(metadata={"static": True})
-    tile: int = field(metadata={"static": True})
+    tile_size: int = field(metadata={"static": True})
 
     @classmethod
-    def of(cls, folds: Sequence[tuple[Table, Truth]], k: int) -> Self:
+    def of(cls, pairs: Sequence[tuple[ScaledFold, QueryTargets]], k: int) -> Self:
         """Pad the folds to one shape, from a few sizes so that similar tables share a compilation."""
-        n_lanes = coarse(max(int((-(-table.class_sizes // _DEPTH)).sum()) for table, _ in folds))
-        n_queries = count_padded_queries([table for table, _ in folds])
-        nominal = np.append(folds[0][0].kinds == Kind.NOMINAL, False)
+        n_buckets = padded_size(max(int((-(-fold.class_sizes // _DEPTH)).sum()) for fold, _ in pairs))
+        n_queries = count_padded_queries([fold for fold, _ in pairs])
+        nominal = np.append(pairs[0][0].kinds == Kind.NOMINAL, False)
 
-        def arrange(table: Table, truth: Truth) -> tuple[object, ...]:
-            rows = pad_to(group_by_class(table.class_sizes, _DEPTH)[0], n_lanes, fill=-1).T.ravel()
-            sides = (table.train, rows), (table.queries, pad_to(np.arange(len(truth.labels)), n_queries))
+        def arrange(fold: ScaledFold, targets: QueryTargets) -> tuple[object, ...]:
+            rows = pad_to(group_by_class(fold.class_sizes, _DEPTH)[0], n_buckets, fill=-1).T.ravel()
+            sides = (fold.train, rows), (fold.queries, pad_to(np.arange(len(targets.labels)), n_queries))
             return (
                 *(
                     Columns(
                         pad_to(side.high[taken].T, len(nominal)),
-                        pad_to(side.gaps[taken].T, len(nominal)) if side.gaps.size else None,
+                        pad_to(side.to_missing[taken].T, len(nominal)) if side.to_missing.size else None,
                         side.blocks[taken],
                     )
                     for side, taken in sides
                 ),
-                Truth(*(pad_to(column, n_queries) for column in truth)),
-                np.where(rows < 0, 0, table.weights[rows]),
-                np.cumsum(-(-table.class_sizes // _DEPTH), dtype=np.int32),
-                table.unit,
+                QueryTargets(*(pad_to(column, n_queries) for column in targets)),
+                np.where(rows < 0, 0, fold.weights[rows]),
+                np.cumsum(-(-fold.class_sizes // _DEPTH), dtype=np.int32),
+                fold.unit,
             )
 
-        *stacked, unit = jax.tree.map(lambda *each: np.stack(each), *(arrange(*fold) for fold in folds))
-        k = min(k, n_lanes * _DEPTH)
+        *stacked, unit = jax.tree.map(lambda *each: np.stack(each), *(arrange(*pair) for pair in pairs))
+        k = min(k, n_buckets * _DEPTH)
         return to_device(cls(*stacked, nominal if nominal.any() else None, unit, k, max_values()))  # type: ignore[call-arg]
 
     def losses(
-        self, masks: Bool[Array, "tables masks features"], live: Bool[Array, "tables masks"]
-    ) -> Int[Array, "tables masks"]:
+        self, masks: Bool[Array, "folds masks features"], live: Bool[Array, "folds masks"]
+    ) -> Int[Array, "folds masks"]:
         """Each live mask's loss, out of ``WHOLE_LOSS``."""
-        n_train, n_queries = self.weights.shape[1], self.truth.costs.shape[1]
+        n_train, n_queries = self.weights.shape[1], self.targets.loss_weights.shape[1]
         per_query = n_train + 4 * self.class_ends.shape[1]
-        n_tiles = min(n_queries, -(-n_queries * per_query // self.tile))
+        n_tiles = min(n_queries, -(-n_queries * per_query // self.tile_size))
         tile = -(-n_queries // n_tiles)
         n_tiles = -(-n_queries // tile)
-        batch = max(1, min(_MAX_MASKS, live.size, self.tile // (tile * per_query + masks.shape[2])))
+        batch = max(1, min(_MAX_MASKS, live.size, self.tile_size // (tile * per_query + masks.shape[2])))
         queue = LiveQueue.of(live, batch)
 
         def one_batch(step: Int[Array, ""], queued: Int[Array, " queue"]) -> Int[Array, " queue"]:
             start, wanted = step // n_tiles * batch, step % n_tiles * tile
-            tables, members = queue.batch_at(start)
+            folds, members = queue.batch_at(start)
             # The last tile is moved back to fit, and passes over the queries of the one before.
             queries = jnp.minimum(wanted, n_queries - tile) + jnp.arange(tile, dtype=jnp.int32)
-            distances = self._distances(tables, masks[tables, members], queries)
-            costs = jax.vmap(self._costs, (0, 0, None))(tables, distances, queries)
-            found = jnp.where((queries >= wanted)[None], costs, 0).sum(axis=1, dtype=jnp.int32)
+            distances = self._distances(folds, masks[folds, members], queries)
+            loss_weights = jax.vmap(self._query_losses, (0, 0, None))(folds, distances, queries)
+            found = jnp.where((queries >= wanted)[None], loss_weights, 0).sum(axis=1, dtype=jnp.int32)
             so_far = lax.dynamic_slice_in_dim(queued, start, batch)
             return lax.dynamic_update_slice_in_dim(queued, so_far + found, start, axis=0)
 
@@ -112,7 +118,7 @@ class SmoothDeviceKernel:
         return queued[queue.places]
 
     def _distances(
-        self, tables: Int[Array, " batch"], masks: Bool[Array, "batch features"], queries: Int[Array, " tile"]
+        self, folds: Int[Array, " batch"], masks: Bool[Array, "batch features"], queries: Int[Array, " tile"]
     ) -> Float32[Array, "batch tile train"]:
         counts = jnp.cumsum(masks, axis=1, dtype=jnp.int32)
 
@@ -120,22 +126,22 @@ class SmoothDeviceKernel:
             ranks = index * _FEATURES_PER_PASS + jnp.arange(_FEATURES_PER_PASS, dtype=jnp.int32)
             find = partial(jnp.searchsorted, v=ranks, side="right", method="scan_unrolled")
             features = jax.vmap(find)(counts)
-            return jax.vmap(self._add_terms, (0, 0, None, 0))(tables, features, queries, distances)
+            return jax.vmap(self._add_terms, (0, 0, None, 0))(folds, features, queries, distances)
 
-        same_block = self.queries.blocks[tables][:, queries, None] == self.train.blocks[tables, None]
-        barred = same_block | (self.weights[tables, None] == 0)
-        first = add_pass(jnp.int32(0), jnp.where(barred, jnp.float32(jnp.inf), 0))
+        same_block = self.queries.blocks[folds][:, queries, None] == self.train.blocks[folds, None]
+        excluded = same_block | (self.weights[folds, None] == 0)
+        first = add_pass(jnp.int32(0), jnp.where(excluded, jnp.float32(jnp.inf), 0))
         return lax.fori_loop(jnp.int32(1), -(-counts[:, -1].max() // _FEATURES_PER_PASS), add_pass, first)
 
     def _add_terms(
         self,
-        table: Int[Array, ""],
+        fold: Int[Array, ""],
         features: Int[Array, " features"],
         queries: Int[Array, " tile"],
         distances: Float32[Array, "tile train"],
     ) -> Float32[Array, "tile train"]:
         def gather(side: Columns) -> Columns:
-            return jax.tree.map(lambda columns: columns[table, features], side._replace(blocks=None))  # type: ignore[arg-type]
+            return jax.tree.map(lambda columns: columns[fold, features], side._replace(blocks=None))  # type: ignore[arg-type]
 
         own = jax.tree.map(lambda columns: columns[:, queries], gather(self.queries))
         rows = gather(self.train)
@@ -144,47 +150,49 @@ class SmoothDeviceKernel:
         for index in range(len(features)):
             query, row = own.values[index, :, None], rows.values[index, None]
             terms = (query - row) ** 2
-            if own.gaps is not None and rows.gaps is not None:
-                gaps = jnp.where(jnp.isnan(query), rows.gaps[index, None], own.gaps[index, :, None])
-                terms = jnp.where(jnp.isnan(terms), gaps, terms)
+            if own.to_missing is not None and rows.to_missing is not None:
+                to_missing = jnp.where(
+                    jnp.isnan(query), rows.to_missing[index, None], own.to_missing[index, :, None]
+                )
+                terms = jnp.where(jnp.isnan(terms), to_missing, terms)
             if self.nominal is not None:
-                mismatches = jnp.where(query != row, self.unit[table], 0)
+                mismatches = jnp.where(query != row, self.unit[fold], 0)
                 terms = jnp.where(self.nominal[features][index], mismatches, terms)
             distances += terms
         return distances
 
-    def _costs(
-        self, table: Int[Array, ""], distances: Float32[Array, "tile train"], queries: Int[Array, " tile"]
+    def _query_losses(
+        self, fold: Int[Array, ""], distances: Float32[Array, "tile train"], queries: Int[Array, " tile"]
     ) -> Int[Array, " tile"]:
-        by_lane = distances.reshape(len(queries), _DEPTH, -1)
-        nearest, excess = _nearest_and_excess(by_lane, self.k)
+        by_bucket = distances.reshape(len(queries), _DEPTH, -1)
+        nearest, excess = _nearest_and_excess(by_bucket, self.k)
         # No rounded product is added to, since whether XLA fuses the two follows the tile's shape.
-        floor = nearest * RELATIVE_FLOOR + self.unit[table] * ABSOLUTE_FLOOR
-        radius = lax.optimization_barrier(REACH * excess) + floor
+        floor = nearest * RELATIVE_FLOOR + self.unit[fold] * ABSOLUTE_FLOOR
+        radius = lax.optimization_barrier(RADIUS_FACTOR * excess) + floor
         nearest, radius, slope = (each[:, None, None] for each in (nearest, radius, 1 / radius))
-        heights = (jnp.maximum(radius - (by_lane - nearest), 0) * slope) ** 4
-        ballots = _whole(heights * self.weights[table].reshape(1, _DEPTH, -1).astype(jnp.float32))
-        running = jnp.pad(ballots.sum(axis=1, dtype=jnp.int32).cumsum(axis=1), [(0, 0), (1, 0)])
-        votes = jnp.diff(running[:, self.class_ends[table]], axis=1, prepend=0)
+        heights = (jnp.maximum(radius - (by_bucket - nearest), 0) * slope) ** 4
+        row_votes = _round_to_int(heights * self.weights[fold].reshape(1, _DEPTH, -1).astype(jnp.float32))
+        running = jnp.pad(row_votes.sum(axis=1, dtype=jnp.int32).cumsum(axis=1), [(0, 0), (1, 0)])
+        votes = jnp.diff(running[:, self.class_ends[fold]], axis=1, prepend=0)
 
         shares = votes.astype(jnp.float32) / running[:, -1:].astype(jnp.float32)
-        labels, costs = (column[table, queries] for column in self.truth)
+        labels, loss_weights = (column[fold, queries] for column in self.targets)
         errors = shares - jax.nn.one_hot(labels, shares.shape[1], dtype=jnp.float32)
-        losses = _whole(errors**2 * (WHOLE_LOSS / 2)).sum(axis=1, dtype=jnp.int32).astype(jnp.float32)
-        return jnp.where(costs > 0, _whole(losses / WHOLE_LOSS * costs), 0)
+        losses = _round_to_int(errors**2 * (LOSS_SCALE / 2)).sum(axis=1, dtype=jnp.int32).astype(jnp.float32)
+        return jnp.where(loss_weights > 0, _round_to_int(losses / LOSS_SCALE * loss_weights), 0)
 
 
-def _whole(values: Float[Array, "*shape"]) -> Int[Array, "*shape"]:
+def _round_to_int(values: Float[Array, "*shape"]) -> Int[Array, "*shape"]:
     return lax.round(values, lax.RoundingMethod.TO_NEAREST_EVEN).astype(jnp.int32)
 
 
 def _nearest_and_excess(
-    distances: Float32[Array, "queries depth lanes"], k: int
+    distances: Float32[Array, "queries depth buckets"], k: int
 ) -> tuple[Float32[Array, " queries"], Float32[Array, " queries"]]:
     """The least distance, and the mean excess over it of the k least that are finite."""
     if distances.shape[2] > k:  # the k least lie in the k lanes with the least minima, and ``top_k`` sorts
-        lanes = lax.top_k(-distances.min(axis=1), k)[1]
-        distances = jnp.take_along_axis(distances, lanes[:, None], axis=2, mode="promise_in_bounds")
+        buckets = lax.top_k(-distances.min(axis=1), k)[1]
+        distances = jnp.take_along_axis(distances, buckets[:, None], axis=2, mode="promise_in_bounds")
     least = -lax.top_k(-distances.reshape(len(distances), -1), k)[0].T
     found = least < jnp.inf
     return least[0], sum(jnp.where(found, least - least[:1], 0)) / found.sum(axis=0, dtype=jnp.float32)

@@ -18,13 +18,13 @@ from jaxfs._utils.scratch import intrinsic
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES  # type: ignore[attr-defined]
 
 # The floats in a register, and the registers across a tile: as many as leave a few free for operands.
-_LANES, _ACROSS = (16, 4) if "+avx512f" in _FEATURES else (8, 2) if "+avx" in _FEATURES else (4, 4)
+_LANES, _VECTORS_PER_ROW = (16, 4) if "+avx512f" in _FEATURES else (8, 2) if "+avx" in _FEATURES else (4, 4)
 TILE_ROWS = 6
-TILE_QUERIES = _LANES * _ACROSS
+TILE_QUERIES = _LANES * _VECTORS_PER_ROW
 
 _VECTOR = ir.VectorType(ir.FloatType(), _LANES)
 _BITS = ir.VectorType(ir.IntType(32), _LANES)
-_N_VECTORS = TILE_ROWS * _ACROSS
+_N_VECTORS = TILE_ROWS * _VECTORS_PER_ROW
 
 
 class TileType(types.Type):
@@ -52,7 +52,9 @@ def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, offset:
 
 
 def _vector_pointers(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
-    pointers = (_pointer(context, builder, signature, arguments, place * _LANES) for place in range(_ACROSS))
+    pointers = (
+        _pointer(context, builder, signature, arguments, place * _LANES) for place in range(_VECTORS_PER_ROW)
+    )
     return [builder.bitcast(pointer, _VECTOR.as_pointer()) for pointer in pointers]
 
 
@@ -83,7 +85,7 @@ def load_rows(typing_context: Any, array: Any, row: Any, start: Any) -> Any:
             builder.load(_pointer(context, builder, signature, arguments, each)) for each in range(TILE_ROWS)
         )
         return cgutils.pack_array(
-            builder, [vector for value in values for vector in [_splat(builder, value)] * _ACROSS]
+            builder, [vector for value in values for vector in [_splat(builder, value)] * _VECTORS_PER_ROW]
         )
 
     return _TILE(array, row, start), emit
@@ -155,11 +157,13 @@ def add_if_unequal(builder: Any, total: Any, query: Any, row: Any, amount: Any) 
 
 
 @_elementwise
-def add_gappy(builder: Any, total: Any, query: Any, row: Any, query_gap: Any, row_gap: Any) -> Any:
-    gap = builder.select(builder.fcmp_unordered("uno", query, query), row_gap, query_gap)
+def add_incomplete(
+    builder: Any, total: Any, query: Any, row: Any, query_to_missing: Any, row_to_missing: Any
+) -> Any:
+    distance = builder.select(builder.fcmp_unordered("uno", query, query), row_to_missing, query_to_missing)
     known = builder.fcmp_ordered("ord", query, row)
     return builder.select(
-        known, _add_square(builder, total, builder.fsub(query, row)), builder.fadd(total, gap)
+        known, _add_square(builder, total, builder.fsub(query, row)), builder.fadd(total, distance)
     )
 
 
@@ -176,7 +180,7 @@ def any_within(typing_context: Any, array: Any, row: Any, start: Any, tile: Any)
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vectors, within = cgutils.unpack_tuple(builder, arguments[3]), []
         for place, pointer in enumerate(_vector_pointers(context, builder, signature, arguments)):
-            least = reduce(partial(_least, builder), vectors[place::_ACROSS])
+            least = reduce(partial(_least, builder), vectors[place::_VECTORS_PER_ROW])
             within.append(builder.fcmp_ordered("<=", least, builder.load(pointer, align=4)))
         lanes = builder.bitcast(reduce(builder.or_, within), ir.IntType(_LANES))
         return builder.icmp_unsigned("!=", lanes, lanes.type(0))
@@ -185,14 +189,14 @@ def any_within(typing_context: Any, array: Any, row: Any, start: Any, tile: Any)
 
 
 @intrinsic
-def sift(typing_context: Any, array: Any, row: Any, start: Any, tile: Any) -> Any:
+def insert_sorted(typing_context: Any, array: Any, row: Any, start: Any, tile: Any) -> Any:
     """As ``keep_least``, and return the tile of the values that were not kept: one rung of an insertion sort."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vectors = cgutils.unpack_tuple(builder, arguments[3])
         for place, pointer in enumerate(_vector_pointers(context, builder, signature, arguments)):
             least = builder.load(pointer, align=4)
-            for index in range(place, _N_VECTORS, _ACROSS):
+            for index in range(place, _N_VECTORS, _VECTORS_PER_ROW):
                 pair = vectors[index], least
                 least, vectors[index] = _least(builder, *pair), _greatest(builder, *pair)
             builder.store(least, pointer, align=4)
@@ -229,7 +233,7 @@ def load(typing_context: Any, array: Any, row: Any, start: Any) -> Any:
 
 
 @_elementwise
-def fade(builder: Any, distance: Any, nearest: Any, slope: Any, weight: Any) -> Any:
+def smooth_vote(builder: Any, distance: Any, nearest: Any, slope: Any, weight: Any) -> Any:
     """``weight * max(0, 1 - (distance - nearest) * slope) ** 4``."""
     zero, one = _VECTOR([0.0] * _LANES), _VECTOR([1.0] * _LANES)
     drop = builder.fmul(builder.fsub(distance, nearest), slope, flags=["contract"])
@@ -240,8 +244,8 @@ def fade(builder: Any, distance: Any, nearest: Any, slope: Any, weight: Any) -> 
 
 
 @_elementwise
-def keep_if_within(builder: Any, distance: Any, reach: Any, value: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<=", distance, reach), value, _VECTOR(None))
+def keep_if_within(builder: Any, distance: Any, threshold: Any, value: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<=", distance, threshold), value, _VECTOR(None))
 
 
 def _over_rows(operation: Callable[..., Any]) -> Any:
@@ -253,7 +257,9 @@ def _over_rows(operation: Callable[..., Any]) -> Any:
             for place, pointer in enumerate(_vector_pointers(context, builder, signature, arguments)):
                 earlier = builder.load(pointer, align=4)
                 builder.store(
-                    reduce(partial(operation, builder), vectors[place::_ACROSS], earlier), pointer, align=4
+                    reduce(partial(operation, builder), vectors[place::_VECTORS_PER_ROW], earlier),
+                    pointer,
+                    align=4,
                 )
 
         return types.void(array, row, start, tile), emit

@@ -8,17 +8,17 @@ from jaxfs._utils.memory import memory_budget
 from jaxfs._utils.threads import run_ranges
 from jaxfs.evaluators.neighbours import cpu
 from jaxfs.evaluators.neighbours.cpu import CpuKernel, lay_out
-from jaxfs.evaluators.neighbours.cpu_plan import (
+from jaxfs.evaluators.neighbours.cpu_schedule import (
     MAX_MASKS,
     MAX_SLOTS,
     OWN_SLOT,
     SOURCE,
     TARGETS,
-    Sharing,
-    make_plan,
-    plan_alone,
+    SharingLimits,
+    make_schedule,
+    schedule_one_mask,
 )
-from jaxfs.evaluators.neighbours.smooth import REACH, RELATIVE_FLOOR, Truth
+from jaxfs.evaluators.neighbours.smooth import RADIUS_FACTOR, RELATIVE_FLOOR, QueryTargets
 from jaxfs.evaluators.neighbours.smooth_cpu import SmoothCpuKernel
 from tests.evaluators.neighbours.test_kernel import Case
 
@@ -47,25 +47,25 @@ def unrelated(rng, n_features, count):
 BATCHES = [forward, backward, beam, unrelated]
 
 
-planned_together = njit(lambda kinds, masks, sharing: make_plan(kinds, masks, sharing))
-planned_alone = njit(lambda kinds, mask: plan_alone(kinds, mask))
+scheduled_together = njit(lambda kinds, masks, sharing: make_schedule(kinds, masks, sharing))
+scheduled_alone = njit(lambda kinds, mask: schedule_one_mask(kinds, mask))
 
 
-def plan_of(masks, kinds=None, n_slots=MAX_SLOTS):
+def schedule_of(masks, kinds=None, n_slots=MAX_SLOTS):
     kinds = np.zeros(masks.shape[1]) if kinds is None else kinds
-    return planned_together(kinds.astype(np.int8), masks, Sharing(MAX_MASKS, n_slots, 2))
+    return scheduled_together(kinds.astype(np.int8), masks, SharingLimits(MAX_MASKS, n_slots, 2))
 
 
 @pytest.mark.parametrize("batch", BATCHES)
 @pytest.mark.parametrize("n_slots", [1, 2, 4, 9, MAX_SLOTS])
-def test_a_plan_sums_each_of_a_masks_features_once_within_its_slots(batch, n_slots):
+def test_a_schedule_sums_each_of_a_masks_features_once_within_its_slots(batch, n_slots):
     rng = np.random.default_rng(n_slots)
     for n_features, count in zip([5, 40, 300, 3000, 3000], rng.integers(1, MAX_MASKS + 1, 5), strict=True):
         masks, kinds = batch(rng, n_features, count), rng.integers(0, 3, n_features)
-        plan, slots, sums = plan_of(masks, kinds, n_slots), np.full((n_slots, n_features), 99), []
-        for step in plan.steps[: plan.ends[-1]]:
-            total = np.bincount(plan.features[step[0] : step[3]], minlength=n_features)
-            assert all((kinds[plan.features[step[i] : step[i + 1]]] == i).all() for i in range(3))
+        schedule, slots, sums = schedule_of(masks, kinds, n_slots), np.full((n_slots, n_features), 99), []
+        for step in schedule.steps[: schedule.ends[-1]]:
+            total = np.bincount(schedule.features[step[0] : step[3]], minlength=n_features)
+            assert all((kinds[schedule.features[step[i] : step[i + 1]]] == i).all() for i in range(3))
             total += slots[step[SOURCE]] if step[SOURCE] >= 0 else 0
             targets = np.flatnonzero(step[TARGETS] >> np.arange(32) & 1)
             slots[targets] = total + slots[targets] * (step[SOURCE] == OWN_SLOT)
@@ -74,12 +74,12 @@ def test_a_plan_sums_each_of_a_masks_features_once_within_its_slots(batch, n_slo
 
 
 @pytest.mark.parametrize("size", [0, 1, 127, 128, 129, 256, 257, 400])
-def test_a_lone_mask_has_the_same_plan_from_both_planners(size):
+def test_a_lone_mask_has_the_same_schedule_from_both_schedulers(size):
     rng = np.random.default_rng(size)
     mask, kinds = rng.permutation(400) < size, rng.integers(0, 3, 400, np.int8)
-    plans = planned_alone(kinds, mask), plan_of(mask[None], kinds)
+    schedules = scheduled_alone(kinds, mask), schedule_of(mask[None], kinds)
     filled = (
-        each._replace(features=each.features[:size], steps=each.steps[: each.ends[1]]) for each in plans
+        each._replace(features=each.features[:size], steps=each.steps[: each.ends[1]]) for each in schedules
     )
     for alone, together in zip(*filled, strict=True):
         np.testing.assert_array_equal(alone, together, strict=True)
@@ -87,8 +87,8 @@ def test_a_lone_mask_has_the_same_plan_from_both_planners(size):
 
 def test_steps_and_populations_sum_far_fewer_features_than_they_hold():
     def terms(masks):
-        plan = plan_of(masks)
-        return plan.steps[plan.ends[-1] - 1, 3]
+        schedule = schedule_of(masks)
+        return schedule.steps[schedule.ends[-1] - 1, 3]
 
     rng = np.random.default_rng(0)
     additions = forward(rng, 1000, 64)
@@ -97,29 +97,29 @@ def test_steps_and_populations_sum_far_fewer_features_than_they_hold():
     assert terms(rng.random((64, 20_000)) < 0.5) <= 8 * 20_000
 
 
-def mixed_case(rng, n_rows, n_features, leaves_out):
+def mixed_case(rng, n_rows, n_features, uses_blocks):
     values, kinds = rng.integers(0, 3, (n_rows, n_features)).astype(float), rng.integers(0, 3, n_features)
     values[(rng.random(values.shape) < 0.1) & (kinds == 2)] = np.nan
     return Case(
         values,
         rng.integers(0, 3, n_rows),
-        None if leaves_out else n_rows - 20,
+        None if uses_blocks else n_rows - 20,
         kinds=kinds,
-        gaps=~np.isnan(values) * 2.0,
+        to_missing=~np.isnan(values) * 2.0,
         weights=rng.integers(1, 4, n_rows),
-        blocks=rng.integers(0, 30, n_rows) if leaves_out else None,
+        blocks=rng.integers(0, 30, n_rows) if uses_blocks else None,
     )
 
 
 @pytest.mark.parametrize("batch", BATCHES)
 @pytest.mark.parametrize(
-    ("n_features", "count", "leaves_out"), [(30, 70, True), (200, 11, False), (2500, 9, True)]
+    ("n_features", "count", "uses_blocks"), [(30, 70, True), (200, 11, False), (2500, 9, True)]
 )
-def test_shared_sums_vote_as_the_brute_force(batch, n_features, count, leaves_out):
+def test_shared_sums_vote_as_the_brute_force(batch, n_features, count, uses_blocks):
     rng = np.random.default_rng(1)
-    case, masks = mixed_case(rng, 70, n_features, leaves_out), batch(rng, n_features, count)
+    case, masks = mixed_case(rng, 70, n_features, uses_blocks), batch(rng, n_features, count)
     for k in (1, 3):
-        votes, kernel = np.array([case.votes(mask, k) for mask in masks]), CpuKernel(case.table(), k, 2)
+        votes, kernel = np.array([case.votes(mask, k) for mask in masks]), CpuKernel(case.scaled_fold(), k, 2)
         np.testing.assert_array_equal(kernel.predict(masks), votes.argmax(axis=2))
         np.testing.assert_allclose(kernel.probabilities(masks), votes / votes.sum(axis=2, keepdims=True))
 
@@ -130,7 +130,7 @@ def test_removing_a_huge_column_leaves_no_trace_of_it(k):
     values = rng.normal(size=(200, 40)) * np.where(np.arange(40) == 7, 1e12, 1)
     case, masks = Case(values, rng.integers(0, 3, 200), 130), backward(rng, 40, 40)
     np.testing.assert_array_equal(
-        CpuKernel(case.table(), k, 1).predict(masks)[7], case.expected(masks[7:8], k)[0]
+        CpuKernel(case.scaled_fold(), k, 1).predict(masks)[7], case.expected(masks[7:8], k)[0]
     )
 
 
@@ -142,16 +142,16 @@ def test_close_calls_do_not_depend_on_the_batch_the_threads_or_the_budget(batch,
     signs = rng.choice([-1, 1], (250, n_features)) * (np.arange(250) < 180)[:, None]
     values = (signs + rng.normal(size=signs.shape) * 3e-6 * np.sqrt(n_features)) * rng.random(n_features)
     case, masks = Case(values, rng.integers(0, 4, 250), 180), batch(rng, n_features, 10)
-    table, truth = case.table(), Truth.of(case.labels[180:], np.full(70, 1 / 70))
+    fold, targets = case.scaled_fold(), QueryTargets.of(case.labels[180:], np.full(70, 1 / 70))
 
     def scorers(n_threads):
-        smooth = SmoothCpuKernel(table, 5, n_threads)
-        hard = [CpuKernel(table, k, n_threads) for k in (1, 3)]
+        smooth = SmoothCpuKernel(fold, 5, n_threads)
+        hard = [CpuKernel(fold, k, n_threads) for k in (1, 3)]
         return [
             hard[0].probabilities,
             hard[1].probabilities,
             hard[1].predict,
-            lambda masks: smooth.losses(masks, truth),
+            lambda masks: smooth.losses(masks, targets),
         ]
 
     with memory_budget("1MB"):
@@ -167,21 +167,21 @@ def test_tall_and_wide_tables_vote_as_the_brute_force(n_train, n_features):
     rng, n_rows = np.random.default_rng(4), n_train + 70
     values = rng.integers(0, 40, (n_rows, n_features))
     case, masks = Case(values, rng.integers(0, 3, n_rows), n_train), backward(rng, n_features, 2)
-    np.testing.assert_array_equal(CpuKernel(case.table(), 5, 2).predict(masks), case.expected(masks, 5))
+    np.testing.assert_array_equal(CpuKernel(case.scaled_fold(), 5, 2).predict(masks), case.expected(masks, 5))
 
     distances = case.distances(masks[0])
     nearest = np.sort(distances, axis=1)[:, :12]
     least = nearest[:, :1]
-    radius = REACH * (nearest - least).mean(axis=1, keepdims=True) + RELATIVE_FLOOR * least
+    radius = RADIUS_FACTOR * (nearest - least).mean(axis=1, keepdims=True) + RELATIVE_FLOOR * least
     votes = np.maximum(0, 1 - (distances - least) / radius) ** 4 @ np.eye(3)[case.labels[:n_train]]
-    shares = SmoothCpuKernel(case.table(), 12, 2).probabilities(masks)[0]
+    shares = SmoothCpuKernel(case.scaled_fold(), 12, 2).probabilities(masks)[0]
     np.testing.assert_allclose(shares, votes / votes.sum(axis=1, keepdims=True), atol=1e-4)
 
 
 @pytest.mark.parametrize("budget", [10**6, 10**7, 10**9])
 def test_calls_cover_the_work_once_and_keep_to_the_budget(budget, monkeypatch):
     rng = np.random.default_rng(5)
-    layout = lay_out(Case(rng.normal(size=(1700, 50)), rng.integers(0, 2, 1700), 1000).table())
+    layout = lay_out(Case(rng.normal(size=(1700, 50)), rng.integers(0, 2, 1700), 1000).scaled_fold())
     covered, threads = np.zeros((150, len(layout.query_blocks)), int), []
 
     def serially(work, n_tasks, n_threads, *sizes):

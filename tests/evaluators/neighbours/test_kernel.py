@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from jaxfs.evaluators.neighbours.cpu import CpuKernel
 from jaxfs.evaluators.neighbours.device import DeviceKernel, choose_backend, hopper_is_available
-from jaxfs.evaluators.neighbours.table import Kind, Rows, make_table
+from jaxfs.evaluators.neighbours.scaled_fold import Kind, Rows, make_scaled_fold
 
 BACKENDS = ["cpu", "xla", "hopper"]
 predict_on_device = jax.jit(DeviceKernel.predict)
@@ -20,18 +20,22 @@ predict_on_device = jax.jit(DeviceKernel.predict)
 class Case:
     """Rows of which the first `n_train` train. With blocks, all rows train and all are queries."""
 
-    def __init__(self, values, labels, n_train=None, *, kinds=None, gaps=None, weights=None, blocks=None):
+    def __init__(
+        self, values, labels, n_train=None, *, kinds=None, to_missing=None, weights=None, blocks=None
+    ):
         self.values, self.labels, self.blocks = np.asarray(values, float), np.asarray(labels), blocks
         self.kinds = np.zeros(self.values.shape[1], int) if kinds is None else np.asarray(kinds)
-        self.gaps = np.zeros((len(labels), 0)) if gaps is None else gaps
+        self.to_missing = np.zeros((len(labels), 0)) if to_missing is None else to_missing
         self.weights = np.ones(len(labels)) if weights is None else weights
         self.train, self.query = slice(n_train), slice(n_train, None)
         self.n_classes = self.labels.max() + 1
 
-    def table(self):
-        sides = (Rows(self.values[rows], self.gaps[rows], self.blocks) for rows in (self.train, self.query))
+    def scaled_fold(self):
+        sides = (
+            Rows(self.values[rows], self.to_missing[rows], self.blocks) for rows in (self.train, self.query)
+        )
         names = [f"x{index}" for index in range(len(self.kinds))]
-        return make_table(
+        return make_scaled_fold(
             *sides, self.labels[self.train], self.weights[self.train], self.n_classes, self.kinds, names
         )
 
@@ -41,9 +45,12 @@ class Case:
             x, t = self.values[self.query, feature, None], self.values[self.train, feature]
             if self.kinds[feature] == Kind.NOMINAL:
                 total += x != t
-            elif self.kinds[feature] == Kind.GAPPY:
-                x_gap, t_gap = self.gaps[self.query, feature, None], self.gaps[self.train, feature]
-                total += np.where(np.isnan(x), t_gap, np.where(np.isnan(t), x_gap, x - t)) ** 2
+            elif self.kinds[feature] == Kind.INCOMPLETE:
+                x_to_missing, t_to_missing = (
+                    self.to_missing[self.query, feature, None],
+                    self.to_missing[self.train, feature],
+                )
+                total += np.where(np.isnan(x), t_to_missing, np.where(np.isnan(t), x_to_missing, x - t)) ** 2
             else:
                 total += (x - t) ** 2
         if self.blocks is not None:
@@ -73,9 +80,9 @@ def running(backend):
 def predict(backend, case, masks, k=1):
     masks = np.asarray(masks, bool)
     if backend == "cpu":
-        return CpuKernel(case.table(), k, n_threads=2).predict(masks)
+        return CpuKernel(case.scaled_fold(), k, n_threads=2).predict(masks)
     with running(backend):
-        kernel = DeviceKernel.of([case.table()], k, backend)
+        kernel = DeviceKernel.of([case.scaled_fold()], k, backend)
         assert kernel.backend == backend
         predictions = predict_on_device(kernel, masks[None], np.ones((1, len(masks)), bool))
         return np.asarray(predictions)[0, :, : len(case.values[case.query])]
@@ -102,8 +109,10 @@ def mixed(rng, far, n_levels=3):
     values, kinds = integers(rng, 6), np.array([2, 1, 0, 1, 2, 0, 1])
     values[:, 1], values[:, 3] = rng.integers(0, n_levels, N_ROWS), rng.integers(0, 2, N_ROWS)
     values[(rng.random(values.shape) < 0.2) & ((kinds == 2) | far & (kinds == 1))] = np.nan
-    gaps = np.where(np.isnan(values), 5, np.maximum(values, 5 - values)) if far else ~np.isnan(values) * 3.0
-    return labelled(rng, values, kinds=kinds, gaps=gaps)
+    to_missing = (
+        np.where(np.isnan(values), 5, np.maximum(values, 5 - values)) if far else ~np.isnan(values) * 3.0
+    )
+    return labelled(rng, values, kinds=kinds, to_missing=to_missing)
 
 
 def with_code(rng, values):
@@ -247,13 +256,15 @@ def test_a_mask_predicts_the_same_in_any_batch(backend):
 
 
 @pytest.mark.parametrize("backend", ["xla", "hopper"])
-def test_stacked_tables_of_unequal_size_skip_masks_that_are_not_live(backend):
+def test_stacked_folds_of_unequal_size_skip_masks_that_are_not_live(backend):
     rng = np.random.default_rng(6)
     cases = [labelled(rng, integers(rng, 4)), Case(integers(rng, 900)[:70] / 7, rng.integers(0, 3, 70), 30)]
     masks, live = rng.random((2, 4, N_FEATURES)) < 0.6, np.array([[0, 1, 0, 1], [1, 1, 0, 0]], bool)
     with running(backend):
         predictions = np.asarray(
-            predict_on_device(DeviceKernel.of([each.table() for each in cases], 1, backend), masks, live)
+            predict_on_device(
+                DeviceKernel.of([each.scaled_fold() for each in cases], 1, backend), masks, live
+            )
         )
     for index, case in enumerate(cases):
         expected = case.expected(masks[index, live[index]], tolerance=1e-12)
@@ -270,7 +281,9 @@ def test_hundreds_of_classes(backend):
 def test_only_small_whole_numbers_and_levels_count_as_exact():
     rng = np.random.default_rng(0)
     exact = {
-        name for name, make in EXACT_CASES.items() if DeviceKernel.of([make(rng).table()], 1, "xla").exact
+        name
+        for name, make in EXACT_CASES.items()
+        if DeviceKernel.of([make(rng).scaled_fold()], 1, "xla").exact
     }
     assert set(EXACT_CASES) - exact == {
         "wider than float16",
@@ -284,8 +297,8 @@ def test_only_small_whole_numbers_and_levels_count_as_exact():
 def test_small_tiles_change_nothing():
     rng = np.random.default_rng(8)
     case, masks = EXACT_CASES["leave one out"](rng), some_masks(rng, N_FEATURES)
-    kernel = DeviceKernel.of([case.table()], 1, "xla")
-    cramped = DeviceKernel(**vars(kernel) | {"tile": 5000})
+    kernel = DeviceKernel.of([case.scaled_fold()], 1, "xla")
+    cramped = DeviceKernel(**vars(kernel) | {"tile_size": 5000})
     predictions = predict_on_device(cramped, masks[None], np.ones((1, len(masks)), bool))
     np.testing.assert_array_equal(predictions[0, :, :N_ROWS], case.expected(masks))
 
@@ -301,7 +314,7 @@ def test_cpu_vote_shares_equal_the_brute_force_at_any_size(seed, n_train, n_quer
     )
     masks = some_masks(rng, n_features)
     votes = np.array([case.votes(mask, k) for mask in masks])
-    kernel = CpuKernel(case.table(), k, n_threads=2)
+    kernel = CpuKernel(case.scaled_fold(), k, n_threads=2)
     shares = kernel.probabilities(masks)
     np.testing.assert_array_equal(kernel.predict(masks), votes.argmax(axis=2))
     np.testing.assert_allclose(shares, votes / votes.sum(axis=2, keepdims=True), atol=1e-12)
@@ -313,7 +326,10 @@ def test_cpu_k_nearest_on_a_tall_table(k, high):
     rng = np.random.default_rng(13)
     values = rng.integers(0, high, (1601, 4))
     case, masks = Case(values, values[:, 0] * 3 // high ^ (rng.random(1601) < 0.3), 1531), some_masks(rng, 4)
-    votes, kernel = np.array([case.votes(mask, k) for mask in masks]), CpuKernel(case.table(), k, n_threads=2)
+    votes, kernel = (
+        np.array([case.votes(mask, k) for mask in masks]),
+        CpuKernel(case.scaled_fold(), k, n_threads=2),
+    )
     np.testing.assert_allclose(kernel.probabilities(masks), votes / votes.sum(axis=2, keepdims=True))
     np.testing.assert_array_equal(kernel.predict(masks), votes.argmax(axis=2))
 
@@ -323,7 +339,7 @@ def test_magnitudes_that_float32_cannot_hold_together_are_refused():
     values = rng.normal(size=(N_ROWS, 2))
     values[3, 1] = 3.4e38
     with pytest.raises(ValueError, match=r"'x1' holds a value so extreme .* scale='robust'"):
-        labelled(rng, values).table()
+        labelled(rng, values).scaled_fold()
 
 
 @pytest.mark.parametrize(("backend", "platform"), [("xla", "cuda"), ("xla", "tpu"), ("hopper", "cuda")])
@@ -335,7 +351,7 @@ def test_lowers_for_accelerators(backend, platform, n_train, n_features, k):
     case = Case(
         rng.normal(size=(n_train, n_features)), rng.integers(0, 6, n_train), blocks=np.arange(n_train)
     )
-    kernel, masks = DeviceKernel.of([case.table()], k, backend), np.ones((1, 50, n_features), bool)
+    kernel, masks = DeviceKernel.of([case.scaled_fold()], k, backend), np.ones((1, 50, n_features), bool)
     text = (
         predict_on_device.trace(kernel, masks, masks[..., 0]).lower(lowering_platforms=(platform,)).as_text()
     )
@@ -350,7 +366,7 @@ def test_hopper_lowers_with_64_bit_types(n_features, enable_x64):
     rng = np.random.default_rng(10)
     case = Case(rng.normal(size=(400, n_features)), rng.integers(0, 6, 400), blocks=np.arange(400))
     with enable_x64(True):
-        kernel, masks = DeviceKernel.of([case.table()], 5, "hopper"), np.ones((1, 50, n_features), bool)
+        kernel, masks = DeviceKernel.of([case.scaled_fold()], 5, "hopper"), np.ones((1, 50, n_features), bool)
         lowered = predict_on_device.trace(kernel, masks, masks[..., 0]).lower(lowering_platforms=("cuda",))
     assert "custom_call @mosaic_gpu" in lowered.as_text()
 
@@ -358,7 +374,7 @@ def test_hopper_lowers_with_64_bit_types(n_features, enable_x64):
 def test_xla_stands_in_where_hopper_does_not_apply():
     rng = np.random.default_rng(11)
     too_wide = Case(rng.normal(size=(20, 3000)), np.arange(20) % 2, 10)
-    assert DeviceKernel.of([too_wide.table()], 1, "hopper").backend == "xla"
+    assert DeviceKernel.of([too_wide.scaled_fold()], 1, "hopper").backend == "xla"
     assert choose_backend("hopper") == ("hopper" if hopper_is_available() else "xla")
 
 

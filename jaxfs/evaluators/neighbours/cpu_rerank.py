@@ -10,11 +10,11 @@ from jaxfs._utils.scratch import empty, view
 from jaxfs.evaluators.neighbours.cpu_layout import (
     INFINITY,
     LARGEST,
-    PART,
+    PART_SIZE,
+    FeaturesByKind,
     Layout,
-    Selection,
 )
-from jaxfs.evaluators.neighbours.table import TIE_TOLERANCE, Kind
+from jaxfs.evaluators.neighbours.scaled_fold import TIE_TOLERANCE, Kind
 from jaxfs.evaluators.neighbours.tiles import TILE_QUERIES
 
 _INFINITY_BITS = INFINITY.view(np.int32)
@@ -30,14 +30,14 @@ class Scratch(NamedTuple):
     features: Int[np.ndarray, " features+1"]
 
 
-class Cell(NamedTuple):
+class QueryValue(NamedTuple):
     """One of a query's values."""
 
     feature: np.uint32
     nominal: bool
     high: np.float32
     low: np.float32
-    gap: np.float32
+    to_missing: np.float32
 
 
 @allocating
@@ -55,13 +55,13 @@ def make_scratch(layout: Layout, k: int) -> Scratch:
 
 
 @loop
-def vote_directly(
+def rerank_exactly(
     layout: Layout,
-    selection: Selection,
+    selected: FeaturesByKind,
     exact_below: float,
     query: int,
-    rough: Float32[np.ndarray, "*train queries"],
-    reach: np.float32,
+    approximate: Float32[np.ndarray, "*train queries"],
+    threshold: np.float32,
     scratch: Scratch,
 ) -> None:
     """Count one query's votes exactly as the contract defines them, in the classes whose ``scratch.tally`` is not 0.
@@ -70,20 +70,20 @@ def vote_directly(
     """
     starts, (distances, _, rows, k_least, tally, _) = layout.class_starts, scratch
     place, n_close = query % TILE_QUERIES, 0
-    for row in range(len(rough)):
+    for row in range(len(approximate)):
         rows[n_close] = row
-        n_close += rough[row, place] <= reach
-    singly = n_close * _ROWS_PER_SINGLE < len(rough)
+        n_close += approximate[row, place] <= threshold
+    singly = n_close * _ROWS_PER_SINGLE < len(approximate)
     if singly:
         distances[:] = INFINITY
-        _measure(layout, selection, query, rows[:n_close], scratch)
+        _measure(layout, selected, query, rows[:n_close], scratch)
     bits = view(distances, np.int32)  # they order as the distances do, and their minimum vectorises
     k_least[:] = _INFINITY_BITS
     for label in range(len(tally)):
         if tally[label]:
             if not singly:
                 run = range(np.uintp(starts[label]), np.uintp(starts[label + 1]))
-                _measure(layout, selection, query, run, scratch)
+                _measure(layout, selected, query, run, scratch)
             _keep_k_least(bits[starts[label] : starts[label + 1]], k_least)
     limit = _limit(exact_below, k_least)
 
@@ -94,7 +94,7 @@ def vote_directly(
                 if distances[row] <= limit:
                     rows[n_rows], n_rows = row, n_rows + 1
         if n_rows > len(k_least):
-            _measure_what_differs(layout, selection, query, rows[:n_rows], distances)
+            _measure_differing_features(layout, selected, query, rows[:n_rows], distances)
             k_least[:] = _INFINITY_BITS
             for index in range(n_rows):
                 _insert(bits[rows[index]], k_least)
@@ -117,7 +117,7 @@ def _limit(exact_below: float, k_least: Int[np.ndarray, " k"]) -> np.float32:
 @loop  # within its caller, LLVM leaves these loops slower
 def _measure(
     layout: Layout,
-    selection: Selection,
+    selected: FeaturesByKind,
     query: int,
     rows: Any,
     scratch: Scratch,
@@ -128,26 +128,26 @@ def _measure(
     blocks, block = view(layout.blocks[0], np.int32), view(layout.query_blocks[tile], np.int32)[place]
     for row in rows:
         distances[row] = layout.padding[0, row] + (INFINITY if blocks[row] == block else np.float32(0))
-    for features in (selection.numeric, selection.nominal, selection.gappy):
+    for features in (selected.numeric, selected.nominal, selected.incomplete):
         for index in range(len(features)):
-            if n_terms and n_terms % PART == 0:
+            if n_terms and n_terms % PART_SIZE == 0:
                 for row in rows:
                     earlier_parts[row] = distances[row] + (
-                        earlier_parts[row] if n_terms > PART else np.float32(0)
+                        earlier_parts[row] if n_terms > PART_SIZE else np.float32(0)
                     )
                     distances[row] = 0
-            cell, n_terms = _cell(layout, features[index], query), n_terms + 1
+            value, n_terms = _query_value(layout, features[index], query), n_terms + 1
             for row in rows:
-                distances[row] += _term(layout, cell, row)
-    if n_terms > PART:
+                distances[row] += _term(layout, value, row)
+    if n_terms > PART_SIZE:
         for row in rows:
             distances[row] += earlier_parts[row]
 
 
 @loop
-def _measure_what_differs(
+def _measure_differing_features(
     layout: Layout,
-    selection: Selection,
+    selected: FeaturesByKind,
     query: int,
     rows: Int[np.ndarray, " rows"],
     distances: Float32[np.ndarray, " train"],
@@ -155,34 +155,38 @@ def _measure_what_differs(
     """Measure these rows again, without the features that add the same to them all."""
     for place in range(len(rows)):
         distances[rows[place]] = 0
-    for features in (selection.numeric, selection.nominal, selection.gappy):
+    for features in (selected.numeric, selected.nominal, selected.incomplete):
         for index in range(len(features)):
-            cell = _cell(layout, features[index], query)
-            first, place = _term(layout, cell, rows[0]), 1
-            while place < len(rows) and _term(layout, cell, rows[place]) == first:
+            value = _query_value(layout, features[index], query)
+            first, place = _term(layout, value, rows[0]), 1
+            while place < len(rows) and _term(layout, value, rows[place]) == first:
                 place += 1
             for each in range(len(rows) if place < len(rows) else 0):
-                distances[rows[each]] += _term(layout, cell, rows[each])
+                distances[rows[each]] += _term(layout, value, rows[each])
 
 
 @inlined
-def _cell(layout: Layout, feature: np.uint32, query: int) -> Cell:
+def _query_value(layout: Layout, feature: np.uint32, query: int) -> QueryValue:
     tile, place = divmod(query, TILE_QUERIES)
     place += int(feature) * TILE_QUERIES
-    gap = layout.query_gaps[tile, place] if layout.kinds[feature] == Kind.GAPPY else np.float32(0)
+    to_missing = (
+        layout.query_to_missing[tile, place] if layout.kinds[feature] == Kind.INCOMPLETE else np.float32(0)
+    )
     nominal = layout.kinds[feature] == Kind.NOMINAL
-    return Cell(feature, nominal, layout.query_high[tile, place], layout.query_low[tile, place], gap)
+    return QueryValue(
+        feature, nominal, layout.query_high[tile, place], layout.query_low[tile, place], to_missing
+    )
 
 
 @inlined
-def _term(layout: Layout, cell: Cell, row: Any) -> np.float32:
+def _term(layout: Layout, value: QueryValue, row: Any) -> np.float32:
     """What one feature adds to one squared distance."""
-    if cell.nominal:
-        return layout.unit if cell.high != layout.high[cell.feature, row] else np.float32(0)
-    if np.isnan(cell.high):
-        return layout.gaps[cell.feature, row]
-    difference = (cell.high - layout.high[cell.feature, row]) + (cell.low - layout.low[cell.feature, row])
-    return cell.gap if np.isnan(difference) else difference * difference
+    if value.nominal:
+        return layout.unit if value.high != layout.high[value.feature, row] else np.float32(0)
+    if np.isnan(value.high):
+        return layout.to_missing[value.feature, row]
+    difference = (value.high - layout.high[value.feature, row]) + (value.low - layout.low[value.feature, row])
+    return value.to_missing if np.isnan(difference) else difference * difference
 
 
 @inlined
@@ -199,9 +203,9 @@ def _keep_k_least(values: Int[np.ndarray, " rows"], least: Int[np.ndarray, " k"]
 
 @inlined
 def _insert(value: int, least: Int[np.ndarray, " k"]) -> None:
-    rung = len(least) - 1
-    if value < least[rung]:
-        while rung > 0 and value < least[rung - 1]:
-            least[rung] = least[rung - 1]
-            rung -= 1
-        least[rung] = value
+    rank = len(least) - 1
+    if value < least[rank]:
+        while rank > 0 and value < least[rank - 1]:
+            least[rank] = least[rank - 1]
+            rank -= 1
+        least[rank] = value

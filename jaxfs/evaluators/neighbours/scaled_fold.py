@@ -26,16 +26,16 @@ from jaxfs._utils.tiling import in_pieces
 
 TIE_TOLERANCE = 2.0**-19
 EXACT_BELOW = 2.0**24
-TOP_EXPONENT = 50  # values are scaled to just under 2**50, which leaves float32 room for sums of squares
+MAX_EXPONENT = 50  # values are scaled to just under 2**50, which leaves float32 room for sums of squares
 
-_RESOLVED_EXPONENTS = 90  # a value this many powers of two under the largest still has a usable square
+_DYNAMIC_RANGE_BITS = 90  # a value this many powers of two under the largest still has a usable square
 _CENTRE_SAMPLE = 256
 
 
 class Kind(IntEnum):
     NUMERIC = 0
     NOMINAL = 1
-    GAPPY = 2
+    INCOMPLETE = 2
 
 
 class Rows(NamedTuple):
@@ -47,11 +47,11 @@ class Rows(NamedTuple):
     """
 
     values: Float[np.ndarray, "rows features"]
-    gaps: Float[np.ndarray, "rows features"]
+    to_missing: Float[np.ndarray, "rows features"]
     blocks: Int[np.ndarray, " rows"] | None
 
 
-class Points(NamedTuple):
+class Float32Rows(NamedTuple):
     """Rows in float32. ``high + low`` holds 48 bits, so close values still differ by what they should.
 
     Attributes:
@@ -61,11 +61,11 @@ class Points(NamedTuple):
 
     high: Float32[np.ndarray, "*rows features"]
     low: Float32[np.ndarray, "*rows features"]
-    gaps: Float32[np.ndarray, "*rows features"]
+    to_missing: Float32[np.ndarray, "*rows features"]
     blocks: Int[np.ndarray, " *rows"]
 
 
-class Table(NamedTuple):
+class ScaledFold(NamedTuple):
     """One fold, with its training rows sorted by class.
 
     Attributes:
@@ -73,17 +73,17 @@ class Table(NamedTuple):
         unit: What a squared distance of 1 has been scaled to.
     """
 
-    train: Points
-    queries: Points
+    train: Float32Rows
+    queries: Float32Rows
     weights: Int[np.ndarray, " train"]
     class_sizes: Int[np.ndarray, " classes"]
     kinds: Int[np.ndarray, " features"]
     whole: Bool[np.ndarray, " features"]
     unit: np.float32
-    leaves_out: bool
+    uses_blocks: bool
 
 
-def make_table(
+def make_scaled_fold(
     train: Rows,
     queries: Rows,
     labels: Int[np.ndarray, " train"],
@@ -91,50 +91,54 @@ def make_table(
     n_classes: int,
     kinds: Int[np.ndarray, " features"],
     names: Sequence[str],
-) -> Table:
+) -> ScaledFold:
     """Centre and scale by a power of two. Neither changes which rows are nearest."""
     order, numeric = np.argsort(labels, kind="stable"), kinds != Kind.NOMINAL
     sides = [train] if queries is train else [train, queries]
     whole, low, high = np.ones(len(kinds), bool), np.full(len(kinds), np.nan), np.full(len(kinds), np.nan)
     for side in sides:
         for rows in in_pieces(*side.values.shape):
-            values, gaps = side.values[rows], side.gaps[rows]
+            values, to_missing = side.values[rows], side.to_missing[rows]
             low, high = np.fmin(low, np.fmin.reduce(values)), np.fmax(high, np.fmax.reduce(values))
             if whole.any():
                 whole &= ~(np.abs(values - np.rint(values)) > 0).any(axis=0)
-                whole &= (gaps == np.rint(gaps)).all(axis=0) if gaps.size else True
+                whole &= (to_missing == np.rint(to_missing)).all(axis=0) if to_missing.size else True
 
     centres = _centres(train.values) * numeric
     extents = np.where(numeric, np.nan_to_num(np.fmax(high - centres, centres - low)), 1)
-    largest = max(extents.max(), *(side.gaps.max(initial=0) for side in sides))
-    _check_resolved(sides, centres, largest, extents, numeric, names)
-    exponent = min(TOP_EXPONENT - int(np.frexp(largest)[1]), 1000)
+    largest = max(extents.max(), *(side.to_missing.max(initial=0) for side in sides))
+    _check_dynamic_range(sides, centres, largest, extents, numeric, names)
+    exponent = min(MAX_EXPONENT - int(np.frexp(largest)[1]), 1000)
     factors = np.where(numeric, 2.0**exponent, 1)
-    leaves_out = train.blocks is not None and queries.blocks is not None
+    uses_blocks = train.blocks is not None and queries.blocks is not None
 
-    def points(side: Rows, order: Int[np.ndarray, " rows"], lone_block: int) -> Points:
-        high, low, gaps = (np.empty(each.shape, np.float32) for each in (side.values, side.values, side.gaps))
+    def to_float32(side: Rows, order: Int[np.ndarray, " rows"], default_block: int) -> Float32Rows:
+        high, low, to_missing = (
+            np.empty(each.shape, np.float32) for each in (side.values, side.values, side.to_missing)
+        )
         for rows in in_pieces(*high.shape):
             values = side.values[order[rows]]
             values -= centres
             values *= factors
             high[rows] = values
             low[rows] = values - high[rows]
-            gaps[rows] = np.square(side.gaps[order[rows]] * 2.0**exponent)
+            to_missing[rows] = np.square(side.to_missing[order[rows]] * 2.0**exponent)
         blocks = (
-            side.blocks[order] if leaves_out and side.blocks is not None else np.full(len(order), lone_block)
+            side.blocks[order]
+            if uses_blocks and side.blocks is not None
+            else np.full(len(order), default_block)
         )
-        return Points(high, low, gaps, blocks.astype(np.int32))
+        return Float32Rows(high, low, to_missing, blocks.astype(np.int32))
 
-    return Table(
-        points(train, order, 0),
-        points(queries, np.arange(len(queries.values)), 1),
+    return ScaledFold(
+        to_float32(train, order, 0),
+        to_float32(queries, np.arange(len(queries.values)), 1),
         whole_weights(weights[order]),
         np.bincount(labels, minlength=n_classes),
         kinds.astype(np.int8),
         whole,
-        np.float32(4.0 ** min(exponent, TOP_EXPONENT)),  # only values under 1, so never whole, scale further
-        leaves_out,
+        np.float32(4.0 ** min(exponent, MAX_EXPONENT)),  # only values under 1, so never whole, scale further
+        uses_blocks,
     )
 
 
@@ -166,7 +170,7 @@ def _centres(values: Float[np.ndarray, "rows features"]) -> Float[np.ndarray, " 
     return np.where(dwarfed, 0, medians)
 
 
-def _check_resolved(
+def _check_dynamic_range(
     sides: Sequence[Rows],
     centres: Float[np.ndarray, " features"],
     largest: float,
@@ -179,10 +183,10 @@ def _check_resolved(
     for columns in in_pieces(len(centres), _CENTRE_SAMPLE):
         sample = np.concatenate([side.values[::stride, columns] for side in sides])
         sizes = np.where(numeric[columns], np.abs(sample - centres[columns]), 1)
-        lost = (sizes > 0) & (sizes < largest * 2.0**-_RESOLVED_EXPONENTS)
-        if (blurred := 2 * lost.sum(axis=0) > (sizes > 0).sum(axis=0)).any():
+        lost = (sizes > 0) & (sizes < largest * 2.0**-_DYNAMIC_RANGE_BITS)
+        if (indistinct := 2 * lost.sum(axis=0) > (sizes > 0).sum(axis=0)).any():
             raise ValueError(
                 f"Column {names[int(extents.argmax())]!r} holds a value so extreme that, beside it, distances "
-                f"cannot tell the values of column {names[columns.start + int(blurred.argmax())]!r} apart. "
+                f"cannot tell the values of column {names[columns.start + int(indistinct.argmax())]!r} apart. "
                 "Use scale='robust', or correct it."
             )

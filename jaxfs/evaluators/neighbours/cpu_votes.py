@@ -7,29 +7,29 @@ from jaxfs._utils.jit import compiled, inlined, loop
 from jaxfs._utils.scratch import empty
 from jaxfs.evaluators.neighbours import tiles
 from jaxfs.evaluators.neighbours.cpu_distances import (
-    ROWS_ALL_CLOSE,
-    Rest,
+    ROWS_ALWAYS_SORTED,
+    LastStep,
     Slots,
     distances_to,
-    find_reach,
+    find_threshold,
     finished_rows,
     make_slots,
-    prepare,
-    vectors,
+    run_earlier_steps,
+    scratch_rows,
 )
 from jaxfs.evaluators.neighbours.cpu_layout import INFINITY, Layout
-from jaxfs.evaluators.neighbours.cpu_plan import Plan, Sharing, make_plan, select
-from jaxfs.evaluators.neighbours.cpu_settle import Scratch, make_scratch, vote_directly
+from jaxfs.evaluators.neighbours.cpu_rerank import Scratch, make_scratch, rerank_exactly
+from jaxfs.evaluators.neighbours.cpu_schedule import SharingLimits, SumSchedule, list_features, make_schedule
 from jaxfs.evaluators.neighbours.tiles import TILE_QUERIES, TILE_ROWS
 
-_ROWS_PER_REACH = 32 * TILE_ROWS  # how often the reach of the k nearest so far is brought up to date
+_ROWS_PER_UPDATE = 32 * TILE_ROWS  # how often the reach of the k nearest so far is brought up to date
 
 
 @compiled
 def vote_by_nearest(
     layout: Layout,
     masks: Bool[np.ndarray, "masks features"],
-    sharing: Sharing,
+    sharing: SharingLimits,
     first_tile: int,
     stop_tile: int,
     k: int,
@@ -37,22 +37,26 @@ def vote_by_nearest(
     votes: Int[np.ndarray, "masks queries classes"],
 ) -> None:
     """Keep only each class's least distance. A query is settled if one class is clearly nearest."""
-    least, nearest, reach = vectors(len(layout.class_starts) - 1), vectors(1)[0], vectors(1)
+    least, nearest, threshold = (
+        scratch_rows(len(layout.class_starts) - 1),
+        scratch_rows(1)[0],
+        scratch_rows(1),
+    )
     counters = empty((2, TILE_QUERIES), np.int32)
     slots, scratch = make_slots(layout, sharing.n_slots), make_scratch(layout, k)
     for first in range(0, len(masks), sharing.group_size):
         group = slice(first, first + sharing.group_size)
-        plan = make_plan(layout.kinds, masks[group], sharing)
+        schedule = make_schedule(layout.kinds, masks[group], sharing)
         for tile in range(first_tile, stop_tile):
             _vote_by_nearest(
                 layout,
-                plan,
+                schedule,
                 tile,
                 slots,
                 scratch,
                 least,
                 nearest,
-                reach,
+                threshold,
                 counters,
                 predictions[group],
                 votes[group],
@@ -63,7 +67,7 @@ def vote_by_nearest(
 def vote_by_k_nearest(
     layout: Layout,
     masks: Bool[np.ndarray, "masks features"],
-    sharing: Sharing,
+    sharing: SharingLimits,
     first_tile: int,
     stop_tile: int,
     k: int,
@@ -71,22 +75,22 @@ def vote_by_k_nearest(
     votes: Int[np.ndarray, "masks queries classes"],
 ) -> None:
     """Keep the k + 1 least distances. A query is settled if the last is clearly beyond the others."""
-    least, reach, close = vectors(k + 1), vectors(1), vectors(len(layout.weights))
+    least, threshold, close = scratch_rows(k + 1), scratch_rows(1), scratch_rows(len(layout.weights))
     close_rows = empty(len(layout.weights) // TILE_ROWS, np.intp)
     tallies = empty((len(layout.class_starts) - 1, TILE_QUERIES), np.int32)
     slots, scratch = make_slots(layout, sharing.n_slots), make_scratch(layout, k)
     for first in range(0, len(masks), sharing.group_size):
         group = slice(first, first + sharing.group_size)
-        plan = make_plan(layout.kinds, masks[group], sharing)
+        schedule = make_schedule(layout.kinds, masks[group], sharing)
         for tile in range(first_tile, stop_tile):
             _vote_by_k_nearest(
                 layout,
-                plan,
+                schedule,
                 tile,
                 slots,
                 scratch,
                 least,
-                reach,
+                threshold,
                 close,
                 close_rows,
                 tallies,
@@ -98,42 +102,44 @@ def vote_by_k_nearest(
 @loop
 def _vote_by_nearest(
     layout: Layout,
-    plan: Plan,
+    schedule: SumSchedule,
     tile: int,
     slots: Slots,
     scratch: Scratch,
     least: Float32[np.ndarray, "classes queries"],
     nearest: Float32[np.ndarray, " queries"],
-    reach: Float32[np.ndarray, "1 queries"],
+    threshold: Float32[np.ndarray, "1 queries"],
     counters: Int[np.ndarray, "2 queries"],
     predictions: Int[np.ndarray, "masks queries"],
     votes: Int[np.ndarray, "masks queries classes"],
 ) -> None:
-    rivals, winners, tally = counters[0], counters[1], scratch.tally
-    for mask in range(len(plan.sizes)):
-        rest = prepare(layout, plan, mask, tile, slots)
-        _least_by_class(layout, rest, tile, slots, least)
+    n_close_classes, winners, tally = counters[0], counters[1], scratch.tally
+    for mask in range(len(schedule.sizes)):
+        last_step = run_earlier_steps(layout, schedule, mask, tile, slots)
+        _least_by_class(layout, last_step, tile, slots, least)
         nearest[:] = INFINITY
         counters[:] = 0
         for label in range(len(least)):
             for place in range(TILE_QUERIES):
                 nearest[place] = min(nearest[place], least[label, place])
-        find_reach(plan.sizes[mask], slots, nearest, reach)
+        find_threshold(schedule.sizes[mask], slots, nearest, threshold)
         for label in range(len(least)):
             for place in range(TILE_QUERIES):
-                close = least[label, place] <= reach[0, place]
-                rivals[place] += close
+                close = least[label, place] <= threshold[0, place]
+                n_close_classes[place] += close
                 winners[place] += close * label
-        selection, exact_below = rest.part, -1.0  # the whole mask is listed only if a query needs it
+        selected, exact_below = last_step.part, -1.0  # the whole mask is listed only if a query needs it
         for place in range(min(TILE_QUERIES, layout.n_queries - tile * TILE_QUERIES)):
             query = tile * TILE_QUERIES + place
-            if rivals[place] > 1:
+            if n_close_classes[place] > 1:
                 for label in range(len(least)):
-                    tally[label] = least[label, place] <= reach[0, place]
+                    tally[label] = least[label, place] <= threshold[0, place]
                 if exact_below < 0:
-                    selection, exact_below = select(layout, plan, mask, scratch.features)
-                rough = slots.sums[finished_rows(layout, rest)]
-                vote_directly(layout, selection, exact_below, query, rough, reach[0, place], scratch)
+                    selected, exact_below = list_features(layout, schedule, mask, scratch.features)
+                approximate = slots.sums[finished_rows(layout, last_step)]
+                rerank_exactly(
+                    layout, selected, exact_below, query, approximate, threshold[0, place], scratch
+                )
                 _record(tally, mask, query, predictions, votes)
                 continue
             predictions[mask, query] = winners[place]
@@ -144,12 +150,12 @@ def _vote_by_nearest(
 @loop
 def _vote_by_k_nearest(
     layout: Layout,
-    plan: Plan,
+    schedule: SumSchedule,
     tile: int,
     slots: Slots,
     scratch: Scratch,
     least: Float32[np.ndarray, "k+1 queries"],
-    reach: Float32[np.ndarray, "1 queries"],
+    threshold: Float32[np.ndarray, "1 queries"],
     close: Float32[np.ndarray, "train queries"],
     close_rows: Int[np.ndarray, " tiles"],
     tallies: Int[np.ndarray, "classes queries"],
@@ -157,42 +163,52 @@ def _vote_by_k_nearest(
     votes: Int[np.ndarray, "masks queries classes"],
 ) -> None:
     k, tally = len(least) - 1, scratch.tally
-    for mask in range(len(plan.sizes)):
-        rest = prepare(layout, plan, mask, tile, slots)
-        n_close = _least_overall(layout, rest, plan.sizes[mask], tile, slots, least, reach, close, close_rows)
-        _tally(layout, close, close_rows[:n_close], reach, tallies)
-        selection, exact_below = rest.part, -1.0
+    for mask in range(len(schedule.sizes)):
+        last_step = run_earlier_steps(layout, schedule, mask, tile, slots)
+        n_close = _least_overall(
+            layout, last_step, schedule.sizes[mask], tile, slots, least, threshold, close, close_rows
+        )
+        _tally(layout, close, close_rows[:n_close], threshold, tallies)
+        selected, exact_below = last_step.part, -1.0
         for place in range(min(TILE_QUERIES, layout.n_queries - tile * TILE_QUERIES)):
             query = tile * TILE_QUERIES + place
             for label in range(len(tally)):
                 tally[label] = tallies[label, place]
-            if least[k, place] <= reach[0, place] and (votes.size or _could_turn(tally, k * layout.lightest)):
+            if least[k, place] <= threshold[0, place] and (
+                votes.size or _could_change(tally, k * layout.min_weight)
+            ):
                 if exact_below < 0:
-                    selection, exact_below = select(layout, plan, mask, scratch.features)
-                rough = slots.sums[finished_rows(layout, rest)]
-                vote_directly(layout, selection, exact_below, query, rough, reach[0, place], scratch)
+                    selected, exact_below = list_features(layout, schedule, mask, scratch.features)
+                approximate = slots.sums[finished_rows(layout, last_step)]
+                rerank_exactly(
+                    layout, selected, exact_below, query, approximate, threshold[0, place], scratch
+                )
             _record(tally, mask, query, predictions, votes)
 
 
 @loop
 def _least_by_class(
-    layout: Layout, rest: Rest, tile: int, slots: Slots, least: Float32[np.ndarray, "classes queries"]
+    layout: Layout,
+    last_step: LastStep,
+    tile: int,
+    slots: Slots,
+    least: Float32[np.ndarray, "classes queries"],
 ) -> None:
     least[:] = INFINITY
     for label in range(len(least)):
         for row in range(layout.class_starts[label], layout.class_starts[label + 1], TILE_ROWS):
-            tiles.keep_least(least, label, 0, distances_to(layout, rest, tile, row, slots.sums))
+            tiles.keep_least(least, label, 0, distances_to(layout, last_step, tile, row, slots.sums))
 
 
 @loop
 def _least_overall(
     layout: Layout,
-    rest: Rest,
+    last_step: LastStep,
     size: int,
     tile: int,
     slots: Slots,
     least: Float32[np.ndarray, "k+1 queries"],
-    reach: Float32[np.ndarray, "1 queries"],
+    threshold: Float32[np.ndarray, "1 queries"],
     close: Float32[np.ndarray, "train queries"],
     close_rows: Int[np.ndarray, " tiles"],
 ) -> int:
@@ -201,17 +217,17 @@ def _least_overall(
     The reach only shrinks, so on a tall table few tiles are sorted or kept.
     """
     least[:] = INFINITY
-    reach[:] = INFINITY
+    threshold[:] = INFINITY
     n_rows, n_close = len(layout.weights), 0
-    for first in range(0, n_rows, _ROWS_PER_REACH):
-        for row in range(first, min(first + _ROWS_PER_REACH, n_rows), TILE_ROWS):
-            distances = distances_to(layout, rest, tile, row, slots.sums)
-            if row < ROWS_ALL_CLOSE or tiles.any_within(reach, 0, 0, distances):
+    for first in range(0, n_rows, _ROWS_PER_UPDATE):
+        for row in range(first, min(first + _ROWS_PER_UPDATE, n_rows), TILE_ROWS):
+            distances = distances_to(layout, last_step, tile, row, slots.sums)
+            if row < ROWS_ALWAYS_SORTED or tiles.any_within(threshold, 0, 0, distances):
                 tiles.store(close, n_close * TILE_ROWS, 0, distances)
                 close_rows[n_close], n_close = row, n_close + 1
-                for rung in range(len(least)):
-                    distances = tiles.sift(least, rung, 0, distances)
-        find_reach(size, slots, least[-2], reach)
+                for rank in range(len(least)):
+                    distances = tiles.insert_sorted(least, rank, 0, distances)
+        find_threshold(size, slots, least[-2], threshold)
     return n_close
 
 
@@ -220,7 +236,7 @@ def _tally(
     layout: Layout,
     close: Float32[np.ndarray, "train queries"],
     close_rows: Int[np.ndarray, " tiles"],
-    reach: Float32[np.ndarray, "1 queries"],
+    threshold: Float32[np.ndarray, "1 queries"],
     tallies: Int[np.ndarray, "classes queries"],
 ) -> None:
     tallies[:] = 0
@@ -231,14 +247,14 @@ def _tally(
         distances = tiles.load(close, index * TILE_ROWS, 0)
         within = (
             distances,
-            tiles.load_queries(reach, 0, 0),
+            tiles.load_queries(threshold, 0, 0),
             tiles.load_rows(layout.weight_bits, 0, close_rows[index]),
         )
         tiles.add_bits(tallies, label, 0, tiles.keep_if_within(within))
 
 
 @inlined
-def _could_turn(tally: Int[np.ndarray, " classes"], sure_weight: int) -> bool:
+def _could_change(tally: Int[np.ndarray, " classes"], sure_weight: int) -> bool:
     """Whether the winner could change if all but ``sure_weight`` of the votes were withdrawn."""
     first, second, total = 0, 0, 0
     for label in range(len(tally)):

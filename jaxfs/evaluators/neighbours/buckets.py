@@ -1,0 +1,75 @@
+"""How the accelerator back ends hold their tables.
+
+Training rows are dealt into lanes of one class each. The fast pass keeps one running minimum a lane, and
+reports the lanes that could hold a voting row: the shortlist, as a bit for each lane.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Bool, Float32, Int
+
+from jaxfs._utils.arrays import pad_to, round_up
+from jaxfs.evaluators.neighbours.scaled_fold import Float32Rows, ScaledFold, group_by_class
+
+WORD_BITS = 32  # lanes in one word of a shortlist
+MIN_BUCKETS = 64
+_QUERY_MULTIPLE = 64
+
+
+class BucketedFolds(NamedTuple):
+    """Tables of one shape, stacked. ``train`` is indexed by table, lane and depth, and ``queries`` by table.
+
+    Attributes:
+        weights: 0 marks a row that is only padding.
+        classes: Each lane's class, rising.
+        real_queries: False for padding.
+    """
+
+    train: Float32Rows
+    queries: Float32Rows
+    weights: Int[np.ndarray, "folds buckets depth"]
+    classes: Int[np.ndarray, "folds buckets"]
+    real_queries: Bool[np.ndarray, "folds queries"]
+    kinds: Int[np.ndarray, " features"]
+    whole: Bool[np.ndarray, "folds features"]
+    unit: Float32[np.ndarray, " folds"]
+
+
+def stack_in_buckets(folds: Sequence[ScaledFold]) -> BucketedFolds:
+    """Pad tables to one shape, from a few sizes so that similar folds share a compilation."""
+    sizes = np.stack([fold.class_sizes for fold in folds])
+    n_buckets = max(MIN_BUCKETS, round_up(3 * int((sizes > 0).sum(axis=1).max()) // 2, WORD_BITS))
+    depth = -(-int(sizes.sum(axis=1).max()) // n_buckets)
+    while (-(-sizes // depth)).sum(axis=1).max() > n_buckets:
+        depth += 1
+    depth = padded_size(depth)
+    n_queries = count_padded_queries(folds)
+
+    def arrange(fold: ScaledFold) -> tuple[object, ...]:
+        rows, classes = group_by_class(fold.class_sizes, depth)
+        rows, classes = pad_to(rows, n_buckets, fill=-1), pad_to(classes, n_buckets, fill=classes[-1])
+        return (
+            Float32Rows(*(column[rows] for column in fold.train)),
+            Float32Rows(*(pad_to(column, n_queries) for column in fold.queries)),
+            np.where(rows < 0, 0, fold.weights[rows]),
+            classes,
+            np.arange(n_queries) < len(fold.queries.high),
+            fold.whole,
+            fold.unit,
+        )
+
+    *stacked, whole, unit = jax.tree.map(lambda *each: np.stack(each), *map(arrange, folds))
+    return BucketedFolds._make([*stacked, folds[0].kinds, whole, unit])
+
+
+def count_padded_queries(folds: Sequence[ScaledFold]) -> int:
+    longest = max(len(fold.queries.high) for fold in folds)
+    return _QUERY_MULTIPLE * padded_size(-(-longest // _QUERY_MULTIPLE))
+
+
+def padded_size(count: int) -> int:
+    """Round up to five significant bits, which wastes at most a sixteenth."""
+    return round_up(count, 1 << max(0, count.bit_length() - 5))
