@@ -77,7 +77,7 @@ def test_a_back_end_agrees_with_the_cpu(evaluator, cv, scoring):
     np.testing.assert_allclose(*scores, atol=1e-4)
 
 
-def test_compiled_gates_agree_with_numpys(monkeypatch):
-    expected = gates(Dataset.of(X, y), 1)
-    monkeypatch.setattr("jaxfs.rankings.gate_training._MAX_HOST_CELLS", 0)
+def test_gates_do_not_depend_on_the_width_of_types(enable_x64):
+    with enable_x64(False):
+        expected = gates(Dataset.of(X, y), 1)
     np.testing.assert_allclose(gates(Dataset.of(X, y), 1), expected, atol=1e-3)

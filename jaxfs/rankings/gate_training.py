@@ -1,116 +1,133 @@
-"""A relaxed mask, trained by gradient so that each row's soft neighbours share its class.
+"""Trains gates by gradient descent, so that each row's near neighbours tend to share its class.
 
-The loss is that of neighbourhood component feature selection (Yang, Wang and Zuo, 2012), with an L1 penalty.
-A step is written for NumPy and JAX alike, since NumPy trains on most tables before JAX would have compiled.
+A gate is a feature's non-negative weight in the squared distance between rows. The loss is adapted from
+neighbourhood component feature selection, and has an L1 penalty that shuts the gates of useless features.
+
+References:
+    Yang, Wang and Zuo, "Neighborhood Component Feature Selection for High-Dimensional Data", Journal of
+    Computers, 2012.
 """
 
-from functools import partial, reduce
-from typing import Any, NamedTuple
+from contextlib import nullcontext
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from jaxfs._utils.arrays import AnyArray
+from jaxfs._utils.arrays import pad_to, round_up
 from jaxfs._utils.compiling import jit_recent
+from jaxfs._utils.devices import host_device
+from jaxfs._utils.placement import COMPILE_SECONDS, Cost, use_accelerator
+from jaxfs.rankings.embedding import Embedding
 
 STEPS = 150
-QUERIES, KEYS = 64, 1024  # the rows of one step
-START = 4.0  # over the root of the number of features, as distances spread by that root
-RATE = 0.07  # of the starting gate
-PENALTY = 0.07  # over the root of the number of rows, as the gradient's noise falls by that root
-_SLACK = 0.1  # inside the logarithm, so that a mislabelled row cannot dominate
-_MEAN_DECAY, _SQUARE_DECAY, _EPSILON = 0.9, 0.999, 1e-8  # Adam's (Kingma and Ba, 2015)
-_FAR = np.float32(1e9)
-_FAINTEST = -30.0  # a vote's least logarithm, which keeps products clear of slow subnormal numbers
-_MAX_HOST_CELLS = 2**22  # of one step's keys; more take a CPU seconds, and are worth an accelerator
+# Each step draws a batch of keys, which are the possible neighbours. The first few are also its queries.
+QUERIES, KEYS = 64, 1024
+# The initial gate is this over the square root of the number of features, as the spread of distances grows so.
+INITIAL_GATE = 4.0
+LEARNING_RATE = 0.07  # This is a fraction of the initial gate.
+# The L1 penalty is this over the square root of the number of rows, as the gradient's noise falls so.
+PENALTY = 0.07
 
+_SLACK = 0.1  # Adding this to a probability bounds its logarithm, so that a mislabelled row cannot dominate.
+_EXCLUDED_LOGIT = -1e9
+_MIN_LOGIT = -30.0  # Smaller votes would lead to subnormal numbers, which are slow.
 
-class Embedding(NamedTuple):
-    """Rows as points. A feature may have several columns, such as one for each level.
+_MIN_PADDING_STEP = 16
+_TERMS_PER_SECOND = 1e10  # Two cores train on about this many combinations of query, key and column.
+_SPEED_UP = 64  # An accelerator is about this many times faster.
 
-    Attributes:
-        blocks: A row is never the neighbour of one in its block.
-    """
-
-    points: Float[AnyArray, "rows columns"]
-    feature_of: Int[AnyArray, " columns"]
-    labels: Int[AnyArray, " rows"]
-    weights: Float[AnyArray, " rows"]
-    blocks: Int[AnyArray, " rows"]
-
-    def take(self, rows: Int[AnyArray, " taken"]) -> "Embedding":
-        points = self.points.take(rows, axis=0)
-        return Embedding(points, self.feature_of, self.labels[rows], self.weights[rows], self.blocks[rows])
-
-
-class _Descent(NamedTuple):
-    """The gates, their sum over the steps so far, and Adam's moments."""
-
-    gates: Float[AnyArray, " features"]
-    total: Float[AnyArray, " features"]
-    mean: Float[AnyArray, " features"]
-    square: Float[AnyArray, " features"]
-    n_steps: Any
+Gates = Float[Array, " features"]
 
 
 def train_gates(rows: Embedding) -> Float[np.ndarray, " features"]:
-    """Each feature's weight in the squared distance, averaged over the steps.
+    """Each feature's gate, averaged over the steps of training.
 
-    The average also ranks the gates that end shut, by how long they stayed open. Call it under
-    ``serial_blas``.
+    Averaging also ranks the gates that end at zero, by how long they stayed open.
     """
-    (n_rows, n_columns), rng = rows.points.shape, np.random.default_rng(0)
-    n_features, n_keys = int(rows.feature_of.max()) + 1, min(n_rows, KEYS)
-    weights = (rows.weights / rows.weights.mean()).astype(np.float32)
-    rows = rows._replace(points=np.ascontiguousarray(rows.points, np.float32), weights=weights)
-    batches = np.array([rng.choice(n_rows, n_keys, replace=False) for _ in range(STEPS)])
-    zeros = np.zeros(n_features, np.float32)
-    descent = _Descent(zeros + START / n_features**0.5, zeros, zeros, zeros, np.float32(0))
-    if n_keys * n_columns > _MAX_HOST_CELLS:
-        descent = _descend_compiled(rows, descent, batches)
-    else:
-        descent = reduce(partial(_step, np, rows), batches, descent)
-    return np.asarray(descent.total, np.float64) / STEPS
+    (n_rows, n_columns), n_features = rows.points.shape, int(rows.feature_of.max()) + 1
+    padded, n_keys, rng = _pad(rows), min(n_rows, KEYS), np.random.default_rng(0)
+    batches = np.array([rng.choice(n_rows, n_keys, replace=False) for _ in range(STEPS)], np.int32)
+    # A table with too few rows for the queries makes up their number with a row of padding.
+    query_rows = pad_to(batches[:, :QUERIES], STEPS, min(QUERIES, len(padded.points)), fill=n_rows)
+    key_rows = batches if n_keys < n_rows else None
+    initial_gate, penalty = np.float32(INITIAL_GATE / n_features**0.5), np.float32(PENALTY / n_rows**0.5)
+
+    seconds = query_rows.size * n_keys * n_columns / _TERMS_PER_SECOND
+    cost = Cost(cpu=seconds, accelerator=COMPILE_SECONDS + seconds / _SPEED_UP)
+    with nullcontext() if use_accelerator(cost) else jax.default_device(host_device()):
+        history = _train(padded, query_rows, key_rows, initial_gate, penalty)
+    return np.asarray(history, np.float64)[:, :n_features].mean(axis=0)
+
+
+def _loss(gates: Gates, queries: Embedding, keys: Embedding, penalty: Float[Array, ""]) -> Float[Array, ""]:
+    """The mean negative log probability that a query's neighbour is of its class, plus the L1 penalty.
+
+    A key is the neighbour with a probability in proportion to its weight times ``exp(-squared distance)``.
+    """
+    # The logit is minus the squared distance, without the query's own square, which is the same for all keys.
+    # The gates multiply the queries and not the keys, so that the gradient needs only one more large product.
+    scales = gates[keys.feature_of]
+    products = jnp.matmul(queries.points * scales[None], keys.points.T, precision="highest")
+    logits = 2 * products - jnp.matmul(keys.points**2, scales, precision="highest")[None]
+    may_vote = (queries.blocks[:, None] != keys.blocks[None]) & (keys.weights[None] > 0)
+    logits = jnp.where(may_vote, logits, _EXCLUDED_LOGIT)
+    logits -= lax.stop_gradient(logits).max(axis=1, keepdims=True)
+    votes = jnp.exp(jnp.where(logits > _MIN_LOGIT, logits, _MIN_LOGIT)) * keys.weights[None]
+
+    same_class = (queries.labels[:, None] == keys.labels[None]).astype(votes.dtype)
+    losses = jnp.log(votes.sum(axis=1)) - jnp.log((votes * (same_class + _SLACK)).sum(axis=1))
+    return (losses * queries.weights).sum() / queries.weights.sum() + penalty * gates.sum()
 
 
 @jit_recent
-def _descend_compiled(rows: Embedding, first: _Descent, batches: Int[Array, "steps keys"]) -> _Descent:
-    with jax.default_matmul_precision("highest"):
-        return lax.scan(lambda descent, batch: (_step(jnp, rows, descent, batch), None), first, batches)[0]
+def _train(
+    rows: Embedding,
+    query_rows: Int[Array, "steps queries"],
+    key_rows: Int[Array, "steps keys"] | None,
+    initial_gate: Float[Array, ""],
+    penalty: Float[Array, ""],
+) -> Float[Array, "steps features"]:
+    """The gates after each step of projected Adam. Without ``key_rows``, all rows are keys in every step."""
+    optimiser = optax.adam(LEARNING_RATE * initial_gate)
+
+    def step(
+        carry: tuple[Gates, optax.OptState], batch: tuple[Int[Array, " queries"], Int[Array, " keys"] | None]
+    ) -> tuple[tuple[Gates, optax.OptState], Gates]:
+        (gates, state), (queries, keys) = carry, batch
+        gradient = jax.grad(_loss)(
+            gates, rows.take(queries), rows if keys is None else rows.take(keys), penalty
+        )
+        # Optax raises a float to an integer power, which a user's strict promotion would refuse.
+        with jax.numpy_dtype_promotion("standard"):
+            updates, state = optimiser.update(gradient, state)
+        gates = optax.projections.projection_non_negative(optax.apply_updates(gates, updates))
+        return (gates, state), gates
+
+    # There is a gate for every column, so that the number of features is not compiled in. Spare ones are unused.
+    gates = jnp.full(len(rows.feature_of), initial_gate)
+    return lax.scan(step, (gates, optimiser.init(gates)), (query_rows, key_rows))[1]
 
 
-def _step(xp: Any, rows: Embedding, descent: _Descent, batch: Int[AnyArray, " keys"]) -> _Descent:
-    """One step of Adam, among the batch's rows. The first of them are its queries."""
-    gates, total, mean, square, n_steps = descent
-    n_rows, n_features, n_steps = len(rows.points), len(gates), n_steps + 1
-    keys = rows.take(batch) if len(batch) < n_rows else rows
-    slopes = _slopes(xp, gates[rows.feature_of], rows.take(batch[:QUERIES]), keys)
-    bincount = np.bincount if xp is np else partial(jnp.bincount, length=n_features)
-    gradient = bincount(rows.feature_of, slopes).astype(np.float32) + PENALTY / n_rows**0.5
-    mean = _MEAN_DECAY * mean + (1 - _MEAN_DECAY) * gradient
-    square = _SQUARE_DECAY * square + (1 - _SQUARE_DECAY) * gradient**2
-    spread = xp.sqrt(square / (1 - _SQUARE_DECAY**n_steps)) + _EPSILON
-    gates = xp.maximum(gates - RATE * START / n_features**0.5 * mean / (1 - _MEAN_DECAY**n_steps) / spread, 0)
-    return _Descent(gates, total + gates, mean, square, n_steps)
+def _pad(rows: Embedding) -> Embedding:
+    """Add rows of weight zero and columns of zeros, which change no gate, and convert to 32-bit types.
+
+    The folds of an assessment differ a little in shape. Padding lets them share one compilation.
+    """
+    points, feature_of, labels, weights, blocks = map(np.asarray, rows)
+    n_rows, n_columns = map(_padded_size, points.shape)
+    return Embedding(
+        pad_to(points.astype(np.float32), n_rows, n_columns),
+        pad_to(feature_of.astype(np.int32), n_columns),
+        pad_to(labels.astype(np.int32), n_rows),
+        pad_to((weights / weights.mean()).astype(np.float32), n_rows),
+        pad_to(blocks.astype(np.int32), n_rows),
+    )
 
 
-def _slopes(
-    xp: Any, scales: Float[AnyArray, " columns"], queries: Embedding, keys: Embedding
-) -> Float[AnyArray, " columns"]:
-    """The gradient of the mean negative log chance that a query's soft neighbour is of its class."""
-    squares = keys.points**2
-    nearness = queries.points * (2 * scales)[None] @ keys.points.T
-    nearness -= (squares @ scales + _FAR * (keys.weights == 0).astype(np.float32))[None]
-    nearness -= _FAR * (queries.blocks[:, None] == keys.blocks[None]).astype(np.float32)
-    nearest = nearness.max(axis=1, keepdims=True)
-    votes = xp.exp(xp.maximum(nearness - nearest, _FAINTEST)) * keys.weights[None]
-    alike = (queries.labels[:, None] == keys.labels[None]).astype(np.float32)
-    totals = votes.sum(axis=1, keepdims=True)
-    right = (votes * alike).sum(axis=1, keepdims=True) / totals
-    shares = queries.weights[:, None] / queries.weights.sum() * (nearest > -_FAR / 2).astype(np.float32)
-    pulls = votes * (right - alike) * (shares / (totals * (right + _SLACK)))
-    towards = (queries.points * (pulls @ keys.points)).sum(axis=0)
-    return 2 * towards - pulls.sum(axis=0) @ squares
+def _padded_size(size: int) -> int:
+    """Round up to one of eight sizes between powers of two, which adds at most an eighth to a large size."""
+    return round_up(size, max(_MIN_PADDING_STEP, 2 ** size.bit_length() // 16))

@@ -1,0 +1,66 @@
+"""Turns a table's rows into the points on which gates are trained."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from jaxfs._utils.arrays import AnyArray
+from jaxfs._utils.blas import serial_blas
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.sampling import reweighted, sample_by_class
+from jaxfs.data.scaling import SCALES
+from jaxfs.data.screening import constant_columns
+
+_MAX_LEVELS = 32  # A nominal feature gets a column for each of its commonest levels, up to this many.
+# A tall table is sampled down to about this many values, but its rows stay within the limits.
+_MAX_CELLS, _ROW_LIMITS = 2 * 10**7, (200, 20_000)
+
+
+class Embedding(NamedTuple):
+    """Rows as points. A feature may have several columns, such as one for each level.
+
+    Attributes:
+        feature_of: The feature that each column belongs to.
+        blocks: Rows of one block are never each other's neighbours.
+    """
+
+    points: Float[AnyArray, "rows columns"]
+    feature_of: Int[AnyArray, " columns"]
+    labels: Int[AnyArray, " rows"]
+    weights: Float[AnyArray, " rows"]
+    blocks: Int[AnyArray, " rows"]
+
+    def take(self, rows: Int[AnyArray, " taken"]) -> "Embedding":
+        return Embedding(
+            self.points[rows], self.feature_of, self.labels[rows], self.weights[rows], self.blocks[rows]
+        )
+
+
+@serial_blas()
+def embed(dataset: Dataset) -> tuple[Embedding, Bool[np.ndarray, " features"]]:
+    """The rows as centred points, and a mask of the features that are not constant.
+
+    Distances between the points are close to those that ``SmoothNeighbours`` uses. A numeric feature with
+    missing values gets a second column, which marks them.
+    """
+    n_levels = dataset.schema.n_levels
+    max_rows = np.clip(_MAX_CELLS // np.clip(n_levels, 1, _MAX_LEVELS).sum(), *_ROW_LIMITS)
+    dataset = reweighted(dataset, sample_by_class(dataset, int(max_rows), np.random.default_rng(0)))
+    weights, numeric = dataset.weights / dataset.weights.mean(), np.flatnonzero(n_levels == 0)
+
+    scaled = SCALES["tempered"](dataset.values[:, numeric], weights)
+    missing = np.isnan(scaled)
+    incomplete = missing.any(axis=0)
+    columns, features = [np.nan_to_num(scaled), missing[:, incomplete]], [numeric, numeric[incomplete]]
+    for feature in np.flatnonzero(n_levels):
+        codes = np.nan_to_num(dataset.values[:, feature], nan=-1)
+        levels, counts = np.unique(codes, return_counts=True)
+        levels = levels[np.argsort(-counts, kind="stable")[:_MAX_LEVELS]]
+        columns.append((codes[:, None] == levels) * np.sqrt(0.5))  # Two levels are then 1 apart.
+        features.append(np.full(len(levels), feature))
+    points = np.hstack(columns)
+    points -= weights @ points / len(weights)
+    blocks = np.arange(dataset.n_rows) if dataset.blocks is None else dataset.blocks
+    varies, feature_of = ~constant_columns(dataset), np.concatenate(features)
+    return Embedding(points * varies[feature_of], feature_of, dataset.labels, weights, blocks), varies
