@@ -154,7 +154,8 @@ def _thins_out(column: Float[np.ndarray, " rows"], labels: Int[np.ndarray, " row
     taken = np.arange(len(distinct))[::-stride][::-1]
     ranks = (firsts + counts / 2)[taken]
     widths, middles = np.log(np.diff(distinct[taken]) / np.diff(ranks)), (ranks[1:] + ranks[:-1]) / 2
-    if (freedoms := len(widths) - 3) < 1:
+    # Equal steps must be caught here. Rounding can leave them a tiny constant, and not zero, once they are centred.
+    if (freedoms := len(widths) - 3) < 1 or np.ptp(widths) == 0:
         return False
     depths = -np.log([1 - middles / len(values), middles / len(values)]).T
     widths, depths = widths - widths.mean(), depths - depths.mean(axis=0)
@@ -163,7 +164,7 @@ def _thins_out(column: Float[np.ndarray, " rows"], labels: Int[np.ndarray, " row
     misfit = np.square(widths - depths @ slopes).sum() + 1e-9
     chance = special.fdtrc(2, freedoms, (widths @ widths / misfit - 1) * freedoms / 2)
     both = depths.sum(axis=1)  # a bell's tails are alike, and one slope for both tells more from few rows
-    correlation = min(np.corrcoef(both, widths)[0, 1], 1 - 1e-9) if widths.any() else 0
+    correlation = min(np.corrcoef(both, widths)[0, 1], 1 - 1e-9)
     chance = min(
         chance, special.stdtr(freedoms + 1, -correlation * np.sqrt((freedoms + 1) / (1 - correlation**2)))
     )

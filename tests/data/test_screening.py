@@ -68,6 +68,12 @@ def is_row_number(column, labels, name="column", others=None):
     return order_columns(dataset, np.arange(len(column)))[0]
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("step", [1, 3, 7, 60, 3600, 86400])
+def test_equal_steps_are_row_numbers_and_raise_no_warning(step):
+    assert all(is_row_number(ROWS[:n_rows] * step, y[:n_rows]) for n_rows in range(50, N, 10))
+
+
 MEASUREMENTS = {
     "bell": lambda rng: rng.normal(5e6, 1e6, 400),
     "skewed": lambda rng: rng.lognormal(14, 0.6, 400),
