@@ -6,9 +6,9 @@ from jaxtyping import Bool, Float, Int
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from jaxfs.data.chunks import in_chunks
 from jaxfs.data.dataset import Dataset
 
-_CELLS_PER_BLOCK = 2**21
 _CHANCE_TWINS = 0.1  # of the rows
 
 
@@ -16,13 +16,12 @@ def row_hashes(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> Int[
     """A 64-bit hash of each row's values in the given columns."""
     salts = np.random.default_rng(0).integers(2**64, size=columns.sum(), dtype=np.uint64)
 
-    def hashed(block: Float[np.ndarray, "rows features"]) -> Int[np.ndarray, " rows"]:
-        cells = block.compress(columns, axis=1) + 0.0  # -0.0 becomes 0.0
+    def hashed(chunk: Float[np.ndarray, "rows features"]) -> Int[np.ndarray, " rows"]:
+        cells = chunk.compress(columns, axis=1) + 0.0  # -0.0 becomes 0.0
         cells[np.isnan(cells)] = np.nan
         return pd.util.hash_array((cells.view(np.uint64) + salts).ravel()).reshape(cells.shape).sum(axis=1)
 
-    blocks = np.array_split(dataset.values, 1 + dataset.values.size // _CELLS_PER_BLOCK)
-    return np.concatenate([hashed(block) for block in blocks])
+    return np.concatenate([hashed(chunk) for chunk in in_chunks(dataset.values, dataset.n_features)])
 
 
 def first_copy_of(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> Int[np.ndarray, " rows"]:

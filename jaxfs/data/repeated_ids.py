@@ -10,9 +10,10 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 from scipy import special, stats
 
+from jaxfs.data.chunks import in_chunks
 from jaxfs.data.copies import first_in_block
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.row_order import ID_NAME, is_whole
+from jaxfs.data.row_order import ID_NAME, disagreement_by_chance, is_whole
 
 _PERSON_NAME = re.compile(
     r"(?i)(patient|subject|participant|donor)([\W_]?(id|no\.?|nr|num|number|code|name))?"
@@ -21,7 +22,6 @@ _MIN_VALUES, _MANY_VALUES = 10, 20
 _SMALL_GROUP = 20  # rows, on average
 _TIED_SHARE = 0.1  # of the rows; fewer ties among plain numbers are a measurement's
 _SAMPLED_ROWS = 20_000
-_CELLS_PER_BLOCK = 2**21
 _MAX_CANDIDATES = 16  # that have no name of an id
 _COMPARED_COLUMNS = 64
 _CHANCE = 1e-4
@@ -51,8 +51,8 @@ def find_candidates(dataset: Dataset, columns: Bool[np.ndarray, " features"]) ->
     rows = np.random.default_rng(0).permutation(dataset.n_rows)[:_SAMPLED_ROWS]
     named = [each for each in np.flatnonzero(columns).tolist() if has_id_name(dataset.schema.names[each])]
     others, merits = np.setdiff1d(np.flatnonzero(columns), named), np.zeros(dataset.n_features)
-    by_chance = _disagreement_by_chance(dataset.labels)
-    for features in np.array_split(others, 1 + len(rows) * len(others) // _CELLS_PER_BLOCK):
+    by_chance = disagreement_by_chance(dataset.labels)
+    for features in in_chunks(others, len(rows)):
         values = np.ascontiguousarray(dataset.values[np.ix_(rows, features)].T)
         order = np.argsort(values)
         steps = np.diff(np.take_along_axis(values, order, axis=1))
@@ -84,7 +84,7 @@ def judge(dataset: Dataset, feature: int, blocks: Int[np.ndarray, " rows"], is_u
     if not n_ties or n_values < 2 * len(np.unique(labels)):
         return None
     n_differing = np.count_nonzero(np.diff(labels[pairs.tied], axis=0))
-    by_chance = _disagreement_by_chance(labels)
+    by_chance = disagreement_by_chance(labels)
     if n_values < _MIN_VALUES:
         return Verdict.ID if is_named and n_differing <= _PURE * by_chance * n_ties else None
     is_small = n_values >= _MANY_VALUES and dataset.n_rows <= _SMALL_GROUP * n_values
@@ -123,10 +123,6 @@ def _is_constant_in(blocks: Int[np.ndarray, " rows"], column: Float[np.ndarray, 
     return bool(
         (firsts != np.arange(len(blocks))).mean() > _TIED_SHARE and (column[firsts] == column).mean() > 0.9
     )
-
-
-def _disagreement_by_chance(labels: Int[np.ndarray, " rows"]) -> float:
-    return float(1 - np.square(np.bincount(labels) / len(labels)).sum())
 
 
 def _neighbouring_rows(column: Float[np.ndarray, " rows"], blocks: Int[np.ndarray, " rows"]) -> _Pairs:

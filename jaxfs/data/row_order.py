@@ -15,6 +15,7 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int
 from scipy import ndimage, special
 
+from jaxfs.data.chunks import in_chunks
 from jaxfs.data.dataset import Dataset
 
 ID_NAME = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
@@ -25,7 +26,6 @@ _DATE_NAME = re.compile(
 _UNIX_SECONDS = 6.3e8, 2.3e9  # from 1990 to 2042
 MIN_VALUES = 8  # a column with fewer is a factor of a design, or is sorted by chance
 
-_CELLS_PER_BLOCK = 2**21
 _STRETCHES, _STRETCH_ROWS = 20, 1_000
 # Of the steps. The rest may be slips or a counter that starts again, but not the hours of a day.
 _SORTED_SHARE = 0.97
@@ -46,13 +46,13 @@ def order_columns(dataset: Dataset, rows: Int[np.ndarray, " judged"]) -> Bool[np
     labels, schema = dataset.labels[rows], dataset.schema
     numeric = np.flatnonzero(schema.n_levels == 0)
     sample = _stretches(rows)
-    for features in _in_blocks(numeric, len(sample)):
+    for features in in_chunks(numeric, len(sample)):
         columns = np.ascontiguousarray(dataset.values[np.ix_(sample, features)].T)
         is_sorted[features], whole[features] = _are_sorted(columns), is_whole(columns)
     for feature in np.flatnonzero(is_sorted).tolist():
         column = dataset.values[rows, feature]
         found[feature] = len(pd.unique(column)) >= MIN_VALUES and not _thins_out(column, labels)
-    for features in _in_blocks(np.flatnonzero(whole), len(rows)):
+    for features in in_chunks(np.flatnonzero(whole), len(rows)):
         # One with few values in a sample of a tall table is no run, and need not be sorted whole.
         if len(sample) < len(rows):
             n_values = np.array([len(pd.unique(dataset.values[sample, each])) for each in features])
@@ -84,6 +84,11 @@ def is_whole(columns: Float[np.ndarray, "*features rows"]) -> Bool[np.ndarray, "
     return ~(np.abs(columns - np.rint(columns)) > 0).any(axis=-1)
 
 
+def disagreement_by_chance(labels: Int[np.ndarray, " rows"]) -> float:
+    """The probability that two random rows differ in class, which is the Gini impurity."""
+    return float(1 - np.square(np.bincount(labels) / len(labels)).sum())
+
+
 def _spell_dates(values: Float[np.ndarray, "rows features"]) -> Bool[np.ndarray, " features"]:
     """Whether whole numbers could all be dates such as 20240131, or Unix times in seconds or a finer unit."""
     least, most = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
@@ -94,10 +99,6 @@ def _spell_dates(values: Float[np.ndarray, "rows features"]) -> Bool[np.ndarray,
 def _stretches(rows: Int[np.ndarray, " rows"]) -> Int[np.ndarray, " taken"]:
     """Evenly spaced stretches of consecutive rows, which show a tall table's order both near and far."""
     return np.concatenate([each[:_STRETCH_ROWS] for each in np.array_split(rows, _STRETCHES)])
-
-
-def _in_blocks(features: Int[np.ndarray, " features"], n_rows: int) -> list[Int[np.ndarray, " block"]]:
-    return np.array_split(features, 1 + n_rows * len(features) // _CELLS_PER_BLOCK)
 
 
 def _are_sorted(columns: Float[np.ndarray, "features rows"]) -> Bool[np.ndarray, " features"]:
@@ -134,7 +135,7 @@ def _are_runs(columns: Float[np.ndarray, "features rows"]) -> Bool[np.ndarray, "
 def _come_in_batches(labels: Int[np.ndarray, " rows"]) -> bool:
     """Whether classes change seldom and abruptly. Along a measurement they blend, in many short runs."""
     changes = np.diff(labels) != 0
-    by_chance = 1 - np.square(np.bincount(labels) / len(labels)).sum()
+    by_chance = disagreement_by_chance(labels)
     lengths = np.diff(np.flatnonzero(np.r_[True, changes, True]))
     # A stray row in a batch makes half of the runs short, and blending makes 70% or more so.
     return bool(changes.mean() < 0.6 * by_chance and (lengths <= _SHORT_BATCH).mean() < 0.6)
