@@ -5,13 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jaxfs.data.readers import read_frame, read_labelled, read_table
-from jaxfs.data.readers.arff import read_arff
+from jaxfs.data.readers.arff import parse_arff
 
 HEADER = "@relation r\n@attribute size real\n@attribute kind {z, a, unused}\n@data\n"
 
 
 def parse(text):
-    return read_arff(text.split("\n"))
+    return parse_arff(text.split("\n"))
 
 
 def quote(text):
@@ -33,7 +33,7 @@ def test_dense_and_sparse_rows_give_back_what_was_written(data, levels):
         cells = ["?" if size is None else repr(size), "?" if kind is None else quote(kind)]
         shown = [f"{i} {cells[i]}" for i, zero in enumerate([size == 0, kind == levels[0]]) if not zero]
         lines.append("{" + ", ".join(shown) + "}" if data.draw(st.booleans()) else ",".join(cells))
-    frame = read_arff(lines)
+    frame = parse_arff(lines)
     np.testing.assert_array_equal(frame["n"], np.array([size for size, _ in rows], float))
     assert list(frame["k"].cat.categories) == levels
     assert list(frame["k"].cat.codes) == [-1 if kind is None else levels.index(kind) for _, kind in rows]

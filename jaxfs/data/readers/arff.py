@@ -5,13 +5,19 @@ from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import repeat, takewhile, tee
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from jaxfs._utils.text import listed
 from jaxfs.data.limits import check_file
+from jaxfs.data.readers.columns import Contents
+from jaxfs.data.readers.options import ReadOptions
+from jaxfs.data.readers.source import open_text
+from jaxfs.data.readers.stored_types import keep_types
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _TOKEN = re.compile(rf"""{_QUOTED}|%.*|[{{}}'"]|[^\s,{{}}%]+""")
@@ -84,12 +90,27 @@ class _Column:
         return column.set_categories(sorted(column.remove_unused_categories().categories))
 
 
-def is_arff(lines: Iterable[str]) -> bool:
+def is_arff(lines: Iterable[str], options: ReadOptions) -> bool:
     first = next((line for line in map(str.strip, lines) if line and not line.startswith("%")), "")
     return re.match(r"@(relation|attribute)(\s|$)", first, re.IGNORECASE) is not None
 
 
-def read_arff(lines: Iterable[str]) -> pd.DataFrame:
+def read_arff(path: Path, encoding: str, options: ReadOptions, notices: list[str]) -> Contents:
+    """Read a file. If it lists its inputs and outputs, as KEEL's do, they name the features and the target."""
+    with open_text(path, encoding) as lines:
+        frame = parse_arff(lines)
+    inputs, outputs = frame.attrs.pop("inputs"), frame.attrs.pop("outputs")
+    aside = dict.fromkeys(
+        frame.columns.difference(inputs) if inputs else (), "the file does not list as an input"
+    )
+    aside |= dict.fromkeys(outputs, "the file lists as an output")
+    if len(outputs) > 1 and options.target is None:
+        notices.append(f"Of the outputs {listed(outputs)}, the last is the target. Pass target= for another.")
+    contents = Contents(frame, is_arff=True, target=outputs[-1] if outputs else None, aside=aside)
+    return keep_types(contents, options, notices)
+
+
+def parse_arff(lines: Iterable[str]) -> pd.DataFrame:
     """Read every attribute as it is declared. The frame's ``attrs`` hold KEEL's ``inputs`` and ``outputs``."""
     statements = _statements(lines)
     attributes, inputs, outputs = _read_header(statements)

@@ -13,7 +13,7 @@ import pandas as pd
 from jaxfs._utils.text import listed
 from jaxfs.data.dates import find_dates
 from jaxfs.data.quantities import FEW_NUMBERS, find_numbers, find_stray
-from jaxfs.data.readers.classes import are_codes, class_columns
+from jaxfs.data.readers.class_codes import are_codes, class_columns
 from jaxfs.data.readers.declarations import Header
 from jaxfs.data.readers.interruptions import without_interruptions
 from jaxfs.data.readers.names import find_column, heading_of
@@ -50,8 +50,8 @@ class Contents(NamedTuple):
     """
 
     frame: pd.DataFrame
-    headings: dict[str, str]
-    doubtful: dict[str, Doubtful]
+    headings: Mapping[str, str] = {}
+    doubtful: Mapping[str, Doubtful] = {}
     is_arff: bool = False
     target: str | None = None
     aside: Mapping[str, str] = {}

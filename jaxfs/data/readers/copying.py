@@ -14,9 +14,9 @@ import pandas as pd
 from jaxfs._utils.files import atomic_file
 from jaxfs.data.readers.arff import copy_attributes
 from jaxfs.data.readers.columns import without_totals
-from jaxfs.data.readers.damage import explained, parsing
 from jaxfs.data.readers.declarations import Header
 from jaxfs.data.readers.delimited import read_cells
+from jaxfs.data.readers.errors import explained, parsing
 from jaxfs.data.readers.formats import find_format
 from jaxfs.data.readers.interruptions import without_interruptions
 from jaxfs.data.readers.matching import Origin, match_columns
@@ -58,7 +58,8 @@ def copy_columns(
     expected = origin.features if origin else names
     zipped = copy.suffix.lower() == ".gz"
     with explained(source), open_copy(copy) as file:
-        kind, encoding = find_format(source, options, notices)
+        file_format, encoding = find_format(source, options, notices)
+        kind = file_format.name
         if kind not in _SUFFIXES.values():
             raise ValueError(
                 f"{kind} files are read, but not copied. Save the table as CSV or Parquet, "

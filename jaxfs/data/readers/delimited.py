@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxfs.data.readers.classes import class_columns
+from jaxfs.data.readers.class_codes import class_columns
 from jaxfs.data.readers.columns import Contents, type_columns
 from jaxfs.data.readers.decimal_mark import find_decimal_mark
 from jaxfs.data.readers.declarations import Header

@@ -1,15 +1,20 @@
-"""Tells the formats apart by their content, and names those that jaxfs does not read."""
+"""The formats that jaxfs reads or refuses, and how a file's content tells them apart."""
 
 import re
 import zipfile
+from collections.abc import Callable, Iterable
 from itertools import accumulate
 from pathlib import Path
-from typing import Literal
+from typing import IO, NamedTuple
 
 from jaxfs.data.limits import check_file
-from jaxfs.data.readers.arff import is_arff
-from jaxfs.data.readers.libsvm import is_libsvm
+from jaxfs.data.readers.arff import is_arff, read_arff
+from jaxfs.data.readers.columns import Contents
+from jaxfs.data.readers.delimited import read_delimited
+from jaxfs.data.readers.libsvm import is_libsvm, read_libsvm
+from jaxfs.data.readers.matlab import read_matlab
 from jaxfs.data.readers.options import ReadOptions
+from jaxfs.data.readers.parquet import read_parquet
 from jaxfs.data.readers.source import (
     check_text,
     detect_encoding,
@@ -18,21 +23,57 @@ from jaxfs.data.readers.source import (
     open_text,
     read_blocks,
 )
+from jaxfs.data.readers.stata import read_stata
+from jaxfs.data.readers.workbook import read_workbook
 
-Format = Literal["text", "ARFF", "LIBSVM", "Parquet", "Excel", "MATLAB", "Stata"]
+
+class BinaryFormat(NamedTuple):
+    """A format that is recognised by its first bytes.
+
+    Attributes:
+        name: What messages call the format.
+        signature: A regular expression that the first bytes match.
+        read: Takes the open file, the options, and a list to add notices to.
+    """
+
+    name: str
+    signature: bytes
+    read: Callable[[IO[bytes], ReadOptions, list[str]], Contents]
+
+
+class TextFormat(NamedTuple):
+    """A format that is recognised by its first lines.
+
+    Attributes:
+        name: What messages call the format.
+        matches: Takes the lines and the options, and says whether the file is in this format.
+        read: Takes the path, the encoding, the options, and a list to add notices to.
+    """
+
+    name: str
+    matches: Callable[[Iterable[str], ReadOptions], bool]
+    read: Callable[[Path, str, ReadOptions, list[str]], Contents]
+
 
 _ZIP = b"PK\x03\x04"
 _SIGNATURE_BYTES = 512
 _TEXT_START = rb"(?i)(\xef\xbb\xbf)?\s*"
 _CONVERT, _UNPACK = "Save its table as CSV or Parquet.", "Unpack it, and name the table that it holds."
 
-# Each signature is a pattern that the first bytes match.
-_READ: dict[Format, bytes] = {
-    "Excel": _ZIP,
-    "Parquet": rb"PAR1[^ -~]",
-    "MATLAB": rb".{124}(\x00\x01IM|\x01\x00MI)",
-    "Stata": rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01",
-}
+_BINARY_FORMATS = [
+    BinaryFormat("Excel", _ZIP, read_workbook),
+    BinaryFormat("Parquet", rb"PAR1[^ -~]", read_parquet),
+    BinaryFormat("MATLAB", rb".{124}(\x00\x01IM|\x01\x00MI)", read_matlab),
+    BinaryFormat("Stata", rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01", read_stata),
+]
+_TEXT_FORMATS = [
+    TextFormat("ARFF", is_arff, read_arff),
+    TextFormat("LIBSVM", is_libsvm, read_libsvm),
+]
+# Any text that no other format matches is read as CSV or the like.
+_DELIMITED = TextFormat("text", lambda lines, options: True, read_delimited)
+
+# Each entry holds a signature, a name and advice. These are tried before the formats above.
 _REFUSED = [
     (
         rb"\xd0\xcf\x11\xe0",
@@ -77,29 +118,31 @@ _REFUSED_ZIPS = [
 ]
 
 
-def find_format(path: Path, options: ReadOptions, notices: list[str]) -> tuple[Format, str]:
+def find_format(
+    path: Path, options: ReadOptions, notices: list[str]
+) -> tuple[BinaryFormat | TextFormat, str]:
     """The format, and its encoding if it has one. A file that unpacks past the limits is refused."""
     with open_bytes(path) as binary:
         start = binary.read(_SIGNATURE_BYTES)
     for signature, name, advice in _REFUSED:
         if re.match(signature, start, re.DOTALL):
             raise _refusal(name, advice)
-    for kind, signature in _READ.items():
-        if re.match(signature, start, re.DOTALL):
+    for binary_format in _BINARY_FORMATS:
+        if re.match(binary_format.signature, start, re.DOTALL):
             _check_unpacked_size(path)
-            if kind == "Excel":
+            if binary_format.name == "Excel":
                 _check_is_workbook(path)
-            return kind, ""
+            return binary_format, ""
     if options.encoding:
         check_text(path)
     encoding = options.encoding or detect_encoding(path)
     if not options.encoding and not encoding.startswith(("ascii", "utf")):
         notices.append(f"Guessed that the text is in {encoding}. If letters look wrong, pass encoding=.")
-    with open_text(path, encoding) as text:
-        if is_arff(text):
-            return "ARFF", encoding
-    with open_text(path, encoding) as text:
-        return "LIBSVM" if options.separator is None and is_libsvm(text) else "text", encoding
+    for text_format in _TEXT_FORMATS:
+        with open_text(path, encoding) as lines:
+            if text_format.matches(lines, options):
+                return text_format, encoding
+    return _DELIMITED, encoding
 
 
 def _refusal(name: str, advice: str) -> ValueError:

@@ -57,7 +57,7 @@ def read_joined(
     aside = {**table.aside, **dict.fromkeys(joined.columns, f"comes from {labels.name}")}
     return table._replace(
         frame=pd.concat([table.frame, joined], axis=1),
-        headings=contents.headings | table.headings,
+        headings={**contents.headings, **table.headings},
         doubtful=doubtful,
         target=name,
         aside=aside | ({key: "holds the ids"} if their_key else {}),

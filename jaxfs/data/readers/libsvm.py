@@ -4,20 +4,26 @@ import codecs
 import re
 from collections.abc import Iterable
 from itertools import islice
-from typing import IO
+from pathlib import Path
 
 import pandas as pd
 
 from jaxfs.data.limits import check_file
-from jaxfs.data.readers.damage import parsing
+from jaxfs.data.readers.columns import Contents
+from jaxfs.data.readers.errors import parsing
+from jaxfs.data.readers.options import ReadOptions
+from jaxfs.data.readers.source import open_bytes
+from jaxfs.data.readers.stored_types import keep_types
 
-LABEL = "label"
+_LABEL = "label"
 
 _LINE = re.compile(r"([^\s,;:]+|\d+(,\d+)+)(\s+qid:\d+)?(\s+\d+:[-+.\w]+)*")
 _JUDGED_LINES = 20
 
 
-def is_libsvm(lines: Iterable[str]) -> bool:
+def is_libsvm(lines: Iterable[str], options: ReadOptions) -> bool:
+    if options.separator is not None:
+        return False
     statements = filter(None, (line.partition("#")[0].strip() for line in lines))
     has_cells = False
     for statement in islice(statements, _JUDGED_LINES):
@@ -27,16 +33,17 @@ def is_libsvm(lines: Iterable[str]) -> bool:
     return has_cells
 
 
-def read_libsvm(stream: IO[bytes]) -> pd.DataFrame:
+def read_libsvm(path: Path, encoding: str, options: ReadOptions, notices: list[str]) -> Contents:
     """The label, then a column for each index, named after it: x1, x2 and so on."""
     from sklearn.datasets import load_svmlight_file
 
-    if stream.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
-        stream.seek(0)
-    with parsing("LIBSVM text"):
-        X, y = load_svmlight_file(stream, zero_based=True)
+    with open_bytes(path) as stream:
+        if stream.read(len(codecs.BOM_UTF8)) != codecs.BOM_UTF8:
+            stream.seek(0)
+        with parsing("LIBSVM text"):
+            X, y = load_svmlight_file(stream, zero_based=True)
     check_file(*X.shape)
     first = int(0 not in X.indices)  # most files count from 1
     frame = pd.DataFrame(X[:, first:].toarray(), columns=[f"x{i}" for i in range(first, X.shape[1])])
-    frame.insert(0, LABEL, y)
-    return frame
+    frame.insert(0, _LABEL, y)
+    return keep_types(Contents(frame, target=_LABEL), options, notices)

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import replace
 from typing import IO, Any
 
 import numpy as np
@@ -11,17 +12,17 @@ from scipy import sparse
 from jaxfs._utils.options import check_choice
 from jaxfs._utils.text import listed
 from jaxfs.data.limits import check_file
-from jaxfs.data.readers.damage import parsing
+from jaxfs.data.readers.columns import Contents
+from jaxfs.data.readers.errors import parsing
 from jaxfs.data.readers.names import name_columns
 from jaxfs.data.readers.options import ReadOptions
+from jaxfs.data.readers.stored_types import keep_types
 
 _TEXT = "char", "cell"
 _NUMERIC = "double", "single", "int", "uint", "logical", "sparse"
 
 
-def read_matlab(
-    stream: IO[bytes], options: ReadOptions, notices: list[str]
-) -> tuple[pd.DataFrame, str | None]:
+def read_matlab(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> Contents:
     """The matrix's columns as x0, x1 and so on, then each vector that has a value for every case.
 
     Also returns the vector that holds the classes: the one called Y, or else the only one.
@@ -59,9 +60,10 @@ def read_matlab(
             f"{f', and {listed(vectors)} beside it' if vectors else ''}."
         )
     frame = pd.concat([frame, beside], axis=1)
-    return frame.set_axis(name_columns(list(frame.columns)), axis=1), targets[0] if len(
-        targets
-    ) == 1 else None
+    frame.columns = name_columns(list(frame.columns))
+    contents = Contents(frame, target=targets[0] if len(targets) == 1 else None)
+    # The matrix has been transposed already, if it had to be.
+    return keep_types(contents, replace(options, transpose=False), notices)
 
 
 def _choose_matrix(variables: dict[str, tuple[tuple[int, ...], str]], chosen: str | None) -> str:

@@ -8,10 +8,12 @@ from jaxfs.data.dates import as_moments
 from jaxfs.data.limits import check_file
 from jaxfs.data.notation import find_notation
 from jaxfs.data.quantities import find_numbers, find_stray
-from jaxfs.data.readers.classes import class_columns
-from jaxfs.data.readers.damage import parsing
+from jaxfs.data.readers.class_codes import class_columns
+from jaxfs.data.readers.columns import Contents
+from jaxfs.data.readers.errors import parsing
 from jaxfs.data.readers.names import find_column
 from jaxfs.data.readers.options import ReadOptions
+from jaxfs.data.readers.stored_types import keep_types
 from jaxfs.data.text_columns import TextColumn
 
 
@@ -25,7 +27,7 @@ def check_parquet(stream: IO[bytes]) -> None:
     check_file(footer.num_rows, footer.num_columns, n_bytes)
 
 
-def read_parquet(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> pd.DataFrame:
+def read_parquet(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> Contents:
     """Keep the stored types, except that text which spells numbers becomes those."""
     check_parquet(stream)
     with parsing("Parquet"):
@@ -45,7 +47,7 @@ def read_parquet(stream: IO[bytes], options: ReadOptions, notices: list[str]) ->
             frame[name] = numbers
         elif column.dtype.kind in "Ob" and column.dtype != "category":
             frame[name] = column.map(str, na_action="ignore").astype("category")
-    return frame
+    return keep_types(Contents(frame), options, notices)
 
 
 def _as_numbers(column: pd.Series, options: ReadOptions, notices: list[str]) -> pd.Series | None:

@@ -13,7 +13,7 @@ import pandas as pd
 from jaxfs._utils.options import check_choice
 from jaxfs._utils.text import listed
 from jaxfs.data.limits import check_file
-from jaxfs.data.readers.damage import parsing
+from jaxfs.data.readers.errors import parsing
 
 _FORMULA_OR_MERGE = re.compile(rb"[<:](f[\s>/]|mergeCell\s)")
 _RECALCULATE = re.compile(rb'fullCalcOnLoad="(1|true)"')

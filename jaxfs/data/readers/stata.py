@@ -7,7 +7,8 @@ import pandas as pd
 
 from jaxfs._utils.text import listed
 from jaxfs.data.limits import check_file
-from jaxfs.data.readers.damage import parsing
+from jaxfs.data.readers.columns import Contents, type_columns
+from jaxfs.data.readers.errors import parsing
 from jaxfs.data.readers.options import ReadOptions
 from jaxfs.data.spelling import MISSING_AMONG_NUMBERS
 
@@ -20,7 +21,7 @@ _NO_ANSWER = re.compile(
 )
 
 
-def read_stata(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> pd.DataFrame:
+def read_stata(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> Contents:
     """Numbers, dates, and text cells. Labels replace their values, except in a column that is mostly unlabelled."""
     check_file(*_stated_shape(stream.read(_HEADER_BYTES)))
     stream.seek(0)
@@ -38,7 +39,7 @@ def read_stata(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> p
             if name in measured
             else column.astype(object)
         )
-    return frame
+    return type_columns(frame, list(frame.columns), options, notices)
 
 
 def _labels(column: pd.Series) -> list[str]:

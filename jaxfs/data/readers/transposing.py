@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxfs._utils.text import listed
-from jaxfs.data.readers.classes import class_columns
+from jaxfs.data.readers.class_codes import class_columns
 from jaxfs.data.readers.declarations import Header
 from jaxfs.data.readers.names import heading_of, name_columns
 from jaxfs.data.readers.options import ReadOptions
