@@ -1,1 +1,1 @@
-"""Reading, encoding and splitting tables."""
+"""Reads, encodes, screens and splits tables."""

@@ -6,22 +6,22 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from jaxfs.data.dates import as_moments
+from jaxfs.data.dates import as_timestamps
 from jaxfs.data.per_row import one_per_row
 from jaxfs.data.splits import Fold
 
 
 def order_in_time(time: Any, n_rows: int) -> Int[np.ndarray, " rows"]:
-    """Each row's place among the distinct times, which may be numbers, dates or ordered categories."""
-    moments = pd.Series(one_per_row("time", time, n_rows)).infer_objects()
+    """Each row's rank among the distinct times, which may be numbers, dates or ordered categories."""
+    timestamps = pd.Series(one_per_row("time", time, n_rows)).infer_objects()
     if getattr(getattr(time, "dtype", None), "ordered", False):
-        moments = pd.Series(pd.Categorical(time).codes)
-    elif moments.dtype.kind not in "iufmM":
+        timestamps = pd.Series(pd.Categorical(time).codes)
+    elif timestamps.dtype.kind not in "iufmM":
         try:
-            moments = pd.Series(as_moments(moments.astype(str)))
+            timestamps = pd.Series(as_timestamps(timestamps.astype(str)))
         except ValueError as error:
             raise ValueError("time must hold numbers or dates, since text has no order in time.") from error
-    return pd.factorize(moments, sort=True)[0]
+    return pd.factorize(timestamps, sort=True)[0]
 
 
 def forward_folds(
@@ -37,7 +37,7 @@ def forward_folds(
     for period in range(1, len(starts) + 1):
         train, query = np.flatnonzero(periods < period), np.flatnonzero(periods == period)
         if blocks is not None:
-            # Where the same groups go on through time, some must be kept out of training to be new later.
+            # If the same blocks recur through time, hold some out of training so that there are queries left.
             if np.isin(blocks[query], blocks[train]).mean() > 0.5:
                 train = train[blocks[train] % n_folds != period - 1]
             query = query[~np.isin(blocks[query], blocks[train])]

@@ -9,7 +9,8 @@ from scipy.sparse.csgraph import connected_components
 from jaxfs.data.chunks import in_chunks
 from jaxfs.data.dataset import Dataset
 
-_CHANCE_TWINS = 0.1  # of the rows
+# If fewer pairs of rows than this are expected to be equal by chance, equal rows are copies.
+_MAX_CHANCE_COPIES = 0.1
 
 
 def row_hashes(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> Int[np.ndarray, " rows"]:
@@ -17,7 +18,7 @@ def row_hashes(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> Int[
     salts = np.random.default_rng(0).integers(2**64, size=columns.sum(), dtype=np.uint64)
 
     def hashed(chunk: Float[np.ndarray, "rows features"]) -> Int[np.ndarray, " rows"]:
-        cells = chunk.compress(columns, axis=1) + 0.0  # -0.0 becomes 0.0
+        cells = chunk.compress(columns, axis=1) + 0.0  # Adding zero turns -0.0 into 0.0.
         cells[np.isnan(cells)] = np.nan
         return pd.util.hash_array((cells.view(np.uint64) + salts).ravel()).reshape(cells.shape).sum(axis=1)
 
@@ -32,12 +33,12 @@ def first_copy_of(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> I
 def equal_by_chance(
     dataset: Dataset, distinct: Int[np.ndarray, " distinct"], columns: Bool[np.ndarray, " features"]
 ) -> bool:
-    """Whether the columns take so few values that separate observations are bound to coincide."""
-    twins = float(len(distinct))
+    """Whether the columns take so few values that independent rows are likely to be equal by chance."""
+    expected_copies = float(len(distinct))
     for feature in np.flatnonzero(columns):
         counts = np.unique(dataset.values[distinct, feature], return_counts=True)[1]
-        twins *= np.square(counts / len(distinct)).sum()
-        if twins < _CHANCE_TWINS:
+        expected_copies *= np.square(counts / len(distinct)).sum()
+        if expected_copies < _MAX_CHANCE_COPIES:
             return False
     return True
 
@@ -45,7 +46,10 @@ def equal_by_chance(
 def join(
     blocks: Int[np.ndarray, " rows"], rows: Int[np.ndarray, " links"], relatives: Int[np.ndarray, " links"]
 ) -> Int[np.ndarray, " rows"]:
-    """Merge the block of each of ``rows`` with its relative's. Blocks are numbered from 0, in their old order."""
+    """Merge the block of each row in ``rows`` with the block of the matching row in ``relatives``.
+
+    The merged blocks are numbered from 0, in their old order.
+    """
     links = sparse.coo_array((np.ones(len(rows)), (blocks[rows], blocks[relatives])), (blocks.max() + 1,) * 2)
     return connected_components(links, directed=False)[1][blocks]
 

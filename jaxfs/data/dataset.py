@@ -18,21 +18,29 @@ from jaxfs.data.targets import Classes, Target, target_name
 class Dataset:
     """A table with its target, weights and groups, checked and encoded as numbers.
 
-    Evaluators and rankings are given one. They must not change its arrays.
+    An evaluator finds one in ``task.dataset``, and a ranking is called with one. Neither may change its arrays.
+    To make one yourself, for example in a test, call ``Dataset.of``.
 
     Attributes:
-        schema: The name of each column, and the levels of each nominal one.
-        values: Numbers as given, nominal values as codes, and NaN where a value is missing.
+        schema: The columns' ``names``, their ``levels`` (``None`` for a numeric column), and ``n_levels``
+            (0 for a numeric column).
+        values: The table as float64. Nominal values are indices into their column's levels, dates are seconds
+            since 1970, and missing values are NaN.
         target: What is to be predicted.
-        weights: Ones unless the user gave weights. A weight of 2 counts as the row written twice.
-        groups: Codes of the user's groups. No fold or neighbour may cross a group.
-        frame: The table with its own dtypes, for models that encode it themselves.
-        related: The groups, merged wherever screening found copies or one id in several of them.
+        weights: The weight of each row, which is 1 by default. A weight of 2 counts as the row written twice.
+        groups: A code for each row's group, or ``None`` if the user gave no groups.
+        frame: The table as a DataFrame that keeps its categories and text, for models that encode it themselves.
+        related: A code for each row's block, if screening joined rows or groups that share copies or an id.
+            Otherwise it is ``None``. Use ``blocks``, which covers both this and ``groups``.
 
     Example:
-        >>> dataset = Dataset.of([[1.5, "red"], [None, "blue"]], ["ill", "well"])
-        >>> dataset.values.tolist(), dataset.labels.tolist()
-        ([[1.5, 1.0], [nan, 0.0]], [0, 1])
+        >>> dataset = jaxfs.Dataset.of([[1.5, "red"], [None, "blue"]], ["ill", "well"])
+        >>> dataset.values.tolist()
+        [[1.5, 1.0], [nan, 0.0]]
+        >>> dataset.schema.n_levels.tolist()
+        [0, 2]
+        >>> dataset.labels.tolist(), dataset.classes.tolist()
+        ([0, 1], ['ill', 'well'])
     """
 
     schema: Schema
@@ -52,10 +60,21 @@ class Dataset:
         sample_weight: Any = None,
         excluded: Callable[[pd.Index], Container[int]] | None = None,
     ) -> Self:
-        """Check and encode a user's arguments.
+        """Check and encode the arguments of ``fit``.
 
         Args:
-            excluded: Given the column labels, it returns the positions of the columns that are no features.
+            X: The table: a pandas or Polars frame, an array, a sparse matrix or a list of rows.
+            y: The class of each row.
+            groups: The group of each row, such as its patient.
+            sample_weight: The weight of each row.
+            excluded: A function from the column labels to the positions of the columns that are not features.
+                Ambiguous text in those columns is read as categories, instead of raising an error.
+
+        Returns:
+            The encoded table.
+
+        Raises:
+            ValueError: An argument is malformed, the table is too large, or there is only one class.
         """
         check_table(X)
         frame = as_frame(X)
@@ -69,17 +88,19 @@ class Dataset:
         return cls(schema, values, target, weights, groups, frame)._checked(target_name(y))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A classifier that jaxfs 0.2 pickled holds the labels and classes in place of a target."""
+        """Restore a pickle. One from jaxfs 0.2 holds the labels and classes in place of a target."""
         if "target" not in state:
             state["target"] = Classes(state.pop("labels"), state.pop("classes"))
         self.__dict__.update(state)
 
     @property
     def n_rows(self) -> int:
+        """The number of rows, including those of weight zero."""
         return self.values.shape[0]
 
     @property
     def n_features(self) -> int:
+        """The number of columns."""
         return self.values.shape[1]
 
     @property
@@ -94,11 +115,16 @@ class Dataset:
 
     @property
     def n_classes(self) -> int:
+        """The number of classes, including any that a categorical target declares but no row has."""
         return len(self.classes)
 
     @property
     def blocks(self) -> Int[np.ndarray, " rows"] | None:
-        """Codes of the sets of rows that no fold or neighbour may cross, or ``None`` if each row is its own."""
+        """A code for each row's block, or ``None`` if the rows are independent.
+
+        A block is a set of rows that no split may separate. Nor may a row be predicted from a neighbour in
+        its own block.
+        """
         return self.groups if self.related is None else self.related
 
     @property
@@ -107,17 +133,21 @@ class Dataset:
         return np.bincount(self.labels, self.weights, self.n_classes)
 
     def counted(self) -> Self:
-        """The rows that have weight, with weights that can be read as counts.
+        """Return the rows of positive weight, with weights that can be read as counts.
 
-        Weights whose mean is below 1 are scaled up to it. Ones that sum to 1 would otherwise make the table a
-        single row, in which no split or difference is significant.
+        If the mean weight is below 1, the weights are scaled to a mean of 1. Weights that sum to 1 would
+        otherwise count as a single row, in which no split or difference is significant.
         """
         dataset = self if self.weights.all() else self.take(np.flatnonzero(self.weights))
         mean = dataset.weights.mean()
         return dataset if mean >= 1 else replace(dataset, weights=dataset.weights / mean)
 
     def take(self, rows: Int[np.ndarray, " taken"]) -> Self:
-        """The given rows, under the same schema and classes."""
+        """Return some of the rows, with the same schema and classes.
+
+        Args:
+            rows: The indices of the rows.
+        """
         return type(self)(
             self.schema,
             self.values[rows],
@@ -129,10 +159,13 @@ class Dataset:
         )
 
     def resample(self, rows: Int[np.ndarray, " taken"]) -> Self:
-        """The given rows, encoded as if they were the whole table.
+        """Return some of the rows, encoded as if they were the whole table.
 
         ``take`` keeps the levels of text that occur only in other rows. A fold must not know of those, since
         their number affects some models, such as naive Bayes.
+
+        Args:
+            rows: The indices of the rows.
         """
         taken = self.take(rows)
         schema, values = self.schema.without_unused_levels(taken.frame, taken.values)
@@ -140,7 +173,11 @@ class Dataset:
         return replace(taken, schema=schema, values=values, groups=groups)._checked("The target of a fold")
 
     def take_columns(self, features: Int[np.ndarray, " taken"]) -> Self:
-        """The given columns of all rows."""
+        """Return some of the columns, with all the rows.
+
+        Args:
+            features: The indices of the columns.
+        """
         return replace(
             self,
             schema=self.schema.take(features),

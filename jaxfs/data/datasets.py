@@ -1,4 +1,4 @@
-"""Public data sets by name: from the folder that ``JAXFS_DATA`` names, or else downloaded once."""
+"""Loads public data sets by name, from the folder that ``JAXFS_DATA`` names or else by downloading them."""
 
 import os
 import warnings
@@ -16,15 +16,17 @@ from jaxfs.data.readers import read_labelled
 
 
 class Download(NamedTuple):
+    """A file to download, and the checksum that it must have."""
+
     url: str
     sha256: str
 
 
 class OpenML(NamedTuple):
-    """An OpenML data set, with the shape that shows it to be the expected variant.
+    """An OpenML data set, with the shape that confirms it is the expected version.
 
     Attributes:
-        n_features: As ``fetch_openml`` counts them, which is without the identifier.
+        n_features: The number of features that ``fetch_openml`` returns, which excludes the identifier.
         identifier: A first column that OpenML marks as one to ignore. The published figures include it.
     """
 
@@ -36,7 +38,7 @@ class OpenML(NamedTuple):
 
 _LANDSAT = "https://archive.ics.uci.edu/ml/machine-learning-databases/statlog/satimage"
 
-# None: no public copy is known to have the same rows and columns.
+# None means that no public copy is known to have the same rows and columns.
 SOURCES: dict[str, Download | OpenML | None] = {
     "anneal": OpenML(1, 898, 38),
     "arrhythmia": OpenML(5, 452, 279),
@@ -79,11 +81,29 @@ SOURCES: dict[str, Download | OpenML | None] = {
 
 
 def load_dataset(name: str) -> tuple[pd.DataFrame, pd.Series]:
-    """The features and classes of one of the data sets in ``SOURCES``.
+    """Load a public data set by name.
+
+    The folder that the environment variable ``JAXFS_DATA`` names, and its ``data`` subfolder, are searched
+    first for ``NAME.arff`` (for LandSat, ``sat.trn`` or ``sat.tst``), which may be gzipped. Otherwise the data
+    set is downloaded from OpenML or UCI into the user's cache, once.
+
+    Args:
+        name: A key of ``jaxfs.data.datasets.SOURCES``, such as ``"iris"``, ``"sonar"`` or ``"mfeat-factors"``.
+
+    Returns:
+        The features as a DataFrame, in which nominal columns are categorical, and the classes as a Series.
 
     Raises:
         ValueError: The name is unknown.
-        OSError: There is no local copy, and no faithful one could be downloaded.
+        OSError: There is no local copy, and the download failed or the data set has no public source.
+
+    Example:
+        >>> from jaxfs.data.datasets import SOURCES, load_dataset
+        >>> "iris" in SOURCES
+        True
+        >>> X, y = load_dataset("iris")  # doctest: +SKIP
+        >>> X.shape  # doctest: +SKIP
+        (150, 4)
     """
     check_choice("data set", name, SOURCES)
     source = SOURCES[name]
@@ -128,7 +148,8 @@ def _fetch_openml(source: OpenML, cache: Path) -> tuple[pd.DataFrame, pd.Series]
         raise ValueError(
             f"OpenML's data set {source.data_id} has shape {X.shape}, not {source.n_rows, source.n_features}"
         )
-    if source.identifier:  # such a column can only be fetched as a target, with a warning that it is marked
+    # An identifier can only be fetched as a target, and scikit-learn then warns about it.
+    if source.identifier:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             X = pd.concat([fetch(target_column=source.identifier)[1], X], axis=1)
     return X, y

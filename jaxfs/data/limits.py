@@ -4,43 +4,45 @@ from typing import Any
 
 from jaxfs._utils.memory import machine_memory
 
-MAX_ROWS = 100_000_000  # every row keeps a share of a 30-bit tally
+MAX_ROWS = 100_000_000  # With more rows, one row would not register in a 30-bit count of errors.
 MAX_FEATURES = 5_000_000
 MAX_CLASSES = 100_000
-MAX_LEVELS = 10_000_000  # of one column; float32 tells that many codes apart
-BYTES_PER_CELL = 40  # the float64 table, a fold's copies of it, and an evaluator's layout of those
+MAX_LEVELS = 10_000_000  # This is for one column. float32 can tell that many codes apart.
+BYTES_PER_CELL = 40  # This covers the float64 table, a fold's copies of it, and an evaluator's own arrays.
 
-_COPIES_OF_TEXT = 2  # the bytes, and the strings that a parser makes of them
-_NARROWER = "Drop columns first, for example with scikit-learn's VarianceThreshold or SelectKBest"
+_COPIES_OF_TEXT = 2  # Text is held as bytes, and again as the parser's strings.
+_DROP_COLUMNS = "Drop columns first, for example with scikit-learn's VarianceThreshold or SelectKBest"
 
 
 def check_table(X: Any) -> None:
-    """Refuse a table by its shape alone, so that nothing has been copied or made dense."""
+    """Refuse a table that is too large. Only its shape is read, so nothing is copied or made dense."""
     shape = getattr(X, "shape", ())
     if len(shape) != 2:
         return
     n_rows, n_features = map(int, shape)
     _check_count("X", n_rows, "rows", MAX_ROWS, "Select on a random sample of them.")
-    _check_count("X", n_features, "columns", MAX_FEATURES, f"{_NARROWER}.")
+    _check_count("X", n_features, "columns", MAX_FEATURES, f"{_DROP_COLUMNS}.")
     check_memory(
         f"X has {n_rows:,} rows and {n_features:,} columns. jaxfs holds a table dense, so working on it",
         n_rows * n_features * BYTES_PER_CELL,
-        f"{_NARROWER}, which take sparse input, or select on a random sample of the rows.",
+        f"{_DROP_COLUMNS}, which take sparse input, or select on a random sample of the rows.",
     )
 
 
 def check_file(n_rows: int, n_columns: int, n_bytes: int = 0) -> None:
-    """Refuse a file by as much of its table as is known so far, before that is held in memory.
+    """Refuse a file if the part of its table that is known so far is too large.
+
+    Call it before loading that part.
 
     Args:
         n_bytes: The size of its contents once unpacked, which matters where the cells are long.
     """
     fewer_columns, sample = "Save a file with fewer columns", "a random sample of the rows"
-    if n_columns > MAX_FEATURES + 1:  # one of them is the target
+    if n_columns > MAX_FEATURES + 1:  # One of the columns is the target.
         raise ValueError(
             f"The table has over {MAX_FEATURES:,} columns, the most that jaxfs takes. {fewer_columns}."
         )
-    if n_rows > MAX_ROWS + 1:  # one of them may be the header
+    if n_rows > MAX_ROWS + 1:  # One of the rows may be the header.
         raise ValueError(f"The table has over {MAX_ROWS:,} rows, the most that jaxfs takes. Save {sample}.")
     if n_rows * n_columns * BYTES_PER_CELL > machine_memory():
         excess = f"The table has at least {n_rows:,} rows and {n_columns:,} columns, which jaxfs holds dense."
@@ -55,24 +57,24 @@ def check_file(n_rows: int, n_columns: int, n_bytes: int = 0) -> None:
 
 
 def check_classes(target: str, n_classes: int) -> None:
-    way_out = "Check that it is not an identifier, and merge or drop the rare and unused classes."
-    _check_count(target, n_classes, "classes", MAX_CLASSES, way_out)
+    remedy = "Check that it is not an identifier, and merge or drop the rare and unused classes."
+    _check_count(target, n_classes, "classes", MAX_CLASSES, remedy)
 
 
 def check_levels(column: object, n_levels: int) -> None:
-    way_out = "Drop it if it is an identifier, or else merge the rare categories."
-    _check_count(f"Column {column!r}", n_levels, "categories", MAX_LEVELS, way_out)
+    remedy = "Drop it if it is an identifier, or else merge the rare categories."
+    _check_count(f"Column {column!r}", n_levels, "categories", MAX_LEVELS, remedy)
 
 
-def check_memory(work: str, n_bytes: int, way_out: str) -> None:
-    """Refuse work that cannot be tiled, and that the machine cannot hold."""
+def check_memory(work: str, n_bytes: int, remedy: str) -> None:
+    """Refuse work that needs more memory at once than the machine has."""
     if n_bytes > machine_memory():
         raise ValueError(
             f"{work} needs about {n_bytes / 1e9:,.1f} GB, and this machine has {machine_memory() / 1e9:,.1f} GB. "
-            f"{way_out}"
+            f"{remedy}"
         )
 
 
-def _check_count(owner: str, count: int, things: str, most: int, way_out: str) -> None:
+def _check_count(owner: str, count: int, things: str, most: int, remedy: str) -> None:
     if count > most:
-        raise ValueError(f"{owner} has {count:,} {things}, and jaxfs takes at most {most:,}. {way_out}")
+        raise ValueError(f"{owner} has {count:,} {things}, and jaxfs takes at most {most:,}. {remedy}")

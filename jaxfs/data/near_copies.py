@@ -1,8 +1,11 @@
 """Finds near copies: small sets of rows that lie far closer to each other than to any other row.
 
-Independent rows make a few such sets by chance, and more where there are few columns. So sets count only if they
-are several times commoner than in the same table with each column shuffled. Unless they are extremely tight, they
-must also leak: their rows share a class more often than the nearest rows outside them do.
+Independent rows form a few such sets by chance, especially if there are few columns. So the sets count only if
+they are several times commoner than in the same table with each column shuffled. Unless they are extremely tight,
+they must also leak the class: a row must share its class with its copy more often than with the nearest row
+outside the set.
+
+A set's *ratio* is its radius divided by the distance to the nearest row outside it. A tight set has a small ratio.
 """
 
 from collections.abc import Iterator
@@ -15,32 +18,33 @@ from scipy import special
 from jaxfs.data.copies import first_rows, join
 from jaxfs.data.dataset import Dataset
 
-# A set's radius over the distance to the nearest row outside it. The loosest that the table bears out is used.
+# Each of these ratios is tried, and the largest that passes the tests is used.
 _RATIOS = 1e-5, 1e-3, 1e-2, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85
-MANY_COPIES = 0.25  # of the rows
+MANY_COPIES = 0.25  # This is a share of the rows.
 _MIN_ROWS = 16
-_LEAF_ROWS = 1_500  # that are compared pair by pair
-_TREES = 4  # since a split may part a row from its copy
+_LEAF_ROWS = 1_500  # Up to this many rows are compared pair by pair.
+_TREES = 4  # Several trees are needed, since a split may separate a row from its copy.
 _SPLIT_COLUMNS = 8
-_SET_SIZES = 4, 64  # the largest set is a sixteenth of the rows, within these limits
-_BEYOND_CHANCE = 5  # times as many as the shuffled table has
+_SET_SIZES = 4, 64  # A set may hold up to a sixteenth of the rows, within these bounds.
+_BEYOND_CHANCE = 5  # The sets must be this many times commoner than in the shuffled table.
 _CHANCE = 1e-4
-# The share of the rows whose class the sets must give away. Many real tables have loose sets that leak a little.
+# The sets must leak the class of this share of the rows. The share is larger for loose sets, since many real
+# tables have loose sets that leak a little.
 _LOOSE, _MIN_LEAK, _MIN_LOOSE_LEAK = 0.5, 0.04, 0.15
-_MIN_LEAKS = 5  # sets
+_MIN_LEAKS = 5  # At least this many sets must leak.
 _SCALING_ROWS = 256
 
 Links = tuple[Int[np.ndarray, " links"], Int[np.ndarray, " links"]]
 
 
 class _Neighbours(NamedTuple):
-    """Each row's nearest rows in order, and each one's distance over that of the next."""
+    """Each row's nearest rows in order, and the distance to each divided by the distance to the next."""
 
     rows: Int[np.ndarray, "rows nearest"]
     ratios: Float[np.ndarray, "rows nearest-1"]
 
     def n_copies(self, ratio: float) -> Int[np.ndarray, " rows"]:
-        """How many of each row's neighbours come before the last gap of this ratio."""
+        """For each row, the size of the largest set of its nearest neighbours that is tighter than ``ratio``."""
         return ((self.ratios < ratio) * np.arange(1, self.rows.shape[1])).max(axis=1)
 
 
@@ -68,7 +72,7 @@ def near_copies(
 def exact_copies_leak(
     dataset: Dataset, first_copy: Int[np.ndarray, " rows"], columns: Bool[np.ndarray, " features"]
 ) -> bool:
-    """Whether the rows that equal others would flatter a score, by the test that near copies must pass."""
+    """Whether the exact copies would inflate a score, by the same test as for near copies."""
     distinct, copies = np.unique(first_copy), np.flatnonzero(first_copy != np.arange(dataset.n_rows))
     n_members = len(copies) + len(np.unique(first_copy[copies]))
     if n_members < _MIN_LEAK * dataset.n_rows:
@@ -90,7 +94,7 @@ def _find_ratio(
     totals: Int[np.ndarray, " classes"],
     rng: np.random.Generator,
 ) -> float | None:
-    """The loosest ratio whose sets are copies, if there is one."""
+    """The largest ratio at which the sets are copies, or ``None`` if there is no such ratio."""
     shuffled, found = None, None
     for ratio in _RATIOS:
         rows, relatives = _links(neighbours, ratio, labels, totals)
@@ -104,7 +108,7 @@ def _find_ratio(
         leaks = wrong[1, firsts].sum() >= _MIN_LEAKS and _leaks(
             inside, outside, len(members) - len(firsts), len(members) / len(labels), least
         )
-        # Even along one dimension, only a share `ratio` of independent rows has so near a neighbour.
+        # Even in one dimension, only a share `ratio` of independent rows has a neighbour this close.
         is_tight = len(members) >= _tight_share(ratio) * len(labels) and _beyond_chance(
             len(firsts), ratio * len(labels) / 2
         )
@@ -131,9 +135,9 @@ def _leaks(inside: float, outside: float, n_copies: int, share: float, least: fl
 
     Args:
         inside: How often the copy is wrong.
-        outside: How often the other row is.
+        outside: How often the nearest row outside the set is wrong.
         share: The share of the rows that are in sets.
-        least: The share of the rows whose class the sets must give away.
+        least: The share of the rows whose class the sets must leak.
     """
     is_large = 3 * inside <= outside and (outside - inside) * share >= least
     return bool(is_large and special.bdtr(round(inside * n_copies), n_copies, outside) < 10 * _CHANCE)
@@ -145,11 +149,14 @@ def _links(
     labels: Int[np.ndarray, " rows"],
     totals: Int[np.ndarray, " classes"],
 ) -> Links:
-    """The pairs that count each other as copies. A set that holds most of a class is that class, and no copies."""
+    """The pairs of rows that count each other as copies.
+
+    A set that holds most of a class is just a tight class, and does not count.
+    """
     counts = neighbours.n_copies(ratio)
     counts[2 * (counts + 1) > totals[labels]] = 0
-    rows, places = np.nonzero(np.arange(neighbours.rows.shape[1]) < counts[:, None])
-    relatives = neighbours.rows[rows, places]
+    rows, positions = np.nonzero(np.arange(neighbours.rows.shape[1]) < counts[:, None])
+    relatives = neighbours.rows[rows, positions]
     mutual = np.isin(relatives * len(labels) + rows, rows * len(labels) + relatives)
     return rows[mutual], relatives[mutual]
 
@@ -160,7 +167,7 @@ def _nearest(points: Float[np.ndarray, "rows features"]) -> _Neighbours:
     np.fill_diagonal(squares, np.inf)
     count = int(np.clip(len(points) // 16, *_SET_SIZES))
     rows = np.argpartition(squares, count, axis=1)[:, :count]
-    # The floor hides the rounding errors of the expanded square.
+    # The lower bound hides the rounding errors of computing distances from dot products.
     nearest = np.maximum(np.take_along_axis(squares, rows, axis=1), 1e-13 * (1 + lengths[:, None]))
     order = np.argsort(nearest, axis=1)
     nearest = np.take_along_axis(nearest, order, axis=1)
@@ -168,7 +175,10 @@ def _nearest(points: Float[np.ndarray, "rows features"]) -> _Neighbours:
 
 
 def _standardised(values: Float[np.ndarray, "rows features"]) -> Float[np.ndarray, "rows features"]:
-    """Standard scores, after an arcsinh that keeps a wild cell from setting the scale. A gap is a value apart."""
+    """Standardise each column, after an arcsinh that stops an outlier from setting the scale.
+
+    Missing values all get one fixed value.
+    """
     sample = values[:: 1 + len(values) // _SCALING_ROWS]
     lasts = np.maximum(np.count_nonzero(~np.isnan(sample), axis=0, keepdims=True) - 1, 0)
     medians = np.nan_to_num(np.take_along_axis(np.sort(sample, axis=0), lasts // 2, axis=0))
@@ -185,7 +195,10 @@ def _leaves(
     features: Int[np.ndarray, " features"],
     rng: np.random.Generator,
 ) -> Iterator[Int[np.ndarray, " leaf"]]:
-    """The leaves of a random projection tree (Dasgupta and Freund, 2008), in which near rows mostly stay together."""
+    """Yield the leaves of a random projection tree (Dasgupta and Freund, 2008).
+
+    Rows that are close usually fall in the same leaf.
+    """
     if len(rows) <= _LEAF_ROWS:
         yield rows
         return

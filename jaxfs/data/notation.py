@@ -1,4 +1,4 @@
-"""Finds the numbers and dates that a frame holds as text, and reads later rows the same way."""
+"""Finds the numbers and dates that a DataFrame holds as text, and reads later rows the same way."""
 
 import re
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import pandas as pd
 from jaxfs.data.dates import find_dates, read_dates
 from jaxfs.data.quantities import find_numbers, find_stray, parse_quantity, read_numbers
 from jaxfs.data.spelling import find_decimal
-from jaxfs.data.text_columns import JUDGED_TEXTS, TextColumn
+from jaxfs.data.text_columns import INSPECTED_TEXTS, TextColumn
 
 # As a number, such a code would lose its leading zeros or its last digits.
 _CODE = re.compile(r"0\d+|\d{16,}")
@@ -57,7 +57,7 @@ def find_notation(column: pd.Series, notices: list[str]) -> NumberNotation | Dat
     Raises:
         ValueError: The column is mostly numbers but cannot be read so, or its dates are ambiguous.
     """
-    name, sample = column.name, column.dropna().unique()[:JUDGED_TEXTS].tolist()
+    name, sample = column.name, column.dropna().unique()[:INSPECTED_TEXTS].tolist()
     if not _NUMERAL.search(" ".join(map(str, sample))):
         return None
     numerals = _NUMERAL.findall(" ".join(cell for cell in sample if isinstance(cell, str)))
@@ -71,12 +71,12 @@ def find_notation(column: pd.Series, notices: list[str]) -> NumberNotation | Dat
     if numbers and not codes:
         notices += numbers.notices(name) or [f"Read the text in column {name!r} as numbers."]
         return NumberNotation(decimal, numbers.unit)
-    way_out = "Convert them with pandas.to_datetime, and give it dayfirst=True or False."
-    if dates := find_dates(cells, None, way_out, notices):
+    remedy = "Convert them with pandas.to_datetime, and give it dayfirst=True or False."
+    if dates := find_dates(cells, None, remedy, notices):
         notices.append(f"Read the text in column {name!r} as dates.")
         return DateNotation(dates.format)
     stray = None if numbers else find_stray(cells, decimal)
-    if stray and not (stray.is_category or codes or _are_mixed_codes(cells.measured()[:JUDGED_TEXTS])):
+    if stray and not (stray.is_category or codes or _are_mixed_codes(cells.measured()[:INSPECTED_TEXTS])):
         raise ValueError(
             f"Column {name!r} mixes numbers with text such as {stray.text!r} (row {cells.first_row(stray.text)}, "
             "counting from 0). Replace the text with a number or a missing value, or make the column "
@@ -92,9 +92,10 @@ def find_notation(column: pd.Series, notices: list[str]) -> NumberNotation | Dat
 
 
 def _are_mixed_codes(texts: list[str]) -> bool:
-    """Whether bare whole numbers stand beside many different codes of capitals and digits, as ticket numbers do."""
+    """Whether the column mixes whole numbers with many codes of capitals and digits, as ticket numbers do."""
     others = {text: parse_quantity(text, ".") for text in texts if not text.isdecimal()}
-    if any(quantity and not quantity.unit for quantity in others.values()):  # a fraction, a sign or a limit
+    # A fraction, a sign or a limit shows that the column is a measurement.
+    if any(quantity and not quantity.unit for quantity in others.values()):
         return False
     lettered = [quantity for text, quantity in others.items() if text.isupper() and _NUMERAL.search(text)]
     # The letter in 12K is a unit, unless many different letters follow the numbers.
@@ -104,6 +105,9 @@ def _are_mixed_codes(texts: list[str]) -> bool:
 
 
 def _are_few_codes(distinct: list[object], n_rows: int) -> bool:
-    """Whether the cells are bare digits that repeat. No parser leaves those as text, so the user has made them so."""
+    """Whether the cells are a few whole numbers, held as text.
+
+    A parser would have made them numbers, so the user must have made them text on purpose.
+    """
     is_few = len(distinct) <= min(_MAX_CODES, n_rows - 1)
     return is_few and all(isinstance(cell, str) and cell.isdecimal() for cell in distinct)

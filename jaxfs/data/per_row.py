@@ -16,6 +16,7 @@ def as_array(column: Any) -> Shaped[np.ndarray, "..."]:
 
 
 def one_per_row(name: str, column: Any, n_rows: int) -> Shaped[np.ndarray, " rows"]:
+    """Check that an argument has one value for each row and none is missing, and return it as an array."""
     array = as_array(column)
     if isinstance(column, str):
         raise ValueError(f"{name} must hold one value a row. Pass the column itself, as in X[{column!r}].")

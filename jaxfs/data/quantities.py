@@ -1,4 +1,4 @@
-"""Reads a column of text as numbers. Files and frames share this one rule."""
+"""Reads a column of text as numbers, by the same rules for files and for DataFrames."""
 
 import re
 from collections import Counter
@@ -8,10 +8,10 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxfs.data.spelling import CURRENCY, parse_number
-from jaxfs.data.text_columns import JUDGED_TEXTS, TextColumn
+from jaxfs.data.text_columns import INSPECTED_TEXTS, TextColumn
 
-FEW_NUMBERS = 10  # so few distinct numbers lose little as categories
-_RARE_WORDS = 0.05  # of the numbers
+FEW_NUMBERS = 10  # A column with this few distinct numbers loses little if it is read as categories.
+_RARE_WORDS = 0.05  # Words are rare if they are at most this share of the numeric cells.
 
 _CURRENCY = CURRENCY.pattern
 _LETTER = r"[^\W\d_]"
@@ -20,9 +20,9 @@ _UNIT = "|".join(
         r" ?[%‰°$€£¥₹₩₽]\w?",
         rf"{_LETTER}{{1,3}}",
         r" [^\d\s]{1,10}(?: Hg| per \w+)?",
-        rf" {_LETTER}{{1,4}}(?:\^?[23]|H2O)",  # m2, cm^3
-        rf"(?: ?{_LETTER}+(?:\^?[23])?| )(?:/[\w.,^]+)+(?: m\^?[2²])?",  # kg/m^2, mL/min/1.73 m2
-        r"(?: ?[x\u00d7*] ?| )10(?:[\^*eE]-?\d+|[²³⁴-⁹¹⁰]+)(?: ?[^\d\s]\S*)?",  # 10^9/L, x10E3/uL
+        rf" {_LETTER}{{1,4}}(?:\^?[23]|H2O)",  # Such as m2 and cm^3.
+        rf"(?: ?{_LETTER}+(?:\^?[23])?| )(?:/[\w.,^]+)+(?: m\^?[2²])?",  # Such as kg/m^2 and mL/min/1.73 m2.
+        r"(?: ?[x\u00d7*] ?| )10(?:[\^*eE]-?\d+|[²³⁴-⁹¹⁰]+)(?: ?[^\d\s]\S*)?",  # Such as 10^9/L and x10E3/uL.
     ]
 )
 _ACCOUNTANTS_ZERO = re.compile(rf"({_CURRENCY}) *[-\u2013\u2014]|[-\u2013\u2014] *({_CURRENCY})")
@@ -50,7 +50,7 @@ class Numbers(NamedTuple):
     censored: list[str]
 
     def notices(self, name: object) -> list[str]:
-        """What reading the column of this name has dropped or assumed."""
+        """Notices of what was dropped or assumed in reading the column, which has this name."""
         notices = [f"Read column {name!r} as numbers, without the unit {self.unit!r}."] if self.unit else []
         if self.censored:
             text, value = self.censored[0], self.of_text[self.censored[0]]
@@ -61,7 +61,7 @@ class Numbers(NamedTuple):
 
 
 class Stray(NamedTuple):
-    """A text that keeps a column of mostly numbers from being read as numbers.
+    """A stray text, which stops a column of mostly numbers from being read as numbers.
 
     Attributes:
         is_category: Whether it is a common word beside a few numbers, as in 2, 4 and "more".
@@ -74,7 +74,7 @@ class Stray(NamedTuple):
 def parse_quantity(text: str, decimal: str) -> Quantity | None:
     """Read a number that may have a unit or be a limit, such as ``3 kg``, ``-$5.00``, ``($5.00)`` or ``<0.5``.
 
-    A strict limit is passed by half of its last digit, so that ``<0.5`` is 0.45 and sorts below 0.5 itself.
+    A strict limit is moved by half a unit of its last digit, so that ``<0.5`` is 0.45 and sorts below 0.5 itself.
     """
     if (value := parse_number(text, decimal)) is not None:
         return Quantity(value)
@@ -93,7 +93,10 @@ def parse_quantity(text: str, decimal: str) -> Quantity | None:
 
 
 def read_numbers(column: TextColumn, decimal: str) -> Numbers | None:
-    """The column's numbers, if each text is a number or a gap, and all but the zeros have the same unit."""
+    """The column's numbers, or ``None`` unless every text is a number or missing, and all have one unit.
+
+    A zero may have no unit.
+    """
     values, censored, units = {}, [], set()
     for text in column.measured():
         if (quantity := parse_quantity(text, decimal)) is None:
@@ -109,7 +112,10 @@ def read_numbers(column: TextColumn, decimal: str) -> Numbers | None:
 
 
 def find_numbers(column: TextColumn, decimal: str) -> Numbers | None:
-    """As :func:`read_numbers`, for a column of unknown kind. Limits alone, as in <30 and >30, are categories."""
+    """Like ``read_numbers``, for a column of unknown type.
+
+    A column of limits alone, such as <30 and >30, holds categories.
+    """
     numbers = read_numbers(column, decimal)
     if numbers is None or (column.counts and len(numbers.censored) == len(column.measured())):
         return None
@@ -119,22 +125,22 @@ def find_numbers(column: TextColumn, decimal: str) -> Numbers | None:
 def find_stray(column: TextColumn, decimal: str) -> Stray | None:
     """The first text that is not a number like the others, if the column is mostly numbers."""
     texts, other_mark = column.measured(), "," if decimal == "." else "."
-    judged = texts[:JUDGED_TEXTS]
+    inspected = texts[:INSPECTED_TEXTS]
     quantities = {
         text: quantity
-        for text in judged
+        for text in inspected
         if (quantity := parse_quantity(text, decimal) or parse_quantity(text, other_mark))
     }
     units = Counter(quantity.unit for quantity in quantities.values() if not quantity.censored)
-    # Letters that follow only one number, as in 3rd, are no unit.
+    # Letters that follow only one number, as in 3rd, are not a unit.
     unit = max((each for each in units if each and units[each] > 1), key=units.__getitem__, default="")
     if not units[unit]:
         return None
     numbers = [column.counts[text] for text, quantity in quantities.items() if quantity.unit in ("", unit)]
-    n_words = sum(map(column.counts.__getitem__, judged)) - sum(numbers)
+    n_words = sum(map(column.counts.__getitem__, inspected)) - sum(numbers)
     are_many = len(numbers) > FEW_NUMBERS
     # Many distinct numbers are a measurement, even if a word such as "below detection" fills most rows.
-    if sum(numbers) <= n_words and not (are_many and 2 * len(numbers) >= len(judged)):
+    if sum(numbers) <= n_words and not (are_many and 2 * len(numbers) >= len(inspected)):
         return None
     usual = max("", unit, key=units.__getitem__)
     for text in texts:

@@ -1,4 +1,8 @@
-"""Finds columns whose repeated values mark related rows, as a patient's id marks that patient's visits."""
+"""Finds columns whose repeated values mark related rows, as a patient's id marks that patient's visits.
+
+Two rows are *tied* if they have the same value in the column, and *adjacent* if their values are next to each
+other in sorted order. Rows that are tied in an id share a class, or resemble each other, more than adjacent rows do.
+"""
 
 import re
 from collections.abc import Iterator
@@ -19,24 +23,26 @@ _PERSON_NAME = re.compile(
     r"(?i)(patient|subject|participant|donor)([\W_]?(id|no\.?|nr|num|number|code|name))?"
 )
 _MIN_VALUES, _MANY_VALUES = 10, 20
-_SMALL_GROUP = 20  # rows, on average
-_TIED_SHARE = 0.1  # of the rows; fewer ties among plain numbers are a measurement's
+_SMALL_GROUP = 20  # A small group has at most this many rows on average.
+_TIED_SHARE = 0.1  # A numeric column with a smaller share of tied rows is a measurement.
 _SAMPLED_ROWS = 20_000
-_MAX_CANDIDATES = 16  # that have no name of an id
+_MAX_CANDIDATES = 16  # This does not count the columns that are named like ids.
 _COMPARED_COLUMNS = 64
 _CHANCE = 1e-4
-# Rows of one value differ in class at most this often, as a share of how often other rows do.
+# These are thresholds on impurity: how often tied rows differ in class, relative to how often other rows do.
 _PURE, _MOSTLY_PURE, _RELATED = 0.2, 0.4, 0.7
 
 
 class Verdict(Enum):
+    """How likely a column is to be an id."""
+
     ID = auto()
-    UNCLEAR = auto()  # the score depends on whether it is an id, and the table does not tell
-    POSSIBLE = auto()  # it is more likely a category, or makes little difference
+    UNCLEAR = auto()  # The data cannot tell whether it is an id, and the score depends on the answer.
+    POSSIBLE = auto()  # It is more likely a category, or the answer makes little difference.
 
 
 class _Pairs(NamedTuple):
-    """Pairs of rows in different blocks: those of one value, and those of adjacent values."""
+    """Pairs of tied rows and pairs of adjacent rows. The two rows of a pair are in different blocks."""
 
     tied: Int[np.ndarray, "2 tied"]
     adjacent: Int[np.ndarray, "2 adjacent"]
@@ -47,10 +53,10 @@ def has_id_name(name: str) -> bool:
 
 
 def find_candidates(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> list[int]:
-    """The columns worth judging, the likeliest first: those named like ids, then those whose ties share a class."""
+    """The columns that may be ids: first those named like ids, then those whose tied rows most share a class."""
     rows = np.random.default_rng(0).permutation(dataset.n_rows)[:_SAMPLED_ROWS]
     named = [each for each in np.flatnonzero(columns).tolist() if has_id_name(dataset.schema.names[each])]
-    others, merits = np.setdiff1d(np.flatnonzero(columns), named), np.zeros(dataset.n_features)
+    others, evidence = np.setdiff1d(np.flatnonzero(columns), named), np.zeros(dataset.n_features)
     by_chance = disagreement_by_chance(dataset.labels)
     for features in in_chunks(others, len(rows)):
         values = np.ascontiguousarray(dataset.values[np.ix_(rows, features)].T)
@@ -60,18 +66,22 @@ def find_candidates(dataset: Dataset, columns: Bool[np.ndarray, " features"]) ->
         last_ties = (steps == 0) & (np.pad(steps[:, 1:], ((0, 0), (0, 1)), constant_values=1) != 0)
         n_pairs = last_ties.sum(axis=1)
         n_differing = (last_ties & (np.diff(dataset.labels[rows][order]) != 0)).sum(axis=1)
-        merits[features] = (n_pairs >= _MIN_VALUES) * (_RELATED * by_chance * n_pairs - n_differing)
-    best = np.argsort(-merits, kind="stable")[:_MAX_CANDIDATES]
-    return named + best[merits[best] > 0].tolist()
+        evidence[features] = (n_pairs >= _MIN_VALUES) * (_RELATED * by_chance * n_pairs - n_differing)
+    best = np.argsort(-evidence, kind="stable")[:_MAX_CANDIDATES]
+    return named + best[evidence[best] > 0].tolist()
 
 
 def id_links(column: Float[np.ndarray, " rows"]) -> Int[np.ndarray, "2 links"]:
-    """Pairs of rows that join all those of one value. A placeholder such as 0 or "unknown" joins none."""
+    """Pairs of rows that link all the rows with the same id. A placeholder such as 0 or "unknown" links none."""
     return _neighbouring_rows(column, np.arange(len(column))).tied
 
 
-def judge(dataset: Dataset, feature: int, blocks: Int[np.ndarray, " rows"], is_used: bool) -> Verdict | None:
-    """Whether the column marks related rows beyond those that ``blocks`` holds together.
+def id_verdict(
+    dataset: Dataset, feature: int, blocks: Int[np.ndarray, " rows"], is_used: bool
+) -> Verdict | None:
+    """Whether the column marks related rows that ``blocks`` does not already join.
+
+    ``None`` means that it does not.
 
     Args:
         is_used: Whether a search could select it. If not, it can leak only through the other columns.
@@ -80,7 +90,7 @@ def judge(dataset: Dataset, feature: int, blocks: Int[np.ndarray, " rows"], is_u
     pairs = _neighbouring_rows(column, blocks)
     n_ties, n_values = pairs.tied.shape[1], len(pd.unique(column))
     is_named = has_id_name(name) and (dataset.schema.n_levels[feature] > 0 or is_whole(column))
-    # With about one value a class, the column is another spelling of the target.
+    # With about one value for each class, the column is just a recoding of the target.
     if not n_ties or n_values < 2 * len(np.unique(labels)):
         return None
     n_differing = np.count_nonzero(np.diff(labels[pairs.tied], axis=0))
@@ -95,7 +105,7 @@ def judge(dataset: Dataset, feature: int, blocks: Int[np.ndarray, " rows"], is_u
     is_code = is_named or dataset.schema.n_levels[feature] > 0
     if not is_code and n_ties < _TIED_SHARE * dataset.n_rows:
         return None
-    # A measurement decides the class in long stretches of its values, so adjacent values agree as ties do.
+    # Long ranges of a measurement have one class, so adjacent rows agree in class as often as tied rows do.
     is_arbitrary = is_code or between > by_chance / 2
     expected = n_ties * (by_chance if is_code or not is_arbitrary else min(between, by_chance))
     impurity = n_differing / expected
@@ -109,8 +119,8 @@ def judge(dataset: Dataset, feature: int, blocks: Int[np.ndarray, " rows"], is_u
         return Verdict.ID
     if not is_arbitrary:
         return None
-    is_filed = np.count_nonzero(np.diff(column)) < n_values
-    if impurity <= _MOSTLY_PURE and (is_small or is_named or is_filed):
+    is_contiguous = np.count_nonzero(np.diff(column)) < n_values
+    if impurity <= _MOSTLY_PURE and (is_small or is_named or is_contiguous):
         return Verdict.ID
     if is_used and (is_named or (impurity <= _PURE and (resembles or n_values >= _MANY_VALUES))):
         return Verdict.UNCLEAR
@@ -118,7 +128,7 @@ def judge(dataset: Dataset, feature: int, blocks: Int[np.ndarray, " rows"], is_u
 
 
 def _is_constant_in(blocks: Int[np.ndarray, " rows"], column: Float[np.ndarray, " rows"]) -> bool:
-    """Whether the blocks join many rows, and nearly always rows of one value."""
+    """Whether the blocks join many rows, and the column is nearly always constant within a block."""
     firsts = first_in_block(blocks)
     return bool(
         (firsts != np.arange(len(blocks))).mean() > _TIED_SHARE and (column[firsts] == column).mean() > 0.9
@@ -126,34 +136,38 @@ def _is_constant_in(blocks: Int[np.ndarray, " rows"], column: Float[np.ndarray, 
 
 
 def _neighbouring_rows(column: Float[np.ndarray, " rows"], blocks: Int[np.ndarray, " rows"]) -> _Pairs:
-    # Shuffled, or the ties of a table sorted by class would share one whatever the column meant.
+    # Shuffle first. In a table sorted by class, consecutive ties would share a class whatever the column meant.
     rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(column)))
     rows = rows[~pd.DataFrame({"value": column[rows], "block": blocks[rows]}).duplicated().to_numpy()]
     _, codes, counts = np.unique(column[rows], return_inverse=True, return_counts=True)
     is_placeholder = counts > max(len(column) / 20, 10 * np.median(counts) if len(counts) else 0)
     rows = rows[np.argsort(codes, kind="stable")[~np.repeat(is_placeholder, counts)]]
     tied = np.stack([rows[:-1], rows[1:]])[:, np.diff(column[rows]) == 0]
-    # Each row meets the first row of the next value.
+    # Pair each row with the first row of the next value.
     following = np.searchsorted(column[rows], column[rows], side="right")
     adjacent = np.stack([rows[following < len(rows)], rows[following[following < len(rows)]]])
     return _Pairs(tied, adjacent[:, blocks[adjacent[0]] != blocks[adjacent[1]]])
 
 
 def _ties_resemble(dataset: Dataset, feature: int, pairs: _Pairs) -> bool:
-    """Whether, in most other columns, rows of one value are much closer than classmates of adjacent values."""
-    classmates = pairs.adjacent[:, dataset.labels[pairs.adjacent[0]] == dataset.labels[pairs.adjacent[1]]]
+    """Whether, in most other columns, tied rows are much closer than adjacent rows of the same class are."""
+    same_class = pairs.adjacent[:, dataset.labels[pairs.adjacent[0]] == dataset.labels[pairs.adjacent[1]]]
     others = np.random.default_rng(0).permutation(np.delete(np.arange(dataset.n_features), feature))
-    if classmates.shape[1] < _MIN_VALUES // 2 or len(others) < 2:
+    if same_class.shape[1] < _MIN_VALUES // 2 or len(others) < 2:
         return False
-    within, between = _rank_distances(dataset.values[:, others[:_COMPARED_COLUMNS]], pairs.tied, classmates)
-    # Independent rows are 1/6 apart. A function of the column itself is close in adjacent values too.
+    within, between = _rank_distances(dataset.values[:, others[:_COMPARED_COLUMNS]], pairs.tied, same_class)
+    # Independent rows are 1/6 apart on average. The second test ignores columns that are functions of this
+    # one, in which adjacent rows are close too.
     return bool(((within < 0.6 * between) & (between > 1 / 24)).mean() > 0.5)
 
 
 def _rank_distances(
     values: Float[np.ndarray, "rows columns"], *pairings: Int[np.ndarray, "2 pairs"]
 ) -> Iterator[Float[np.ndarray, " columns"]]:
-    """For each set of pairs, each column's mean squared difference of ranks, as shares of the rows."""
+    """For each set of pairs, yield each column's mean squared difference of ranks.
+
+    The ranks are scaled to lie between 0 and 1.
+    """
     pairings = tuple(pairs[:, :: 1 + pairs.shape[1] // _SAMPLED_ROWS] for pairs in pairings)
     rows = np.unique(np.concatenate(pairings, axis=1))
     ranks = stats.rankdata(np.nan_to_num(values[rows]), axis=0) / len(rows)

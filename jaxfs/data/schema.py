@@ -13,7 +13,7 @@ from pandas.api import types
 from scipy import sparse
 from sklearn.utils import check_array
 
-from jaxfs.data.dates import as_moments
+from jaxfs.data.dates import as_timestamps
 from jaxfs.data.limits import check_levels
 from jaxfs.data.notation import DateNotation, NumberNotation, find_notation
 
@@ -29,9 +29,9 @@ def as_frame(X: Any) -> pd.DataFrame:
         X = X.to_pandas()
     if not isinstance(X, pd.DataFrame):
         if isinstance(X, list | tuple):
-            X = np.array(X, dtype=object)  # keeps numbers beside text as numbers
+            X = np.array(X, dtype=object)  # Without dtype=object, numbers beside text would become text.
         elif np.ma.isMaskedArray(X):
-            X = pd.DataFrame(X).to_numpy()  # masked cells become missing
+            X = pd.DataFrame(X).to_numpy()  # Masked cells become missing.
         elif getattr(getattr(X, "dtype", None), "name", "") == "bfloat16":
             X = X.astype(np.float32)
         X = check_array(X, dtype=None, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=0)
@@ -63,7 +63,7 @@ class Schema:
     """The name of each column, and the levels of each nominal one (``None`` for a numeric one).
 
     Attributes:
-        timed: Whether each column holds dates or durations, which are numeric, in seconds.
+        timed: Whether each column holds dates or durations. These are numeric, in seconds.
         conversions: What turns each column into numbers: the notation of its text, the order of its
             categories, or ``None``. It is empty if no column needs any.
         notices: What was assumed about the columns of text.
@@ -77,11 +77,13 @@ class Schema:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, excluded: Container[int] = ()) -> Self:
-        """Unordered categories, booleans, and text that is neither numbers nor dates are nominal.
+        """Infer the schema of a table.
+
+        Unordered categories, booleans, and text that is neither numbers nor dates are nominal.
 
         Args:
-            excluded: The positions of columns that are no features. Unclear text in them is nominal too,
-                rather than an error.
+            excluded: The positions of the columns that are not features. Ambiguous text in them is nominal,
+                instead of raising an error.
         """
         names = frame.columns.tolist()
         levels: list[pd.Index | None] = [None] * len(names)
@@ -116,7 +118,7 @@ class Schema:
     def without_unused_levels(
         self, frame: pd.DataFrame, values: Float[np.ndarray, "rows features"]
     ) -> tuple[Self, Float[np.ndarray, "rows features"]]:
-        """The schema with only the levels that these rows hold, and their ``values``, renumbered in place.
+        """Drop the levels that these rows lack, and return the new schema and ``values``, renumbered in place.
 
         A categorical column keeps all the levels that it declares.
         """
@@ -129,7 +131,7 @@ class Schema:
         return replace(self, levels=tuple(levels)), values
 
     def retype(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The frame as other libraries' models need it: numbers and dates as such, and no ``pd.NA``."""
+        """Convert the frame for other libraries' models: parse numbers and dates in text, and replace ``pd.NA``."""
         retyped = frame
         nullable = np.array([_is_nullable(dtype) for dtype in frame.dtypes.tolist()])
         for index in np.flatnonzero(nullable | (~_plain_columns(frame) & (self.n_levels == 0))).tolist():
@@ -172,7 +174,7 @@ class Schema:
         return _numbers(column) if levels is None else _codes(column, levels)
 
     def _read_text(self, column: pd.Series, index: int) -> pd.Series:
-        """The column, with its text read as the numbers or dates that the schema has in this place."""
+        """Parse a column of text, if the schema has numbers or dates at this index."""
         notation = self._conversion(index) or (DateNotation() if self.timed[index] else NumberNotation())
         if self.levels[index] is not None or isinstance(notation, Order) or not _is_text(column):
             return column
@@ -183,7 +185,7 @@ class Schema:
 
 
 def _plain_columns(frame: pd.DataFrame) -> Bool[np.ndarray, " features"]:
-    """Those that hold NumPy's own numbers, and so need no look at their cells."""
+    """Which columns have a numeric NumPy dtype, so that their cells need no inspection."""
     return np.array([isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in frame.dtypes.tolist()])
 
 
@@ -196,7 +198,7 @@ def _is_timed(column: pd.Series) -> bool:
 
 
 def _is_text(column: pd.Series) -> bool:
-    """Whether its cells are strings, of any dtype, or objects of several types."""
+    """Whether the cells are strings, of any dtype, or objects of several types."""
     return types.infer_dtype(column) in _TEXT_OBJECTS
 
 
@@ -207,7 +209,7 @@ def _find_conversion(column: pd.Series, notices: list[str]) -> Conversion | None
 
 
 def _with_numpy_dtype(column: pd.Series) -> pd.Series:
-    """Numbers get a NumPy dtype, which is an integer one where that loses nothing. Other gaps become NaN."""
+    """Give numbers a NumPy dtype, an integer one if that loses nothing. In other columns, ``pd.NA`` becomes NaN."""
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype) or _is_timed(column):
         return column
@@ -261,7 +263,7 @@ def _numbers(column: pd.Series) -> Float[np.ndarray, " rows"]:
     if types.infer_dtype(column) == "period":
         column = pd.Series(pd.PeriodIndex(column).to_timestamp())
     if column.dtype.kind != "M" and types.infer_dtype(column) in _DATE_OBJECTS:
-        column = pd.Series(as_moments(column))
+        column = pd.Series(as_timestamps(column))
     if column.dtype.kind == "M":
         column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s")
     if _is_timed(column):

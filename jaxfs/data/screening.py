@@ -1,4 +1,4 @@
-"""Screens a table for whatever would flatter or sink a score, before any search or assessment sees it."""
+"""Screens a table for whatever would make a score misleading, before any search or assessment sees it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,20 +17,20 @@ from jaxfs.data.repeated_ids import Verdict
 from jaxfs.data.row_order import MIN_VALUES, is_whole, order_columns
 from jaxfs.data.stray_classes import stray_classes
 
-_NAME_SHARE = 0.8  # of the rows, as distinct levels
+_NAME_SHARE = 0.8  # A column holds row names if it has at least this many distinct levels for each row.
 _MAX_NAMED = 10
 
 
 @dataclass(frozen=True)
 class Screening:
-    """What screening found. An assessment screens once, and gives each fold its rows' share.
+    """What screening found. An assessment screens once, and gives each fold the findings for its rows.
 
     Attributes:
-        set_aside: The columns that describe the file rather than its rows.
-        related: Numbers the sets of rows that no split may part, if the user's groups do not say it all.
-        stray: The rows whose labels are slips.
-        notices: The same in plain sentences.
-        n_copies: How many exact copies ``related`` holds with their originals. Its users word that notice.
+        set_aside: The columns that identify or order the rows, and so are not features.
+        related: A code for each row's block, or ``None`` if screening joined no rows beyond the user's groups.
+        stray: The rows of stray classes, which look misspelt or have only one row.
+        notices: Sentences that tell the user of these findings.
+        n_copies: How many exact copies ``related`` joins to their originals. The caller writes that notice.
     """
 
     set_aside: Bool[np.ndarray, " features"]
@@ -41,6 +41,7 @@ class Screening:
 
     @classmethod
     def blank(cls, dataset: Dataset) -> Self:
+        """The findings when screening is off: only the notices from encoding the table."""
         return cls(
             np.zeros(dataset.n_features, bool), None, np.zeros(dataset.n_rows, bool), dataset.schema.notices
         )
@@ -50,24 +51,24 @@ class Screening:
         return self.related is not None or bool(self.stray.any())
 
     def take(self, rows: Int[np.ndarray, " taken"]) -> Self:
-        """For the given rows, without the notices."""
+        """The findings for the given rows, without the notices."""
         return type(self)(
             self.set_aside, None if self.related is None else self.related[rows], self.stray[rows]
         )
 
     def apply(self, dataset: Dataset) -> Dataset:
-        """The table with its related rows marked, and no weight on its stray ones."""
+        """Return the table with its blocks marked, and with a weight of zero on the rows of stray classes."""
         return replace(dataset, related=self.related, weights=np.where(self.stray, 0, dataset.weights))
 
 
 def screen(
     dataset: Dataset, allowed: Bool[np.ndarray, " features"], kept: Bool[np.ndarray, " features"]
 ) -> Screening:
-    """Find order columns, row names, repeated ids, copied rows and stray labels among the rows that have weight.
+    """Find row numbers, row names, repeated ids, copied rows and stray classes. Rows of weight zero are ignored.
 
     Args:
         allowed: The columns that a search may select. The others can still show which rows are related.
-        kept: The columns that the user vouches for as features.
+        kept: The columns that the user named in ``keep``, which are never set aside.
 
     Raises:
         ValueError: A column may be an id or a category, and the score depends on which.
@@ -102,8 +103,9 @@ def screen(
                 )
                 + " Drop the repeated rows or columns, or pass screen=False if the groups really are independent."
             )
-        related = table.n_rows + np.arange(dataset.n_rows)  # rows of no weight stand alone
-        # Numbered by their contents, so that the order of the rows does not decide which blocks a fold drops.
+        related = table.n_rows + np.arange(dataset.n_rows)  # Each row of weight zero is a block of its own.
+        # Number the blocks by their contents, so that the order of the rows does not decide which ones a fold
+        # drops.
         least = pd.Series(hashes).groupby(blocks).min()
         related[rows] = least.rank(method="first").astype(int).loc[blocks].to_numpy() - 1
     reasons = {"row names": names & ~ids, "row numbers or times of entry": order & ~ids, "ids": ids}
@@ -120,7 +122,7 @@ def screen(
         *column_notices,
         *copy_notices,
         *id_notices,
-        *_point_out_strays(table, stray),
+        *_stray_notices(table, stray),
     )
     return Screening(
         np.any(list(reasons.values()), axis=0), related, stray[dataset.labels], notices, n_copies
@@ -128,12 +130,12 @@ def screen(
 
 
 def constant_columns(dataset: Dataset) -> Bool[np.ndarray, " features"]:
-    """One value in every row. A value in some rows and a gap in others is two."""
+    """Which columns have the same value in every row. A missing value counts as a value of its own."""
     values = dataset.values
     return (values.min(axis=0) == values.max(axis=0)) | np.isnan(np.fmin.reduce(values, axis=0))
 
 
-def row_names(dataset: Dataset, rows: Int[np.ndarray, " judged"]) -> Bool[np.ndarray, " features"]:
+def row_names(dataset: Dataset, rows: Int[np.ndarray, " taken"]) -> Bool[np.ndarray, " features"]:
     """Nominal columns in which nearly every one of these rows has a level of its own."""
     enough = max(MIN_VALUES, _NAME_SHARE * len(rows))
     found = dataset.schema.n_levels >= enough
@@ -152,7 +154,10 @@ def _join_copies(
     first_copy: Int[np.ndarray, " rows"],
     usable: Bool[np.ndarray, " features"],
 ) -> tuple[Int[np.ndarray, " rows"], list[str]]:
-    """Join the blocks that share a copied row. A few exact copies that give nothing away may be coincidences."""
+    """Join the blocks that share a copied row.
+
+    A few exact copies that do not leak the class may be coincidences, and are ignored.
+    """
     distinct, notices = np.unique(first_copy), []
     rows, relatives = near_copies(table, distinct, usable)
     if len(rows) and _count(joined := join(blocks, rows, relatives)) < _count(blocks):
@@ -179,31 +184,32 @@ def _join_ids(
     usable: Bool[np.ndarray, " features"],
     kept: Bool[np.ndarray, " features"],
 ) -> tuple[Int[np.ndarray, " rows"], Bool[np.ndarray, " features"], list[str]]:
-    """Join the blocks that share an id. Returns them, the ids to set aside, and the notices."""
-    ids, notices, doubts = np.zeros(table.n_features, bool), [], []
+    """Join the blocks that share an id. Return the new blocks, the id columns to set aside, and the notices."""
+    ids, notices, undecided = np.zeros(table.n_features, bool), [], []
 
-    def judge(feature: int) -> Verdict | None:
-        # Exact copies tie in every column, which says nothing of any one.
+    def id_verdict(feature: int) -> Verdict | None:
+        # Join the exact copies first. They tie in every column, so they are no evidence that this one is an id.
         known = join(blocks, np.arange(table.n_rows), first_copy)
-        return repeated_ids.judge(table, feature, known, usable[feature])
+        return repeated_ids.id_verdict(table, feature, known, usable[feature])
 
     for feature in repeated_ids.find_candidates(table, ~kept):
         name, column = table.schema.names[feature], table.values[:, feature]
-        verdict = judge(feature)
+        verdict = id_verdict(feature)
         if verdict is Verdict.ID:
             joined = join(blocks, *repeated_ids.id_links(column))
-            # Ids that cross, as customers and products do, link every row to every other.
+            # Crossed ids, such as customers and products, would join most rows into one block.
             if 2 * np.bincount(joined).max() <= table.n_rows:
                 blocks = joined
                 notices.append(
                     f"Rows that share a value of {name!r} look related, and stay on one side of every split."
                 )
-            ids[feature] = is_whole(column)  # a fraction is a measurement of the whole group
+            # A column of fractions is a measurement of the whole group, and remains a feature.
+            ids[feature] = is_whole(column)
         elif verdict is not None:
-            doubts.append(feature)
+            undecided.append(feature)
     possible = np.zeros(table.n_features, bool)
-    for feature in doubts:  # again, since an id that was found later may explain them
-        verdict = judge(feature)
+    for feature in undecided:  # Test these again, since an id that was found later may explain them.
+        verdict = id_verdict(feature)
         if verdict is Verdict.UNCLEAR and table.groups is None:
             raise ValueError(
                 f"Rows that share a value of {(name := table.schema.names[feature])!r} mostly share a class. If it "
@@ -219,7 +225,7 @@ def _join_ids(
     return blocks, ids, notices
 
 
-def _point_out_strays(table: Dataset, stray: Bool[np.ndarray, " classes"]) -> list[str]:
+def _stray_notices(table: Dataset, stray: Bool[np.ndarray, " classes"]) -> list[str]:
     if not stray.any():
         return []
     counts, labels = np.bincount(table.labels, minlength=table.n_classes), np.flatnonzero(stray)

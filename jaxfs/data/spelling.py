@@ -9,8 +9,8 @@ MISSING = frozenset(
     | {"#n/a", "#na", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
 # These are read as missing, but could name a class: North America, a null result.
-DOUBTFUL = frozenset({"na", "null"})
-# Among words these can be real answers, as in "pain: none".
+AMBIGUOUS = frozenset({"na", "null"})
+# In a column of words these can be real answers, as in "pain: none".
 MISSING_AMONG_NUMBERS = MISSING.union(
     {"none", "nil", "missing", "unknown", "nd", "n.d."}, {".", "-", "--", "\u2013", "\u2014"}
 )
@@ -28,12 +28,16 @@ _ACCOUNTANTS_MINUS = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
 
 
 def tidy(text: str) -> str:
-    """Drop padding, and spell spaces and accents one way."""
+    """Strip padding, and normalise spaces and accents."""
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").rstrip("\0").strip()
 
 
 def parse_number(text: str, decimal: str) -> float | None:
-    if _PLAIN_NUMBER[decimal].fullmatch(text):  # most are, and this is several times quicker
+    """Parse a number that has this decimal mark and may have thousands separators.
+
+    Return ``None`` if it is not one.
+    """
+    if _PLAIN_NUMBER[decimal].fullmatch(text):  # Most numbers are plain, and this is several times faster.
         return float(text.replace(",", "."))
     text = unicodedata.normalize("NFKC", text).strip().lower().replace("\u2212", "-")
     if negative := _ACCOUNTANTS_MINUS.fullmatch(text):
@@ -44,19 +48,20 @@ def parse_number(text: str, decimal: str) -> float | None:
 
 
 def is_number(text: str) -> bool:
-    """Whether it is a number with either decimal mark."""
+    """Whether the text is a number with either decimal mark."""
     return parse_number(text, ".") is not None or parse_number(text, ",") is not None
 
 
 def is_word(text: str) -> bool:
+    """Whether the text is neither a number nor a missing value."""
     return text.strip().lower() not in MISSING_AMONG_NUMBERS and not is_number(text)
 
 
-def gaps_among_numbers(columns: Iterable[Sequence[str]]) -> set[str]:
-    """The doubtful words that stand in columns of numbers, where they can only be gaps."""
+def missing_words_among_numbers(columns: Iterable[Sequence[str]]) -> set[str]:
+    """The ambiguous words, such as NA, that occur in numeric columns, where they can only mean missing."""
     found: set[str] = set()
     for cells in columns:
-        words = {cell for cell in cells if cell.lower() in DOUBTFUL} - found
+        words = {cell for cell in cells if cell.lower() in AMBIGUOUS} - found
         if words and sum(map(is_number, cells)) > sum(map(is_word, cells)):
             found |= words
     return found
@@ -65,7 +70,10 @@ def gaps_among_numbers(columns: Iterable[Sequence[str]]) -> set[str]:
 def find_decimal(
     cells: Iterable[str], separator: str, parse: Callable[[str, str], float | None] = parse_number
 ) -> str:
-    """The decimal mark that the cells prove. 1,234 alone proves nothing, but as money it is thousands."""
+    """Infer the decimal mark from the cells.
+
+    A cell such as 1,234 is ambiguous, unless it is money, where the comma separates thousands.
+    """
     marked = {cell for cell in cells if "," in cell or "." in cell}
     if not any("," in cell or cell.count(".") > 1 for cell in marked):
         return "."
@@ -74,13 +82,13 @@ def find_decimal(
     commas = sum(comma is not None and point is None for point, comma in readings.values())
     if points or commas:
         return "," if commas > points else "."
-    doubtful = [
+    ambiguous = [
         cell
         for cell, (point, comma) in readings.items()
         if "," in cell and point != comma and not CURRENCY.search(cell)
     ]
-    if doubtful and separator != ",":
+    if ambiguous and separator != ",":
         raise ValueError(
-            f"The comma in {min(doubtful)!r} may mark decimals or thousands. Pass decimal=',' or '.'."
+            f"The comma in {min(ambiguous)!r} may mark decimals or thousands. Pass decimal=',' or '.'."
         )
     return "."

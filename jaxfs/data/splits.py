@@ -18,10 +18,12 @@ from jaxfs.data.copies import first_rows
 from jaxfs.data.dataset import Dataset
 
 DEFAULT_FOLDS = 5
-_MAX_REMOVED = 0.75  # of a fold's training rows
+_MAX_REMOVED = 0.75  # Separating blocks may remove at most this share of a fold's training rows.
 
 
 class Fold(NamedTuple):
+    """The indices of the rows to train on, and of the held-out rows to predict."""
+
     train: Int[np.ndarray, " train"]
     query: Int[np.ndarray, " queries"]
 
@@ -38,21 +40,39 @@ class Validation:
     blocks: Int[np.ndarray, " rows"] | None = None
 
     def fits(self, fold: Fold) -> Iterable[tuple[Fold, Int[np.ndarray, " queries"]]]:
-        """The separate fits that a fold stands for, each with the places of its queries in ``fold.query``."""
+        """Yield each fit that a fold needs, with the positions of its queries in ``fold.query``.
+
+        Leave-one-out needs a fit for each block. Any other fold needs one.
+        """
         if self.blocks is None:
             yield fold, np.arange(len(fold.query))
             return
         for block in np.unique(self.blocks[fold.query]):
-            places = np.flatnonzero(self.blocks[fold.query] == block)
-            yield Fold(fold.train[self.blocks[fold.train] != block], fold.query[places]), places
+            positions = np.flatnonzero(self.blocks[fold.query] == block)
+            yield Fold(fold.train[self.blocks[fold.train] != block], fold.query[positions]), positions
 
 
 @dataclass(frozen=True)
 class PerRun:
-    """A ``cv`` that gives each independent run a validation of its own.
+    """A ``cv`` that gives each of a selector's independent runs a validation of its own.
+
+    All runs usually share one validation. With ``PerRun``, their subsets also show how much the choice of
+    folds matters.
+
+    Args:
+        cvs: One ``cv`` for each of the selector's ``n_runs`` runs. Each may be ``"auto"``, ``"loo"``, a number
+            of folds, a scikit-learn splitter, or a list of ``(train, query)`` pairs of row indices. A splitter
+            with no seed gets the selector's seed plus the index of its run.
 
     Example:
-        ``FeatureSelector(n_runs=2, cv=PerRun([[(train_a, query_a)], [(train_b, query_b)]]))``
+        >>> import numpy as np
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> even, odd = np.arange(0, 150, 2), np.arange(1, 150, 2)
+        >>> cv = jaxfs.PerRun([[(even, odd)], [(odd, even)]])
+        >>> selector = jaxfs.FeatureSelector(search="forward", evaluator="naive_bayes", n_runs=2, cv=cv)
+        >>> selector.fit(X, y).get_support().tolist()
+        [False, False, False, True]
     """
 
     cvs: Sequence[Any]
@@ -67,7 +87,7 @@ def make_validation(cv: Any, dataset: Dataset) -> Validation:
         check_choice("cv", cv, ("auto", "loo"))
         if cv == "loo":
             return _leave_one_out(dataset)
-        cv = _affordable_folds(dataset)
+        cv = _auto_fold_count(dataset)
     if isinstance(cv, LeaveOneOut if dataset.groups is None else LeaveOneGroupOut):
         return _leave_one_out(dataset)
     if isinstance(cv, Integral):
@@ -92,9 +112,9 @@ def make_validation(cv: Any, dataset: Dataset) -> Validation:
 
 
 def separate(fold: Fold, blocks: Int[np.ndarray, " rows"]) -> Fold:
-    """The fold with no block on both sides: the queries' relatives leave the training rows.
+    """Return the fold with no block on both sides, by dropping the training rows of the queries' blocks.
 
-    Where that would leave few to train on, every other shared block leaves the queries instead.
+    If that would leave too few training rows, every second shared block is dropped from the queries instead.
     """
     train, query = fold
     is_shared = np.isin(blocks[train], blocks[query])
@@ -107,14 +127,14 @@ def separate(fold: Fold, blocks: Int[np.ndarray, " rows"]) -> Fold:
 def split_by_block(
     splitter: Any, labels: Int[np.ndarray, " rows"], blocks: Int[np.ndarray, " rows"]
 ) -> Iterator[Fold]:
-    """Split the first row of each block, and let the others follow it."""
+    """Split the first rows of the blocks, and put every other row on the same side as its block's first."""
     _, firsts, block_of = np.unique(blocks, return_index=True, return_inverse=True)
     for split in quiet_splits(splitter, firsts, labels[firsts]):
         yield Fold(*(np.flatnonzero(np.isin(block_of, side)) for side in split))
 
 
 def with_seed(cv: Any, seed: int) -> Any:
-    """``cv``, with any splitter in it that has no seed of its own given this one."""
+    """Return ``cv`` with this seed given to any splitter in it that has none."""
     if isinstance(cv, PerRun):
         return PerRun([with_seed(each, (seed + run) % 2**32) for run, each in enumerate(cv.cvs)])
     if getattr(cv, "random_state", seed) is None:
@@ -124,7 +144,10 @@ def with_seed(cv: Any, seed: int) -> Any:
 
 
 def quiet_splits(splitter: Any, X: Any, y: Any, groups: Any = None) -> Iterator[Any]:
-    """The splits, without scikit-learn's warning of a rare class, which counts in the folds that hold it."""
+    """Return the splits without scikit-learn's warning about a rare class.
+
+    Such a class is simply scored in the folds that hold it.
+    """
     if type(splitter) is StratifiedGroupKFold and splitter.shuffle and groups is not None:
         # Before version 1.8, scikit-learn shuffles the groups' class counts but not the groups, and so does not
         # stratify. Renumbering the groups at random gives the folds of later versions on all of them.
@@ -134,11 +157,12 @@ def quiet_splits(splitter: Any, X: Any, y: Any, groups: Any = None) -> Iterator[
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
         splits = iter(splitter.split(X, y, groups))
-        first = list(islice(splits, 1))  # the warning comes with it
+        first = list(islice(splits, 1))  # The warning comes with the first split.
     return chain(first, splits)
 
 
-def _affordable_folds(dataset: Dataset) -> int:
+def _auto_fold_count(dataset: Dataset) -> int:
+    """The number of folds for ``cv="auto"``: five, or fewer if there are too few blocks or rows of a class."""
     rows = np.arange(dataset.n_rows) if dataset.blocks is None else first_rows(dataset.blocks)
     strata = dataset.target.strata()
     strata = strata[rows] if dataset.groups is None else strata
@@ -158,7 +182,7 @@ def _leave_one_out(dataset: Dataset) -> Validation:
 
 def _split(splitter: Any, dataset: Dataset) -> list[Any]:
     name = type(splitter).__name__
-    # scikit-learn's splitters declare whether they read groups. Others are judged by their splits.
+    # scikit-learn's splitters declare whether they use groups. For other splitters, _check_fold tests the splits.
     declares = type(splitter).__module__.startswith("sklearn.") and hasattr(splitter, "get_metadata_routing")
     if (
         dataset.groups is not None

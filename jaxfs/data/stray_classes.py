@@ -1,4 +1,4 @@
-"""Finds labels that are slips of the keyboard rather than classes."""
+"""Finds stray classes: labels that are probably typing errors rather than real classes."""
 
 import difflib
 import re
@@ -8,33 +8,36 @@ from jaxtyping import Bool
 
 from jaxfs.data.dataset import Dataset
 
-_MAX_STRAY_SHARE = 0.05  # of the rows; with more, the table really has many small classes
-_COMMONER = 10  # times as many rows as its misspelling has
+_MAX_STRAY_SHARE = 0.05  # If they hold a larger share of the rows, the table really has many small classes.
+_MIN_COUNT_RATIO = 10  # A class must have this many times as many rows as its misspelling.
 _MAX_MISSPELT_SHARE = 0.02
-_NUMERAL = re.compile("[ivx]+[a-d]?")  # as in the stages of a disease
-_MAX_COMPARED = 100  # classes
+# Roman numerals, as in the stages of a disease, differ by one letter on purpose.
+_NUMERAL = re.compile("[ivx]+[a-d]?")
+_MAX_COMPARED = 100  # With more classes than this, their spellings are not compared.
 
 
 def stray_classes(dataset: Dataset) -> Bool[np.ndarray, " classes"]:
-    """Classes of one row, which no fold could learn and test, and rare ones spelt nearly like a common one.
+    """Find the classes of one row, and the rare classes that are spelt nearly like a common one.
 
-    A score that weighs the classes equally would give each of these as much say as a real class.
+    No fold could both learn and test a class of one row.
+
+    A score that weighs the classes equally would count each of these as much as a real class.
     """
     counts = np.bincount(dataset.labels, dataset.weights > 0, dataset.n_classes)
     found = counts == 1
     rare = np.flatnonzero((counts > 1) & (counts <= max(2, _MAX_MISSPELT_SHARE * counts.sum())))
     if dataset.n_classes <= _MAX_COMPARED:
         for label in rare:
-            common = dataset.classes[counts >= _COMMONER * counts[label]]
+            common = dataset.classes[counts >= _MIN_COUNT_RATIO * counts[label]]
             found[label] = any(_is_misspelling(dataset.classes[label], each) for each in common)
     few = counts[found].sum() <= _MAX_STRAY_SHARE * counts.sum()
     return found & few & (np.count_nonzero(counts[~found]) >= 2)
 
 
 def _is_misspelling(label: object, common: object) -> bool:
-    """Whether they differ only in case, in padding or by one letter within a word.
+    """Whether two labels differ only in case, in spacing, or by one letter within a word.
 
-    A prefix, a digit or a short word makes another class, as in "atypical", "grade3" and "Hepatitis C".
+    A different prefix, digit or short word means a different class, as in "atypical", "grade3" and "Hepatitis C".
     """
     if not (isinstance(label, str) and isinstance(common, str)):
         return False

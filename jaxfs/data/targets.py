@@ -19,33 +19,42 @@ _MANY_CLASSES = 20
 class Target(Protocol):
     """The column to predict, in the forms that splitting, sampling and models need.
 
-    An evaluator or a ranking finds it in ``dataset.target``. Today every target is a column of classes.
+    An evaluator or a ranking finds it in ``dataset.target``, and need not construct one. Every target is a
+    column of classes, which ``dataset.labels`` and ``dataset.classes`` also give.
 
     Example:
-        >>> dataset = jaxfs.Dataset.of([[0.1], [0.4], [0.9]], ["well", "well", "ill"])
-        >>> dataset.target.strata().tolist(), dataset.target.matrix().tolist()
-        ([1, 1, 0], [[0.0, 1.0], [0.0, 1.0], [1.0, 0.0]])
+        >>> target = jaxfs.Dataset.of([[0.1], [0.4], [0.9]], ["well", "well", "ill"]).target
+        >>> target.strata().tolist()
+        [1, 1, 0]
+        >>> target.matrix().tolist()
+        [[0.0, 1.0], [0.0, 1.0], [1.0, 0.0]]
+        >>> target.as_y().tolist()
+        ['well', 'well', 'ill']
     """
 
     @abstractmethod
     def strata(self) -> Int[np.ndarray, " rows"]:
-        """A code for each row. Folds and samples keep some rows of every code."""
+        """Return a code for each row, by which folds and samples are stratified. For classes, it is the label."""
 
     @abstractmethod
     def matrix(self) -> Float[np.ndarray, "rows outputs"]:
-        """The target as numbers that a model can be fitted to: one indicator column for each class."""
+        """Return the target as numbers that a model can be fitted to: one indicator column for each class."""
 
     @abstractmethod
     def take(self, rows: Int[np.ndarray, " taken"]) -> Self:
-        """The target of the given rows."""
+        """Return the target of some of the rows.
+
+        Args:
+            rows: The indices of the rows.
+        """
 
     @abstractmethod
     def as_y(self) -> Shaped[np.ndarray, " rows"]:
-        """The target as the ``y`` of a scikit-learn model."""
+        """Return the target as the ``y`` of a scikit-learn model."""
 
     @abstractmethod
     def as_classes(self) -> "Classes":
-        """The target's classes, for a method that needs them."""
+        """Return an object with the ``classes`` and with ``labels``, each row's index into them."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Counts the distinct texts of a column, so that each is judged once however long the column is."""
+"""Counts the distinct texts of a column, so that each is parsed only once, however long the column is."""
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple, Self
@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 
 from jaxfs.data.spelling import MISSING, MISSING_AMONG_NUMBERS, tidy
 
-JUDGED_TEXTS = 10_000  # enough distinct texts to tell what most of a column holds
+INSPECTED_TEXTS = 10_000  # This many distinct texts are enough to tell what most of a column holds.
 
 
 class TextColumn(NamedTuple):
@@ -27,7 +27,7 @@ class TextColumn(NamedTuple):
 
     @classmethod
     def of(cls, column: pd.Series, decimal: str = ".", missing: Collection[str] = ()) -> Self:
-        """Cells that are numbers already are spelt with this decimal mark."""
+        """Count a column's texts. Cells that are already numbers are written with this decimal mark."""
         codes, distinct = pd.factorize(column)
         texts = [_text(cell, decimal) for cell in distinct.tolist()]
         absent = MISSING | {spelling.lower() for spelling in missing}
@@ -38,11 +38,11 @@ class TextColumn(NamedTuple):
         return cls(column.name, codes, texts, counts)
 
     def measured(self) -> list[str]:
-        """The texts that would have to be numbers or dates, for the column to hold those."""
+        """The texts that must all parse for the column to hold numbers or dates: those that cannot mean missing."""
         return [text for text in self.counts if text.lower() not in MISSING_AMONG_NUMBERS]
 
     def first_row(self, text: str) -> int:
-        """Where a text first stands, counting from 0."""
+        """The first row that holds this text, counting from 0."""
         return int(np.argmax(self.codes == self.texts.index(text)))
 
     def map(self, values: Mapping[str, float]) -> Float[np.ndarray, " rows"]:

@@ -90,7 +90,7 @@ def test_a_table_just_within_the_limits_is_read(tmp_path, row):
 def test_an_endless_line_is_refused(tmp_path, monkeypatch, cell, message):
     monkeypatch.setattr(limits, "machine_memory", lambda: 10**12)
     monkeypatch.setattr(limits, "MAX_FEATURES", 100_000)
-    monkeypatch.setattr(text_size, "_LONGEST_LINE", 10**6)
+    monkeypatch.setattr(text_size, "_MAX_LINE_BYTES", 10**6)
     (path := tmp_path / "table").write_text("a,b\n" * 100_000 + cell * 10**6)
     with pytest.raises(ValueError, match=message):
         read_frame(path)

@@ -5,7 +5,7 @@ those notices instead of warning. ``read_frame`` returns every row and column.
 
 A file becomes a table in five steps. ``frame`` runs the first four, and ``labelled`` the last.
 
-1. ``source`` opens the bytes, unpacks gzip and detects the encoding. ``text_size`` refuses too large a text.
+1. ``source`` opens the bytes, unpacks gzip and detects the encoding. ``text_size`` refuses a text that is too large.
 2. ``formats`` recognises the format by the content, and so chooses a reader.
 3. The reader parses the cells: ``delimited``, ``workbook`` (with ``sheets``), ``arff``, ``libsvm``,
    ``parquet``, ``matlab`` or ``stata``. The first two must find the table among titles and comments, with

@@ -22,7 +22,7 @@ from jaxfs.data.readers.stored_types import keep_types
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _TOKEN = re.compile(rf"""{_QUOTED}|%.*|[{{}}'"]|[^\s,{{}}%]+""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-_MISSING = "?", "<null>"  # the second is KEEL's
+_MISSING = "?", "<null>"  # KEEL writes the second.
 _ROLES = {"@inputs": "@inputs", "@input": "@inputs", "@outputs": "@outputs", "@output": "@outputs"}
 _EXPECTED = {"numeric": "a number", "nominal": "one of its declared values", "date": "a date in its format"}
 _CELLS_BETWEEN_CHECKS = 100_000
@@ -41,7 +41,7 @@ class _Attribute(NamedTuple):
 
     @property
     def zero(self) -> Any:
-        """What a sparse row means by leaving the attribute out."""
+        """The value of this attribute in a sparse row that leaves it out."""
         if self.kind == "date":
             return datetime(1970, 1, 1, tzinfo=UTC).strftime(self.date_format)
         return 0.0 if self.kind == "numeric" else next(iter(self.levels), "")
@@ -91,6 +91,7 @@ class _Column:
 
 
 def is_arff(lines: Iterable[str], options: ReadOptions) -> bool:
+    """Whether the first line that is not a comment declares a relation or an attribute."""
     first = next((line for line in map(str.strip, lines) if line and not line.startswith("%")), "")
     return re.match(r"@(relation|attribute)(\s|$)", first, re.IGNORECASE) is not None
 
@@ -122,34 +123,34 @@ def parse_arff(lines: Iterable[str]) -> pd.DataFrame:
 
 
 def copy_attributes(lines: Iterable[str], choose: Callable[[Sequence[str]], list[int]]) -> Iterator[str]:
-    """The lines of a file with the chosen attributes alone, and every value spelt as it was."""
+    """Yield the file's lines with only the chosen attributes. Every value is spelt as it was."""
     statements, copy = tee(_statements(lines))
     attributes = _read_header(statements).attributes
     header = [tokens for _, tokens in takewhile(lambda each: each[1][0].lower() != "@data", copy)]
-    del copy  # or it would hold on to every row
+    del copy  # Otherwise the copy would keep every row in memory.
     declarations = [tokens for tokens in header if tokens[0].lower() == "@attribute"]
-    places = choose([attribute.name for attribute in attributes])
+    positions = choose([attribute.name for attribute in attributes])
     yield next((" ".join(tokens) for tokens in header if tokens[0].lower() == "@relation"), "@relation data")
-    for place in places:
-        _, name, *kind = declarations[place]
+    for position in positions:
+        _, name, *kind = declarations[position]
         spelt = {"nominal": "{" + ",".join(kind[1:-1]) + "}", "numeric": "numeric"}
-        yield f"@attribute {name} {spelt.get(attributes[place].kind, ' '.join(kind))}"
+        yield f"@attribute {name} {spelt.get(attributes[position].kind, ' '.join(kind))}"
     yield "@data"
     for number, tokens in statements:
-        _split_row(number, tokens, len(attributes))  # refuses a malformed one
+        _split_row(number, tokens, len(attributes))  # This raises an error if the row is malformed.
         if tokens[0] == "{":
             values = dict(zip(map(int, tokens[1:-1:2]), tokens[2::2], strict=True))
             yield (
                 "{"
-                + ",".join(f"{new} {values[old]}" for new, old in enumerate(places) if old in values)
+                + ",".join(f"{new} {values[old]}" for new, old in enumerate(positions) if old in values)
                 + "}"
             )
         else:
-            yield ",".join(tokens[place] for place in places)
+            yield ",".join(tokens[position] for position in positions)
 
 
 def _statements(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-    """Each line's tokens. They keep their quotes, since a quoted ``?`` is not missing."""
+    """Yield each line's number and tokens. Tokens keep their quotes, since a quoted ``?`` is not missing."""
     for number, line in enumerate(lines, 1):
         tokens = _TOKEN.findall(line)
         if tokens and tokens[-1].startswith("%"):
@@ -188,7 +189,7 @@ def _read_header(statements: Iterator[tuple[int, list[str]]]) -> _Header:
 
 
 def _declared(names: list[str], attributes: Iterable[str], role: str) -> list[str]:
-    """The attributes that a line of KEEL's lists, which some of its files spell in another case."""
+    """Find the attributes that ``@inputs`` or ``@outputs`` lists. Some files spell them in another case."""
     spellings = {name.lower(): name for name in attributes} | {name: name for name in attributes}
     if unknown := [name for name in names if name not in spellings and name.lower() not in spellings]:
         raise ValueError(f"The ARFF header lists {unknown[0]!r} under {role}, but has no such attribute.")
@@ -198,7 +199,7 @@ def _declared(names: list[str], attributes: Iterable[str], role: str) -> list[st
 def _read_attribute(number: int, name: str, tokens: list[str]) -> _Attribute:
     if tokens[0] == "{" and tokens[-1] == "}":
         return _Attribute(name, "nominal", tuple(dict.fromkeys(map(_unquote, tokens[1:-1]))))
-    kind = tokens[0].lower().partition("[")[0]  # a range may follow the type
+    kind = tokens[0].lower().partition("[")[0]  # A range may follow the type.
     if kind in ("numeric", "real", "integer"):
         return _Attribute(name, "numeric")
     if kind == "string":
@@ -213,10 +214,10 @@ def _read_attribute(number: int, name: str, tokens: list[str]) -> _Attribute:
 def _read_rows(
     statements: Iterator[tuple[int, list[str]]], columns: list[_Column]
 ) -> Float[np.ndarray, "rows columns"]:
-    """Sparse rows stay sparse until the whole table is known to be within the limits."""
+    """Read the data. Sparse rows are made dense only once the whole table is known to be within the limits."""
     width = len(columns)
     dense, is_dense = array("d"), array("b")
-    sparse, places, first_sparse_line = array("d"), array("q"), 0
+    sparse, positions, first_sparse_line = array("d"), array("q"), 0
     rows_between_checks = _CELLS_BETWEEN_CHECKS // width + 1
     for row, (number, tokens) in enumerate(statements):
         if row % rows_between_checks == 0:
@@ -227,7 +228,7 @@ def _read_rows(
             dense.extend(map(_Column.encode, columns, cells, repeat(number)))
         else:
             sparse.extend(columns[i].encode(cell, number) for i, cell in zip(indices, cells, strict=True))
-            places.extend(row * width + index for index in indices)
+            positions.extend(row * width + index for index in indices)
             first_sparse_line = first_sparse_line or number
     dense_rows = np.frombuffer(dense).reshape(-1, width)
     if not first_sparse_line:
@@ -235,12 +236,12 @@ def _read_rows(
     zeros = [column.encode(column.attribute.zero, first_sparse_line) for column in columns]
     values = np.tile(np.array(zeros, float), (len(is_dense), 1))
     values[np.frombuffer(is_dense, bool)] = dense_rows
-    values.put(places, sparse)
+    values.put(positions, sparse)
     return values
 
 
 def _split_row(number: int, tokens: list[str], width: int) -> tuple[list[int] | None, list[str | None]]:
-    """The indices of a row's cells if it is sparse, and the cells, with ``None`` for a missing one."""
+    """Return a row's indices (``None`` if it is dense) and its cells (``None`` where a value is missing)."""
     if "{" in tokens[1:]:
         raise ValueError(f"Line {number} gives its row a weight in braces, which is not read. Remove it.")
     cells = [None if token in _MISSING else _unquote(token) for token in tokens]
@@ -255,5 +256,5 @@ def _split_row(number: int, tokens: list[str], width: int) -> tuple[list[int] | 
 
 
 def _read_date(cell: str, date_format: str) -> datetime:
-    moment = datetime.strptime(cell, date_format)
-    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    timestamp = datetime.strptime(cell, date_format)
+    return timestamp.astimezone(UTC).replace(tzinfo=None) if timestamp.tzinfo else timestamp

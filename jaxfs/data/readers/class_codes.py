@@ -1,4 +1,4 @@
-"""Keeps class codes apart that are one number, such as 250.0 and 250.00."""
+"""Keeps apart the class codes that would be equal as numbers, such as 250.0 and 250.00."""
 
 import re
 from collections import defaultdict
@@ -7,19 +7,19 @@ from contextlib import suppress
 
 from jaxfs._utils.text import listed
 from jaxfs.data.quantities import Numbers
-from jaxfs.data.readers.names import TARGET_NAMES, find_column, fold
+from jaxfs.data.readers.names import TARGET_NAMES, find_column, name_key
 from jaxfs.data.readers.options import Column
 from jaxfs.data.text_columns import TextColumn
 
 _LEADING_ZERO = re.compile(r"0\d")
-_SMALL = 100  # whole numbers below this are counts or flags, which no code system writes in two ways
+_SMALL = 100  # Whole numbers below this are counts or flags, so two spellings of one mean the same class.
 
 
 def class_columns(names: Sequence[str], target: Column | None) -> list[str]:
-    """The columns that may become the target, so that their spelling matters."""
+    """The columns that may become the target. Their cells must be read as text, to keep their spelling."""
     if target is None:
-        return [name for name in names if fold(name) in TARGET_NAMES]
-    with suppress(ValueError):  # it is reported once the whole table is known
+        return [name for name in names if name_key(name) in TARGET_NAMES]
+    with suppress(ValueError):  # An unknown target is reported later, once the whole table is read.
         return [find_column(names, target, "target")]
     return []
 
@@ -44,7 +44,7 @@ def are_codes(column: TextColumn, numbers: Numbers, notices: list[str]) -> bool:
     ):
         notices.append(f"Read {example} in {name!r} as one class. If they differ, pass nominal=[{name!r}].")
         return False
-    # Another export adds .0 to whole numbers, or drops leading zeros.
+    # Some programs add .0 to whole numbers or drop leading zeros, so these may still be one class.
     has_bare_form = all(any(re.fullmatch(r"[-+]?(0|[1-9]\d*)", text) for text in texts) for texts in clashes)
     if has_bare_form and all(value % 1 == 0 and abs(value) < 2**53 for value in spellings):
         raise ValueError(

@@ -21,9 +21,9 @@ from jaxfs.data.readers.options import ReadOptions
 from jaxfs.data.readers.rows import Row, as_columns
 from jaxfs.data.readers.transposing import transposed
 from jaxfs.data.spelling import (
-    DOUBTFUL,
-    gaps_among_numbers,
+    AMBIGUOUS,
     is_number,
+    missing_words_among_numbers,
     parse_number,
     tidy,
 )
@@ -32,26 +32,33 @@ from jaxfs.data.text_columns import TextColumn
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
-class Doubtful(NamedTuple):
-    """A column with the words kept that were read as missing, and the words that mark gaps among numbers."""
+class AmbiguousColumn(NamedTuple):
+    """A column in which a word such as NA was read as missing, although it could be a class.
+
+    Attributes:
+        spelt: The column with those words kept as values.
+        gap_words: Those of the words that also occur in the file's numeric columns, where they must mean missing.
+    """
 
     spelt: pd.Series
-    gap_words: set[str]
+    missing_words: set[str]
 
 
 class Contents(NamedTuple):
-    """A file's table.
+    """The table in a file, and what the file says about its columns.
 
     Attributes:
-        headings: Each column's name before repeats were numbered, where the format allows repeats.
-        doubtful: The columns in which a word that may be a value was read as missing.
+        frame: Every row and column.
+        headings: Each column's text in the header, before repeated names were numbered.
+        ambiguous: The columns in which a word that may be a real value was read as missing.
+        is_arff: Whether the file is ARFF, in which the last attribute is the class by convention.
         target: The class column, if the file itself declares one.
-        aside: The columns that describe the rows and are no features, each with the reason.
+        aside: The columns that describe the rows and are not features, each with the reason.
     """
 
     frame: pd.DataFrame
     headings: Mapping[str, str] = {}
-    doubtful: Mapping[str, Doubtful] = {}
+    ambiguous: Mapping[str, AmbiguousColumn] = {}
     is_arff: bool = False
     target: str | None = None
     aside: Mapping[str, str] = {}
@@ -64,10 +71,10 @@ def type_columns(
     notices: list[str],
     sample: Sequence[Row] = (),
 ) -> Contents:
-    """Convert the columns that are not numbers yet, and drop empty rows and nameless empty columns.
+    """Infer the type of each column of text, and drop the empty rows and the empty columns with no name.
 
     Args:
-        sample: The first rows as they are spelt.
+        sample: The first rows as the file spells them, before any parsing.
     """
     declared = header if isinstance(header, Header) else Header(header)
     frame = without_interruptions(frame, header, notices)
@@ -77,14 +84,15 @@ def type_columns(
     aside: dict[str, str] = {}
     if options.transpose:
         frame, headings, aside = transposed(frame, declared, sample, options, notices)
-        options = replace(options, nominal=[*options.nominal, *[0] * bool(header)])  # ids keep their spelling
+        # The header has become the first column. It holds ids, which must keep their spelling.
+        options = replace(options, nominal=[*options.nominal, *[0] * bool(header)])
         header = list(frame.columns)
     names = list(frame.columns)
-    aside |= {names[place]: "the file marks as no feature" for place in declared.ignored}
+    aside |= {names[position]: "the file marks as no feature" for position in declared.ignored}
     target = names[declared.targets[0]] if len(declared.targets) == 1 else None
-    aside |= {names[place]: "the file marks as a class" for place in declared.targets}
+    aside |= {names[position]: "the file marks as a class" for position in declared.targets}
     classes = class_columns(names, target if options.target is None else options.target)
-    nominal = {names[place] for place in declared.nominal}.difference(classes)
+    nominal = {names[position] for position in declared.nominal}.difference(classes)
     nominal |= {find_column(names, column, "nominal") for column in options.nominal}
     frame = without_totals(frame, notices)
     codes = [
@@ -95,7 +103,7 @@ def type_columns(
         if name in nominal or dtype.kind not in "iufM":
             cells = frame[name]
             frame[name] = _convert(cells, options, notices, nominal=name in nominal, classes=name in classes)
-            if words := _doubtful_levels(frame[name], options):
+            if words := _ambiguous_levels(frame[name], options):
                 spelt[name], frame[name] = frame[name], frame[name].cat.remove_categories(words)
             elif frame[name].dtype.kind == "f" and _may_be_grades(cells):
                 spelt[name] = pd.Series(
@@ -111,14 +119,19 @@ def type_columns(
         spelt = {name: column[frame.index].reset_index(drop=True) for name, column in spelt.items()}
         frame = frame.reset_index(drop=True)
     columns = (row.cells for row in sample) if options.transpose else as_columns(sample)
-    gap_words = gaps_among_numbers(columns) if spelt else set()
-    doubtful = {name: Doubtful(column, gap_words) for name, column in spelt.items()}
+    missing_words = missing_words_among_numbers(columns) if spelt else set()
+    ambiguous = {name: AmbiguousColumn(column, missing_words) for name, column in spelt.items()}
     return Contents(
-        frame, dict(zip(names, map(heading_of, headings), strict=False)), doubtful, target=target, aside=aside
+        frame,
+        dict(zip(names, map(heading_of, headings), strict=False)),
+        ambiguous,
+        target=target,
+        aside=aside,
     )
 
 
 def without_totals(frame: pd.DataFrame, notices: list[str]) -> pd.DataFrame:
+    """Drop the last row if it begins with a word such as "Total" or "Mean"."""
     first, last = frame.iloc[:, 0], str(frame.iloc[-1, 0])
     if len(frame) > 2 and _TOTAL.fullmatch(last) and (first == last).sum() == 1:
         notices.append("Skipped the last row, which holds totals.")
@@ -129,14 +142,15 @@ def without_totals(frame: pd.DataFrame, notices: list[str]) -> pd.DataFrame:
 def _convert(
     column: pd.Series, options: ReadOptions, notices: list[str], *, nominal: bool, classes: bool = False
 ) -> Any:
+    """Read a column of text as numbers if it can be, or else as dates, or else as categories."""
     decimal = options.decimal or "."
     cells = TextColumn.of(column, decimal, options.missing)
     if nominal or not options.parse_text:
         return _as_categories(cells, {}, options)
     if numbers := find_numbers(cells, decimal):
         if classes and are_codes(cells, numbers, notices):
-            gaps = dict.fromkeys(cells.counts.keys() - numbers.of_text.keys(), "")
-            return _as_categories(cells, gaps, options)
+            missing = dict.fromkeys(cells.counts.keys() - numbers.of_text.keys(), "")
+            return _as_categories(cells, missing, options)
         notices += numbers.notices(column.name)
         are_whole = classes and np.isfinite(numbers.values).all() and not (numbers.values % 1).any()
         return numbers.values.astype(np.int64) if are_whole else numbers.values
@@ -159,9 +173,9 @@ def _convert(
 
 
 def _as_categories(cells: TextColumn, usual: dict[str, str], options: ReadOptions) -> pd.Categorical:
-    """The words that only may be missing are still levels here."""
+    """Make the column categorical. Ambiguous words, such as NA, remain levels for the caller to decide on."""
     texts = [usual.get(text, text) for text in cells.texts]
-    words = DOUBTFUL - {spelling.lower() for spelling in options.missing}
+    words = AMBIGUOUS - {spelling.lower() for spelling in options.missing}
     kept = {
         text for text in texts if text in cells.counts or text in options.not_missing or text.lower() in words
     }
@@ -169,19 +183,19 @@ def _as_categories(cells: TextColumn, usual: dict[str, str], options: ReadOption
     return pd.Categorical.from_codes(np.append(levels.get_indexer(texts), -1)[cells.codes], levels)
 
 
-def _doubtful_levels(column: pd.Series, options: ReadOptions) -> list[str]:
+def _ambiguous_levels(column: pd.Series, options: ReadOptions) -> list[str]:
     levels = column.cat.categories.tolist() if column.dtype == "category" else []
-    return [level for level in levels if level.lower() in DOUBTFUL and level not in options.not_missing]
+    return [level for level in levels if level.lower() in AMBIGUOUS and level not in options.not_missing]
 
 
 def _may_be_grades(cells: pd.Series) -> bool:
-    """Whether a few numbers stand beside "none", which may then be the lowest of them."""
+    """Whether the column holds a few numbers and the word "none", which may then be the lowest grade."""
     distinct = cells.dropna().unique()
     return len(distinct) <= FEW_NUMBERS and any(tidy(str(cell)).lower() == "none" for cell in distinct)
 
 
 def _usual_spellings(counts: dict[str, int], name: str, notices: list[str]) -> dict[str, str]:
-    """Map Yes, YES and "yes." to the commonest of them. In codes, such as Aa or hId, case carries meaning."""
+    """Map Yes, YES and "yes." to the commonest of them. Codes such as Aa and aa stay apart."""
     families = defaultdict(list)
     for text in counts:
         families[unicodedata.normalize("NFKC", text).lower().removesuffix(".")].append(text)

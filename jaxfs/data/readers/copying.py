@@ -16,7 +16,7 @@ from jaxfs.data.readers.arff import copy_attributes
 from jaxfs.data.readers.columns import without_totals
 from jaxfs.data.readers.declarations import Header
 from jaxfs.data.readers.delimited import read_cells
-from jaxfs.data.readers.errors import explained, parsing
+from jaxfs.data.readers.errors import errors_naming, parsing
 from jaxfs.data.readers.formats import find_format
 from jaxfs.data.readers.interruptions import without_interruptions
 from jaxfs.data.readers.matching import Origin, match_columns
@@ -28,7 +28,8 @@ from jaxfs.data.readers.workbook import check_computed, read_sheet
 
 _SUFFIXES = {".csv": "text", ".tsv": "text", ".arff": "ARFF", ".parquet": "Parquet", ".xlsx": "Excel"}
 
-# From a file's names, its headings and how many columns at its end are blank, to each copied column's place and name.
+# Takes a file's column names, its headings, and the number of blank columns at its end. Returns the name of
+# each column to copy, by its position.
 _Choose = Callable[[Sequence[str], Sequence[str], int], dict[int, str]]
 
 
@@ -41,7 +42,7 @@ def copy_columns(
     origin: Origin | None = None,
     open_copy: Callable[[Path], AbstractContextManager[IO[bytes]]] = atomic_file,
 ) -> list[str]:
-    """Copy the columns of these ``names``, and those that ``keep`` finds, in the file's own order.
+    """Copy the columns that ``names`` or ``keep`` lists, in the file's own order.
 
     A ``copy`` whose name ends in .gz is gzipped. Returns notices of whatever was assumed or skipped.
 
@@ -57,7 +58,7 @@ def copy_columns(
     notices: list[str] = []
     expected = origin.features if origin else names
     zipped = copy.suffix.lower() == ".gz"
-    with explained(source), open_copy(copy) as file:
+    with errors_naming(source), open_copy(copy) as file:
         file_format, encoding = find_format(source, options, notices)
         kind = file_format.name
         if kind not in _SUFFIXES.values():
@@ -80,32 +81,34 @@ def copy_columns(
                 with open_bytes(source) as binary:
                     frame, header = read_sheet(binary, options, notices, expected)
                 frame = without_interruptions(frame, header, notices)
-                _write_sheet(_chosen(frame, header, options, choose, notices), stream)
+                _write_sheet(_rows_to_write(frame, header, options, choose, notices), stream)
             else:
                 _copy_text(source, stream, kind, encoding, options, expected, choose, notices)
     return notices
 
 
-def _chosen(
+def _rows_to_write(
     frame: pd.DataFrame, header: Header, options: ReadOptions, choose: _Choose, notices: list[str]
 ) -> list[list[Any]]:
-    """The rows to write. Names go with the cells, since those made up from places would no longer hold."""
+    """The rows to write. They always include the names, since x3 would no longer be the fourth column."""
     if not options.transpose:
         frame = without_totals(frame, notices)
         headings = [*header, *[""] * frame.shape[1]][: frame.shape[1]]
         from_end = reversed(range(len(headings)))
-        blank = takewhile(lambda place: not headings[place] and (frame.iloc[:, place] == "").all(), from_end)
+        blank = takewhile(
+            lambda position: not headings[position] and (frame.iloc[:, position] == "").all(), from_end
+        )
         chosen = choose(list(frame.columns), headings, len(list(blank)))
-        check_computed([[headings[place] for place in chosen]])
+        check_computed([[headings[position] for position in chosen]])
         return [list(chosen.values()), *frame.iloc[:, list(chosen)].to_numpy().tolist()]
     frame = frame[(frame != "").any(axis=1)]
     above = [header[0] or "id"] if header else []
-    headings = [*above, *map(str, frame.iloc[:, 0]), *header.traits]
+    headings = [*above, *map(str, frame.iloc[:, 0]), *header.characteristics]
     rows = [header] * len(above) + frame.to_numpy().tolist()
-    for name, values in header.traits.items():
-        rows.append([name, *(values.get(place, "") for place in range(1, frame.shape[1]))])
+    for name, values in header.characteristics.items():
+        rows.append([name, *(values.get(position, "") for position in range(1, frame.shape[1]))])
     chosen = choose(name_rows(headings), headings, 0)
-    below = [[name, *rows[place][1:]] for place, name in chosen.items() if place >= len(above)]
+    below = [[name, *rows[position][1:]] for position, name in chosen.items() if position >= len(above)]
     return [list(header)] * len(above) + below
 
 
@@ -120,7 +123,8 @@ def _copy_text(
     notices: list[str],
 ) -> None:
     with open_bytes(source) as binary:
-        marked = binary.read(3) == "\ufeff".encode()  # Excel needs the mark to know UTF-8
+        # Excel needs the byte-order mark to recognise UTF-8, so keep it.
+        marked = binary.read(3) == "\ufeff".encode()
     text = io.TextIOWrapper(stream, "utf-8-sig" if marked else encoding, newline="")
     try:
         if kind == "ARFF":
@@ -129,7 +133,7 @@ def _copy_text(
                 text.writelines(f"{line}\n" for line in copied)
         else:
             frame, header, separator = read_cells(source, encoding, options, notices, expected)
-            rows = _chosen(frame, header, options, choose, notices)
+            rows = _rows_to_write(frame, header, options, choose, notices)
             csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
     finally:
         text.detach()
@@ -155,8 +159,9 @@ def _write_sheet(rows: list[list[Any]], stream: IO[bytes]) -> None:
         book.active.append([None if cell == "" else cell for cell in row])
     for cell in (cell for row in book.active for cell in row):
         if cell.data_type == "f":
-            cell.data_type = "s"  # text that starts with = is still text
+            cell.data_type = "s"  # Text that starts with = must not become a formula.
         elif type(cell.value) in (int, float):
-            cell.value, cell.data_type = repr(cell.value), "n"  # openpyxl would round it to 16 digits
-    book.save(content)  # a zip needs to seek, which a gzip stream cannot
+            # Given a number, openpyxl would round it to 16 digits.
+            cell.value, cell.data_type = repr(cell.value), "n"
+    book.save(content)  # Writing a zip archive needs to seek, which a gzip stream cannot do.
     stream.write(content.getvalue())

@@ -1,4 +1,4 @@
-"""Finds the decimal mark of a text file or a sheet, and asks where a point may mark thousands."""
+"""Finds the decimal mark of a text file or a sheet, or asks for it if a point may separate thousands."""
 
 import re
 from collections.abc import Sequence
@@ -9,12 +9,12 @@ from jaxfs.data.quantities import parse_quantity
 from jaxfs.data.readers.options import ReadOptions
 from jaxfs.data.spelling import CURRENCY, find_decimal
 
-_GAP_CODE = re.compile(r"-?9+")
+_MISSING_CODE = re.compile(r"-?9+")
 _ENDS_IN_ZERO = re.compile(r"\.\d\d0")
 
 
 def find_decimal_mark(rows: Sequence[Sequence[str]], separator: str, options: ReadOptions) -> str:
-    """The mark that the options give, or else that these first rows show.
+    """The decimal mark in the options, or else the one that these first rows use.
 
     Raises:
         ValueError: A comma or a point may mark either decimals or thousands.
@@ -39,7 +39,7 @@ def _value(cell: str, decimal: str) -> float | None:
 
 
 def _may_all_be_thousands(rows: Sequence[Sequence[str]]) -> bool:
-    """Whether some numbers have points, and none of them, such as 0.125 or 1.5, needs a decimal point."""
+    """Whether some numbers have points, and each point could separate thousands, unlike those of 0.125 or 1.5."""
     found = False
     for cell in chain.from_iterable(rows):
         if "." in cell and _value(cell, ".") is not None:
@@ -50,9 +50,10 @@ def _may_all_be_thousands(rows: Sequence[Sequence[str]]) -> bool:
 
 
 def _likely_thousands(cells: Sequence[str]) -> str | None:
-    """A cell with a point, if the column would be an odd one of numbers with three decimals.
+    """A cell whose point probably separates thousands, or ``None`` if three decimals are plausible.
 
-    Money seldom has three. Nor do whole numbers stand beside far smaller ones, or beside ones padded with zeros.
+    Three decimals are implausible in money, beside whole numbers that would be far larger, and where some numbers
+    end in a padding zero while others have no decimals.
     """
     pointed, whole = {}, []
     for cell in dict.fromkeys(cells):
@@ -60,9 +61,10 @@ def _likely_thousands(cells: Sequence[str]) -> str | None:
             continue
         if value != _value(cell, ","):
             pointed[cell] = abs(value)
-        elif not _GAP_CODE.fullmatch(cell):
+        elif not _MISSING_CODE.fullmatch(cell):
             whole.append(abs(value))
-    if not pointed or max(whole, default=0) >= 10_000:  # some styles group no fewer than five digits
+    # Some styles write four digits without a separator, so only five show that the file uses none.
+    if not pointed or max(whole, default=0) >= 10_000:
         return None
     example = next(iter(pointed))
     is_odd = whole and (max(whole) > 10 * median(pointed.values()) or any(map(_ENDS_IN_ZERO.search, pointed)))

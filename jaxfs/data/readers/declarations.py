@@ -1,4 +1,4 @@
-"""What the lines around a header declare: rows of types, Orange's flags and GEO's sample characteristics."""
+"""Reads what the lines around a header declare: column types, Orange's flags and GEO's sample characteristics."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -20,8 +20,8 @@ class Header(list[str]):
         below: The lines between the header and the data.
         targets: The class columns.
         nominal: The columns of categories.
-        ignored: The columns that are no features.
-        traits: Further facts about each column of a transposed table, such as a sample's diagnosis.
+        ignored: The columns that are not features.
+        characteristics: GEO's facts about each sample, such as its diagnosis, by name and then by position.
     """
 
     def __init__(self, cells: Iterable[str] = ()) -> None:
@@ -30,32 +30,32 @@ class Header(list[str]):
         self.targets: list[int] = []
         self.nominal: list[int] = []
         self.ignored: list[int] = []
-        self.traits: dict[str, dict[int, str]] = {}
+        self.characteristics: dict[str, dict[int, str]] = {}
 
     def declare_types(self, cells: Sequence[str]) -> None:
         self.nominal = [
-            place
-            for place, cell in enumerate(cells)
+            position
+            for position, cell in enumerate(cells)
             if _NOMINAL_TYPE.fullmatch(_bare(cell)) or _lists_levels(cell)
         ]
 
     def declare_flags(self, cells: Sequence[str]) -> None:
-        for place, cell in enumerate(cells):
+        for position, cell in enumerate(cells):
             flags = {flag for flag in cell.lower().split() if "=" not in flag}
             if flags:
-                (self.targets if flags & {"c", "class"} else self.ignored).append(place)
+                (self.targets if flags & {"c", "class"} else self.ignored).append(position)
 
-    def declare_traits(self, cells: Sequence[str]) -> None:
-        """Take a line of GEO's, whose cells read like ``tissue: liver``. The key may change along the line."""
+    def declare_characteristics(self, cells: Sequence[str]) -> None:
+        """Record a GEO line with cells such as ``tissue: liver``. The key may differ from cell to cell."""
         if cells[0].startswith("!Sample_characteristics"):
-            for place, cell in enumerate(cells):
+            for position, cell in enumerate(cells):
                 key, colon, value = cell.partition(":")
                 if colon:
-                    self.traits.setdefault(key.strip(), {})[place] = value.strip()
+                    self.characteristics.setdefault(key.strip(), {})[position] = value.strip()
 
 
 def are_types(cells: Sequence[str], above_flags: bool) -> bool:
-    """Whether the cells name types. Above its flags, Orange may list a column's levels in place of its type."""
+    """Whether the cells name types. If a row of flags follows, a cell may list levels instead, as in Orange."""
     named = [cell for cell in cells if cell and not (above_flags and _lists_levels(cell))]
     return (above_flags or 2 * len(named) > len(cells)) and all(
         _NOMINAL_TYPE.fullmatch(_bare(cell)) or _OTHER_TYPE.fullmatch(_bare(cell)) for cell in named
@@ -63,6 +63,7 @@ def are_types(cells: Sequence[str], above_flags: bool) -> bool:
 
 
 def are_flags(cells: Sequence[str]) -> bool:
+    """Whether the cells are all empty or are Orange's flags, such as "class" and "meta"."""
     return all(_FLAG.fullmatch(flag) for cell in cells for flag in cell.lower().split())
 
 

@@ -1,4 +1,4 @@
-"""CSV and its kin. The first lines settle the dialect, and pandas' C parser reads the whole."""
+"""CSV and other delimited text. The dialect is inferred from the first lines, and pandas parses the file."""
 
 import csv
 import re
@@ -22,22 +22,23 @@ from jaxfs.data.readers.names import find_column, name_columns
 from jaxfs.data.readers.options import ReadOptions
 from jaxfs.data.readers.rows import Row, as_columns, extent, is_comment, usual_width
 from jaxfs.data.readers.source import UTF_8, is_gzipped, open_text
-from jaxfs.data.spelling import DOUBTFUL, MISSING, is_number
+from jaxfs.data.spelling import AMBIGUOUS, MISSING, is_number
 
 _SAMPLE_CHARACTERS = 200_000
 _MIN_LINES = 20
-_MAX_REMARKS = 5_000
-_REMARK = re.compile(r"#[ #]|!(Series|Sample|series)_|\n")
+_MAX_PREAMBLE_LINES = 5_000
+_PREAMBLE_LINE = re.compile(r"#[ #]|!(Series|Sample|series)_|\n")
 MANY_COLUMNS = 1_000
-# Before 3.1, pandas' usual converter stops at the 17th digit, and counts leading zeros as digits.
+# Before 3.1, pandas' default converter stops at the 17th digit, and counts leading zeros as digits.
 _EXACT_FLOATS = (
     {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
 )
-_TRUTHS = "true", "false"  # pandas gives them one spelling, unless a word stands among them
+# pandas reads these as booleans in any letter case, unless the column has other words too.
+_BOOLEANS = "true", "false"
 
 
 class _Layout(NamedTuple):
-    """What the first lines show. A row must have ``needed`` cells, and may fill ``allowed``."""
+    """What the first lines reveal. Each row must have ``needed`` cells, and may fill up to ``allowed``."""
 
     separator: str
     header: Header
@@ -54,26 +55,27 @@ def read_delimited(path: Path, encoding: str, options: ReadOptions, notices: lis
     if decimal == ",":
         notices.append("Read commas in numbers as decimal marks.")
     options = replace(options, decimal=decimal)
-    if body[0].line == 2 and _is_plain(path, encoding):  # given a path, pandas reads on every core
+    # Given a path and not a stream, pandas can read on every core.
+    if body[0].line == 2 and _is_plain(path, encoding):
         frame = _parse(path, layout, options)
     else:
         with open_text(path, encoding) as stream:
             frame = _parse(_skip(stream, body[0].line - 1), layout, options)
-    # pandas pads a short row without a word, so look for one wherever it may have.
+    # pandas silently pads a short row, so check the widths if the last column has a missing value.
     if frame.iloc[:, needed - 1].hasnans or frame.iloc[:, allowed:].count().any():
         with open_text(path, encoding) as stream:
             _check_widths(_suspect_rows(stream, layout), needed, allowed)
     if options.transpose:
         body = body + _later_class_rows(path, encoding, frame, layout, options)
     contents = type_columns(frame, header, options, notices, body)
-    notices += _swallowed_rows(contents.frame, separator, needed)
+    notices += _stray_quote_notices(contents.frame, separator, needed)
     return contents
 
 
 def _later_class_rows(
     path: Path, encoding: str, frame: pd.DataFrame, layout: _Layout, options: ReadOptions
 ) -> list[Row]:
-    """The spelling of a transposed file's row of classes, where it lies below the sample."""
+    """Fetch the row of classes as text, if the file is transposed and that row comes after the sampled rows."""
     later = [str(name).strip() for name in frame.iloc[len(layout.body) :, 0].tolist()]
     if not (names := tuple(class_columns(later, options.target))):
         return []
@@ -83,15 +85,18 @@ def _later_class_rows(
 
 
 def _is_plain(path: Path, encoding: str) -> bool:
-    """Whether pandas can open the file and skip its first line. After a lone CR it would lose a cell."""
+    """Whether pandas can open the file itself and skip the first line.
+
+    It loses a cell if that ends in a lone CR.
+    """
     if encoding not in UTF_8 or is_gzipped(path):
         return False
     with path.open(encoding=encoding, newline="") as stream:
         return stream.readline().endswith("\n")
 
 
-def _swallowed_rows(frame: pd.DataFrame, separator: str, width: int) -> Iterator[str]:
-    """Two stray quotes, such as ditto marks, make one well-formed cell of all the rows between them."""
+def _stray_quote_notices(frame: pd.DataFrame, separator: str, width: int) -> Iterator[str]:
+    """Yield a notice if a quoted cell seems to hold whole rows, as happens between two ditto marks."""
     for name in frame.columns[frame.dtypes == "category"]:
         for cell in frame[name].cat.categories.tolist():
             if "\n" in cell and cell.count(separator) >= cell.count("\n") * (width - 1):
@@ -105,7 +110,7 @@ def _swallowed_rows(frame: pd.DataFrame, separator: str, width: int) -> Iterator
 def read_cells(
     path: Path, encoding: str, options: ReadOptions, notices: list[str], expected: Sequence[str]
 ) -> tuple[pd.DataFrame, Header, str]:
-    """The table's cells as they are spelt, its header's, and the separator."""
+    """Return the table's cells as unparsed text, its header and its separator."""
     separator, header, names, body, needed, allowed = _find_layout(path, encoding, options, notices, expected)
     with open_text(path, encoding) as stream:
         rows = [row for row in _rows(stream, separator, trim=False) if row.line >= body[0].line]
@@ -119,10 +124,11 @@ def _find_layout(
     path: Path, encoding: str, options: ReadOptions, notices: list[str], expected: Sequence[str] = ()
 ) -> _Layout:
     with open_text(path, encoding) as stream:
-        lines, n_remarks = _first_lines(stream, SAMPLE_ROWS + (options.header_line or 0))
-    if stated := re.fullmatch(r"sep=(.)\n", "".join(lines[:1])):  # Excel's hint
+        lines, n_preamble_lines = _first_lines(stream, SAMPLE_ROWS + (options.header_line or 0))
+    # Excel lets the first line state the separator.
+    if stated := re.fullmatch(r"sep=(.)\n", "".join(lines[:1])):
         lines[0] = "\n"
-    separator = options.separator or (stated[1] if stated else _find_separator(lines[n_remarks:]))
+    separator = options.separator or (stated[1] if stated else _find_separator(lines[n_preamble_lines:]))
     if not (rows := list(_rows(lines, separator))):
         raise ValueError("The file is empty.")
     header, body = split_header(rows, options, notices, expected)
@@ -130,7 +136,7 @@ def _find_layout(
         raise ValueError("The file has a header but no rows.")
     width = max(len(row.cells) for row in body)
     if len(header) == usual_width(body)[0] - 1 and all(row.cells[-1] for row in body[:-1] or body):
-        header.insert(0, "")  # R writes no name above the row names
+        header.insert(0, "")  # R writes no heading above the row names.
     allowed = max(len(header), usual_width(body)[0])
     needed = extent(header) or max(extent(row.cells) for row in body if len(row.cells) == allowed)
     names = name_columns(header + [""] * (max(width, allowed) - len(header)))
@@ -138,9 +144,12 @@ def _find_layout(
 
 
 def _first_lines(stream: IO[str], n_rows: int) -> tuple[list[str], int]:
-    """The remarks at the top, which may be many and long, then a sample of the table; and the remarks' number."""
+    """Return the first lines, and how many of them are a preamble of comments.
+
+    The preamble may be long, so it does not count towards ``n_rows``.
+    """
     lines: list[str] = []
-    while (line := stream.readline()) and len(lines) < _MAX_REMARKS and _REMARK.match(line):
+    while (line := stream.readline()) and len(lines) < _MAX_PREAMBLE_LINES and _PREAMBLE_LINE.match(line):
         lines.append(line)
     sample = [line, *stream.readlines(_SAMPLE_CHARACTERS)][:n_rows]
     sample += islice(stream, max(0, _MIN_LINES - len(sample)))
@@ -155,7 +164,7 @@ def _rows(lines: Iterable[str], separator: str, trim: bool = True) -> Iterator[R
 
 
 def _suspect_rows(stream: IO[str], layout: _Layout) -> Iterator[Row]:
-    """The rows whose width may be wrong. Counting separators clears the others far sooner than splitting."""
+    """The rows whose width may be wrong. Counting separators rules out the rest far faster than splitting."""
     separator, start = layout.separator, layout.body[0].line
     lines = enumerate(_skip(stream, start - 1), start)
     for number, line in lines:
@@ -184,15 +193,16 @@ def _records(lines: Iterable[str], separator: str, first_line: int) -> Iterator[
 
 
 def _find_separator(lines: list[str]) -> str:
-    """The separator that gives the most rows the same width. Spaces come last, as cells hold them too."""
+    """The separator that gives the most rows the same width. Space is the last choice, as cells hold spaces too."""
     rows, agreeing = {}, {}
     for separator in "\t;|, ":
         try:
             rows[separator] = list(_rows(lines, separator))
-        except ValueError:  # a wide row is one overlong cell under the wrong separator
+        except ValueError:  # With the wrong separator, a wide row is one cell that is too long to parse.
             rows[separator] = []
         split = [row for row in rows[separator] if len(row.cells) > 1]
-        share = 3 / 4 if separator == " " else 1 / 3  # of the rows, the others being titles or comments
+        # This share of the rows must split. The others may be titles or comments.
+        share = 3 / 4 if separator == " " else 1 / 3
         agreeing[separator] = usual_width(split)[1] if len(split) >= share * len(rows[separator]) else 0
     best = max("\t;|,", key=agreeing.__getitem__)
     if best == "," and agreeing[" "] >= max(agreeing[","], 1):
@@ -217,23 +227,26 @@ def _skip(stream: IO[str], n_lines: int) -> IO[str]:
 
 
 def _missing_spellings(layout: _Layout, as_text: list[str], options: ReadOptions) -> Any:
-    """What pandas is to read as missing: all spellings among numbers, and none that a word could have.
+    """The texts that pandas should read as missing.
 
-    This only saves time, since ``type_columns`` finds the rest.
+    A column of words gets only those that cannot be real values.
+
+    This only saves time, since ``type_columns`` finds any missing values that pandas leaves.
     """
     usual = {*MISSING, *map(str.upper, MISSING), "NaN"}
-    plain = {text for text in usual if text.lower() not in DOUBTFUL and text not in options.not_missing}
+    plain = {text for text in usual if text.lower() not in AMBIGUOUS and text not in options.not_missing}
     among_words = [*plain, *options.missing]
     if options.transpose:
         return among_words
-    if len(layout.names) > MANY_COLUMNS:  # pandas would prepare each spelling for each of them
+    # pandas prepares each spelling for each column, so pass only those that occur.
+    if len(layout.names) > MANY_COLUMNS:
         usual &= {"", *chain.from_iterable(row.cells for row in layout.body)}
     among_numbers = [*usual, *options.missing]
     # Letters sort after digits, so the greatest cell shows whether there are words.
     greatest = (max(set(cells) - usual, default="") for cells in as_columns(layout.body))
     return {
         name: among_words
-        if name in as_text or not (is_number(cell) or cell.lower() in _TRUTHS)
+        if name in as_text or not (is_number(cell) or cell.lower() in _BOOLEANS)
         else among_numbers
         for name, cell in zip_longest(layout.names, greatest, fillvalue="")
     }
@@ -244,9 +257,9 @@ def _coded_columns(layout: _Layout, options: ReadOptions) -> list[str]:
     names, header = layout.names, layout.header
     classes = [names.index(name) for name in class_columns(names, options.target)]
     return [
-        names[place]
-        for place in {*classes, *header.targets, *header.nominal}
-        if any(is_number(cell) for row in layout.body for cell in row.cells[place : place + 1])
+        names[position]
+        for position in {*classes, *header.targets, *header.nominal}
+        if any(is_number(cell) for row in layout.body for cell in row.cells[position : position + 1])
     ]
 
 
@@ -256,7 +269,7 @@ def _parse(source: IO[str] | Path, layout: _Layout, options: ReadOptions) -> pd.
     as_text = [] if options.transpose else [find_column(names, each, "nominal") for each in options.nominal]
     spelt = [] if options.transpose else _coded_columns(layout, options)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are sorted out later
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # Columns of mixed types are converted later.
         try:
             return pd.read_csv(
                 source,
@@ -269,7 +282,7 @@ def _parse(source: IO[str] | Path, layout: _Layout, options: ReadOptions) -> pd.
                 keep_default_na=False,
                 na_values=_missing_spellings(layout, as_text, options),
                 dtype=dict.fromkeys(spelt, object) | dict.fromkeys(as_text, str) or None,
-                # NA and nan are genes' names too. Padding keeps pandas from taking them for missing.
+                # NA and nan are also names of genes. The added space stops pandas from reading them as missing.
                 converters={0: lambda name: name.strip() and f"{name} "} if options.transpose else None,
                 **_EXACT_FLOATS,
             )

@@ -11,8 +11,8 @@ from jaxfs._utils.text import printable
 
 
 @contextmanager
-def explained(path: Path) -> Iterator[None]:
-    """Name the file in any error that its content causes."""
+def errors_naming(path: Path) -> Iterator[None]:
+    """Add the file's name to any error that its content causes."""
     try:
         yield
     except UnicodeError as error:
@@ -27,7 +27,7 @@ def explained(path: Path) -> Iterator[None]:
 
 @contextmanager
 def parsing(kind: str) -> Iterator[None]:
-    """Surround a call of another library's parser, whose errors can be of any type and name no format."""
+    """Wrap a call to another library's parser, and turn any error into a ``ValueError`` that names the format."""
     try:
         yield
     except MemoryError:

@@ -1,4 +1,4 @@
-"""Sets aside the columns of a file that are no features."""
+"""Sets aside the columns of a file that are not features."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.repeated_ids import Verdict, has_id_name, judge
+from jaxfs.data.repeated_ids import Verdict, has_id_name, id_verdict
 from jaxfs.data.row_order import ROW_NUMBER_NAME, dates_mark_batches
 
 _MANY_LEVELS = 20
@@ -21,7 +21,7 @@ def tidy_features(
     is_arff: bool,
     notices: list[str],
 ) -> None:
-    """Drop the columns that are no features, and turn dates into numbers.
+    """Drop the columns that are not features, and turn dates into numbers, in place.
 
     Repeated ids stay, since screening needs them to keep related rows together, and then sets them aside.
     """
@@ -29,8 +29,8 @@ def tidy_features(
     for name, dtype, n_known in zip(frame.columns.tolist(), frame.dtypes, frame.count(), strict=True):
         reason = aside.get(name) or (not is_arff and _reason_to_set_aside(frame, name, dtype, n_known))
         if dtype.kind == "M":
-            moments = pd.to_datetime(frame[name], utc=True).to_numpy("datetime64[us]")
-            frame[name] = days = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+            timestamps = pd.to_datetime(frame[name], utc=True).to_numpy("datetime64[us]")
+            frame[name] = days = (timestamps - np.datetime64(0, "us")) / np.timedelta64(1, "D")
             # Screening will see plain numbers, so its rule for dates is applied here.
             if not reason and dates_mark_batches(days, labels):
                 reason = "holds dates along which the classes come in batches. To use it, name it in keep"
@@ -48,13 +48,16 @@ def _holds_repeated_ids(frame: pd.DataFrame, name: str, labels: np.ndarray) -> b
     numbers = frame.iloc[:, :_COMPARED_COLUMNS].drop(columns=name, errors="ignore").select_dtypes("number")
     columns = pd.concat([frame[name], numbers.replace([np.inf, -np.inf], np.nan)], axis=1)
     return (
-        judge(Dataset.of(columns, pd.Categorical(labels)), 0, np.arange(len(frame)), is_used=False)
+        id_verdict(Dataset.of(columns, pd.Categorical(labels)), 0, np.arange(len(frame)), is_used=False)
         is Verdict.ID
     )
 
 
 def _reason_to_set_aside(frame: pd.DataFrame, name: str, dtype: Any, n_known: int) -> str | None:
-    """Fetches the column only if its dtype or name calls for it, since a wide table has thousands."""
+    """Why the column is not a feature, if it is not.
+
+    Its cells are read only if its dtype or name calls for it, since a wide table has thousands of columns.
+    """
     if n_known == 0:
         return "is empty"
     if isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered:

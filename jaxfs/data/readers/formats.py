@@ -21,7 +21,7 @@ from jaxfs.data.readers.source import (
     is_gzipped,
     open_bytes,
     open_text,
-    read_blocks,
+    read_chunks,
 )
 from jaxfs.data.readers.stata import read_stata
 from jaxfs.data.readers.workbook import read_workbook
@@ -121,7 +121,7 @@ _REFUSED_ZIPS = [
 def find_format(
     path: Path, options: ReadOptions, notices: list[str]
 ) -> tuple[BinaryFormat | TextFormat, str]:
-    """The format, and its encoding if it has one. A file that unpacks past the limits is refused."""
+    """Return the file's format and, if it is text, its encoding. Refuse a file that unpacks past the limits."""
     with open_bytes(path) as binary:
         start = binary.read(_SIGNATURE_BYTES)
     for signature, name, advice in _REFUSED:
@@ -151,7 +151,7 @@ def _refusal(name: str, advice: str) -> ValueError:
 
 def _check_unpacked_size(path: Path) -> None:
     if is_gzipped(path):
-        for n_bytes in accumulate(map(len, read_blocks(path))):
+        for n_bytes in accumulate(map(len, read_chunks(path))):
             check_file(0, 0, n_bytes)
 
 
@@ -163,5 +163,5 @@ def _check_is_workbook(path: Path) -> None:
             raise _refusal(name, advice)
     if not any(member.filename.startswith("xl/") for member in members):
         raise _refusal("a zip archive", _UNPACK)
-    # Reading a sheet holds its markup, and objects for its cells that take as much again.
+    # Reading a sheet holds its XML in memory, and about as much again for the cells' objects.
     check_file(0, 0, 2 * sum(member.file_size for member in members))

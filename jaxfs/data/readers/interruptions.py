@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jaxfs.data.readers.declarations import Header
-from jaxfs.data.readers.names import fold
+from jaxfs.data.readers.names import name_key
 from jaxfs.data.readers.rows import is_comment
 from jaxfs.data.spelling import MISSING, is_word, parse_number
 
@@ -15,7 +15,11 @@ _Key = str | float
 
 
 def without_interruptions(frame: pd.DataFrame, header: Sequence[str], notices: list[str]) -> pd.DataFrame:
-    """Raises ``ValueError`` at a later header that differs, since the rows below it may be in another order."""
+    """Drop the repeats of the header and the comment lines from among the rows.
+
+    Raises:
+        ValueError: A later header differs from the first, so the columns below it may be in another order.
+    """
     repeats, comments = _repeated_headers(frame, header), _comments(frame)
     if repeats:
         notices.append(f"Skipped the repeats of the header, the first in data row {repeats[0] + 1}.")
@@ -27,21 +31,21 @@ def without_interruptions(frame: pd.DataFrame, header: Sequence[str], notices: l
 
 
 def _repeated_headers(frame: pd.DataFrame, header: Sequence[str]) -> list[int]:
-    # A repeat puts text in every column that a word heads, so one column of numbers rules it out.
+    # A repeated header would put text in every named column, so one numeric column rules it out.
     worded = []
-    for place, (cell, dtype) in enumerate(zip(header, frame.dtypes, strict=False)):
+    for position, (cell, dtype) in enumerate(zip(header, frame.dtypes, strict=False)):
         if is_word(cell):
             if dtype.kind != "O":
                 return []
-            worded.append(place)
+            worded.append(position)
     if not worded:
         return []
     expected, column = [_key(cell) for cell in header], frame.iloc[:, worded[-1]]
-    names = {expected[place] for place in worded}
+    names = {expected[position] for position in worded}
     repeats = []
-    for cell in (cell for cell in column.dropna().unique().tolist() if fold(str(cell)) in names):
+    for cell in (cell for cell in column.dropna().unique().tolist() if name_key(str(cell)) in names):
         rows = np.flatnonzero(column.isin([cell])).tolist()
-        # A name that also stands in ordinary rows is one of the column's values.
+        # A name that also occurs in ordinary rows is one of the column's values.
         if 2 * len(rows) <= len(frame) and all(_is_mostly(_keys(frame, row), expected) for row in rows):
             repeats += rows
     below = [[_key(cell) for cell in line] for line in header.below] if isinstance(header, Header) else []
@@ -71,11 +75,14 @@ def _agree(first: list[_Key], second: list[_Key]) -> bool:
 
 
 def _key(cell: object) -> _Key:
-    """What is left of a heading once it has been parsed as data. Each joined file may bring a byte-order mark."""
+    """Normalise a cell, so that a heading equals its repeat even if that was parsed as data.
+
+    Concatenated files may each begin with a byte-order mark.
+    """
     text = "" if pd.isna(cell) else str(cell).strip('\ufeff" ')
     if (number := parse_number(text.replace(",", "."), ".")) is not None:
         return number
-    return "" if text.lower() in MISSING else fold(text)
+    return "" if text.lower() in MISSING else name_key(text)
 
 
 def _comments(frame: pd.DataFrame) -> list[int]:

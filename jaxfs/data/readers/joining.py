@@ -8,7 +8,7 @@ import pandas as pd
 from jaxfs._utils.text import listed
 from jaxfs.data.readers.columns import Contents
 from jaxfs.data.readers.frame import read_contents
-from jaxfs.data.readers.names import find_column, fold
+from jaxfs.data.readers.names import find_column, name_key
 from jaxfs.data.readers.options import Column, ReadOptions
 from jaxfs.data.readers.target import target_among_labels
 
@@ -16,13 +16,13 @@ from jaxfs.data.readers.target import target_among_labels
 def read_joined(
     path: Path, labels: Path, id_column: Column | None, options: ReadOptions, notices: list[str]
 ) -> Contents:
-    """The table with the columns of the labels beside it. All of those but the target are marked to set aside."""
+    """Read a table, and append the columns of a file of labels. All but the target are marked to set aside."""
     reading = ReadOptions(encoding=options.encoding, missing=options.missing, not_missing=options.not_missing)
-    # A first look finds the ids and the target, since how the cells are read depends on which they are.
+    # Read the labels once to find the ids and the target, since those columns are then parsed differently.
     preview = read_contents(labels, replace(reading, target=options.target, parse_text=False), [])
     ids = 0 if id_column is None else id_column
     by_id = id_column is not None or _may_have_ids(preview.frame)
-    # The option may name columns of either file, such as a target whose classes are codes.
+    # The option nominal may name columns of either file, such as a target whose classes are codes.
     theirs = [name for name in options.nominal if name in preview.frame.columns]
     own = [column for column in options.nominal if column not in theirs]
     table = read_contents(path, replace(options, target=None, nominal=own + [ids] * by_id), notices)
@@ -42,7 +42,8 @@ def read_joined(
         rows = _rows_by_id(table.frame, key, contents.frame[their_key], labels.name, notices)
     else:
         rows = _rows_by_position(table.frame, contents.frame, labels.name, notices)
-    name = target if contents.headings.get(target, target) else "label"  # x0 would be the table's too
+    # A target with no heading is named x0, which the table may have too.
+    name = target if contents.headings.get(target, target) else "label"
     if name in names:
         raise ValueError(f"{name!r} is a column of both {path.name} and {labels.name}. Rename one.")
     joined = (
@@ -51,21 +52,21 @@ def read_joined(
     joined = joined.drop(columns=joined.columns.intersection(names))
     if len(rows) < len(contents.frame) and joined[name].dtype == "category":
         joined[name] = joined[name].cat.remove_unused_categories()
-    doubtful = {}
-    if words := contents.doubtful.get(target):
-        doubtful[name] = words._replace(spelt=words.spelt.iloc[rows].set_axis(joined.index).rename(name))
+    ambiguous = {}
+    if words := contents.ambiguous.get(target):
+        ambiguous[name] = words._replace(spelt=words.spelt.iloc[rows].set_axis(joined.index).rename(name))
     aside = {**table.aside, **dict.fromkeys(joined.columns, f"comes from {labels.name}")}
     return table._replace(
         frame=pd.concat([table.frame, joined], axis=1),
         headings={**contents.headings, **table.headings},
-        doubtful=doubtful,
+        ambiguous=ambiguous,
         target=name,
         aside=aside | ({key: "holds the ids"} if their_key else {}),
     )
 
 
 def _may_have_ids(labels: pd.DataFrame) -> bool:
-    """Whether, of several columns, one holds mostly different words or whole numbers."""
+    """Whether there are several columns, and one holds words or whole numbers that are mostly distinct."""
     return labels.shape[1] > 1 and any(
         2 * column.nunique() > len(column)
         and not (pd.to_numeric(column.astype(str), errors="coerce") % 1).any()
@@ -74,8 +75,8 @@ def _may_have_ids(labels: pd.DataFrame) -> bool:
 
 
 def _find_key(labels: pd.DataFrame, name: str) -> str:
-    """The labels' ids have the same name as the table's, or else come first."""
-    return next((other for other in labels.columns if fold(other) == fold(name)), labels.columns[0])
+    """The labels' column of ids: the one with the same name as the table's, or else the first."""
+    return next((other for other in labels.columns if name_key(other) == name_key(name)), labels.columns[0])
 
 
 def _rows_by_position(table: pd.DataFrame, labels: pd.DataFrame, file: str, notices: list[str]) -> list[int]:

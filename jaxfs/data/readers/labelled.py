@@ -15,16 +15,18 @@ from jaxfs.data.readers.frame import read_contents
 from jaxfs.data.readers.joining import read_joined
 from jaxfs.data.readers.names import find_column
 from jaxfs.data.readers.options import Column, ReadOptions, as_list
-from jaxfs.data.readers.target import plain_target, repeats_of, settle_classes, without_gap_codes
+from jaxfs.data.readers.target import default_target, repeats_of, resolve_classes, without_missing_codes
 
 
 class LabelledTable(NamedTuple):
-    """What ``read_table`` gives, with sentences for the user.
+    """The features and the target that ``read_labelled`` found in a file, and a record of what it did.
 
     Attributes:
-        summary: The numbers of rows, features of each kind, classes and missing cells.
-        notices: Whatever was assumed, skipped, converted or set aside.
-        roles: The columns that describe the rows and are no features, such as their groups.
+        X: The features. Nominal ones are categorical.
+        y: The class of each row.
+        summary: A sentence with the numbers of rows, features of each kind, missing cells and classes.
+        notices: A sentence for each thing that was assumed, skipped, converted or set aside.
+        roles: The columns that the ``roles`` argument asked for, under the same keys.
     """
 
     X: pd.DataFrame
@@ -43,23 +45,45 @@ def read_table(
     id_column: Column | None = None,
     **options: Any,
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """Read features and classes from a text, ARFF, LIBSVM, Parquet, .xlsx, MATLAB or Stata file, perhaps gzipped.
+    """Read the features and the classes from a file.
 
-    Nominal columns are categorical, and dates become days since 1970. Rows without a target are dropped.
-    Row names and free text are set aside, except in ARFF. A warning tells of each such change.
+    The file may be delimited text (such as CSV), ARFF, LIBSVM, Parquet, Excel (.xlsx), MATLAB or Stata, and may
+    be gzipped. The format is recognised by the content, not the name. The encoding, separator, header and
+    decimal mark are inferred.
+
+    Rows without a target are dropped, and dates become days since 1970. Except in ARFF, empty columns, row
+    numbers, row names and free text are set aside. One warning lists all such changes and assumptions.
 
     Args:
-        path: The file.
-        target: The class column's name or position (0 is the first, -1 the last). It may be left out for
-            ARFF, and where one column is called class, label or target.
-        keep: Columns never to set aside, or ``True`` for all.
-        labels: Another file that holds the target, with this one's ids in any order, or without ids
-            in this one's order.
-        id_column: The column of ids to join by, if it is not the first.
-        **options: The fields of :class:`ReadOptions`, such as ``encoding`` and ``missing``.
+        path: The file to read.
+        target: The name or position of the class column (0 is the first, and -1 the last). It may be left out
+            if the file declares its target, if exactly one column is called class, label or target, or if an
+            ARFF file ends in a nominal attribute.
+        keep: Columns that must not be set aside, or ``True`` for all of them.
+        labels: Another file that holds the target. Its rows are matched to this file's by id, or by their
+            order if it has no ids.
+        id_column: The column of ids that ``labels`` is joined by, if it is not the first.
+        **options: How to read the file: ``encoding``, ``separator``, ``decimal``, ``header_line``, ``missing``,
+            ``not_missing``, ``nominal``, ``day_first``, ``sheet``, ``transpose`` and ``parse_text``.
+            ``jaxfs.data.readers.ReadOptions`` describes each.
+
+    Returns:
+        The features as a DataFrame, in which nominal columns are categorical, and the classes as a Series.
 
     Raises:
-        ValueError: The file is malformed or ambiguous. The message names the place and the remedy.
+        ValueError: The file is malformed or ambiguous. The message says where, and what to do.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     path = Path(folder, "cells.csv")
+        ...     _ = path.write_text("radius,diagnosis\\n12.5,benign\\n?,benign\\n20.1,malignant\\n")
+        ...     X, y = jaxfs.read_table(path, target="diagnosis")
+        >>> X.to_dict("list")
+        {'radius': [12.5, nan, 20.1]}
+        >>> y.tolist()
+        ['benign', 'benign', 'malignant']
     """
     table = read_labelled(path, target, keep=keep, labels=labels, id_column=id_column, **options)
     if table.notices:
@@ -77,7 +101,37 @@ def read_labelled(
     id_column: Column | None = None,
     **options: Any,
 ) -> LabelledTable:
-    """As :func:`read_table`, but return the notices and a summary in place of a warning."""
+    """Read a file as ``read_table`` does, but return the notices and a summary instead of warning.
+
+    Args:
+        path: The file to read.
+        target: The name or position of the class column, as for ``read_table``.
+        keep: Columns that must not be set aside, or ``True`` for all of them.
+        roles: Columns to take out of the features and return separately, each under a name that you choose,
+            as in ``{"groups": "patient"}``.
+        labels: Another file that holds the target, as for ``read_table``.
+        id_column: The column of ids that ``labels`` is joined by, if it is not the first.
+        **options: How to read the file. ``ReadOptions`` describes each option.
+
+    Returns:
+        The features, the classes, a summary, the notices and the columns in ``roles``.
+
+    Raises:
+        ValueError: The file is malformed or ambiguous. The message says where, and what to do.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from tempfile import TemporaryDirectory
+        >>> from jaxfs.data.readers import read_labelled
+        >>> with TemporaryDirectory() as folder:
+        ...     path = Path(folder, "fruit.csv")
+        ...     _ = path.write_text("mass,class\\n150 g,apple\\n5 g,grape\\n")
+        ...     table = read_labelled(path)
+        >>> table.summary
+        "Read 2 rows and 1 feature (1 numeric, 0 nominal), with 0 missing cells and 2 classes in 'class'."
+        >>> table.notices
+        ("Read column 'mass' as numbers, without the unit 'g'.",)
+    """
     return read_and_keep(path, target, keep, roles, labels, id_column, **options)[0]
 
 
@@ -91,10 +145,10 @@ def read_and_keep(
     include: Sequence[str] = (),
     **options: Any,
 ) -> tuple[LabelledTable, list[str]]:
-    """The table, and the names of the features that ``keep`` found, for a selector to keep too.
+    """Return what ``read_labelled`` does, and the names of the features in ``keep``, for a selector to keep too.
 
     Args:
-        include: Names that the selector must select. Those that the file has are not set aside either.
+        include: Features that the selector must select. They are not set aside, and need not be in the file.
     """
     notices: list[str] = []
     reading, given = ReadOptions(target=target, **options), target
@@ -105,15 +159,15 @@ def read_and_keep(
         raise ValueError("id_column= is only for joining a file of labels=.")
     else:
         contents = read_contents(Path(path), reading, notices)
-    frame, headings, doubtful, is_arff = contents[:4]
+    frame, headings, ambiguous, is_arff = contents[:4]
     names, aside = list(frame.columns), dict(contents.aside)
     if target is None:
-        target = contents.target or plain_target(frame, is_arff)
+        target = contents.target or default_target(frame, is_arff)
     target = find_column(names, target, "target")
     kept = set(names if keep is True else (find_column(names, column, "keep") for column in as_list(keep)))
-    if target in doubtful:
-        frame[target] = settle_classes(frame[target], doubtful[target], reading.not_missing, notices)
-    frame[target] = without_gap_codes(frame[target], names, reading.not_missing, notices)
+    if target in ambiguous:
+        frame[target] = resolve_classes(frame[target], ambiguous[target], reading.not_missing, notices)
+    frame[target] = without_missing_codes(frame[target], names, reading.not_missing, notices)
     if (unlabelled := frame[target].isna()).all():
         raise ValueError(f"The target {target!r} is missing in every row.")
     if unlabelled.any():
@@ -131,7 +185,8 @@ def read_and_keep(
     if y.dtype.kind == "f" and (y.abs() < 2**53).all() and (y % 1 == 0).all():
         y = y.astype("int64")
     if frame.shape[1] > MANY_COLUMNS:
-        frame = frame.copy()  # joins the parser's separate columns, over which pandas would loop in Python
+        # Copying consolidates the columns into a few arrays, or pandas would loop over them in Python.
+        frame = frame.copy()
     tidy_features(frame, y, kept.union(include), aside, is_arff, notices)
     if frame.shape[1] == 0:
         raise ValueError(" ".join([f"{Path(path).name} has no features beside {target!r}.", *notices]))

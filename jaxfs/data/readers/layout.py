@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from jaxfs.data.readers.declarations import GEO_BEGIN, Header, are_flags, are_types
 from jaxfs.data.readers.headers import (
-    compare,
+    compare_with_body,
     describes_columns,
     has_name,
     is_header,
@@ -18,13 +18,13 @@ from jaxfs.data.readers.rows import Row, extent, is_comment, usual_width, withou
 from jaxfs.data.spelling import is_word
 
 SAMPLE_ROWS = 500
-_TITLE_ROWS = 30  # among which a named target is looked for
+_TITLE_ROWS = 30  # The target's name is looked for in this many rows.
 
 
 def split_header(
     rows: list[Row], options: ReadOptions, notices: list[str], expected: Sequence[str] = ()
 ) -> tuple[Header, list[Row]]:
-    """Divide non-empty rows into the header's cells (none if there is no header) and the data.
+    """Split non-empty rows into the header, which is empty if there is none, and the data.
 
     Args:
         expected: The names that the columns had in an earlier file. They show that a line of numbers is a header.
@@ -35,10 +35,11 @@ def split_header(
     first, below = rows[start], rows[start + 1 :]
     header = Header(without_comment_mark(first.cells))
     for row in rows[:start]:
-        header.declare_traits(row.cells)
-    # In a transposed file, a row of classes would pass for a second header, and numeric ids for data.
-    is_judged = options.header_line != 0 and not options.transpose
-    n_declarations = _read_declarations(header, below) if is_judged else 0
+        header.declare_characteristics(row.cells)
+    # Do not guess in a transposed file, where a row of classes looks like a second header, and numeric ids
+    # look like data.
+    infers_header = options.header_line != 0 and not options.transpose
+    n_declarations = _read_declarations(header, below) if infers_header else 0
     body = rows[max(start + 1 + n_declarations, n_comments) :]
     is_stated = (
         options.header_line
@@ -46,7 +47,7 @@ def split_header(
         or has_name(first, options.target, body)
         or lists_names(first, expected)
     )
-    if options.header_line == 0 or (is_judged and not is_stated and not is_header(first, body)):
+    if options.header_line == 0 or (infers_header and not is_stated and not is_header(first, body)):
         start = max(start, n_comments)
         header, body = Header(), rows[start:]
     if start:
@@ -56,7 +57,7 @@ def split_header(
     notices += [
         f"Read line {row.line} as declaring the columns' types or roles." for row in below[:n_declarations]
     ]
-    while header and is_judged and len(body) > 2 and is_second_header(body[0], body[1:]):
+    while header and infers_header and len(body) > 2 and is_second_header(body[0], body[1:]):
         if not (options.header_line or outranks(first, body[0], options.target)):
             raise ValueError(
                 f"Lines {first.line} and {body[0].line} both look like headers. "
@@ -97,7 +98,7 @@ def _find_start(rows: list[Row], n_comments: int, options: ReadOptions) -> int:
 
 
 def _count_comments(rows: list[Row]) -> int:
-    """How many rows at the top are comments. If rows of data begin with # too, it marks nothing."""
+    """How many rows at the top are comments. None are, if later rows of data also begin with #."""
     marked = [is_comment(row.cells[0]) for row in rows]
     if all(marked) or not (count := marked.index(False)):
         return 0
@@ -106,7 +107,7 @@ def _count_comments(rows: list[Row]) -> int:
 
 
 def _with_marks_joined(rows: list[Row], n_comments: int) -> list[Row]:
-    """Where spaces separate cells, the mark of ``# a b c`` would be a column."""
+    """Attach the # of a line such as ``# a b c`` to the first name, so that it does not count as a column."""
     width = usual_width(rows[n_comments:])[0]
     return [
         Row(line, [f"# {cells[1]}", *cells[2:]])
@@ -117,21 +118,21 @@ def _with_marks_joined(rows: list[Row], n_comments: int) -> list[Row]:
 
 
 def _is_full(row: Row, table: list[Row]) -> bool:
-    """Whether it has a cell for each of the table's columns. Spreadsheets pad shorter lines with empty ones."""
+    """Whether the row has a cell for each column, apart from the empty cells that spreadsheets pad rows with."""
     return len(row.cells) <= usual_width(table)[0] and extent(row.cells) >= max(
         extent(each.cells) for each in table[-5:]
     )
 
 
 def _read_declarations(header: Header, below: list[Row]) -> int:
-    """Record the rows of types and of flags that stand under the header, and return how many there are."""
+    """Record the rows of types and of flags below the header, and return how many there are."""
     for count in (2, 1) if len(below) > 2 and are_flags(below[1].cells) else (1,):
         if len(below) > count and are_types(below[0].cells, above_flags=count == 2):
-            # Single letters may as well be data, but then they would occur again.
+            # Types such as "c" and "d" could be data, but then they would recur in their columns.
             data = [row for row in below[count:] if row.cells != below[0].cells]
             if not any(
-                cell in row.cells[place : place + 1]
-                for place, cell in enumerate(below[0].cells)
+                cell in row.cells[position : position + 1]
+                for position, cell in enumerate(below[0].cells)
                 if cell
                 for row in data
             ):
@@ -142,14 +143,15 @@ def _read_declarations(header: Header, below: list[Row]) -> int:
 
 
 def _count_titles(rows: list[Row], after_comments: bool) -> int:
+    """How many rows at the top are titles, which have fewer cells than the table's rows."""
     width = usual_width(rows)[0]
     used = sorted({index for row in rows[len(rows) // 2 :] for index, cell in enumerate(row.cells) if cell})
     for index, row in enumerate(rows[:-1]):
         filled = [cell for cell in row.cells if cell]
         short = len(row.cells) < min(width, used[-1] + 1)
-        # R writes no name above the row names, so its header is one cell short.
+        # R writes no heading above the row names, so its header is one cell short.
         one_short = short and len(filled) == len(row.cells) == width - 1 > 1
-        if one_short and not any(map(is_word, compare(rows[index + 1], rows[index + 2 :])[0])):
+        if one_short and not any(map(is_word, compare_with_body(rows[index + 1], rows[index + 2 :])[0])):
             return index
         few = len(filled) == 1 < len(used) or len(filled) == 2 < len(used) - 1
         sparse = few and not any(row.cells[used[-1] :])

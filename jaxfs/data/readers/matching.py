@@ -1,7 +1,8 @@
-"""Finds a selection's columns in another file.
+"""Finds the selected columns in another file.
 
-A heading of its own identifies a column anywhere. The names made up for nameless columns (x0, x1) and for
-repeated headings (a, a.1) tell only a place, which holds in a file with the same columns or the features alone.
+A column with a unique heading is found by that heading. A name that a reader made up, for a column with no
+heading (x0, x1) or a repeated one (a.1), only records a position. That position can be trusted only if the
+file has the same columns as the original, or has the features and nothing else.
 """
 
 import re
@@ -22,7 +23,8 @@ class Origin(NamedTuple):
 
     Attributes:
         features: The names of its features, in their order.
-        n_columns: How many columns its file had, with the target and those set aside.
+        n_columns: How many columns its file had, including the target and those set aside.
+        has_header: Whether its file had a header.
     """
 
     features: Sequence[str]
@@ -39,12 +41,12 @@ def match_columns(
     n_blank: int,
     notices: list[str],
 ) -> dict[int, str]:
-    """The place in a file of each selected or kept column, in order, with the name that a copy should give it.
+    """Map the position of each selected or kept column, in order, to the name that a copy should give it.
 
     Args:
         names: The file's columns, as a reader names them.
         headings: The cells of its header, which are empty if it has none.
-        n_blank: How many nameless, empty columns end it. Each may be a real column or a stray separator.
+        n_blank: How many nameless, empty columns are at its end. Each may be real, or due to an extra separator.
     """
     pairs = zip(headings, names, strict=True)
     headings = [heading if heading == name else heading_of(heading) for heading, name in pairs]
@@ -62,22 +64,24 @@ def match_columns(
         )
     widths = sorted({len(names), len(names) - n_blank})
     matches = [_match(selected, origin, names[:width], headings[:width], kept) for width in widths]
-    whole = [places for places in matches if len(places) == len(selected)]
+    whole = [positions for positions in matches if len(positions) == len(selected)]
     if not whole or whole[0] != whole[-1]:
-        lost = [name for name in selected if len({places.get(name) for places in matches} - {None}) != 1]
+        lost = [
+            name for name in selected if len({positions.get(name) for positions in matches} - {None}) != 1
+        ]
         raise _mismatch(lost or list(selected), origin, names, headings)
-    chosen = {place: name for name, place in whole[0].items()}
-    if moved := [place for place, name in chosen.items() if names[place] != name]:
+    chosen = {position: name for name, position in whole[0].items()}
+    if moved := [position for position, name in chosen.items() if names[position] != name]:
         notices.append(
             f"Matched the features by their order, so {chosen[moved[0]]!r} is this file's column {moved[0]}, from 0."
         )
-    for place in kept.difference(chosen):
-        chosen[place] = f"kept {names[place]}" if names[place] in whole[0] else names[place]
+    for position in kept.difference(chosen):
+        chosen[position] = f"kept {names[position]}" if names[position] in whole[0] else names[position]
     return dict(sorted(chosen.items()))
 
 
 def _respelt_numerals(features: Sequence[str], headings: Sequence[str]) -> dict[str, str]:
-    """The feature that each heading spells another way, as 1106 does 1106.0, where neither has a rival."""
+    """Map each numeric heading to the feature of equal value, such as 1106 to 1106.0, if only one matches."""
     ours, theirs = ({name: plain_numeral(name) for name in each} for each in (features, headings))
     counts = Counter([*ours.values(), *map(theirs.__getitem__, headings)])
     shared = set(ours.values()).intersection(theirs.values())
@@ -94,16 +98,18 @@ def _respelt_numerals(features: Sequence[str], headings: Sequence[str]) -> dict[
 def _match(
     selected: Sequence[str], origin: Origin, names: Sequence[str], headings: Sequence[str], kept: set[int]
 ) -> dict[str, int]:
-    """The places of those selected columns that are beyond doubt."""
-    places = {name: place for place, name in enumerate(names)}
-    has_every_feature = all(name in places for name in origin.features)
+    """The positions of those selected columns that can be identified with certainty."""
+    positions = {name: position for position, name in enumerate(names)}
+    has_every_feature = all(name in positions for name in origin.features)
     # A header may number its columns in a way of its own, such as from x1 where the features count from x0.
     is_renumbered = not (origin.has_header or has_every_feature) and any(
         map(_NAMELESS.fullmatch, set(headings).difference(origin.features))
     )
     found = _by_heading(origin.features, names, headings, kept, is_renumbered)
     if has_every_feature and len(names) == origin.n_columns:
-        return {name: places[name] for name in selected if found.get(name, places[name]) == places[name]}
+        return {
+            name: positions[name] for name in selected if found.get(name, positions[name]) == positions[name]
+        }
     return {name: found[name] for name in selected if name in found}
 
 
@@ -114,10 +120,10 @@ def _by_heading(
     kept: set[int],
     is_renumbered: bool,
 ) -> dict[str, int]:
-    """Pair the features under each heading with the columns under it, in order, if they are as many."""
+    """Pair the features that share a heading with the columns that have it, in order, if their numbers agree."""
     columns, groups, known = defaultdict(list), defaultdict(list), set(features)
-    for place, heading in enumerate(headings):
-        columns[heading].append(place)
+    for position, heading in enumerate(headings):
+        columns[heading].append(position)
     for name in features:
         is_heading = name in columns and not (is_renumbered and _NAMELESS.fullmatch(name))
         groups[name if is_heading else _presumed_heading(name, known)].append(name)
@@ -125,7 +131,7 @@ def _by_heading(
     for heading, group in groups.items():
         candidates = columns[heading]
         if len(candidates) > len(group):
-            candidates = [place for place in candidates if place not in kept]
+            candidates = [position for position in candidates if position not in kept]
         # Beside named columns, a nameless one is as likely to be an index as a feature.
         is_clear = heading or (len(groups) == 1 and not any(headings) and _are_in_order(group, names))
         if is_clear and len(candidates) == len(group):
@@ -134,7 +140,7 @@ def _by_heading(
 
 
 def _presumed_heading(name: str, features: set[str]) -> str:
-    """What stood above a column whose name a reader may have made up."""
+    """The heading that a reader would have made this name from: none for x3, and "a" for a.1."""
     if _NAMELESS.fullmatch(name):
         return ""
     repeat = _REPEAT.fullmatch(name)
@@ -142,9 +148,11 @@ def _presumed_heading(name: str, features: set[str]) -> str:
 
 
 def _are_in_order(features: Sequence[str], names: Sequence[str]) -> bool:
-    """Whether nameless features run from left to right, and no empty column is left out between a file's."""
-    numbers, places = ([int(name[1:]) for name in each] for each in (features, names))
-    return numbers == sorted(numbers) and bool(places) and places[-1] - places[0] == len(places) - 1
+    """Whether the nameless features are in ascending order, and the file's nameless columns are consecutive."""
+    numbers, positions = ([int(name[1:]) for name in each] for each in (features, names))
+    return (
+        numbers == sorted(numbers) and bool(positions) and positions[-1] - positions[0] == len(positions) - 1
+    )
 
 
 def _mismatch(lost: list[str], origin: Origin, names: Sequence[str], headings: Sequence[str]) -> ValueError:

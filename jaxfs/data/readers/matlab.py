@@ -23,9 +23,9 @@ _NUMERIC = "double", "single", "int", "uint", "logical", "sparse"
 
 
 def read_matlab(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> Contents:
-    """The matrix's columns as x0, x1 and so on, then each vector that has a value for every case.
+    """Read the matrix's columns as x0, x1 and so on, then each vector that has a value for every row.
 
-    Also returns the vector that holds the classes: the one called Y, or else the only one.
+    The target is the vector called Y, or else the only vector.
     """
     from scipy.io import loadmat, whosmat
 
@@ -42,21 +42,21 @@ def read_matlab(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> 
     n_rows, n_columns = variables[matrix][0]
     # Text with an entry for each column is more often the features' names than the classes.
     fits_columns = any(variables[name][1] not in _TEXT for name in lengths if lengths[name] == n_columns)
-    if turned := options.transpose or (fits_columns and n_rows not in lengths.values()):
+    if is_transposed := options.transpose or (fits_columns and n_rows not in lengths.values()):
         n_rows, n_columns = n_columns, n_rows
     vectors = [name for name, length in lengths.items() if length == n_rows]
     check_file(n_rows, n_columns + len(vectors))
     with parsing("a MATLAB file"):
-        # SciPy warns that it will change the type of a sparse matrix, and either type serves here.
+        # SciPy warns that it will change the type of a sparse matrix. Either type works here.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             arrays = loadmat(stream, variable_names=[matrix, *vectors])
         values = _dense(arrays[matrix]).astype(float, casting="safe")
-        frame = pd.DataFrame(values.T if turned else values).add_prefix("x")
+        frame = pd.DataFrame(values.T if is_transposed else values).add_prefix("x")
         beside = pd.DataFrame({name: _as_column(_dense(arrays[name]).ravel()) for name in vectors})
     targets = [name for name in vectors if name.lower() == "y"] or vectors
-    if turned or len(variables) > 1 + (len(vectors) == 1):
+    if is_transposed or len(variables) > 1 + (len(vectors) == 1):
         notices.append(
-            f"Read the MATLAB matrix {matrix!r} with a {'column' if turned else 'row'} for each case"
+            f"Read the MATLAB matrix {matrix!r} with a {'column' if is_transposed else 'row'} for each case"
             f"{f', and {listed(vectors)} beside it' if vectors else ''}."
         )
     frame = pd.concat([frame, beside], axis=1)

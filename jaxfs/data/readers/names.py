@@ -15,7 +15,7 @@ _ENDS = {"first": 0, "last": -1}
 
 
 def name_columns(header: Sequence[str]) -> list[str]:
-    """Call a nameless column after its position, and number the repeats of a name."""
+    """Name a column with no heading after its position (x0, x1), and number repeated headings (a, a.1)."""
     names: dict[str, None] = {}
     for position, cell in enumerate(header):
         name = stem = heading_of(cell) or f"x{position}"
@@ -28,12 +28,14 @@ def name_columns(header: Sequence[str]) -> list[str]:
 
 
 def is_position(column: Column, n_columns: int) -> bool:
+    """Whether the user's value can be read as a position, such as 3, "-1" or "last"."""
     if not isinstance(column, str) or column in _ENDS:
         return True
     return bool(re.fullmatch(r"-?\d+", column)) and -n_columns <= int(column) < n_columns
 
 
 def heading_of(cell: str) -> str:
+    """The text of a header's cell, with its spacing normalised."""
     return " ".join(tidy(cell).split())
 
 
@@ -44,11 +46,14 @@ def plain_numeral(name: str) -> str:
 
 
 def find_column(names: Sequence[str], column: Column, option: str) -> str:
-    """Take an exact name; else one that differs in case or spacing; else a position, from 0 or from -1."""
+    """Find the column that the user means.
+
+    Try the exact name, then the name in any case and spacing, then a position. Errors name ``option``.
+    """
     if isinstance(column, str):
         if column in names:
             return column
-        if len(alike := [name for name in names if fold(name) == fold(column)]) == 1:
+        if len(alike := [name for name in names if name_key(name) == name_key(column)]) == 1:
             return alike[0]
         column = int(column) if re.fullmatch(r"-?\d+", column) else _ENDS.get(column, column)
     if isinstance(column, Integral) and -len(names) <= int(column) < len(names):
@@ -60,6 +65,6 @@ def find_column(names: Sequence[str], column: Column, option: str) -> str:
     )
 
 
-def fold(name: str) -> str:
-    """A name without its case, its spacing, or the mark of a commented header."""
+def name_key(name: str) -> str:
+    """Normalise a name for comparison, by dropping its case, spaces, underscores and any leading #."""
     return re.sub(r"[\s_]+", "", tidy(name).casefold()).lstrip("#") or name

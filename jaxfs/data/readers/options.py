@@ -1,4 +1,4 @@
-"""The options that settle what a file leaves open."""
+"""The options that resolve whatever is ambiguous in a file."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,21 +10,23 @@ Column = str | int
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """The keyword arguments of every reader. What is left out is worked out from the file.
+    """The keyword options of ``read_table``, ``read_labelled`` and ``read_frame``.
+
+    Whatever is left out is inferred from the file. If the file is ambiguous, the error names the option to pass.
 
     Attributes:
-        encoding: Such as ``"cp1252"``.
-        separator: One character; ``" "`` stands for any run of spaces and tabs.
-        decimal: ``"."`` or ``","``.
-        header_line: The line that names the columns, counting from 1; 0 if there is none.
+        encoding: The text's encoding, such as ``"cp1252"``.
+        separator: The character between cells. ``" "`` stands for any run of spaces and tabs.
+        decimal: The decimal mark, ``"."`` or ``","``.
+        header_line: The line that names the columns, counting from 1, or 0 if there is none.
         missing: Further spellings of a missing value, such as ``["-999", "refused"]``.
-        not_missing: Spellings that are real values among words, such as ``["NA"]`` for North America.
-        nominal: Columns to read as categories, whatever they hold.
+        not_missing: Spellings that are real values in columns of words, such as ``["NA"]`` for North America.
+        nominal: Columns to read as categories, whatever they hold. Their spellings are kept.
         day_first: Whether 01/02/2024 is the first of February.
-        sheet: The name of a workbook's sheet.
-        transpose: Whether each row is a feature, named in the first column. The header then holds the cases' ids.
+        sheet: The name of a workbook's sheet, or of a MATLAB file's matrix.
+        transpose: Whether each row is a feature, named in the first column. The header then holds the samples' ids.
         target: The class column. Its name shows which line is the header, and its codes keep their spelling.
-        parse_text: Whether to look for numbers and dates in columns that hold text. If not, they are categories.
+        parse_text: Whether to look for numbers and dates in columns of text. If not, they are categories.
     """
 
     encoding: str | None = None
@@ -57,5 +59,5 @@ class ReadOptions:
 
 
 def as_list(values: Sequence[Column] | Column) -> list[Column]:
-    """Take a lone value as a list of one."""
+    """Wrap a single value in a list, or copy a sequence into one."""
     return [values] if isinstance(values, str | int | float) else list(values)

@@ -4,7 +4,7 @@ from typing import IO
 
 import pandas as pd
 
-from jaxfs.data.dates import as_moments
+from jaxfs.data.dates import as_timestamps
 from jaxfs.data.limits import check_file
 from jaxfs.data.notation import find_notation
 from jaxfs.data.quantities import find_numbers, find_stray
@@ -18,7 +18,7 @@ from jaxfs.data.text_columns import TextColumn
 
 
 def check_parquet(stream: IO[bytes]) -> None:
-    """Refuse a table past the limits by the shape and the size that the file's footer states."""
+    """Refuse a table that is past the limits, going by the shape and the size in the file's footer."""
     from pyarrow import parquet
 
     with parsing("Parquet"):
@@ -28,7 +28,7 @@ def check_parquet(stream: IO[bytes]) -> None:
 
 
 def read_parquet(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> Contents:
-    """Keep the stored types, except that text which spells numbers becomes those."""
+    """Read the table with its stored types, except that numbers stored as text become numbers."""
     check_parquet(stream)
     with parsing("Parquet"):
         frame = pd.read_parquet(stream)
@@ -42,7 +42,7 @@ def read_parquet(stream: IO[bytes], options: ReadOptions, notices: list[str]) ->
         if pd.api.types.infer_dtype(column) == "decimal":
             frame[name] = column.astype(float)
         elif pd.api.types.infer_dtype(column) == "date":
-            frame[name] = as_moments(column)
+            frame[name] = as_timestamps(column)
         elif name not in codes and (numbers := _as_numbers(column, options, notices)) is not None:
             frame[name] = numbers
         elif column.dtype.kind in "Ob" and column.dtype != "category":
@@ -51,7 +51,7 @@ def read_parquet(stream: IO[bytes], options: ReadOptions, notices: list[str]) ->
 
 
 def _as_numbers(column: pd.Series, options: ReadOptions, notices: list[str]) -> pd.Series | None:
-    """A column of text that is mostly numbers is read as it would be in a DataFrame."""
+    """Convert a column of text that is mostly numbers, by the rules for a DataFrame. Otherwise return ``None``."""
     if pd.api.types.infer_dtype(column) != "string":
         return None
     column = column.mask(column.isin(options.missing))

@@ -1,4 +1,4 @@
-"""The first rows of a text file or a sheet, as they are spelt."""
+"""Helpers for the first rows of a text file or a sheet, whose cells are still unparsed text."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from jaxfs.data.readers.declarations import GEO_END
 from jaxfs.data.spelling import is_word
 
-_COMMENT = re.compile(r"#(?![\da-fA-F]+$)")  # but #12 and #ff0000 are values
+_COMMENT = re.compile(r"#(?![\da-fA-F]+$)")  # Cells such as #12 and #ff0000 are values.
 
 
 class Row(NamedTuple):
@@ -18,7 +18,7 @@ class Row(NamedTuple):
 
 
 def usual_width(rows: list[Row]) -> tuple[int, int]:
-    """The commonest number of cells (of equals, the largest), and how many rows have it."""
+    """The commonest number of cells in a row (the largest, in a tie), and how many rows have it."""
     counts = Counter(len(row.cells) for row in rows)
     return max(counts.items(), key=lambda pair: pair[::-1], default=(0, 0))
 
@@ -39,7 +39,10 @@ def is_comment(cell: str) -> bool:
 
 
 def without_comment_mark(cells: list[str]) -> list[str]:
-    """The mark stays in names such as "#" and "# of rooms", and where other names have one too."""
+    """Drop the comment mark from the start of a commented header.
+
+    It stays in names such as "#" and "# of rooms", and if other names begin with one too.
+    """
     if any(cell.startswith("#") for cell in cells[1:]) or not is_comment(cells[0]):
         return cells
     name = cells[0].lstrip("# ")

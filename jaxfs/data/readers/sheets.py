@@ -18,11 +18,12 @@ from jaxfs.data.readers.errors import parsing
 _FORMULA_OR_MERGE = re.compile(rb"[<:](f[\s>/]|mergeCell\s)")
 _RECALCULATE = re.compile(rb'fullCalcOnLoad="(1|true)"')
 
-_Rows = dict[int, dict[int, Any]]  # the cells that are not empty, by row and then by column, each from 1
+# The cells that are not empty, by row and then by column. Both count from 1.
+_Rows = dict[int, dict[int, Any]]
 
 
 class Uncomputed(str):
-    """A formula whose value the workbook does not hold. To the search for a header it is a missing number."""
+    """A formula whose value is not stored. Its text is #N/A, so that header detection treats it as missing."""
 
     reference: str
 
@@ -36,7 +37,7 @@ class Uncomputed(str):
 def read_grid(stream: IO[bytes], sheet: str | None, notices: list[str]) -> pd.DataFrame:
     """The sheet's cells, labelled by their rows and columns from 1. An empty cell is ``""``.
 
-    Empty rows and columns are left out, so that a stray cell far from the table costs one of each.
+    Empty rows and columns are left out, so that a cell far from the table adds only one row and one column.
     """
     from openpyxl.reader.excel import ExcelReader
 
@@ -68,7 +69,7 @@ def read_grid(stream: IO[bytes], sheet: str | None, notices: list[str]) -> pd.Da
 
 
 def _filled_rows(sheet: Any) -> Iterator[tuple[int, dict[int, Any]]]:
-    sheet.reset_dimensions()  # those that a sheet states are often wrong
+    sheet.reset_dimensions()  # The dimensions that a sheet states are often wrong.
     rows = enumerate(sheet.values, 1)
     while True:
         with parsing("a workbook"):
@@ -99,7 +100,7 @@ def _choose_sheet(sheets: dict[str, Any], sheet: str | None, notices: list[str])
 
 
 def _holds_table(sheet: Any) -> bool:
-    """Whether it fills at least two rows and two columns."""
+    """Whether the sheet has cells in at least two rows and two columns."""
     columns: set[int] = set()
     for index, (_, cells) in enumerate(_filled_rows(sheet)):
         columns.update(cells)
@@ -109,7 +110,7 @@ def _holds_table(sheet: Any) -> bool:
 
 
 def _formulas_and_merges(markup: bytes) -> tuple[dict[str, str | None], list[str]]:
-    """Each formula's stored value, and the merged ranges. openpyxl streams a sheet without either."""
+    """Each formula's stored value, and the merged ranges. In read-only mode, openpyxl reports neither."""
     formulas, merges = {}, []
     for _, element in ElementTree.iterparse(io.BytesIO(markup)):
         tag = element.tag.rpartition("}")[2]
@@ -135,7 +136,7 @@ def _mark_uncomputed(rows: _Rows, formulas: dict[str, str | None], recalculates:
 
 
 def _fill_merged(rows: _Rows, merges: list[str], notices: list[str]) -> None:
-    """Copy the value of each merged range, which only its first cell holds, to the others in the table."""
+    """Copy the value of each merged range from its first cell, where it is stored, to the other cells."""
     from openpyxl.utils import range_boundaries
 
     numbers, used, filled = sorted(rows), sorted(set().union(*rows.values())), []
@@ -153,7 +154,7 @@ def _fill_merged(rows: _Rows, merges: list[str], notices: list[str]) -> None:
 
 
 def _drop_notes(rows: _Rows, merges: list[str], notices: list[str]) -> None:
-    """Drop the rows below the table's first that hold only a text merged across most of its width."""
+    """Drop the notes within or below the table: rows that hold one text, merged across most of the width."""
     from openpyxl.utils import range_boundaries
 
     start = min((number for number, cells in rows.items() if len(cells) > 1), default=np.inf)

@@ -12,12 +12,12 @@ import charset_normalizer
 
 from jaxfs.data.readers.text_size import within_limits
 
-_BLOCK_BYTES = 2**16
-_MAX_HELD_BLOCKS = 1_000  # before the file is known to be within the limits
-# Among all the encodings that Python knows, a short file often fits an obscure one best.
+_CHUNK_BYTES = 2**16
+_MAX_HELD_CHUNKS = 1_000  # No more are held in memory until the file is known to be within the limits.
+# Only common encodings are tried, since a short file often fits an obscure one best.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
 UTF_8 = "ascii", "utf_8"
-_MAX_CHAOS = 0.2  # charset-normalizer's usual limit
+_MAX_CHAOS = 0.2  # This is charset-normalizer's default threshold.
 
 
 def is_gzipped(path: Path) -> bool:
@@ -29,25 +29,25 @@ def open_bytes(path: Path) -> IO[bytes]:
     return cast(IO[bytes], gzip.open(path)) if is_gzipped(path) else path.open("rb")
 
 
-def read_blocks(path: Path) -> Iterator[bytes]:
+def read_chunks(path: Path) -> Iterator[bytes]:
     with open_bytes(path) as stream:
-        yield from iter(lambda: stream.read(_BLOCK_BYTES), b"")
+        yield from iter(lambda: stream.read(_CHUNK_BYTES), b"")
 
 
 def check_text(path: Path) -> list[bytes]:
-    """Refuse a text whose table is past the limits. Returns the first blocks that tell of its encoding."""
-    blocks = within_limits(read_blocks(path))
-    telling = list(islice(_telling(blocks), _MAX_HELD_BLOCKS))
-    deque(blocks, maxlen=0)
-    return telling
+    """Refuse a text whose table is past the limits. Return the first chunks that help to detect its encoding."""
+    chunks = within_limits(read_chunks(path))
+    informative = list(islice(_informative(chunks), _MAX_HELD_CHUNKS))
+    deque(chunks, maxlen=0)
+    return informative
 
 
 def detect_encoding(path: Path) -> str:
-    """The encoding of a text that passes ``check_text``. One reading of the file usually serves both."""
-    if len(blocks := check_text(path)) == _MAX_HELD_BLOCKS:
-        blocks = list(_telling(read_blocks(path)))
+    """Check the text's size and detect its encoding, usually in one pass over the file."""
+    if len(chunks := check_text(path)) == _MAX_HELD_CHUNKS:
+        chunks = list(_informative(read_chunks(path)))
     # Text is hardly ever valid UTF-8 by accident, so UTF-8 wins even if its accents and symbols look messy.
-    matches = charset_normalizer.from_bytes(b"".join(blocks), cp_isolation=_ENCODINGS, threshold=1.0)
+    matches = charset_normalizer.from_bytes(b"".join(chunks), cp_isolation=_ENCODINGS, threshold=1.0)
     likely = (each for each in matches if each.encoding in UTF_8 or each.chaos < _MAX_CHAOS)
     match = min(likely, key=lambda each: each.encoding not in UTF_8, default=None)
     if match is None:
@@ -55,13 +55,16 @@ def detect_encoding(path: Path) -> str:
     return match.encoding
 
 
-def _telling(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """Later blocks of plain ASCII tell nothing, and would double the time that a large file takes."""
-    return (block for index, block in enumerate(blocks) if index == 0 or not block.isascii())
+def _informative(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Keep the first chunk and those that are not ASCII.
+
+    The others say nothing about the encoding, and would double the time that a large file takes.
+    """
+    return (chunk for index, chunk in enumerate(chunks) if index == 0 or not chunk.isascii())
 
 
 def open_text(path: Path, encoding: str) -> IO[str]:
-    """The text after any byte-order mark, with every kind of line end read as a newline."""
+    """Open the text, skipping any byte-order mark. Every kind of line end is read as a newline."""
     try:
         stream = io.TextIOWrapper(open_bytes(path), encoding)
     except LookupError as error:

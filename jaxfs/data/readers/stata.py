@@ -14,7 +14,7 @@ from jaxfs.data.spelling import MISSING_AMONG_NUMBERS
 
 _TAGGED_HEADER = re.compile(rb"<byteorder>(.)SF</byteorder><K>(..|.{4})</K><N>(.{4}|.{8})</N>", re.DOTALL)
 _HEADER_BYTES = 128
-# Surveys give these labels to codes, such as 99, that are no measurements.
+# Surveys give these labels to codes, such as 99, that stand for a missing answer.
 _NO_ANSWER = re.compile(
     r"refus(ed|al)|(don.?t|do not) know|dk|no (answer|response)|not (applicable|answered|asked|stated)"
     r"|inapplicable"
@@ -22,7 +22,7 @@ _NO_ANSWER = re.compile(
 
 
 def read_stata(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> Contents:
-    """Numbers, dates, and text cells. Labels replace their values, except in a column that is mostly unlabelled."""
+    """Read a file. Value labels replace their numbers, except in a column that is mostly unlabelled."""
     check_file(*_stated_shape(stream.read(_HEADER_BYTES)))
     stream.seek(0)
     with parsing("a Stata file"):
@@ -35,7 +35,7 @@ def read_stata(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> C
             )
     for name, column in labelled.items():
         frame[name] = (
-            _without_gaps(stored[name], column, options, notices)
+            _without_missing(stored[name], column, options, notices)
             if name in measured
             else column.astype(object)
         )
@@ -53,31 +53,31 @@ def _is_mostly_unlabelled(column: pd.Series) -> bool:
     return n_values > len(labels) and is_mostly
 
 
-def _without_gaps(
+def _without_missing(
     stored: pd.Series, labelled: pd.Series, options: ReadOptions, notices: list[str]
 ) -> pd.Series:
-    """The stored numbers, less those whose label says that there is none."""
+    """The stored numbers, with NaN in place of those whose label means missing."""
     # As a label, "none" stands for a count of 0.
     absent = MISSING_AMONG_NUMBERS - {"none", "nil"} | {text.lower() for text in options.missing}
     labels = _labels(labelled)
-    gaps = [
+    missing = [
         label
         for label in labels
         if label not in options.not_missing
         and (label.lower() in absent or _NO_ANSWER.fullmatch(label.lower()))
     ]
-    if gaps:
-        notices.append(f"Read the values labelled {listed(gaps)} in column {stored.name!r} as gaps.")
-    if others := [label for label in labels if label not in gaps]:
+    if missing:
+        notices.append(f"Read the values labelled {listed(missing)} in column {stored.name!r} as gaps.")
+    if others := [label for label in labels if label not in missing]:
         notices.append(
             f"Kept the numbers in column {stored.name!r}, since only some have labels: {listed(others)}. "
             f"If one marks a gap, name it, as in missing=[{others[0]!r}]."
         )
-    return stored.mask(labelled.isin(gaps))
+    return stored.mask(labelled.isin(missing))
 
 
 def _stated_shape(header: bytes) -> tuple[int, int]:
-    """pandas tells the numbers of rows and columns only by reading them all."""
+    """Parse the numbers of rows and columns from the header, since pandas gives them only by reading every row."""
     tagged = _TAGGED_HEADER.search(header)
     mark, n_columns, n_rows = tagged.groups() if tagged else (header[1:2], header[4:6], header[6:10])
     if header.startswith(b"<") and not tagged:

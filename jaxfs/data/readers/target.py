@@ -1,4 +1,4 @@
-"""Finds the class column, the classes that are spelt like a gap, and the columns that repeat it."""
+"""Finds the class column, decides which of its values are missing, and finds the columns that repeat it."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,30 +6,33 @@ from collections.abc import Iterator, Mapping, Sequence
 import pandas as pd
 
 from jaxfs._utils.text import listed
-from jaxfs.data.readers.columns import Doubtful
-from jaxfs.data.readers.names import TARGET_NAMES, find_column, fold
+from jaxfs.data.readers.columns import AmbiguousColumn
+from jaxfs.data.readers.names import TARGET_NAMES, find_column, name_key
 from jaxfs.data.readers.options import Column
 
-_REGIONS = {"EU", "AS", "SA", "AF", "OC", "EMEA", "APAC", "LATAM"}  # beside which NA may be North America
-_FEW_GAPS = 0.05  # of the rows
-_GAP_CODES = -9, -99, -999, -9999
-# How pandas, R and joins tell a repeated name from the first.
+# Beside these regions, NA may be North America.
+_REGIONS = {"EU", "AS", "SA", "AF", "OC", "EMEA", "APAC", "LATAM"}
+_FEW_MISSING = 0.05  # This is a share of the rows.
+_MISSING_CODES = -9, -99, -999, -9999
+# pandas, R and table joins add these suffixes to a repeated name.
 _REPEAT_MARK = re.compile(r"(\.+|_)\d+$|[._][xy]$")
 
 
 def target_among_labels(labels: pd.DataFrame, target: Column | None) -> str:
+    """The class column in a separate file of labels."""
     if target is not None:
         return find_column(list(labels.columns), target, "target")
-    return labels.columns[0] if labels.shape[1] == 1 else plain_target(labels, is_arff=False)
+    return labels.columns[0] if labels.shape[1] == 1 else default_target(labels, is_arff=False)
 
 
-def plain_target(frame: pd.DataFrame, is_arff: bool) -> str:
-    named = [name for name in frame.columns if fold(name) in TARGET_NAMES]
+def default_target(frame: pd.DataFrame, is_arff: bool) -> str:
+    """The class column if the user names none. If it is unclear, the error lists the likely columns."""
+    named = [name for name in frame.columns if name_key(name) in TARGET_NAMES]
     if is_arff and len(named) != 1 and frame.dtypes.iloc[-1] == "category":
         return frame.columns[-1]
     if len(named) == 1:
         return named[0]
-    # Classes tend to stand at either end, and to have few values.
+    # The class column tends to be the first or the last, and to have few values.
     ends_first = dict.fromkeys([frame.columns[-1], *frame.columns])
     few = [name for name in ends_first if 1 < frame[name].nunique() <= min(30, len(frame) // 2 + 1)]
     few.sort(key=lambda name: frame[name].hasnans)
@@ -39,22 +42,22 @@ def plain_target(frame: pd.DataFrame, is_arff: bool) -> str:
     )
 
 
-def settle_classes(
-    y: pd.Series, doubtful: Doubtful, not_missing: Sequence[str], notices: list[str]
+def resolve_classes(
+    y: pd.Series, ambiguous: AmbiguousColumn, not_missing: Sequence[str], notices: list[str]
 ) -> pd.Series:
-    """The target, once it is known whether NA, null or None in it is a class or the lack of one."""
-    words, sizes = doubtful.spelt[y.isna()].value_counts(), y.value_counts()
+    """Decide whether NA, null or None in the target is a class or a missing value, and return the target."""
+    words, sizes = ambiguous.spelt[y.isna()].value_counts(), y.value_counts()
     word, count = words.index[0], words.iloc[0]
     if not count or sizes.empty:
         return y
     if word in not_missing:
-        return doubtful.spelt
-    marks_gaps, is_small = word in doubtful.gap_words, 2 * count < sizes.min()
+        return ambiguous.spelt
+    marks_missing, is_small = word in ambiguous.missing_words, 2 * count < sizes.min()
     if word == "NA" and len(_REGIONS.intersection(sizes.index)) > 1:
-        if not (marks_gaps or is_small) and count == words.sum():
+        if not (marks_missing or is_small) and count == words.sum():
             notices.append(f"Read 'NA' in {y.name!r} as a class. If it marks a gap, pass missing=['NA'].")
-            return doubtful.spelt
-    elif marks_gaps or count == 1 or (is_small and count <= _FEW_GAPS * len(y)):
+            return ambiguous.spelt
+    elif marks_missing or count == 1 or (is_small and count <= _FEW_MISSING * len(y)):
         notices.append(
             f"Read {word!r} in {y.name!r} as a gap. If it is a class, pass not_missing=[{word!r}]."
         )
@@ -65,18 +68,19 @@ def settle_classes(
     )
 
 
-def without_gap_codes(
+def without_missing_codes(
     y: pd.Series, columns: Sequence[str], not_missing: Sequence[str], notices: list[str]
 ) -> pd.Series:
-    """Read PLINK's codes for an unknown phenotype as gaps, and point out such a code in any other target."""
+    """Read PLINK's codes for an unknown phenotype as missing. In other targets, add a notice of such a code."""
     if y.dtype.kind not in "iuf":
         return y
     values = set(y.dropna().unique().tolist())
-    if values.isdisjoint(_GAP_CODES) and not {0, 2} <= values:
+    if values.isdisjoint(_MISSING_CODES) and not {0, 2} <= values:
         return y
-    has_plink_ids = any(fold(name) == "iid" for name in columns)
-    codes = [-9] if has_plink_ids or re.fullmatch(r"pheno(type)?\d*", fold(y.name)) else []
-    if has_plink_ids and 2 in values and values <= {-9, 0, 1, 2}:  # controls are 1 and cases 2
+    has_plink_ids = any(name_key(name) == "iid" for name in columns)
+    codes = [-9] if has_plink_ids or re.fullmatch(r"pheno(type)?\d*", name_key(y.name)) else []
+    # Controls are 1 and cases are 2, so 0 means unknown.
+    if has_plink_ids and 2 in values and values <= {-9, 0, 1, 2}:
         codes.append(0)
     for code in (code for code in codes if code in values and str(code) not in not_missing):
         notices.append(
@@ -84,7 +88,11 @@ def without_gap_codes(
         )
         y = y.mask(y == code)
     negative = [value for value in values.difference(codes) if value < 0]
-    if len(negative) == 1 and negative[0] in _GAP_CODES and (text := f"{negative[0]:.0f}") not in not_missing:
+    if (
+        len(negative) == 1
+        and negative[0] in _MISSING_CODES
+        and (text := f"{negative[0]:.0f}") not in not_missing
+    ):
         notices.append(f"Read {text} in {y.name!r} as a class. If it marks a gap, pass missing=['{text}'].")
     return y
 
@@ -92,15 +100,16 @@ def without_gap_codes(
 def repeats_of(
     frame: pd.DataFrame, headings: Mapping[str, str], name: str, given: Column | None, role: str
 ) -> Iterator[str]:
-    """The other columns under this one's heading, and its copies under a name such as ``class.1``.
+    """Yield the other columns with this column's heading, and its copies with names such as ``class.1``.
 
     Args:
-        given: How the user chose the column, in the option that ``role`` names.
+        given: The name or position by which the user chose the column.
+        role: The option in which the user gave it.
     """
     heading, stem = headings.get(name), _stem(name)
     for other in frame.columns.drop(name).tolist():
         if heading and headings.get(other) == heading:
-            chosen_by_heading = given is None or fold(str(given)) == fold(heading)
+            chosen_by_heading = given is None or name_key(str(given)) == name_key(heading)
             if chosen_by_heading and not _is_copy(frame[name], frame[other]):
                 raise ValueError(
                     f"Two columns are called {heading!r}, and their values differ. Rename one, or pass {role}= "
@@ -112,11 +121,11 @@ def repeats_of(
 
 
 def _stem(name: str) -> str:
-    return fold(_REPEAT_MARK.sub("", name))
+    return name_key(_REPEAT_MARK.sub("", name))
 
 
 def _is_copy(first: pd.Series, second: pd.Series) -> bool:
-    """Whether the rows that have both hold the same values, or the same classes under other codes."""
+    """Whether the columns hold the same values, or the same classes under other codes, where both are known."""
     known = first.notna() & second.notna()
     (codes, values), (other_codes, other_values) = pd.factorize(first[known]), pd.factorize(second[known])
     if not known.any() or (codes != other_codes).any():

@@ -21,7 +21,7 @@ _SECONDS_A_DAY = 86_400
 def read_workbook(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> Contents:
     frame, header = read_sheet(stream, options, notices)
     check_computed([header, *without_totals(frame, []).to_numpy()])
-    # A stored fraction says nothing of how the text cells write theirs.
+    # Cells that are stored as floats say nothing about the decimal mark in cells of text.
     texts = [
         [str(cell).strip() if isinstance(cell, str | int) else "" for cell in row]
         for row in frame.head(SAMPLE_ROWS).to_numpy()
@@ -40,7 +40,7 @@ def read_workbook(stream: IO[bytes], options: ReadOptions, notices: list[str]) -
 def read_sheet(
     stream: IO[bytes], options: ReadOptions, notices: list[str], expected: Sequence[str] = ()
 ) -> tuple[pd.DataFrame, Header]:
-    """The table's cells as the workbook holds them, and its header's."""
+    """Return the table's cells, with the types that the workbook stores, and its header."""
     grid = read_grid(stream, options.sheet, notices)
     if not (rows := _sample(grid, SAMPLE_ROWS + (options.header_line or 0))):
         raise ValueError("The sheet is empty.")
@@ -48,7 +48,7 @@ def read_sheet(
     if not body:
         raise ValueError("The sheet has a header but no rows.")
     frame = grid.loc[body[0].line :].reset_index(drop=True)
-    # A nameless column is called after its place in the sheet, where empty columns count.
+    # A column with no heading is named after its position in the sheet, counting the empty columns.
     headings = dict(zip(grid.columns, header, strict=False))
     names = name_columns([headings.get(column, "") for column in range(1, grid.columns[-1] + 1)])
     frame.columns = [names[column - 1] for column in grid.columns]
@@ -56,7 +56,7 @@ def read_sheet(
 
 
 def check_computed(rows: Iterable[Iterable[Any]]) -> None:
-    """Refuse cells among which is a formula with no stored value."""
+    """Raise an error if any of these cells is a formula with no stored value."""
     if formula := next((cell for row in rows for cell in row if isinstance(cell, Uncomputed)), None):
         raise ValueError(
             f"Cell {formula.reference} holds a formula with no stored value. "
@@ -65,14 +65,14 @@ def check_computed(rows: Iterable[Iterable[Any]]) -> None:
 
 
 def _with_times_as_seconds(frame: pd.DataFrame, transpose: bool, notices: list[str]) -> pd.DataFrame:
-    """Turn the times of day and the durations into numbers, except among dates."""
+    """Turn times of day and durations into seconds, except in a column that also holds dates."""
     from openpyxl.utils.datetime import to_excel
 
     grid = frame.to_numpy(object, copy=True)
-    for place, cells in enumerate(grid if transpose else grid.T):
+    for position, cells in enumerate(grid if transpose else grid.T):
         if {time, timedelta}.isdisjoint(map(type, cells)):
             continue
-        # A time that passes 24 hours comes as a date early in 1900, where Excel's calendar starts.
+        # A time of over 24 hours is read as a date early in 1900, where Excel's calendar starts.
         if any(isinstance(cell, datetime) and cell.year > 1900 for cell in cells):
             continue
         cells[:] = [
@@ -81,13 +81,13 @@ def _with_times_as_seconds(frame: pd.DataFrame, transpose: bool, notices: list[s
             else cell
             for cell in cells
         ]
-        name = cells[0] if transpose else frame.columns[place]
+        name = cells[0] if transpose else frame.columns[position]
         notices.append(f"Turned the times in column {name!r} into seconds.")
     return pd.DataFrame(grid, frame.index, frame.columns, dtype=object)
 
 
 def _sample(grid: pd.DataFrame, n_rows: int) -> list[Row]:
-    """The first rows as text, less the blank ones."""
+    """The first rows as text, without the blank ones."""
     first = grid.head(n_rows)
     rows = (
         Row(line, list(map(_as_text, cells)))
