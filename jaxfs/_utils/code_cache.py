@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, cast
 
 import numba
 from numba.extending import overload
@@ -61,7 +61,7 @@ def cached_njit(function: Callable[..., Any], **options: Any) -> Callable[..., A
     # Numba names the cache's files after the function, so this keys them on the source.
     function.__qualname__ = f"v{_SOURCE_DIGEST}.{function.__qualname__}"
     # This lets other kernels call the wrapper.
-    overload(call, jit_options=options, strict=False)(lambda *args, **kwargs: function)
+    overload(call, jit_options=cast(Any, options), strict=False)(lambda *args, **kwargs: function)
     return call
 
 

@@ -1,4 +1,4 @@
-"""This process's devices: the size of a tile on one, and how a batch of masks is dealt out over several."""
+"""Sizes tiles for this process's JAX devices, and shards batches of masks across them."""
 
 from collections.abc import Callable
 from functools import cache
@@ -16,30 +16,37 @@ from jaxfs._utils.memory import device_budget
 
 Tree = TypeVar("Tree")
 Masks = Bool[Array, "validations masks features"]
+# A mask is live if it needs a score. The others only fill the batch to its fixed shape.
 Live = Bool[Array, "validations masks"]
 
 _AXIS = "masks"
-_BYTES_PER_VALUE = 16  # a float32, and the few temporaries of its size
-_CPU_TILE = 2**21  # few enough for a CPU's caches
-_ACCELERATOR_TILE = 2**27  # enough to fill an accelerator
+_BYTES_PER_VALUE = 16  # This allows for a float32 and three temporary copies.
+_CPU_TILE = 2**21  # This many values fit in a CPU's caches.
+_ACCELERATOR_TILE = 2**27  # This many values keep an accelerator busy.
 
 
 def max_values() -> int:
-    """How many float32 values one tile may hold. A power of two, since it is compiled in."""
+    """How many float32 values one tile may hold.
+
+    It is a power of two, so that a small change of budget does not cause a recompilation.
+    """
     device = jax.local_devices()[0]
     affordable = 1 << (device_budget(device) // _BYTES_PER_VALUE).bit_length() - 1
     return min(affordable, _CPU_TILE if device.platform == "cpu" else _ACCELERATOR_TILE)
 
 
 def local_mesh() -> Mesh | None:
-    """All local devices, or ``None`` if there is only one or the user has placed the work already."""
+    """A mesh of all local devices, or ``None`` if there is only one or the user has chosen a device or mesh."""
     devices = jax.local_devices()
-    named = jax.config.jax_default_device is not None or not jax.sharding.get_abstract_mesh().empty
-    return None if named or len(devices) == 1 else Mesh(devices, (_AXIS,))
+    user_chose = jax.config.jax_default_device is not None or not jax.sharding.get_abstract_mesh().empty
+    return None if user_chose or len(devices) == 1 else Mesh(devices, (_AXIS,))
 
 
 def host_device() -> Any:
-    """The CPU, for small compiled steps between host calls; or the default, if ``JAX_PLATFORMS`` leaves it out."""
+    """The CPU device, which runs the small compiled steps between calls to a host evaluator.
+
+    If ``JAX_PLATFORMS`` leaves the CPU out, this is ``None``, which means JAX's default device.
+    """
     check_jax_can_run()
     return _find_cpu()
 
@@ -53,13 +60,13 @@ def _find_cpu() -> Any:
 
 
 def to_device(tree: Tree, sharding: NamedSharding | None = None) -> Tree:
-    """``jax.device_put``, which raises where it would hang."""
+    """Like ``jax.device_put``, but raise in a forked process where JAX would hang."""
     check_jax_can_run()
     return jax.device_put(tree, sharding)
 
 
 def replicate(tree: Tree) -> Tree:
-    """A copy on each device of ``local_mesh``."""
+    """Put a copy on each device of ``local_mesh``."""
     mesh = local_mesh()
     return to_device(tree, None if mesh is None else NamedSharding(mesh, PartitionSpec()))
 
@@ -71,28 +78,31 @@ def shard_masks(
     masks: Masks,
     live: Live,
 ) -> Shaped[Array, "validations masks ..."]:
-    """``tally(tables, masks, live)``, with every n-th mask on each device: live masks tend to lie together."""
+    """Compute ``tally(tables, masks, live)`` with the masks sharded across the mesh.
+
+    Each of n devices takes every n-th mask. That balances the work, since live masks tend to be adjacent.
+    """
     if mesh is None:
         return tally(tables, masks, live)
     n_validations, n_masks = live.shape
 
-    def own_hand(array: Array) -> Array:
-        hands = pad_masks(array, mesh.size).reshape(n_validations, -1, mesh.size, *array.shape[2:])
-        return lax.dynamic_index_in_dim(hands, lax.axis_index(_AXIS), axis=2, keepdims=False)
+    def local_shard(array: Array) -> Array:
+        shards = pad_masks(array, mesh.size).reshape(n_validations, -1, mesh.size, *array.shape[2:])
+        return lax.dynamic_index_in_dim(shards, lax.axis_index(_AXIS), axis=2, keepdims=False)
 
     def on_each_device(tables: Tree, masks: Masks, live: Live) -> Array:
-        hands = lax.all_gather(tally(tables, own_hand(masks), own_hand(live)), _AXIS, axis=2)
-        return lax.collapse(hands, 1, 3)[:, :n_masks]
+        shards = lax.all_gather(tally(tables, local_shard(masks), local_shard(live)), _AXIS, axis=2)
+        return lax.collapse(shards, 1, 3)[:, :n_masks]
 
-    whole = PartitionSpec()
-    return jax.shard_map(on_each_device, mesh=mesh, in_specs=whole, out_specs=whole, check_vma=False)(
-        tables, masks, live
-    )
+    replicated = PartitionSpec()
+    return jax.shard_map(
+        on_each_device, mesh=mesh, in_specs=replicated, out_specs=replicated, check_vma=False
+    )(tables, masks, live)
 
 
 def pad_masks(
     array: Bool[Array, "validations masks ..."], multiple: int
 ) -> Bool[Array, "validations padded ..."]:
-    """Add masks that are empty and not live."""
-    spare = round_up(array.shape[1], multiple) - array.shape[1]
-    return jnp.pad(array, [(0, 0), (0, spare), *[(0, 0)] * (array.ndim - 2)])
+    """Pad the batch to a multiple of this size, with masks that are empty and not live."""
+    n_padding = round_up(array.shape[1], multiple) - array.shape[1]
+    return jnp.pad(array, [(0, 0), (0, n_padding), *[(0, 0)] * (array.ndim - 2)])

@@ -1,4 +1,4 @@
-"""jaxfs's own files: written whole or not at all, and marked with their format."""
+"""Writes files atomically, and checks their checksums and formats."""
 
 import hashlib
 import os
@@ -14,18 +14,18 @@ FilePath = str | os.PathLike[str]
 
 @contextmanager
 def atomic_file(path: FilePath) -> Iterator[IO[bytes]]:
-    """A stream whose bytes replace the file once the block ends well. Until then the file is as it was."""
-    target, draft = _begin_draft(path)
+    """Open a stream that replaces the file if the block ends without an error, and not before."""
+    target, temporary = _create_temporary(path)
     try:
-        with draft.open("wb") as stream:
-            with suppress(OSError):  # there may be no file yet, or no modes on this drive
-                shutil.copymode(target, draft)
+        with temporary.open("wb") as stream:
+            with suppress(OSError):  # The file may not exist yet, or the drive may have no permissions.
+                shutil.copymode(target, temporary)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        draft.replace(target)
+        temporary.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def write_atomically(path: FilePath, content: str | bytes) -> None:
@@ -36,7 +36,7 @@ def write_atomically(path: FilePath, content: str | bytes) -> None:
 
 def check_writable(path: FilePath) -> None:
     """Raise now what writing the file would raise later, and change nothing."""
-    _begin_draft(path)[1].unlink()
+    _create_temporary(path)[1].unlink()
 
 
 def checksum(content: bytes) -> str:
@@ -63,17 +63,18 @@ def check_format(document: Any, kind: str, newest: int, path: FilePath) -> None:
         )
 
 
-def _begin_draft(path: FilePath) -> tuple[Path, Path]:
-    """The file itself, and a new empty one beside it."""
-    target = Path(os.path.realpath(Path(path).expanduser()))  # write through a link, not over it
+def _create_temporary(path: FilePath) -> tuple[Path, Path]:
+    """Return the file's real path, and the path of a new empty file beside it."""
+    # Resolve links, so that the file behind a link is replaced and the link is kept.
+    target = Path(os.path.realpath(Path(path).expanduser()))
     if target.exists() and not target.is_file():
         raise OSError(f"Cannot write {path}: it is a folder or a device, not a file.")
     if target.exists() and not os.access(target, os.W_OK):
         raise PermissionError(f"Cannot write {path}: it is read-only.")
-    draft = target.with_name(f".jaxfs-{secrets.token_hex(6)}.part")
+    temporary = target.with_name(f".jaxfs-{secrets.token_hex(6)}.part")
     try:
-        draft.touch(exist_ok=False)
+        temporary.touch(exist_ok=False)
     except OSError as error:
         reason = error.strerror if target.parent.is_dir() else "its folder does not exist"
         raise type(error)(f"Cannot write {path}: {reason}.") from error
-    return target, draft
+    return target, temporary

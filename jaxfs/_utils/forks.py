@@ -15,15 +15,15 @@ _inherited_jax = False
 
 
 def watch_for_forks() -> None:
-    """From now on, note in each forked child whether JAX had started, through jaxfs or not."""
+    """From now on, record in each forked child whether its parent had started JAX, through jaxfs or not."""
     if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=_note_jax)
+        os.register_at_fork(after_in_child=_detect_inherited_jax)
     if "jax" in sys.modules:
         import psutil
 
-        # This process may be such a child already. If it had started JAX itself, it would have JAX's threads.
+        # This process may already be a forked child. With only one thread, it cannot have started JAX itself.
         if psutil.Process().num_threads() == 1:
-            _note_jax()
+            _detect_inherited_jax()
 
 
 def jax_can_run() -> bool:
@@ -53,7 +53,7 @@ def serial_if_forked() -> Iterator[None]:
 
 
 def _is_forked() -> bool:
-    """A fork server's children do not count, since it has started no pools."""
+    """Whether this process was forked. A fork server's children do not count, since it starts no pools."""
     import multiprocessing
 
     if multiprocessing.parent_process() is None:
@@ -61,8 +61,8 @@ def _is_forked() -> bool:
     return multiprocessing.get_start_method(allow_none=True) == "fork"
 
 
-def _note_jax() -> None:
-    """JAX's only public sign of having started is that it refuses a new number of CPU devices."""
+def _detect_inherited_jax() -> None:
+    """Record whether JAX has started. Its only public sign of that is to refuse a new number of CPU devices."""
     global _inherited_jax
     if (config := getattr(sys.modules.get("jax"), "config", None)) is None:
         return

@@ -20,11 +20,12 @@ _Decorator = Callable[[Any], Any]
 
 # A function inherits from its caller any of these options that it leaves out, so each decorator sets them all.
 _ALLOCATING: dict[str, Any] = {"error_model": "numpy", "_nrt": True, "forceinline": False}
-_LOOP = _ALLOCATING | {"_nrt": False}
+_LOOP: dict[str, Any] = _ALLOCATING | {"_nrt": False}
+_INLINED: dict[str, Any] = _LOOP | {"forceinline": True}
 
 compiled: _Decorator = partial(cached_njit, nogil=True, **_ALLOCATING)
 compiled_loop: _Decorator = partial(cached_njit, nogil=True, **_LOOP)
 
 allocating: _Decorator = numba.njit(**_ALLOCATING)
 loop: _Decorator = numba.njit(**_LOOP)
-inlined: _Decorator = numba.njit(**_LOOP | {"forceinline": True})
+inlined: _Decorator = numba.njit(**_INLINED)

@@ -1,4 +1,4 @@
-"""The memory budget: how much working memory the evaluators tile their work to."""
+"""The memory budget, which limits how much working memory the evaluators use at once."""
 
 import os
 import re
@@ -22,22 +22,36 @@ _UNITS = {
     "gi": 2**30,
     "ti": 2**40,
 }
-_LEAST = 10**6
-_SHARE = 8  # of a device's memory, by default
-_MAX_ON_HOST = 2**30  # by default, since larger tiles are no faster on a CPU
+_MIN_BUDGET = 10**6
+# The default budget is an eighth of the memory. It is capped on the host, where larger tiles are no faster.
+_DEFAULT_DIVISOR = 8
+_MAX_DEFAULT_ON_HOST = 2**30
 
 _chosen: ContextVar[int | None] = ContextVar("memory_budget", default=None)
 
 
 @contextmanager
 def memory_budget(size: int | str | None) -> Iterator[None]:
-    """Within this block, tile work to about this much memory, on the host and on each device.
+    """Limit jaxfs's working memory within a ``with`` block, on the host and on each device.
 
-    The budget covers tiles and caches, and not the table or its encoded copies. It never changes a result.
+    jaxfs splits its work into pieces that fit in about this much memory. The budget covers temporary arrays and
+    caches, but not the table or its encoded copies. A smaller budget may be slower, but never changes a result.
 
     Args:
-        size: Bytes, or text such as ``"500MB"``. ``None`` means the environment's ``JAXFS_MEMORY``, or else
-            an eighth of the device's memory, and at most 1 GiB on the host.
+        size: A number of bytes, or text such as ``"500MB"`` or ``"2GiB"``. It must be at least 1 MB. ``None``
+            means the environment variable ``JAXFS_MEMORY`` if that is set. Otherwise it means the default: an
+            eighth of the memory of the host or device, and at most 1 GiB on the host.
+
+    Returns:
+        A context manager, which restores the previous budget when its block ends.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> with jaxfs.memory_budget("500MB"):
+        ...     selector = jaxfs.FeatureSelector("forward", "cfs").fit(X, y)
+        >>> selector.get_support(indices=True).tolist()
+        [2, 3]
     """
     token = _chosen.set(None if size is None else _parse("The memory budget", size))
     try:
@@ -53,20 +67,20 @@ def machine_memory() -> int:
 
 
 def host_budget() -> int:
-    return _users_budget() or min(_MAX_ON_HOST, machine_memory() // _SHARE)
+    return _users_budget() or min(_MAX_DEFAULT_ON_HOST, machine_memory() // _DEFAULT_DIVISOR)
 
 
 def device_budget(device: Any) -> int:
-    """The bytes for one JAX device. A CPU has no memory of its own."""
+    """The budget for one JAX device, in bytes. A CPU device has the host's budget."""
     limit = (device.memory_stats() or {}).get("bytes_limit")
-    return _users_budget() or (limit // _SHARE if limit else host_budget())
+    return _users_budget() or (limit // _DEFAULT_DIVISOR if limit else host_budget())
 
 
 def _cgroup_limits(root: Path) -> Iterator[int]:
-    """The limits of this process's control groups, in version 1 or 2, and of every group above them."""
+    """Yield the memory limits of this process's control groups (version 1 or 2) and of their ancestors."""
     try:
         memberships = (root / "proc/self/cgroup").read_text().splitlines()
-    except OSError:  # not Linux
+    except OSError:  # Only Linux has control groups.
         return
     for membership in memberships:
         _, controllers, group = membership.split(":", 2)
@@ -84,7 +98,7 @@ def _cgroup_limits(root: Path) -> Iterator[int]:
 
 
 def _slurm_limits() -> list[int]:
-    """What the job asked for on this node, since Slurm may enforce it without a control group."""
+    """The memory that a Slurm job asked for on this node, which Slurm may enforce without a control group."""
     per_node, per_cpu, n_cpus = (
         int(value) if (value := os.environ.get(f"SLURM_{name}", "")).isdecimal() else 0
         for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")
@@ -100,6 +114,6 @@ def _users_budget() -> int | None:
 
 def _parse(name: str, size: int | str) -> int:
     match = re.fullmatch(r"(\d+\.?\d*) *((?:[kmgt]i?)?)b?", str(size).strip().lower())
-    if match is None or (n_bytes := int(float(match[1]) * _UNITS[match[2]])) < _LEAST:
+    if match is None or (n_bytes := int(float(match[1]) * _UNITS[match[2]])) < _MIN_BUDGET:
         raise ValueError(f"{name} must be a size of at least 1MB, such as 500MB or 2GB, not {size!r}.")
     return n_bytes

@@ -1,4 +1,7 @@
-"""Arrays for compiled code. Numba's ``np.empty`` and ``view`` each compile several functions for every type."""
+"""Replacements for ``np.empty`` and ``ndarray.view`` in Numba kernels.
+
+They are quick to compile, whereas Numba's own versions compile several functions for every type.
+"""
 
 from typing import Any
 
@@ -6,20 +9,21 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.np.arrayobj import populate_array
 
-intrinsic: Any = extending.intrinsic  # its annotations do not know that callers leave the typing context out
+# Without Any, a type checker would expect callers to pass the typing context, which Numba supplies.
+intrinsic: Any = extending.intrinsic
 
-CACHE_LINE = 64  # bytes
+CACHE_LINE = 64  # The size is in bytes.
 
 
 @intrinsic
 def empty(typing_context: Any, shape: Any, dtype: Any) -> Any:
-    """As ``np.empty``, and aligned so that vectors do not straddle cache lines. The shape is not checked."""
-    kinds = (shape,) if isinstance(shape, types.Integer) else tuple(shape)
-    array_type = types.Array(dtype.instance_type, len(kinds), "C")
+    """Like ``np.empty``, but aligned so that vectors do not straddle cache lines. The shape is not checked."""
+    size_types = (shape,) if isinstance(shape, types.Integer) else tuple(shape)
+    array_type = types.Array(dtype.instance_type, len(size_types), "C")
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        given = cgutils.unpack_tuple(builder, arguments[0]) if len(kinds) > 1 else arguments[:1]
-        sizes = [context.cast(builder, *each, types.intp) for each in zip(given, kinds, strict=True)]
+        given = cgutils.unpack_tuple(builder, arguments[0]) if len(size_types) > 1 else arguments[:1]
+        sizes = [context.cast(builder, *each, types.intp) for each in zip(given, size_types, strict=True)]
         strides = [context.get_constant(types.intp, array_type.dtype.bitwidth // 8)]
         for size in reversed(sizes):
             strides.insert(0, builder.mul(strides[0], size))
@@ -34,7 +38,7 @@ def empty(typing_context: Any, shape: Any, dtype: Any) -> Any:
 
 @intrinsic
 def view(typing_context: Any, array: Any, dtype: Any) -> Any:
-    """As ``array.view(dtype)``, between numbers of one size."""
+    """Like ``array.view(dtype)``, but only between types of the same size."""
     if array.dtype.bitwidth != dtype.instance_type.bitwidth:
         return None
     view_type = array.copy(dtype=dtype.instance_type)

@@ -1,19 +1,19 @@
-"""Cuts work on the host to size: for the memory budget, or for the processor's cache."""
+"""Splits work on the host into slices that fit the memory budget or the processor's cache."""
 
 from collections.abc import Iterator
 
 from jaxfs._utils.memory import host_budget
 
-# Shares of the budget. An objective has one cache and one batch at a time, but may have a tile on each thread.
-CACHE = 1 / 2  # work that is kept from one call to the next
-BATCH = 1 / 4  # what is held for all the masks that are scored together
-TILE = 1 / 32  # the temporary arrays of one step
+# These are shares of the budget. An objective has one cache and one batch, but may have a tile on each thread.
+CACHE = 1 / 2  # A cache holds results from one call to the next.
+BATCH = 1 / 4  # A batch holds the arrays of all the masks that are scored together.
+TILE = 1 / 32  # A tile holds the temporary arrays of one step.
 
 _CELLS_PER_PIECE = 2**17
 
 
 def how_many_fit(bytes_each: int, share: float = TILE) -> int:
-    """The number of items in a share of the budget. It is at least 1, because the work must go on."""
+    """How many items fit in a share of the budget. It is at least 1, even if one item exceeds the share."""
     return max(1, int(share * host_budget()) // max(1, int(bytes_each)))
 
 
@@ -31,6 +31,6 @@ def tiles(count: int, bytes_each: int) -> Iterator[slice]:
     return slices(count, how_many_fit(bytes_each))
 
 
-def in_pieces(count: int, cells_each: int, fewest: int = 1) -> Iterator[slice]:
-    """Slices of so few rows or columns that a pass over one stays in the processor's cache, whatever the budget."""
-    return slices(count, max(fewest, _CELLS_PER_PIECE // max(1, cells_each)))
+def in_pieces(count: int, cells_each: int, min_size: int = 1) -> Iterator[slice]:
+    """Slices of rows or columns that each fit in the processor's cache. The budget does not affect them."""
+    return slices(count, max(min_size, _CELLS_PER_PIECE // max(1, cells_each)))

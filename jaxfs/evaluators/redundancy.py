@@ -7,7 +7,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 from jaxtyping import Bool, Int
 
-from jaxfs._utils.blas import serial_blas
+from jaxfs._utils.threads import serial_blas
 from jaxfs._utils.tiling import BATCH, cache_holds, how_many_fit, slices
 
 Correlate = Callable[[Int[np.ndarray, " pairs"], Int[np.ndarray, " pairs"]], Int[np.ndarray, " pairs"]]

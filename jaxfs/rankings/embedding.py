@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jaxfs._utils.arrays import AnyArray
-from jaxfs._utils.blas import serial_blas
+from jaxfs._utils.threads import serial_blas
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.sampling import reweighted, sample_by_class
 from jaxfs.data.scaling import SCALES

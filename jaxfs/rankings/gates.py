@@ -10,8 +10,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 from scipy import stats
 
-from jaxfs._utils.blas import serial_blas
-from jaxfs._utils.threads import run_ranges
+from jaxfs._utils.threads import run_ranges, serial_blas
 from jaxfs.data.dataset import Dataset
 from jaxfs.rankings.embedding import Embedding, embed
 

@@ -31,7 +31,7 @@ def genetic():
 
 
 def model_in_workers():
-    """The model uses OpenMP's threads, and has joblib's workers fit it."""
+    """Score one model that uses OpenMP's threads, and one that uses joblib's workers."""
     from sklearn.calibration import CalibratedClassifierCV
     from sklearn.ensemble import HistGradientBoostingClassifier
 

@@ -199,6 +199,6 @@ def test_calls_cover_the_work_once_and_keep_to_the_budget(budget, monkeypatch):
 
 def test_long_work_is_cut_into_short_calls():
     ranges = []
-    run_ranges(lambda start, stop: ranges.append(range(start, stop)), 10_001, 2, most=10)
+    run_ranges(lambda start, stop: ranges.append(range(start, stop)), 10_001, 2, max_tasks=10)
     assert sorted(task for each in ranges for task in each) == list(range(10_001))
     assert max(map(len, ranges)) <= 11
