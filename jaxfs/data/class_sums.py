@@ -1,6 +1,6 @@
 """Weighted sums over each class's rows, as sparse products.
 
-The time is free of the class count, and a column's sums do not depend on the columns beside it.
+The time does not grow with the number of classes, and a column's sums do not depend on the other columns.
 """
 
 import numpy as np
@@ -9,24 +9,24 @@ from scipy import sparse
 
 from jaxfs._utils.tiling import tiles
 
-BYTES_PER_CELL = 48  # of the temporary arrays that one value goes through on its way to the sums
+BYTES_PER_CELL = 48  # The temporary arrays take this much for each value that is summed.
 
 
 class ClassSums:
-    """Sums over the classes that have rows.
+    """Computes weighted sums for each class that has rows.
 
     Attributes:
-        labels: Those classes.
-        members: Each row's place among them.
+        labels: The classes that have rows.
+        members: Each row's index into ``labels``.
     """
 
     def __init__(self, labels: Int[np.ndarray, " rows"], weights: Float[np.ndarray, " rows"]) -> None:
         self.labels, self.members = np.unique(labels, return_inverse=True)
-        # A column for each row, so that a product reads the table once, in order.
+        # The matrix has a column for each row, so that a product reads the table once, in order.
         self._matrix = sparse.csc_array((weights, self.members, np.arange(len(labels) + 1)))
 
     def moments(self, values: Float[np.ndarray, "rows features"]) -> Float[np.ndarray, "3 classes features"]:
-        """The known values' weight, mean and summed squared deviations. All are 0 without any."""
+        """The weight, mean and sum of squared deviations of each class's known values, or 0 if it has none."""
         values = np.ascontiguousarray(values)
         known = ~np.isnan(values)
         counts = self._matrix @ known
@@ -37,7 +37,7 @@ class ClassSums:
     def level_weights(
         self, values: Float[np.ndarray, "rows features"], n_levels: Int[np.ndarray, " features"]
     ) -> sparse.csr_array:
-        """The weight in each class of each level, for the columns that have levels, one after another."""
+        """Each level's weight in each class. The matrix has a row for each level of each nominal column in turn."""
         nominal, n_rows = np.flatnonzero(n_levels), len(values)
         parts = [sparse.csr_array((0, len(self.labels)))]
         for tile in tiles(len(nominal), BYTES_PER_CELL * n_rows):
@@ -59,10 +59,10 @@ def pool(moments: Float[np.ndarray, "3 classes *rest"]) -> Float[np.ndarray, "3 
 
 
 def ratio(above: Float[np.ndarray, "..."], below: Float[np.ndarray, "..."]) -> Float[np.ndarray, "..."]:
-    """0 where the divisor is not above 0."""
+    """Divide, giving 0 where the divisor is not positive."""
     return above / np.where(below > 0, below, np.inf)
 
 
 def _total(terms: Float[np.ndarray, "classes *rest"]) -> Float[np.ndarray, "*rest"]:
-    """A running sum has one order, where ``sum`` would choose it by the shape of the tile."""
+    """Sum over the classes in a fixed order. NumPy's ``sum`` would choose it by the shape of the tile."""
     return terms.cumsum(axis=0)[-1]

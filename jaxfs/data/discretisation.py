@@ -11,40 +11,41 @@ from jaxfs._utils.threads import run_ranges
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.grouping import CodedColumns
 
-_CELLS_PER_BLOCK = 2**16  # sorted at once, within the cache
-_ROUNDING = 1e-11  # entropies this close, in bits a row, are tied
+_CELLS_PER_TILE = 2**16  # This many values are sorted at once, which keeps them in the cache.
+_ROUNDING = 1e-11  # Entropies this close, in bits for each row, are tied.
 
 
 def discretise(dataset: Dataset, n_threads: int) -> CodedColumns:
-    """Number each numeric column's bins from the lowest, and keep nominal codes. The last code is missing.
+    """Replace each numeric value by the index of its bin, counted from the lowest. Nominal codes are kept.
 
-    Every row's weight must be above zero, and counts as that many rows.
+    A column's last code means missing. Every row's weight must be above zero, and counts as that many rows.
     """
     n_bins = dataset.schema.n_levels
     codes, numeric = np.empty(dataset.values.T.shape, np.int32), np.flatnonzero(n_bins == 0)
     for feature in np.flatnonzero(n_bins):
         codes[feature] = np.nan_to_num(dataset.values[:, feature], nan=n_bins[feature])
-    block_size = 1 + _CELLS_PER_BLOCK // dataset.n_rows
+    tile_size = 1 + _CELLS_PER_TILE // dataset.n_rows
 
     def work(start: int, stop: int) -> None:
-        room = _Room.of(dataset.labels)
-        for first in range(start, stop, block_size):
-            features = numeric[first : min(first + block_size, stop)]
+        scratch = _Scratch.of(dataset.labels)
+        for first in range(start, stop, tile_size):
+            features = numeric[first : min(first + tile_size, stop)]
             columns = np.ascontiguousarray(dataset.values.T[features])
             orders = np.argsort(columns, axis=1)
             own_codes, own_bins = np.empty(columns.shape, np.int32), np.empty(len(features), np.int64)
-            _bin_columns(columns, orders, dataset.labels, dataset.weights, room, own_codes, own_bins)
+            _bin_columns(columns, orders, dataset.labels, dataset.weights, scratch, own_codes, own_bins)
             codes[features], n_bins[features] = own_codes, own_bins
 
-    run_ranges(work, len(numeric), n_threads, 1 + block_size // 8)
+    run_ranges(work, len(numeric), n_threads, 1 + tile_size // 8)
     return CodedColumns(codes, n_bins + 1)
 
 
-class _Room(NamedTuple):
-    """One column's known rows in order of value, and scratch.
+class _Scratch(NamedTuple):
+    """Scratch space that holds one column's rows in order of value.
 
     Attributes:
         ends: For the first row of each interval, the row after its last.
+        per_class: Each class's total weight, its weight below a cut, and its term of the entropy.
     """
 
     values: Float[np.ndarray, " rows"]
@@ -66,30 +67,30 @@ def _bin_columns(
     orders: Int[np.ndarray, "features rows"],
     labels: Int[np.ndarray, " rows"],
     weights: Float[np.ndarray, " rows"],
-    room: _Room,
+    scratch: _Scratch,
     codes: Int[np.ndarray, "features rows"],
     n_bins: Int[np.ndarray, " features"],
 ) -> None:
     for feature in range(len(columns)):
         order, n_known = orders[feature], 0
-        for place in range(len(order)):
-            row = order[place]
-            room.values[place], room.labels[place] = columns[feature, row], labels[row]
-            room.weights[place] = weights[row]
-            n_known += not math.isnan(room.values[place])  # NaN sorts last
-        start, code, room.ends[0] = np.int64(0), 0, n_known
-        while start < n_known:  # the lowest interval is cut until it is a bin
-            stop = room.ends[start]
-            cut, n_candidates = _best_cut(room, start, stop)
-            if cut and _pays_for_itself(room, start, cut, stop, n_candidates):
-                room.ends[start], room.ends[cut] = cut, stop
+        for position in range(len(order)):
+            row = order[position]
+            scratch.values[position], scratch.labels[position] = columns[feature, row], labels[row]
+            scratch.weights[position] = weights[row]
+            n_known += not math.isnan(scratch.values[position])  # NaN sorts last.
+        start, code, scratch.ends[0] = np.int64(0), 0, n_known
+        while start < n_known:  # Cut the lowest interval until no cut is accepted. It is then a bin.
+            stop = scratch.ends[start]
+            cut, n_candidates = _best_cut(scratch, start, stop)
+            if cut and _passes_mdl_test(scratch, start, cut, stop, n_candidates):
+                scratch.ends[start], scratch.ends[cut] = cut, stop
             else:
-                for place in range(start, stop):
-                    codes[feature, order[place]] = code
+                for position in range(start, stop):
+                    codes[feature, order[position]] = code
                 start, code = stop, code + 1
         n_bins[feature] = code if code else 1
-        for place in range(n_known, len(order)):
-            codes[feature, order[place]] = n_bins[feature]
+        for position in range(n_known, len(order)):
+            codes[feature, order[position]] = n_bins[feature]
 
 
 @inlined
@@ -98,9 +99,9 @@ def _x_log_x(x: float) -> float:
 
 
 @loop
-def _weigh_classes(room: _Room, start: int, stop: int) -> float:
-    """Write the weight of each class in these rows to ``room.per_class[0]``, and return their sum."""
-    totals, labels, weights = room.per_class[0], room.labels[start:stop], room.weights[start:stop]
+def _class_weights(scratch: _Scratch, start: int, stop: int) -> float:
+    """Write the weight of each class in these rows to ``scratch.per_class[0]``, and return their sum."""
+    totals, labels, weights = scratch.per_class[0], scratch.labels[start:stop], scratch.weights[start:stop]
     for label in range(len(totals)):
         totals[label] = 0.0
     for row in range(len(labels)):
@@ -112,12 +113,16 @@ def _weigh_classes(room: _Room, start: int, stop: int) -> float:
 
 
 @loop
-def _best_cut(room: _Room, start: int, stop: int) -> tuple[int, int]:
-    """The row just above the first cut of least entropy (0 if none gains), and the number of cuts."""
-    total, weight_below, sum_of_terms = _weigh_classes(room, start, stop), 0.0, 0.0
-    values, labels, weights = room.values[start:stop], room.labels[start:stop], room.weights[start:stop]
-    totals, below, terms = room.per_class[0], room.per_class[1], room.per_class[2]
-    # A row changes only its own class's term of the entropy, so the scan's cost is free of the class count.
+def _best_cut(scratch: _Scratch, start: int, stop: int) -> tuple[int, int]:
+    """The row just above the cut of lowest entropy, and the number of possible cuts.
+
+    The first cut wins a tie. The row is 0 if no cut lowers the entropy.
+    """
+    total, weight_below, sum_of_terms = _class_weights(scratch, start, stop), 0.0, 0.0
+    values, labels = scratch.values[start:stop], scratch.labels[start:stop]
+    weights = scratch.weights[start:stop]
+    totals, below, terms = scratch.per_class[0], scratch.per_class[1], scratch.per_class[2]
+    # A row changes only its own class's term of the entropy, so more classes do not slow the scan.
     for label in range(len(totals)):
         below[label], terms[label] = 0.0, _x_log_x(totals[label])
         sum_of_terms += terms[label]
@@ -138,25 +143,25 @@ def _best_cut(room: _Room, start: int, stop: int) -> tuple[int, int]:
 
 
 @loop
-def _describe(room: _Room, start: int, stop: int) -> tuple[float, int, float]:
+def _class_statistics(scratch: _Scratch, start: int, stop: int) -> tuple[float, int, float]:
     """The rows' weight, number of classes and class entropy."""
-    total, n_classes, entropy = _weigh_classes(room, start, stop), 0, 0.0
-    for each in room.per_class[0]:
+    total, n_classes, entropy = _class_weights(scratch, start, stop), 0, 0.0
+    for each in scratch.per_class[0]:
         n_classes += each > 0
         entropy -= _x_log_x(each / total)
     return total, n_classes, entropy
 
 
 @loop
-def _pays_for_itself(room: _Room, start: int, cut: int, stop: int, n_candidates: int) -> bool:
+def _passes_mdl_test(scratch: _Scratch, start: int, cut: int, stop: int, n_candidates: int) -> bool:
     """Whether the cut saves more bits than it takes to pick it from the candidates and code its sides."""
-    total, n_classes, entropy = _describe(room, start, stop)
+    total, n_classes, entropy = _class_statistics(scratch, start, stop)
     saved = total * entropy
-    # log2(3^k - 2), in a form that does not overflow with many classes
+    # This is log2(3^k - 2), in a form that does not overflow with many classes.
     spent = n_classes * math.log2(3) + math.log2(1 - 2 * 3.0**-n_classes)
     spent += math.log2(n_candidates) - n_classes * entropy
     for first, last in ((start, cut), (cut, stop)):
-        total, n_classes, entropy = _describe(room, first, last)
+        total, n_classes, entropy = _class_statistics(scratch, first, last)
         saved -= total * entropy
         spent += n_classes * entropy
     return saved > spent

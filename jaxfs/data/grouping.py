@@ -1,4 +1,4 @@
-"""Groups rows that are equal under a mask, in time linear in the selected cells."""
+"""Groups the rows that agree on a subset of features, in time linear in the number of selected values."""
 
 import math
 from typing import NamedTuple, Self
@@ -11,7 +11,7 @@ from jaxfs._utils.scratch import empty
 from jaxfs._utils.tiling import tiles
 
 _LARGEST_KEY = 2**62
-_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # This is the multiplier of Fibonacci hashing.
 
 
 class CodedColumns(NamedTuple):
@@ -22,7 +22,7 @@ class CodedColumns(NamedTuple):
 
     @classmethod
     def of(cls, *parts: Float[np.ndarray, "some_rows features"]) -> Self:
-        """Give equal values equal codes, in the rows of all parts in turn. Missing equals missing."""
+        """Stack the parts' rows, and give equal values equal codes. All missing values share one code."""
         n_rows, n_features = sum(map(len, parts)), parts[0].shape[1]
         codes, n_codes = np.empty((n_features, n_rows), np.int32), np.empty(n_features, np.int64)
         for tile in tiles(n_features, 8 * n_rows):
@@ -37,7 +37,7 @@ class CodedColumns(NamedTuple):
 
 @allocating
 def make_slots(n_rows: int) -> Int[np.ndarray, " slots"]:
-    """Room for the hash table of ``renumber``: a power of two, at most half of which fills."""
+    """Allocate the hash table of ``renumber``. Its size is a power of two, and at most half of it fills."""
     n_slots = 2
     while n_slots < 2 * n_rows:
         n_slots *= 2
@@ -48,7 +48,7 @@ def make_slots(n_rows: int) -> Int[np.ndarray, " slots"]:
 def renumber(
     keys: Int[np.ndarray, " rows"], distinct: Int[np.ndarray, " rows"], slots: Int[np.ndarray, " slots"]
 ) -> int:
-    """Replace each key by its place in ``distinct``, which is filled on the way. Returns how many differ."""
+    """Write the distinct keys to ``distinct``, replace each key by its index there, and return their number."""
     slots[:] = -1
     shift, n_distinct = np.uint64(64 - round(math.log2(len(slots)))), 0
     for row in range(len(keys)):
@@ -86,10 +86,11 @@ def group_rows(
     distinct: Int[np.ndarray, " rows"],
     slots: Int[np.ndarray, " slots"],
 ) -> int:
-    """Write each row's entry, and return a bound on the entries that is at most the number of rows.
+    """Write a code for each row to ``entries``, which is equal for rows that agree on the mask's features.
 
-    Codes are appended to a key as digits, and keys are renumbered only when the next digit would overflow.
+    Returns a number that is above every code, and at most the number of rows.
     """
+    # A row's values are appended to its key as digits. Keys are renumbered when the next digit would overflow.
     n_rows, n_keys = len(entries), 1
     entries[:] = 0
     for feature in range(len(mask)):

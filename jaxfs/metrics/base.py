@@ -25,8 +25,16 @@ class FoldTargets:
     Attributes:
         labels: The index of each query's class.
         weights: Each query's weight.
-        observations: A code that the queries share if they are one row, one group, or copies of one row.
+        observations: A code for each independent observation. Queries share one if they are the same row,
+            in the same group, or copies of one row.
         n_classes: How many classes the whole table has.
+
+    Example:
+        >>> import numpy as np
+        >>> labels, weights = np.array([[0, 0, 1]]), np.array([[1.0, 1.0, 2.0]])
+        >>> truth = jaxfs.FoldTargets(labels, weights, observations=np.array([[0, 1, 2]]), n_classes=2)
+        >>> truth.shares.tolist()
+        [[0.25, 0.25, 0.5]]
     """
 
     labels: Int[np.ndarray, "folds queries"]
@@ -36,7 +44,13 @@ class FoldTargets:
 
     @classmethod
     def of(cls, dataset: Dataset, validation: Validation, n_queries: int = 0) -> Self:
-        """The targets of a validation's folds, padded to at least ``n_queries``."""
+        """Collect the targets of a validation's folds.
+
+        Args:
+            dataset: The table that the folds divide.
+            validation: The folds.
+            n_queries: The least length to pad the folds to.
+        """
         queries = [fold.query for fold in validation.folds]
         n_queries = max(n_queries, *map(len, queries))
         observations = np.arange(dataset.n_rows) if dataset.blocks is None else dataset.blocks
@@ -48,7 +62,7 @@ class FoldTargets:
 
     @property
     def shares(self) -> Float[np.ndarray, "folds queries"]:
-        """Each query's part in the mean, over the folds, of their weighted means. The parts add up to 1."""
+        """Each query's weight in a score that is averaged within each fold and then over folds. They sum to 1."""
         return self.weights / self.weights.sum(axis=1, keepdims=True) / len(self.weights)
 
     def balanced(self) -> Self:
@@ -97,14 +111,32 @@ class Metric(ABC):
             outputs: The predicted class indices, of shape ``[subsets, folds, queries]``. If the metric needs
                 probabilities, they are along a last axis of classes.
             truth: The right answers.
+
+        Returns:
+            A score for each subset.
         """
 
     def standard_error(self, scores: Scores, truth: FoldTargets) -> Scores:
-        """The standard error of each score, or NaN if it is unknown, which is the default."""
+        """Estimate how much each score would vary between samples of rows.
+
+        Args:
+            scores: What ``score`` returned.
+            truth: The right answers that they were computed from.
+
+        Returns:
+            The standard error of each score, or NaN if it is unknown, which is the default.
+        """
         return np.full(len(scores), np.nan)
 
     def scorer(self, truth: FoldTargets) -> Callable[[Outputs], Scores]:
-        """``score`` for one set of folds. Override it to do work once for all the batches of a search."""
+        """Bind ``score`` to one set of folds. Override this to do work once for all the batches of a search.
+
+        Args:
+            truth: The right answers.
+
+        Returns:
+            A function from ``outputs`` to their scores.
+        """
         return partial(self.score, truth=truth)
 
 

@@ -8,11 +8,11 @@ from jaxfs.metrics.tallies import CorrelationTally, ErrorTally, F1Tally, Tally
 
 
 class TalliedMetric(ProportionMetric):
-    """A metric that follows from counts, so that an accelerator can compute it inside a compiled search."""
+    """A metric that is a function of counts, so that an accelerator can compute it inside a compiled search."""
 
     @abstractmethod
     def tally(self, truth: FoldTargets) -> Tally:
-        """What counts the predictions for these folds."""
+        """The tally that counts and scores predictions on these folds."""
 
     def score(self, outputs: Outputs, truth: FoldTargets) -> Scores:
         return self.tally(truth).scores(outputs)

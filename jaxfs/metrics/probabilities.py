@@ -5,7 +5,7 @@ from jaxtyping import Bool, Float
 
 from jaxfs.metrics.base import FoldTargets, Metric, Outputs, ProportionMetric, Scores
 
-_DIGITS = 12  # Rounding drops the error of sums, so that scores that are equal on paper are equal.
+_DIGITS = 12  # Rounding hides the error of floating-point sums, so that scores that should tie do.
 
 
 class NegativeLogLoss(Metric):
@@ -17,12 +17,12 @@ class NegativeLogLoss(Metric):
 
     def score(self, outputs: Outputs, truth: FoldTargets) -> Scores:
         epsilon = np.finfo(np.float64).eps
-        of_truth = np.take_along_axis(outputs, truth.labels[None, :, :, None], axis=3)[..., 0]
-        return _mean(np.log(np.clip(of_truth, epsilon, 1 - epsilon, dtype=np.float64)), truth)
+        true_probabilities = np.take_along_axis(outputs, truth.labels[None, :, :, None], axis=3)[..., 0]
+        return _mean(np.log(np.clip(true_probabilities, epsilon, 1 - epsilon, dtype=np.float64)), truth)
 
 
 class Brier(Metric):
-    """One less half the Brier score, so that 1 is perfect and 0 is certain and always wrong."""
+    """One minus half the Brier score. A perfect model scores 1, and one that is certain but wrong scores 0."""
 
     name = "brier"
     needs = "probabilities"
@@ -82,14 +82,14 @@ def _area(
         (weights * side / weights[side].sum())[order] for side in (is_positive, ~is_positive)
     )
     rises = ranked[:, 1:] > ranked[:, :-1]
-    so_far = np.cumsum(negatives, axis=1)[:, :-1]
-    # The negatives before each run of tied rows, and those up to its end.
+    cumulative = np.cumsum(negatives, axis=1)[:, :-1]
+    # These are the shares of the negatives that rank below each run of tied rows, and below or within it.
     below, through = np.zeros(ranked.shape), np.ones(ranked.shape)
-    below[:, 1:] = np.maximum.accumulate(np.where(rises, so_far, 0), axis=1)
-    through[:, :-1] = np.minimum.accumulate(np.where(rises, so_far, 1)[:, ::-1], axis=1)[:, ::-1]
+    below[:, 1:] = np.maximum.accumulate(np.where(rises, cumulative, 0), axis=1)
+    through[:, :-1] = np.minimum.accumulate(np.where(rises, cumulative, 1)[:, ::-1], axis=1)[:, ::-1]
     return _sum_rows(positives * (below + through) / 2)
 
 
 def _sum_rows(terms: Float[np.ndarray, "masks terms"]) -> Float[np.ndarray, " masks"]:
-    """NumPy's order of summing follows the memory layout, which must not vary with the batch."""
+    """Sum each row. NumPy's order of summing follows the memory layout, which must not vary with the batch."""
     return np.ascontiguousarray(terms).sum(axis=1)

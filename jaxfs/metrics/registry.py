@@ -33,14 +33,14 @@ def resolve_scoring(scoring: Any, dataset: Dataset) -> Any:
 
 
 def find_metric(scoring: Any) -> Metric | None:
-    """The metric that ``scoring`` is or names, or ``None`` for a scorer that only scikit-learn knows."""
+    """The ``Metric`` for a name or an instance, or ``None`` for a scorer that only scikit-learn knows."""
     if isinstance(scoring, Metric):
         return scoring
     return METRICS.get(scoring) if isinstance(scoring, str) else None
 
 
 def get_metric(scoring: Any) -> Metric:
-    """As ``find_metric``, but any other ``scoring`` is an error."""
+    """The ``Metric`` for a name or an instance. Any other ``scoring`` is an error."""
     if isinstance(scoring, Metric):
         return scoring
     check_choice("scoring", scoring, METRICS)

@@ -17,19 +17,20 @@ from jaxfs._utils.tiling import tiles
 from jaxfs.metrics.base import FoldTargets
 
 _ONE = 2**FIXED_POINT_BITS
-_MANY_ROWS = 2048  # from here on, the rounding of two limbs would add up to the twelfth place
-_BYTES_PER_CLASS = 128  # of the temporary arrays for one mask and fold
+# With this many rows, the rounding errors of two-limb costs could add up to change the twelfth decimal place.
+_MANY_ROWS = 2048
+_BYTES_PER_CLASS = 128  # The temporary arrays take this much for each mask, fold and class.
 
 
 @dataclass(frozen=True)
 class Tally(ABC):
-    """A metric on one set of folds, as a pytree. Its score follows from a few integers for each mask."""
+    """A metric bound to one set of folds, as a pytree. It reduces each mask's predictions to a few integers."""
 
     labels: Int[np.ndarray, "folds queries"]
 
     @abstractmethod
     def tally(self, predictions: Int[AnyArray, "masks folds queries"]) -> Int[AnyArray, "masks ..."]:
-        """Count what the score needs of each mask's predictions."""
+        """Reduce each mask's predictions to the counts that its score depends on."""
 
     @abstractmethod
     def finish(self, tallies: Int[AnyArray, "masks ..."]) -> Float[AnyArray, " masks"]:
@@ -39,14 +40,19 @@ class Tally(ABC):
         return np.asarray(self.finish(self.tally(outputs)))
 
     def losses(self, tallies: Int[Array, "masks ..."]) -> Float[Array, " masks"]:
-        """1 - score, in multiples of ``LOSS_STEP``."""
+        """Turn tallies into losses, which are ``1 - score`` in multiples of ``LOSS_STEP``."""
         return jax.numpy.round((1 - self.finish(tallies)) / LOSS_STEP).astype(np.float32) * LOSS_STEP
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class ErrorTally(Tally):
-    """Each wrong row costs a fixed share of the score, held in a few integers to about float64's precision."""
+    """Weighted accuracy, in which each wrong prediction costs its row's share of the score.
+
+    Attributes:
+        costs: Each row's share as a fixed-point number. It is split into two or three integers, or limbs, with
+            the most significant first, which together have about the precision of float64.
+    """
 
     costs: Int[np.ndarray, "limbs folds queries"]
 
@@ -65,8 +71,8 @@ class ErrorTally(Tally):
         return (wrong[:, None] * self.costs[None]).sum(axis=(2, 3), dtype=np.int32)
 
     def finish(self, tallies: Int[AnyArray, "masks limbs"]) -> Float[AnyArray, " masks"]:
-        # The costs' own rounding errors cancel against their total's, however many rows there are. Rounding
-        # drops what is left, so that half right is 0.5 and equal scores are equal.
+        # Dividing by the costs' own total cancels their rounding errors, however many rows there are. Rounding
+        # the score removes what is left, so that half right is exactly 0.5 and scores that should tie do.
         units = 0.5 ** (_spare_bits(self.labels) * np.arange(len(self.costs)))
         total = (self.costs.sum(axis=(1, 2)) * units).sum()
         return (1 - (tallies * units).sum(axis=1) / total).round(12)
@@ -77,7 +83,12 @@ class ErrorTally(Tally):
 
 @dataclass(frozen=True)
 class ConfusionTally(Tally):
-    """A score of each class's weight of hits, of predictions and of true rows."""
+    """A score computed from three weights for each class: its right predictions, all its predictions, its rows.
+
+    Attributes:
+        weights: Each query's weight, as an integer.
+        actual: The total weight of each class's rows.
+    """
 
     weights: Int[np.ndarray, "folds queries"]
     actual: Int[np.ndarray, "folds classes"]
@@ -100,7 +111,7 @@ class ConfusionTally(Tally):
         return xp.stack([hits.sum(axis=3, dtype=np.int32), weights.sum(axis=3, dtype=np.int32)], axis=1)
 
     def scores(self, outputs: Int[np.ndarray, "masks folds queries"]) -> Float[np.ndarray, " masks"]:
-        """Counts by index: ``tally`` suits a compiler, but NumPy would hold queries x classes cells a mask."""
+        """Score with ``bincount``, because in NumPy ``tally`` would take memory for every query and class."""
         (n_masks, n_folds, _), scores = outputs.shape, []
         for tile in tiles(n_masks, _BYTES_PER_CLASS * n_folds * self.n_classes):
             predictions = outputs[tile]
@@ -113,7 +124,7 @@ class ConfusionTally(Tally):
         return np.concatenate(scores)
 
     def _shares(self, tallies: Int[AnyArray, "masks 2 folds classes"]) -> tuple[AnyArray, AnyArray, AnyArray]:
-        """Each class's share of hits, of predictions and of true rows, by mask, fold and class."""
+        """Each class's right predictions, all its predictions and its rows, as shares of the fold's weight."""
         actual, counts = self.actual[None], tallies.astype(float)
         total = actual.sum(axis=2, keepdims=True).astype(float)
         return counts[:, 0] / total, counts[:, 1] / total, actual.astype(float) / total
@@ -134,7 +145,7 @@ class F1Tally(ConfusionTally):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class CorrelationTally(ConfusionTally):
-    """The correlation of true and predicted classes; 0 if either is constant."""
+    """The correlation of the true and the predicted classes. It is 0 if either is constant."""
 
     def finish(self, tallies: Int[AnyArray, "masks 2 folds classes"]) -> Float[AnyArray, " masks"]:
         hits, predicted, actual = self._shares(tallies)
@@ -150,5 +161,5 @@ def _spare_bits(labels: Int[AnyArray, "folds queries"]) -> int:
 
 
 def _sum_in_order(terms: Float[AnyArray, "*rest terms"]) -> Float[AnyArray, "*rest"]:
-    """Sum the last axis left to right; a compiler would choose the order by the size of the batch."""
+    """Sum the last axis from left to right. A compiler would choose the order by the size of the batch."""
     return sum((terms[..., index] for index in range(1, terms.shape[-1])), terms[..., 0])

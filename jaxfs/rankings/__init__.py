@@ -1,1 +1,1 @@
-"""Scores of single features, by which searches order them."""
+"""Rankings, which give each feature a score so that a search can order them."""

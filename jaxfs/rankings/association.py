@@ -1,4 +1,4 @@
-"""Measures of the contingency table of a discretised feature and the class."""
+"""Rankings by the association between a discretised feature and the class, in their contingency table."""
 
 from functools import cached_property
 
@@ -13,23 +13,25 @@ from jaxfs.rankings.contingency import TableStatistics, table_statistics
 
 
 class Associations:
-    """Discretises a dataset once, and crosses its features with the class or with each other.
+    """Discretises a dataset once, and cross-tabulates its features with the class or with each other.
 
     Args:
-        missing_is_value: Whether missing is a value of its own, or is spread over the known ones.
+        missing_is_value: Whether missing counts as a value of its own. Otherwise a row with a missing value
+            is shared among the known values.
     """
 
     def __init__(self, dataset: Dataset, n_threads: int, missing_is_value: bool = False) -> None:
         dataset = dataset.counted()
         codes, n_codes = discretise(dataset, n_threads)
-        # The class is the last column. One more code makes the last, which means missing, a code no row has.
+        # The class is the last column. A column's highest code means missing, so adding a code that no row has
+        # turns missing into an ordinary value.
         self._columns = CodedColumns(
             np.vstack([codes, dataset.labels]), np.append(n_codes + missing_is_value, dataset.n_classes + 1)
         )
         self._weights, self._n_features, self._n_threads = dataset.weights, dataset.n_features, n_threads
 
     def with_class(self) -> TableStatistics:
-        """The statistics of each feature, which is first, and the class."""
+        """The statistics of each feature's table with the class. The feature is the first of the pair."""
         return self._statistics(np.arange(self._n_features), np.full(self._n_features, self._n_features))
 
     def between(
@@ -52,20 +54,20 @@ class Associations:
 
 
 def info_gain(dataset: Dataset, n_threads: int) -> Float[np.ndarray, " features"]:
-    """H(class) - H(class | feature), in bits."""
+    """The information gain, H(class) - H(class | feature), in bits."""
     return Associations(dataset, n_threads).with_class().information.copy()
 
 
 def gain_ratio(dataset: Dataset, n_threads: int) -> Float[np.ndarray, " features"]:
-    """The information gain over H(feature)."""
+    """The information gain divided by H(feature)."""
     return Associations(dataset, n_threads).with_class().gain_ratio
 
 
 def symmetrical_uncertainty(dataset: Dataset, n_threads: int) -> Float[np.ndarray, " features"]:
-    """The information gain over the mean of H(feature) and H(class)."""
+    """The information gain divided by the mean of H(feature) and H(class)."""
     return Associations(dataset, n_threads).with_class().symmetrical_uncertainty
 
 
 def chi_squared(dataset: Dataset, n_threads: int) -> Float[np.ndarray, " features"]:
-    """Pearson's statistic, without a continuity correction."""
+    """Pearson's chi-squared statistic, without a continuity correction."""
     return Associations(dataset, n_threads).with_class().chi_squared.copy()

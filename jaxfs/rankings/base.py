@@ -24,5 +24,13 @@ class Ranking(Protocol):
     """
 
     def __call__(self, dataset: Dataset, n_threads: int, /) -> Float[np.ndarray, " features"]:
-        """Score the features of ``dataset``, on at most ``n_threads`` threads."""
+        """Score every feature.
+
+        Args:
+            dataset: The rows to learn from. Its arrays must not be changed.
+            n_threads: How many threads the ranking may use.
+
+        Returns:
+            A score for each feature. A search ranks a feature that scores NaN last.
+        """
         ...

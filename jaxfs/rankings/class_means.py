@@ -1,4 +1,7 @@
-"""Measures of how far apart the classes' means lie. A nominal column is read as an indicator a level."""
+"""Rankings by how far apart the classes' means lie.
+
+A nominal feature is read as one indicator column for each level, and a numeric feature as a single column.
+"""
 
 from collections.abc import Iterator
 
@@ -11,24 +14,24 @@ from jaxfs.data.class_sums import BYTES_PER_CELL, ClassSums, pool, ratio
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.scaling import to_unit_range
 
-# The least squared standard error, as a share of the column's variance. It keeps t finite, and free of
-# rounding error, where a column separates two classes that are each constant.
+# This is the smallest squared standard error, as a share of the column's variance. It keeps t finite, and
+# free of rounding error, where a column separates two classes that are each constant.
 _MIN_ERROR = 1e-18
-_BYTES_PER_MOMENT = 160  # of the temporary arrays for one class and indicator
-_BYTES_PER_GAP = 64  # likewise, for one difference of two means
+_BYTES_PER_MOMENT = 160  # The temporary arrays take this much for each class and column.
+_BYTES_PER_GAP = 64  # They take this much for each difference between two means.
 
 
 def t_test(dataset: Dataset, n_threads: int) -> Float[np.ndarray, " features"]:
-    """Welch's |t| of one class against the rest, for the class, and the level, where it is largest."""
+    """Welch's |t| of one class against the rest. A feature scores its largest over all classes and levels."""
     dataset, scores = dataset.counted(), np.zeros(dataset.n_features)
     sums = ClassSums(dataset.labels, dataset.weights)
     for features, moments in _numeric_moments(dataset, sums):
         scores[features] = _largest_t(moments)
-    owners, weights, known = _level_weights(dataset, sums)
-    for tile in tiles(len(owners), _BYTES_PER_MOMENT * len(sums.labels)):
-        cells, counts = weights[tile].toarray().T, known[owners[tile]].toarray().T
+    feature_of, weights, known = _level_weights(dataset, sums)
+    for tile in tiles(len(feature_of), _BYTES_PER_MOMENT * len(sums.labels)):
+        cells, counts = weights[tile].toarray().T, known[feature_of[tile]].toarray().T
         shares = ratio(cells, counts)
-        np.maximum.at(scores, owners[tile], _largest_t(np.stack([counts, shares, cells * (1 - shares)])))
+        np.maximum.at(scores, feature_of[tile], _largest_t(np.stack([counts, shares, cells * (1 - shares)])))
     return scores
 
 
@@ -41,7 +44,9 @@ def distance(dataset: Dataset, n_threads: int) -> Float[np.ndarray, " features"]
 
 
 class ClassMeans:
-    """Each class's mean of each indicator, held sparse. A class that never has a feature takes the overall mean.
+    """Each class's mean of each column, as a sparse matrix.
+
+    If a feature is missing in all the rows of a class, that class takes the overall mean.
 
     Attributes:
         n_pairs: The number of pairs of classes that have rows.
@@ -50,25 +55,30 @@ class ClassMeans:
     def __init__(self, dataset: Dataset) -> None:
         dataset = dataset.counted()
         sums = ClassSums(dataset.labels, dataset.weights)
-        owners, means, self._variances = _level_means(dataset, sums)
-        all_owners, all_means = [owners], [means]
+        feature_of, means, self._variances = _level_means(dataset, sums)
+        all_features, all_means = [feature_of], [means]
         for features, moments in _numeric_moments(dataset, sums):
             count, mean, squares = pool(moments)
             self._variances[features] = ratio(squares, count)
-            all_owners.append(features)
+            all_features.append(features)
             all_means.append(sparse.csr_array(np.where(moments[0] > 0, moments[1] - mean, 0).T))
-        self._owners, self._means = np.concatenate(all_owners), sparse.vstack(all_means, format="csr")
+        self._feature_of, self._means = np.concatenate(all_features), sparse.vstack(all_means, format="csr")
         self._pair_edges = np.append(0, np.arange(len(sums.labels) - 1, 0, -1).cumsum())
         self.n_pairs = int(self._pair_edges[-1])
 
     def squared_gaps(
         self, features: Int[np.ndarray, " chosen"]
     ) -> Iterator[Float[np.ndarray, "chosen pairs"]]:
-        """The squared distances between class means over each feature's variance, for rising features, in tiles."""
-        indicators = np.flatnonzero(np.isin(self._owners, features))
-        means, places = self._means[indicators].T.tocsr(), np.searchsorted(features, self._owners[indicators])
+        """Yield the squared distances between class means, divided by each feature's variance.
+
+        ``features`` must be in ascending order. Each array covers the next tile of the pairs of classes.
+        """
+        columns = np.flatnonzero(np.isin(self._feature_of, features))
+        means = self._means[columns].T.tocsr()
+        positions = np.searchsorted(features, self._feature_of[columns])
         sum_by_feature = sparse.csr_array(
-            (np.ones(len(places)), places, np.arange(len(places) + 1)), (len(places), len(features))
+            (np.ones(len(positions)), positions, np.arange(len(positions) + 1)),
+            (len(positions), len(features)),
         )
         bytes_per_pair = _BYTES_PER_GAP * (1 + len(features) + np.diff(means.indptr).max())
         for tile in tiles(self.n_pairs, bytes_per_pair):
@@ -82,7 +92,10 @@ class ClassMeans:
 def add_in_order(
     totals: Float[np.ndarray, " rows"], terms: Float[np.ndarray, "rows columns"]
 ) -> Float[np.ndarray, " rows"]:
-    """Go on with each row's running sum, which has one order wherever the tiles end. Overwrites the terms."""
+    """Add each row's terms to its total from left to right, and overwrite ``terms``.
+
+    A fixed order makes the sum the same however the terms are split into tiles.
+    """
     terms[:, 0] += totals
     return terms.cumsum(axis=1, out=terms)[:, -1].copy()
 
@@ -98,30 +111,33 @@ def _numeric_moments(
 def _level_weights(
     dataset: Dataset, sums: ClassSums
 ) -> tuple[Int[np.ndarray, " levels"], sparse.csr_array, sparse.csr_array]:
-    """The feature of each level that occurs, the level's weight in each class, and each feature's."""
+    """For each level that occurs, its feature and its weight in each class; then each feature's class weights."""
     n_levels = dataset.schema.n_levels
     weights = sums.level_weights(dataset.values, n_levels)
     occurs = np.flatnonzero(np.diff(weights.indptr))
-    owners, weights = np.repeat(np.arange(dataset.n_features), n_levels)[occurs], weights[occurs]
+    feature_of, weights = np.repeat(np.arange(dataset.n_features), n_levels)[occurs], weights[occurs]
     sum_by_feature = sparse.csr_array(
-        (np.ones(len(owners)), (owners, np.arange(len(owners)))), (dataset.n_features, len(owners))
+        (np.ones(len(feature_of)), (feature_of, np.arange(len(feature_of)))),
+        (dataset.n_features, len(feature_of)),
     )
-    return owners, weights, sum_by_feature @ weights
+    return feature_of, weights, sum_by_feature @ weights
 
 
 def _level_means(
     dataset: Dataset, sums: ClassSums
 ) -> tuple[Int[np.ndarray, " levels"], sparse.csr_array, Float[np.ndarray, " features"]]:
     """Each level's feature and its share of each class, and the summed variance of each feature's levels."""
-    owners, weights, known = _level_weights(dataset, sums)
-    overall, cells, counts = weights.sum(axis=1) / known.sum(axis=1)[owners], weights.tocoo(), known.toarray()
-    cells.data = cells.data / counts[owners[cells.row], cells.col]
-    never_known = sparse.csr_array((counts == 0) & counts.any(axis=1, keepdims=True))[owners]
+    feature_of, weights, known = _level_weights(dataset, sums)
+    overall = weights.sum(axis=1) / known.sum(axis=1)[feature_of]
+    cells, counts = weights.tocoo(), known.toarray()
+    cells.data = cells.data / counts[feature_of[cells.row], cells.col]
+    never_known = sparse.csr_array((counts == 0) & counts.any(axis=1, keepdims=True))[feature_of]
     means = sparse.csr_array(cells + never_known * overall[:, None])
-    return owners, means, np.bincount(owners, overall * (1 - overall), dataset.n_features).astype(float)
+    variances = np.bincount(feature_of, overall * (1 - overall), dataset.n_features).astype(float)
+    return feature_of, means, variances
 
 
-def _largest_t(moments: Float[np.ndarray, "3 classes indicators"]) -> Float[np.ndarray, " indicators"]:
+def _largest_t(moments: Float[np.ndarray, "3 classes columns"]) -> Float[np.ndarray, " columns"]:
     (counts, means, squares), (count, _, all_squares) = moments, pool(moments)
     rest_counts, rest_means, rest_squares = _pool_the_rest(moments)
     error = ratio(squares, counts * (counts - 1)) + ratio(rest_squares, rest_counts * (rest_counts - 1))
@@ -130,15 +146,16 @@ def _largest_t(moments: Float[np.ndarray, "3 classes indicators"]) -> Float[np.n
 
 
 def _pool_the_rest(
-    moments: Float[np.ndarray, "3 classes indicators"],
-) -> Float[np.ndarray, "3 classes indicators"]:
+    moments: Float[np.ndarray, "3 classes columns"],
+) -> Float[np.ndarray, "3 classes columns"]:
     """For each class, the moments of all the others, in time linear in the classes.
 
-    Sums are taken about the heaviest class's mean. It is part of every rest but its own, so little cancels.
+    Sums are centred on the heaviest class's mean. That class is among the others for every class but itself,
+    so little precision is lost to cancellation. Its own result is computed directly.
     """
     counts, means, squares = moments
-    heaviest, indicators = counts.argmax(axis=0), np.arange(counts.shape[1])
-    centre = means[heaviest, indicators]
+    heaviest, columns = counts.argmax(axis=0), np.arange(counts.shape[1])
+    centre = means[heaviest, columns]
     terms = np.stack([counts, counts * (means - centre), squares + counts * (means - centre) ** 2])
     rest = np.zeros_like(terms)
     rest[:, 1:] += terms[:, :-1].cumsum(axis=1)
@@ -146,5 +163,5 @@ def _pool_the_rest(
     shift = ratio(rest[1], rest[0])
     rest[2] = np.maximum(rest[2] - shift * rest[1], 0)
     rest[1] = centre + shift
-    rest[:, heaviest, indicators] = pool(moments * (np.arange(len(counts))[:, None] != heaviest))
+    rest[:, heaviest, columns] = pool(moments * (np.arange(len(counts))[:, None] != heaviest))
     return rest

@@ -1,7 +1,8 @@
 """Statistics of the contingency tables of pairs of coded columns, whose last code means missing.
 
-A row that misses one value is spread over that column's values by their known shares, and a row that misses
-both is spread over the known cells. Memory is linear in the rows, however many levels the columns have.
+A row with one missing value is spread over that column's values, in proportion to their known weights. A row
+with both missing is spread over the known cells likewise. Memory is linear in the number of rows, however many
+levels the columns have.
 """
 
 import math
@@ -15,12 +16,12 @@ from jaxfs._utils.scratch import empty
 from jaxfs._utils.threads import run_ranges
 from jaxfs.data.grouping import CodedColumns, make_slots, renumber
 
-_ROWS_PER_PIECE = 200_000  # less work than this is not worth handing to a thread
-_ROUNDING = 1e-13  # information under this many bits is rounding error
+_ROWS_PER_PIECE = 200_000  # Less work than this is not worth a thread.
+_ROUNDING = 1e-13  # Information of fewer bits than this is rounding error.
 
 
 class TableStatistics(NamedTuple):
-    """One number a pair. Entropies and information are in bits."""
+    """The statistics of each pair of columns. The entropies and the mutual information are in bits."""
 
     first_entropy: Float[np.ndarray, " pairs"]
     second_entropy: Float[np.ndarray, " pairs"]
@@ -46,24 +47,29 @@ def table_statistics(
     seconds: Int[np.ndarray, " pairs"],
     n_threads: int,
 ) -> TableStatistics:
-    """Cross each of the columns ``firsts`` with its partner in ``seconds``."""
+    """The statistics of the contingency table of columns ``firsts[i]`` and ``seconds[i]``, for each ``i``."""
     statistics = np.zeros((len(firsts), len(TableStatistics._fields)))
     max_codes = int(columns.n_codes.max())
 
     def work(start: int, stop: int) -> None:
-        _cross(columns, max_codes, weights, firsts[start:stop], seconds[start:stop], statistics[start:stop])
+        _cross_tabulate(
+            columns, max_codes, weights, firsts[start:stop], seconds[start:stop], statistics[start:stop]
+        )
 
     run_ranges(work, len(firsts), n_threads, 1 + _ROWS_PER_PIECE // len(weights))
     return TableStatistics(*statistics.T)
 
 
-# For each value of a column: the weight of the rows whose other value is known, and of those whose other
-# value is missing; then the value's share of the two, and its total once missing rows are spread.
+# A table's margin holds four numbers for each value of its column:
+# - _PAIRED is the weight of the value's rows in which the other column is known.
+# - _ALONE is the weight of its rows in which the other column is missing.
+# - _SHARE is the value's share of all the rows in which its own column is known.
+# - _TOTAL is its weight after the rows with missing values have been spread.
 _PAIRED, _ALONE, _SHARE, _TOTAL = range(4)
 
 
 @compiled
-def _cross(
+def _cross_tabulate(
     columns: CodedColumns,
     max_codes: int,
     weights: Float[np.ndarray, " rows"],
@@ -72,23 +78,23 @@ def _cross(
     statistics: Float[np.ndarray, "pairs 4"],
 ) -> None:
     n_rows = len(weights)
-    places, slots = empty(n_rows, np.int64), make_slots(n_rows)
+    cell_of_row, slots = empty(n_rows, np.int64), make_slots(n_rows)
     cells, counts = empty(2 * n_rows, np.int64), empty(2 * n_rows, np.float64)
     first_margins, second_margins = empty((max_codes, 4), np.float64), empty((max_codes, 4), np.float64)
     for pair in range(len(firsts)):
         first, second = columns.codes[firsts[pair]], columns.codes[seconds[pair]]
         height, width = columns.n_codes[firsts[pair]], columns.n_codes[seconds[pair]]
         for row in range(n_rows):
-            places[row] = first[row] * width + second[row]
+            cell_of_row[row] = first[row] * width + second[row]
         n_cells = height * width
-        if n_cells > len(cells):  # mostly empty, so only the cells that occur are kept
-            n_cells = renumber(places, cells, slots)
+        if n_cells > len(cells):  # The table is mostly empty, so keep only the cells that occur.
+            n_cells = renumber(cell_of_row, cells, slots)
         else:
             for cell in range(n_cells):
                 cells[cell] = cell
         counts[:n_cells] = 0
         for row in range(n_rows):
-            counts[places[row]] += weights[row]
+            counts[cell_of_row[row]] += weights[row]
         _summarise(
             cells[:n_cells],
             counts,
@@ -101,20 +107,23 @@ def _cross(
 @allocating
 def _summarise(
     cells: Int[np.ndarray, " cells"],
-    counts: Float[np.ndarray, " room"],
+    counts: Float[np.ndarray, " capacity"],
     first: Float[np.ndarray, "first_values 4"],
     second: Float[np.ndarray, "second_values 4"],
     statistics: Float[np.ndarray, " 4"],
 ) -> None:
-    """Write the statistics of the table whose flat ``cells`` hold ``counts``; the margins are scratch."""
+    """Write the statistics of one table, given the flat indices of its ``cells`` and their ``counts``.
+
+    ``first`` and ``second`` are scratch space for the two margins.
+    """
     first[:] = 0
     second[:] = 0
     paired = first_alone = second_alone = neither = 0.0
-    for place in range(len(cells)):
-        count = counts[place]
+    for index in range(len(cells)):
+        count = counts[index]
         if count == 0:
             continue
-        i, j = divmod(cells[place], len(second) + 1)
+        i, j = divmod(cells[index], len(second) + 1)
         if i < len(first) and j < len(second):
             first[i, _PAIRED] += count
             second[j, _PAIRED] += count
@@ -127,23 +136,23 @@ def _summarise(
             second_alone += count
         else:
             neither += count
-    if paired == 0:  # never known together, so nothing can be said
+    if paired == 0:  # The columns are never known together, so all statistics stay 0.
         return
     growth, total = 1 + neither / paired, paired + first_alone + second_alone + neither
     statistics[0] = _finish_margin(first, paired + first_alone, second_alone, growth, total)
     statistics[1] = _finish_margin(second, paired + second_alone, first_alone, growth, total)
 
-    # Every cell is first counted with only what is spread into it, then the cells that occur are put right.
+    # Each cell is first counted with only the weight spread into it, and the cells that occur are then corrected.
     information = squares = 0.0
     if first_alone + second_alone > 0:
         information, squares = _spread_terms(first, second, total)
-    for place in range(len(cells)):
-        if counts[place] == 0:
+    for index in range(len(cells)):
+        if counts[index] == 0:
             continue
-        i, j = divmod(cells[place], len(second) + 1)
+        i, j = divmod(cells[index], len(second) + 1)
         if i < len(first) and j < len(second):
             before = _cell_terms(first, second, i, j, 0.0, total)
-            terms = _cell_terms(first, second, i, j, counts[place] * growth, total)
+            terms = _cell_terms(first, second, i, j, counts[index] * growth, total)
             information, squares = information + terms[0] - before[0], squares + terms[1] - before[1]
     if information > _ROUNDING * total:
         statistics[2], statistics[3] = information / total, max(squares - total, 0.0)
@@ -168,9 +177,9 @@ def _finish_margin(
 def _spread_terms(
     first: Float[np.ndarray, "first_values 4"], second: Float[np.ndarray, "second_values 4"], total: float
 ) -> tuple[float, float]:
-    """The sum of every cell's terms, were it to hold only what is spread into it.
+    """The sums of ``_cell_terms`` over all cells, if each held only the weight that is spread into it.
 
-    Only the cells that are spread into from both sides are visited, since columns may have many levels.
+    Columns may have many levels, so this visits only the cells that receive weight from both margins.
     """
     from_first, from_second = _one_sided_terms(first, second, total), _one_sided_terms(second, first, total)
     information, squares = from_first[0] + from_second[0], from_first[1] + from_second[1]
@@ -190,7 +199,10 @@ def _spread_terms(
 def _one_sided_terms(
     own: Float[np.ndarray, "own_values 4"], other: Float[np.ndarray, "other_values 4"], total: float
 ) -> tuple[float, float]:
-    """Of the cells that get only rows that miss the other column. Both O and O / E factor by column."""
+    """The sums of ``_cell_terms`` over the cells that receive only rows in which the other column is missing.
+
+    In those cells both O and O / E are a product of one factor from each margin, so no cell need be visited.
+    """
     shares = share_logs = share_ratios = 0.0
     for value in range(len(other)):
         share = other[value, _SHARE]
@@ -218,7 +230,7 @@ def _cell_terms(
     paired: float,
     total: float,
 ) -> tuple[float, float]:
-    """O log2(O / E) and O^2 / E, for a cell's observed and expected weights."""
+    """O log2(O / E) and O^2 / E, where O and E are a cell's observed and expected weights."""
     observed = paired + first[i, _SHARE] * second[j, _ALONE] + second[j, _SHARE] * first[i, _ALONE]
     if observed == 0:
         return 0.0, 0.0

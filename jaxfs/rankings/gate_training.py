@@ -26,17 +26,17 @@ from jaxfs.rankings.embedding import Embedding
 STEPS = 150
 # Each step draws a batch of keys, which are the possible neighbours. The first few are also its queries.
 QUERIES, KEYS = 64, 1024
-# The initial gate is this over the square root of the number of features, as the spread of distances grows so.
+# This is divided by the square root of the number of features, since the spread of distances grows with that root.
 INITIAL_GATE = 4.0
 LEARNING_RATE = 0.07  # This is a fraction of the initial gate.
-# The L1 penalty is this over the square root of the number of rows, as the gradient's noise falls so.
+# This L1 penalty is divided by the square root of the number of rows, since the gradient's noise falls with it.
 PENALTY = 0.07
 
 _SLACK = 0.1  # Adding this to a probability bounds its logarithm, so that a mislabelled row cannot dominate.
-_EXCLUDED_LOGIT = -1e9
+_EXCLUDED_LOGIT = -1e9  # It is finite, so that a query with no possible neighbour has a gradient of 0.
 _MIN_LOGIT = -30.0  # Smaller votes would lead to subnormal numbers, which are slow.
 
-_MIN_PADDING_STEP = 16
+_MIN_PADDING_STEP = 16  # Small tables are cheap, so they are padded more and share more.
 _TERMS_PER_SECOND = 1e10  # Two cores train on about this many combinations of query, key and column.
 _SPEED_UP = 64  # An accelerator is about this many times faster.
 

@@ -11,7 +11,7 @@ from jaxfs.rankings.class_means import distance, t_test
 from jaxfs.rankings.gates import gates, gates_and_anova
 from jaxfs.rankings.relieff import relieff
 
-# The scores of these mean something in themselves, so ``score_features`` offers them.
+# These scores have a meaning beyond their order, so ``score_features`` offers them.
 MEASURES: dict[str, Ranking] = {
     "info_gain": info_gain,
     "gain_ratio": gain_ratio,
@@ -25,7 +25,7 @@ RANKINGS: dict[str, Ranking] = MEASURES | {"gates": gates, "gates_and_anova": ga
 
 
 def get_ranking(measure: str | Ranking, choices: dict[str, Ranking] = RANKINGS) -> Ranking:
-    """The function that ``measure`` is or names."""
+    """The ranking that ``measure`` names, or ``measure`` itself if it is a function."""
     if callable(measure):
         return measure
     check_choice("measure", measure, choices)
@@ -33,7 +33,7 @@ def get_ranking(measure: str | Ranking, choices: dict[str, Ranking] = RANKINGS) 
 
 
 def rank(measure: str | Ranking, dataset: Dataset, n_threads: int) -> Float[np.ndarray, " features"]:
-    """Each feature's score. NaN, such as a constant column's correlation, ranks last."""
+    """Each feature's score. NaN, such as a constant column's correlation, becomes minus infinity."""
     scores = np.asarray(get_ranking(measure)(dataset, n_threads), float)
     if scores.shape != (dataset.n_features,):
         raise ValueError(

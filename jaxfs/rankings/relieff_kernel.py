@@ -1,4 +1,7 @@
-"""The neighbour search of ReliefF, a tile of query rows at a time."""
+"""The neighbour search of ReliefF, a tile of query rows at a time.
+
+A query's hits are its nearest rows of the same class, and its misses are its nearest rows of each other class.
+"""
 
 from typing import NamedTuple
 
@@ -9,15 +12,15 @@ from jaxfs._utils.jit import allocating, compiled, inlined, loop
 from jaxfs._utils.scratch import empty
 
 QUERIES_PER_TILE = 16
-_ROWS_PER_TILE = 256  # a tile's distances stay in the first-level cache
-_ROUNDING = 1e-9  # distances this close are tied
+_ROWS_PER_TILE = 256  # A tile's distances then stay in the first-level cache.
+_ROUNDING = 1e-9  # Distances this close are tied.
 
 
 class ReliefRows(NamedTuple):
     """Rows sorted by class.
 
     Attributes:
-        columns: Scaled so that two values differ by their distance, or by 1 if that is less.
+        columns: The values, scaled so that the distance between two is their difference, capped at 1.
         blocks: Rows of one block are never each other's neighbours.
         class_edges: Class ``c`` holds the rows from edge ``c`` up to edge ``c + 1``.
     """
@@ -33,13 +36,14 @@ class ReliefRows(NamedTuple):
 def add_margins(
     rows: ReliefRows, tile: int, n_neighbors: int, margins: Float[np.ndarray, " features"]
 ) -> float:
-    """Add each query's weight times its mean difference from near misses less that from near hits.
+    """Add the weighted margin of each query in a tile to ``margins``.
 
-    Returns the weight of the queries that had both hits and misses; the others add nothing.
+    A margin is the query's mean difference from its misses, minus that from its hits. A query that lacks either
+    adds nothing. Returns the total weight of the other queries.
     """
     n_rows, first = len(rows.weights), tile * QUERIES_PER_TILE
     distances = _distances(rows.columns, first, min(first + QUERIES_PER_TILE, n_rows))
-    neighbours, shares, counted = empty(n_rows, np.int64), empty(n_rows, np.float64), 0.0
+    neighbours, shares, query_weight = empty(n_rows, np.int64), empty(n_rows, np.float64), 0.0
     for query in range(first, first + len(distances)):
         from_query = distances[query - first]
         for row in range(n_rows):
@@ -48,13 +52,13 @@ def add_margins(
         n_found = _hits_and_misses(rows, query, from_query, n_neighbors, neighbours, shares)
         if n_found == 0:
             continue
-        counted += rows.weights[query]
+        query_weight += rows.weights[query]
         for feature in range(len(margins)):
             own, margin = rows.columns[feature, query], 0.0
-            for place in range(n_found):
-                margin += shares[place] * _difference(own, rows.columns[feature, neighbours[place]])
+            for index in range(n_found):
+                margin += shares[index] * _difference(own, rows.columns[feature, neighbours[index]])
             margins[feature] += rows.weights[query] * margin
-    return counted
+    return query_weight
 
 
 @inlined
@@ -90,7 +94,10 @@ def _hits_and_misses(
     neighbours: Int[np.ndarray, " rows"],
     shares: Float[np.ndarray, " rows"],
 ) -> int:
-    """List and count the neighbours. Hits' shares sum to -1, and misses' to 1 by class weight."""
+    """Write a query's neighbours and their shares, and return their number.
+
+    The shares of the hits sum to -1. Those of the misses sum to 1, split among the classes by their weights.
+    """
     n_found, miss_weight, has_hits = 0, 0.0, False
     for label in range(len(rows.class_weights)):
         start, stop = rows.class_edges[label], rows.class_edges[label + 1]
@@ -108,13 +115,13 @@ def _hits_and_misses(
         else:
             factor = rows.class_weights[label]
             miss_weight += factor
-        for place in range(n_found, n_found + n_new):
-            neighbours[place] += start
-            shares[place] *= factor
+        for index in range(n_found, n_found + n_new):
+            neighbours[index] += start
+            shares[index] *= factor
         n_found += n_new
-    for place in range(n_found):
-        if shares[place] > 0:
-            shares[place] /= miss_weight
+    for index in range(n_found):
+        if shares[index] > 0:
+            shares[index] /= miss_weight
     return n_found if has_hits and miss_weight > 0 else 0
 
 
@@ -123,40 +130,40 @@ def _nearest(
     distances: Float[np.ndarray, " rows"],
     weights: Float[np.ndarray, " rows"],
     n_neighbors: int,
-    nearest: Int[np.ndarray, " room"],
-    shares: Float[np.ndarray, " room"],
+    nearest: Int[np.ndarray, " capacity"],
+    shares: Float[np.ndarray, " capacity"],
 ) -> int:
-    """List the nearest rows that weigh ``n_neighbors`` together, with shares that sum to 1.
+    """Write the nearest rows whose weights total ``n_neighbors``, and return their number.
 
-    The rows tied for the last place split what is left, so that the order of the rows does not matter.
+    Their shares sum to 1. Rows tied for last split the remaining weight, so the order of rows does not matter.
     """
-    n_kept, kept_weight, limit, reach = 0, 0.0, np.inf, -1.0
+    n_kept, kept_weight, limit, radius = 0, 0.0, np.inf, -1.0
     for row in range(len(distances)):
         if distances[row] >= limit:
             continue
-        place = n_kept
-        while place and distances[nearest[place - 1]] > distances[row]:
-            nearest[place] = nearest[place - 1]
-            place -= 1
-        nearest[place] = row
+        index = n_kept
+        while index and distances[nearest[index - 1]] > distances[row]:
+            nearest[index] = nearest[index - 1]
+            index -= 1
+        nearest[index] = row
         n_kept, kept_weight = n_kept + 1, kept_weight + weights[row]
         while n_kept > 1 and kept_weight - weights[nearest[n_kept - 1]] >= n_neighbors:
             n_kept, kept_weight = n_kept - 1, kept_weight - weights[nearest[n_kept - 1]]
-        reach = distances[nearest[n_kept - 1]]
+        radius = distances[nearest[n_kept - 1]]
         if kept_weight >= n_neighbors:
-            limit = reach
+            limit = radius
 
     n_found, inside, tied = 0, 0.0, 0.0
     for row in range(len(distances)):
-        if distances[row] <= reach + _ROUNDING:
+        if distances[row] <= radius + _ROUNDING:
             nearest[n_found], shares[n_found] = row, weights[row]
             n_found += 1
-            if distances[row] < reach - _ROUNDING:
+            if distances[row] < radius - _ROUNDING:
                 inside += weights[row]
             else:
                 tied += weights[row]
     taken = min(inside + tied, n_neighbors)
-    for place in range(n_found):
-        is_tied = distances[nearest[place]] >= reach - _ROUNDING
-        shares[place] *= ((taken - inside) / tied if is_tied else 1.0) / taken
+    for index in range(n_found):
+        is_tied = distances[nearest[index]] >= radius - _ROUNDING
+        shares[index] *= ((taken - inside) / tied if is_tied else 1.0) / taken
     return n_found
