@@ -9,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Shaped
-from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -20,7 +19,7 @@ from jaxfs.engine.checkpoint import open_checkpoint
 from jaxfs.engine.processes import collective
 from jaxfs.engine.progress import Callback
 from jaxfs.estimators.classifier import TableInputMixin
-from jaxfs.estimators.transforming import as_array, check_labels, with_exact_dtypes
+from jaxfs.estimators.transforming import as_array, check_labels, output_format, with_exact_dtypes
 from jaxfs.evaluators.sklearn_compat import unfitted
 from jaxfs.selection.columns import excluded_by_all
 from jaxfs.selection.job import Resample
@@ -30,54 +29,86 @@ from jaxfs.selection.select import select
 
 
 class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
-    """Find the columns that a classifier needs. The subset is never empty.
+    """Find the columns of a table that a classifier needs, and drop the rest.
 
-    Under any search it first screens the table: it sets aside row numbers, times of entry and ids, and keeps
-    copied or related rows on one side of every split. By default it then samples a tall table, and runs
-    ``SeededCHC`` on ``SmoothNeighbours``. ``result_.notices`` says what it set aside, sampled or found suspicious.
+    It is a scikit-learn transformer: ``fit`` chooses the columns, which are called features, and ``transform``
+    keeps them. The table may mix numbers, categories and missing values. At least one feature is always kept.
+
+    A selection has two parts. A *search* proposes subsets of the features, and an *evaluator* scores each
+    subset, usually by how well a classifier predicts held-out rows from it. You need not choose either. The
+    default ranks the features, then tries variations on the best-ranked ones, and scores each subset by how well
+    a row's nearest neighbours predict its class. It works on a sample if the table has many rows.
+
+    Before any search, the table is *screened* for things that would flatter a score. Columns that are row
+    numbers, times of entry or ids are set aside, and copied or related rows are kept on one side of every split.
+    ``result_.notices`` says what was set aside, sampled or found suspicious.
+
+    The score in ``result_`` is optimistic, because it comes from the rows that chose the subset. Use ``assess``
+    to estimate the score on new rows.
 
     Args:
-        search: A search such as ``CHC(trials=5000)``, or its name. Beside a named evaluator,
-            ``"auto"`` is plain CHC.
-        evaluator: An evaluator such as ``EDT(scale="none")``, its name, or any scikit-learn classifier.
-            Beside a named search other than ``"gates"`` or ``"seeded_chc"``, ``"auto"`` is EDT.
-        cv: A fold count, ``"loo"``, a scikit-learn splitter, a list of ``(train, query)`` rows, or
-            ``PerRun``. ``"auto"`` is leave-one-out for the decision tables and neighbours, and five folds for
-            other models.
-        scoring: ``"accuracy"``, ``"balanced_accuracy"``, ``"f1_macro"``, ``"matthews_corrcoef"``,
-            ``"roc_auc"`` or ``"neg_log_loss"``; for a scikit-learn model, any of its scorers. ``"auto"`` is
-            balanced accuracy if the largest class is over 1.5 times the smallest, and otherwise accuracy.
-        n_runs: How many independent runs to make. The best one's subset is kept.
-        random_state: The seed. The one that was used is in ``result_.seed``.
-        checkpoint: A file that keeps the search as it goes. Fitting again with the same data and options
-            resumes from it; any other fit is refused.
-        callbacks: Functions given a ``Progress`` after each generation. Returning True stops the search.
-        n_jobs: Threads for work on the CPU; ``None`` is every core.
-        progress: Whether to show a progress bar; ``None`` shows one in terminals and notebooks.
-        min_features: The fewest features to keep.
-        max_features: The most features to keep.
-        include: Labels or positions of features to keep whatever they score. Here and below, a number is a
-            label if the table's columns are labelled by numbers, and otherwise a position.
-        exclude: Labels or positions of features never to keep.
-        feature_groups: Features that enter and leave together: lists of labels or positions, a dict of such
-            lists, or a group's name for each feature. Sizes still count features.
-        costs: One cost for each feature, or a dict by label or position, in which the others are free.
-        max_cost: The most that the subset may cost.
-        cost_penalty: The score that one unit of cost is worth. The search takes it off each subset's score.
-        keep: Labels or positions of columns that screening must not set aside or take for ids, or ``True`` for
+        search: How subsets are proposed. Give a name, such as ``"forward"`` to add one feature at a time or
+            ``"chc"`` for a genetic algorithm; an object, such as ``Forward(size=5)``; or an instance of your own
+            ``Search`` subclass. ``"auto"`` is ``SeededCHC``, or ``CHC`` if you choose an evaluator other than
+            ``"smooth"``.
+        evaluator: How subsets are scored. Give a name, such as ``"knn"`` or ``"naive_bayes"``; an object, such as
+            ``KNN(3)``; any scikit-learn classifier; or an instance of your own ``Evaluator`` subclass. ``"auto"``
+            is ``SmoothNeighbours``, or ``EDT`` (a nearest-neighbour classifier) if you choose a search other
+            than ``"seeded_chc"`` or ``"gates"``.
+        cv: How rows are held out to score a subset. Give a number of folds, ``"loo"`` for leave-one-out, a
+            scikit-learn splitter, a list of ``(train, test)`` row indices, or ``PerRun``. ``"auto"`` is
+            leave-one-out for nearest neighbours and decision tables, and five folds for other classifiers.
+        scoring: The metric to maximise: ``"accuracy"``, ``"balanced_accuracy"``, ``"f1_macro"``,
+            ``"matthews_corrcoef"``, ``"roc_auc"``, ``"neg_log_loss"``, or an instance of your own ``Metric``
+            subclass. With a scikit-learn classifier, any scikit-learn scorer also works. ``"auto"`` is balanced
+            accuracy if the largest class is over 1.5 times the smallest, and otherwise accuracy.
+        n_runs: How many times to run the search independently. The best run's subset is kept.
+        random_state: The seed, which makes the result repeatable. The seed that was used is in ``result_.seed``.
+        checkpoint: The path of a file in which the search saves its progress. Fitting again with the same data
+            and options resumes from it. A fit with other data or options is refused.
+        callbacks: A function, or a list of them, to call with a ``Progress`` after each generation (step) of
+            the search. Returning ``True`` stops the search.
+        n_jobs: How many threads to use on the CPU. ``None`` uses every core.
+        progress: Whether to show a progress bar. ``None`` shows one in terminals and notebooks.
+        min_features: The fewest features to select.
+        max_features: The most features to select.
+        include: Features that must be selected, by label or position. In this and the options below, a number
+            is a label if the table's columns are labelled by numbers, and otherwise a position.
+        exclude: Features that must not be selected, by label or position.
+        feature_groups: Features that must be selected or dropped together. Give lists of labels or positions, a
+            dict of such lists, or a group's name for each feature. ``min_features`` and ``max_features`` still
+            count single features.
+        costs: What each feature costs, such as the price of a test. Give a number for each feature, or a dict by
+            label or position. Features that the dict leaves out cost nothing.
+        max_cost: The most that the selected features may cost in total.
+        cost_penalty: How much the search subtracts from a subset's score for each unit of its cost.
+        keep: Columns that screening must not set aside or treat as ids, by label or position, or ``True`` for
             all. Unlike those in ``include``, they need not be selected.
-        screen: Whether to screen the table. ``False`` takes every column for a feature and every row for an
-            independent case, as published protocols do.
+        screen: Whether to screen the table. ``False`` treats every column as a feature and every row as
+            independent, as published protocols do.
 
     Attributes:
-        support_: Which features were selected.
-        result_: The scores, runs, history and trade-off.
+        support_: A boolean for each feature, which is true if it was selected.
+        result_: The ``Result``, with the selected features, their score, the notices, the history of the search,
+            and the best subset of each size.
+        n_features_in_: The number of columns seen in ``fit``.
+        feature_names_in_: Their names, if they were all text.
 
     Example:
         >>> from sklearn.datasets import load_iris
         >>> X, y = load_iris(return_X_y=True, as_frame=True)
-        >>> FeatureSelector(max_features=1, random_state=0).fit(X, y).get_feature_names_out()
-        array(['petal width (cm)'], dtype=object)
+        >>> selector = jaxfs.FeatureSelector(max_features=1, random_state=0).fit(X, y)
+        >>> selector.get_feature_names_out().tolist()
+        ['petal width (cm)']
+        >>> selector.transform(X).shape
+        (150, 1)
+
+        To select for a classifier of your choice, by adding one feature at a time:
+
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> selector = jaxfs.FeatureSelector("forward", GaussianNB(), max_features=1, n_jobs=1, random_state=0)
+        >>> selector.fit(X, y).get_support().tolist()
+        [False, False, False, True]
     """
 
     # A selector that was pickled before these options existed lacks them.
@@ -131,19 +162,23 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
 
     @collective("fit")
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
-        """Search for the best subset.
+        """Search for the best subset of the features.
 
-        On Ctrl-C the selector is fitted with the best subset so far, and then the interrupt goes on, so that
+        After Ctrl-C the selector holds the best subset so far, and ``KeyboardInterrupt`` is still raised, so that
         an enclosing grid search stops too. Under ``jax.distributed`` every process must make the same call.
 
         Args:
-            X: A table that may hold numeric, nominal and missing values.
+            X: A DataFrame or an array, with a column for each feature. It may hold numbers, categories and
+                missing values.
             y: Each row's class.
-            groups: Each row's group, such as its patient. No fold or neighbour crosses a group.
+            groups: Each row's group, such as its patient. A row is never predicted from rows of its own group.
             sample_weight: Each row's weight, in training and in the score.
+
+        Returns:
+            The selector itself.
         """
         dataset = Dataset.of(X, y, groups, sample_weight, partial(excluded_by_all, [self.exclude]))
-        # Another instance checks the column names, so that this one stays unfitted if they are refused.
+        # A spare instance checks the column names, so that this one stays unfitted if they are invalid.
         validate_data(FeatureSelector(), X, skip_check_array=True)
         config = make_config(self, dataset.frame.columns)
         with open_checkpoint(self.checkpoint, "selection") as checkpoint:
@@ -155,11 +190,24 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         return self
 
     def switch_to(self, point: float | str) -> Self:
-        """Keep another subset of ``result_.trade_off``, without searching again. ``result_`` does not change.
+        """Select a subset of another size or cost, without searching again.
+
+        ``result_.trade_off`` lists the best subset that the search saw at each size, or at each cost if there
+        are costs. This makes ``support_`` and ``transform`` use one of those. ``result_`` does not change.
 
         Args:
-            point: A size or cost in that table's index, ``"smallest"`` for the smallest subset within one
-                standard error of the best, or ``"selected"`` for the search's own answer.
+            point: A size or cost from that table's index, ``"smallest"`` for the smallest subset within one
+                standard error of the best, or ``"selected"`` to go back to the search's own choice.
+
+        Returns:
+            The selector itself.
+
+        Example:
+            >>> from sklearn.datasets import load_iris
+            >>> X, y = load_iris(return_X_y=True, as_frame=True)
+            >>> selector = jaxfs.FeatureSelector("exhaustive", "knn").fit(X, y)
+            >>> selector.switch_to(3).transform(X).shape
+            (150, 3)
         """
         check_is_fitted(self)
         assert self.result_.best_subsets is not None
@@ -167,33 +215,58 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         return self
 
     def transform(self, X: Any) -> Any:
-        """Keep the selected columns, with their values untouched.
+        """Keep the selected columns, with their values unchanged.
 
-        Where no numeric dtype holds them all, as with long integers beside floats, the array is of objects.
+        Args:
+            X: A table with the same columns as in ``fit``, in the same order.
+
+        Returns:
+            An array, or a DataFrame after ``set_output(transform="pandas")``. The array's dtype is ``object`` if
+            no numeric dtype holds every value exactly, as with very large integers beside floats.
         """
         check_is_fitted(self)
         if not (isinstance(X, list | tuple | np.ma.MaskedArray) or hasattr(X, "columns")):
             return super().transform(X)
-        # scikit-learn would first give all the columns one dtype, which a mixed table does not have.
+        # scikit-learn would first give all the columns one dtype, which can change a mixed table's values.
         frame, features = as_frame(X), np.flatnonzero(self.support_)
         validate_data(self, frame if hasattr(X, "columns") else X, skip_check_array=True, reset=False)
         check_labels(X, self.result_.feature_labels)
-        output = self._output_format()
+        output = output_format(self)
         if output == "polars" and hasattr(X, "to_pandas"):
             return X[:, features.tolist()]
         kept = with_exact_dtypes(frame.iloc[:, features], X)
         return as_array(kept) if output == "default" else kept
 
     def get_feature_names_out(self, input_features: Any = None) -> Shaped[np.ndarray, " selected"]:
-        """The selected columns' labels, which stay themselves if they are not text, unless the output is Polars."""
+        """Get the labels of the selected columns.
+
+        Args:
+            input_features: Names for all the columns, as in scikit-learn. By default they are those from ``fit``.
+
+        Returns:
+            The labels, in the table's order. A label that is not text, such as a number, keeps its type, unless
+            the output is set to Polars, which allows only text.
+        """
         names, labels = super().get_feature_names_out(input_features), self.result_.feature_labels
         if labels is None or input_features is not None:
             return names
         kept = pd.Index(list(compress(labels, self.support_)), tupleize_cols=False)
-        return (kept.map(str) if self._output_format() == "polars" else kept).to_numpy()
+        return (kept.map(str) if output_format(self) == "polars" else kept).to_numpy()
 
     def set_params(self, **params: Any) -> Self:
-        """As in scikit-learn. ``search__population`` and the like also reach a part given by its name."""
+        """Set options, as in scikit-learn.
+
+        Args:
+            **params: The options and their values. A nested option, such as ``search__population``, works even
+                if the search or the evaluator was given by its name.
+
+        Returns:
+            The selector itself.
+
+        Example:
+            >>> jaxfs.FeatureSelector("chc").set_params(search__population=20).search
+            CHC(population=20)
+        """
         if any("__" in key for key in params):
             given = {part: params.get(part, getattr(self, part)) for part in ("search", "evaluator")}
             for part, made in zip(given, make_pair(*given.values()), strict=True):
@@ -202,17 +275,12 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         return super().set_params(**params)
 
     def __sklearn_clone__(self) -> Self:
-        """The evaluator is copied apart, since scikit-learn cannot clone a CatBoost model that holds a list."""
+        """Copy the evaluator separately, since scikit-learn cannot clone a CatBoost model that holds a list."""
         others = copy.copy(self)
         others.evaluator = None
-        twin = BaseEstimator.__sklearn_clone__(others)
-        twin.evaluator = unfitted(self.evaluator)
-        return twin
-
-    def _output_format(self) -> str:
-        return (
-            getattr(self, "_sklearn_output_config", {}).get("transform") or get_config()["transform_output"]
-        )
+        cloned = BaseEstimator.__sklearn_clone__(others)
+        cloned.evaluator = unfitted(self.evaluator)
+        return cloned
 
     def _get_support_mask(self) -> Bool[np.ndarray, " features"]:
         check_is_fitted(self)

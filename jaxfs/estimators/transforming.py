@@ -7,8 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Shaped
+from sklearn import get_config
 
-_LONG = 2.0**53  # from here on, float64 skips some integers
+_LARGE = 2.0**53  # From this size on, float64 cannot hold every integer.
+
+
+def output_format(transformer: Any) -> str:
+    """What ``transform`` should return: ``"default"`` for an array, ``"pandas"`` or ``"polars"``.
+
+    scikit-learn has no public way to read what ``set_output`` chose, so this reads its private attribute. Without
+    it a mixed table would pass through an array, and lose its dtypes.
+    """
+    chosen = getattr(transformer, "_sklearn_output_config", {}).get("transform")
+    return chosen or get_config()["transform_output"]
 
 
 def check_labels(X: Any, fitted: tuple[Hashable, ...] | None) -> None:
@@ -23,16 +34,16 @@ def check_labels(X: Any, fitted: tuple[Hashable, ...] | None) -> None:
 
 
 def with_exact_dtypes(table: pd.DataFrame, X: Any) -> pd.DataFrame:
-    """Some columns of ``as_frame(X)``, each with a dtype that holds the values that it has in ``X``."""
+    """Give each column of ``table``, a part of ``as_frame(X)``, a dtype that holds its values in ``X`` exactly."""
     if isinstance(X, pd.DataFrame):
         return table
     columns = {}
     for name, cells in table.items():
         column = cells.infer_objects()
-        if _long(values := column.to_numpy()).any():
-            if hasattr(X, "to_pandas"):  # Arrow turns integers into floats if any is missing
+        if _is_large(values := column.to_numpy()).any():
+            if hasattr(X, "to_pandas"):  # Arrow turns integers into floats if any is missing.
                 cells = X[name].to_pandas(integer_object_nulls=True)
-            column = cells if _rounds(values, cells) else column
+            column = cells if _loses_digits(values, cells) else column
         columns[name] = column
     return pd.DataFrame(columns)
 
@@ -42,16 +53,16 @@ def as_array(table: pd.DataFrame) -> Shaped[np.ndarray, "rows features"]:
     categorical = table.select_dtypes("category")
     # pandas would cast a missing category to an integer, if the other cells are integers.
     array = (table.astype(object) if categorical.isna().any(axis=None) else table).to_numpy()
-    return table.astype(object).to_numpy() if _rounds(array, table) else array
+    return table.astype(object).to_numpy() if _loses_digits(array, table) else array
 
 
-def _rounds(array: Shaped[np.ndarray, "*shape"], source: pd.DataFrame | pd.Series) -> bool:
-    """Whether the array holds, as a float, one of its source's long integers."""
-    long = _long(array)
-    return bool(long.any()) and any(
-        isinstance(cell, Integral) for cell in source.astype(object).to_numpy()[long]
+def _loses_digits(array: Shaped[np.ndarray, "*shape"], source: pd.DataFrame | pd.Series) -> bool:
+    """Whether making the array turned one of its source's large integers into a float."""
+    large = _is_large(array)
+    return bool(large.any()) and any(
+        isinstance(cell, Integral) for cell in source.astype(object).to_numpy()[large]
     )
 
 
-def _long(array: Shaped[np.ndarray, "*shape"]) -> Bool[np.ndarray, "*shape"]:
-    return abs(array) >= np.float64(_LONG) if array.dtype.kind == "f" else np.zeros(array.shape, bool)
+def _is_large(array: Shaped[np.ndarray, "*shape"]) -> Bool[np.ndarray, "*shape"]:
+    return abs(array) >= np.float64(_LARGE) if array.dtype.kind == "f" else np.zeros(array.shape, bool)

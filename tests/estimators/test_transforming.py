@@ -3,8 +3,10 @@ import datetime
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import clone, config_context
 
 from jaxfs import FeatureSelector
+from jaxfs.estimators.transforming import output_format
 
 LONG = 12573022109339331
 rng = np.random.default_rng(0)
@@ -40,6 +42,17 @@ def test_a_frames_values_are_untouched(values, dtype, beside):
     kept = first_two(pd.DataFrame({"a": pd.Series(values, dtype=dtype), "b": beside, "c": signal}))
     assert cells(kept[:, 0]) == values
     assert cells(kept[:, 1]) == list(beside)
+
+
+def test_the_output_format_is_the_one_that_scikit_learn_was_told():
+    """This fails if scikit-learn changes the private attribute in which ``set_output`` keeps its choice."""
+    assert output_format(FeatureSelector()) == "default"
+    chosen = FeatureSelector().set_output(transform="pandas")
+    assert output_format(chosen) == output_format(clone(chosen)) == "pandas"
+    with config_context(transform_output="polars"):
+        assert output_format(FeatureSelector()) == "polars"
+        assert output_format(chosen) == "pandas"
+        assert output_format(FeatureSelector().set_output(transform="default")) == "default"
 
 
 def test_booleans_stay_booleans():
