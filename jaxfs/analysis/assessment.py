@@ -20,10 +20,11 @@ SCORES = {
 
 
 def replace_failures(folds: pd.DataFrame, model: str) -> tuple[pd.DataFrame, list[str]]:
-    """The folds without minus infinity where the model failed, and notices if it did.
+    """Replace the scores of minus infinity that mark where the model failed, and write notices about them.
 
-    A subset gets the majority class's score, since leaving its fold out would flatter it. All features get
-    no score in any fold, since any stand-in would be reported as a gain from selecting.
+    A failed subset gets the majority class's score, since leaving its fold out would flatter it. If the model
+    ever failed on all features, they get no score in any fold, since a made-up one would look like a gain from
+    selecting.
     """
     failed = folds[list(SCORES)] == -np.inf
     if failed["majority_score"].any():
@@ -47,17 +48,39 @@ def replace_failures(folds: pd.DataFrame, model: str) -> tuple[pd.DataFrame, lis
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Assessment:
-    """How a way of selecting does on rows that it never saw. Scores are means over the outer folds.
+    """How well a way of selecting features does on rows that it never saw. ``assess`` returns one.
+
+    Each score is a mean over the outer folds. In each fold the selector chooses a subset from the training rows,
+    and a classifier, called the final model, is trained on that subset and scored on the held-out rows. Start
+    with ``verdict`` and ``summary``.
 
     Attributes:
-        folds: A row for each outer fold: its four scores, the subset's size, and its numbers of rows.
-        masks: Each fold's subset.
-        seconds: The mean time of a selection, compiling included.
-        least_errors: The binomial error of ``score`` and ``baseline_score``, since a few folds can agree by luck.
-        model: The final model's name.
+        folds: A row for each outer fold, with its ``score``, ``baseline_score``, ``random_score`` and
+            ``majority_score``, the subset's ``size``, and the numbers of ``train_rows`` and of held-out
+            ``query_rows``.
+        masks: Each fold's subset, as a row with a boolean for each feature.
+        seconds: The mean time that one selection took, including any compilation.
+        least_errors: Lower bounds on the standard errors of ``score`` and ``baseline_score``. They come from the
+            metric and the number of rows, and are needed because a few folds can agree by luck.
+        feature_names: The names of all the features, as text.
+        scoring: The name of the metric.
+        model: The name of the final model.
         seed: The ``random_state`` that repeats this assessment.
         notices: What was unusual about the rows or the folds, in plain sentences.
-        feature_labels: The table's column labels, unless they are all text and so equal ``feature_names``.
+        feature_labels: The table's column labels, or ``None`` if they are all text and so equal
+            ``feature_names``.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> assessment = jaxfs.assess(jaxfs.FeatureSelector("forward", "knn", max_features=1), X, y, cv=3)
+        >>> assessment.size
+        1.0
+        >>> assessment.summary.index.tolist()
+        ['selected features', 'all features', 'random subsets of that size', 'the majority class']
+
+    References:
+        Claude Nadeau and Yoshua Bengio, "Inference for the Generalization Error", Machine Learning 52, 2003.
     """
 
     folds: pd.DataFrame
@@ -78,17 +101,24 @@ class Assessment:
 
     @property
     def standard_error(self) -> float:
-        """That score's."""
+        """The standard error of ``score``.
+
+        It comes from the spread between the folds, widened by Nadeau and Bengio's correction because the folds
+        share training rows. It is never below the bound in ``least_errors``, and it is rough if the folds are few.
+        """
         return self._error_of("score")
 
     @property
     def baseline_score(self) -> float:
-        """The held-out score of all features, less excluded columns and row ids. NaN if the model failed."""
+        """The held-out score with all features, or NaN if the final model failed on them.
+
+        "All" leaves out the columns that the selector excludes, and those that screening set aside.
+        """
         return float(self.folds["baseline_score"].mean())
 
     @property
     def random_score(self) -> float:
-        """The held-out score of random subsets of the selection's size."""
+        """The held-out score of random subsets as large as the selected one, or NaN if ``n_random`` was 0."""
         return float(self.folds["random_score"].mean())
 
     @property
@@ -98,17 +128,20 @@ class Assessment:
 
     @property
     def gain(self) -> float:
-        """What selecting adds to the score of all features."""
+        """``score`` minus ``baseline_score``. It is positive if selecting did better than using all features."""
         return self.score - self.baseline_score
 
     @property
     def gain_standard_error(self) -> float:
-        """The gain's, from the differences within folds."""
+        """The standard error of ``gain``, from the difference between the two scores in each fold."""
         return self._standard_error(self.folds["score"] - self.folds["baseline_score"])
 
     @property
     def helped(self) -> bool:
-        """Whether the selection beats both all features and the majority class by over a standard error."""
+        """Whether the selection beats both all features and the majority class by over a standard error.
+
+        Even if it does not, an equal score from fewer features can be worth having.
+        """
         return bool(self._beats_guessing and self.gain > np.nan_to_num(self.gain_standard_error))
 
     @property
@@ -126,24 +159,31 @@ class Assessment:
 
     @property
     def size(self) -> float:
-        """The mean number of features kept."""
+        """The mean number of features that a fold selected."""
         return float(self.folds["size"].mean())
 
     @property
     def stability(self) -> float:
-        """Nogueira's index of the folds' subsets: 1 if they are the same, about 0 if they agree by chance."""
+        """How far the folds' subsets agree: 1 if they are the same, and about 0 if they agree only by chance.
+
+        The function ``jaxfs.stability`` computes it.
+        """
         return stability(self.masks)
 
     @property
     def frequencies(self) -> pd.Series:
-        """The share of the folds that chose each feature, the most often chosen first."""
+        """The share of the folds that selected each feature, by its label, from highest to lowest."""
         labels = pd.Index(self.feature_labels or self.feature_names, name="feature", tupleize_cols=False)
         shares = pd.Series(self.masks.mean(axis=0), labels)
         return shares.sort_values(ascending=False, kind="stable").rename("frequency")
 
     @property
     def summary(self) -> pd.DataFrame:
-        """Each score's mean, its standard error, and its standard deviation between the folds."""
+        """A table that compares the selected features with all features, random subsets and the majority class.
+
+        Its columns are the mean ``score``, its ``standard_error``, and the ``spread``, which is the standard
+        deviation between the folds. A row that has no score is left out.
+        """
         rows = {
             label: (scores.mean(), self._error_of(column), scores.std())
             for column, label in SCORES.items()
@@ -176,6 +216,6 @@ class Assessment:
         return float(np.fmax(self._standard_error(self.folds[column]), self.least_errors.get(column, np.nan)))
 
     def _standard_error(self, scores: pd.Series) -> float:
-        """With Nadeau and Bengio's (2003) allowance for folds that share their training rows."""
+        """The standard error of the mean, with Nadeau and Bengio's correction for shared training rows."""
         overlap = self.folds["query_rows"].sum() / self.folds["train_rows"].sum()
         return float(scores.std() * math.sqrt(1 / len(scores) + overlap))

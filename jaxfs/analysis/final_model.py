@@ -25,16 +25,18 @@ from jaxfs.evaluators.sklearn_model import SklearnModel
 from jaxfs.evaluators.smooth import SmoothNeighbours
 from jaxfs.selection.registry import EVALUATORS, make_evaluator, make_pair
 
-_CELLS, _ROWS = 10**6, (2_000, 10_000)  # a sample's rows: as many as make these cells, within the limits
+# A sample has as many rows as make up this many cells, within these bounds.
+_CELLS, _ROWS = 10**6, (2_000, 10_000)
 _MAX_LEVELS = 64
 
 
 @dataclass(frozen=True)
 class FinalModel:
-    """A wrapper, fitted on one side of a fold and scored on the other.
+    """A classifier that is trained on a fold's training rows, and scored on its queries.
 
     Attributes:
-        samples: Whether a tall fold is sampled, as the default is, whose work grows with the rows' square.
+        samples: Whether to sample a fold that has many rows. The default model does, because its work grows with
+            the square of the rows.
     """
 
     name: str
@@ -43,7 +45,7 @@ class FinalModel:
 
     @classmethod
     def of(cls, model: Any, selector: Any = None) -> Self:
-        """Resolve ``assess``'s ``model``."""
+        """The final model that the ``model`` option of ``assess`` stands for."""
         if isinstance(model, str) and model == "auto":
             if (model := _own_wrapper(selector)) is None:
                 return cls("5-NN", KNN(5, scale="robust", missing="equal", backend="cpu"), samples=True)
@@ -56,7 +58,7 @@ class FinalModel:
         return cls(name, evaluator)
 
     def max_rows(self, dataset: Dataset) -> int:
-        """How many rows each side of a fold keeps."""
+        """The most rows to train on in one fold, and the most to score on."""
         return int(np.clip(_CELLS // dataset.n_features, *_ROWS)) if self.samples else dataset.n_rows
 
     def score(
@@ -66,7 +68,8 @@ class FinalModel:
         dataset, max_rows = task.dataset, self.max_rows(task.dataset)
         if max(map(len, fold)) > max_rows:
             train, query = (sample_by_class(dataset.take(rows), max_rows, rng) for rows in fold)
-            if task.scoring == "balanced_accuracy":  # restoring the classes' sizes would outvote a rare one
+            # The sample's weights restore the sizes of the classes, under which a rare one would be outvoted.
+            if task.scoring == "balanced_accuracy":
                 train = dataset.weights[fold.train] * (train > 0)
             weights = np.concatenate([train, query])
             dataset = replace(dataset.take(np.concatenate(fold)[weights > 0]), weights=weights[weights > 0])
@@ -86,7 +89,7 @@ def _own_wrapper(selector: Any) -> Evaluator | None:
 
 
 def named_classifier(name: str, option: str) -> Pipeline:
-    """One of scikit-learn's classifiers, behind the encoding, imputing and scaling that most of them need."""
+    """A pipeline that encodes, imputes and scales a table for the scikit-learn classifier of this name."""
     classifiers = dict(all_estimators("classifier"))
     check_choice(option, name, [*EVALUATORS, *classifiers])
     try:
@@ -104,10 +107,10 @@ def named_classifier(name: str, option: str) -> Pipeline:
 
 
 def _is_numeric(frame: pd.DataFrame) -> Bool[np.ndarray, " features"]:
-    """A mask, since scikit-learn would read whole-number column names as places."""
+    """Mark the numeric columns with a mask, since scikit-learn would read integer labels as positions."""
     return Schema.of(frame).n_levels == 0
 
 
 def _as_numbers(frame: pd.DataFrame) -> Float[np.ndarray, "rows features"]:
-    """Dates and durations become seconds."""
+    """The columns as floats, with dates and durations in seconds."""
     return Schema.of(frame).encode(frame)

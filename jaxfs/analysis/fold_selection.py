@@ -1,4 +1,4 @@
-"""Fits a selector on each outer fold's training rows, and gathers what it has to say."""
+"""Fits a selector on each outer fold's training rows, and gathers its notices."""
 
 import re
 from collections import defaultdict
@@ -27,12 +27,16 @@ from jaxfs.selection.job import Resample
 from jaxfs.selection.options import make_config
 from jaxfs.selection.select import select
 
-_FIGURE = re.compile(r"(?<= )\d[\d,]*(?=[ .])")
+_COUNT = re.compile(r"(?<= )\d[\d,]*(?=[ .])")
 
 
 @dataclass(frozen=True)
 class FoldSelections:
-    """Yields each fold's subset when it is asked for: a model that cannot work then fails after one search."""
+    """An iterable of each outer fold's subset.
+
+    A fold is searched only when its subset is asked for. A final model that cannot work then fails after one
+    search, and not after all of them.
+    """
 
     selector: Any
     dataset: Dataset
@@ -47,9 +51,9 @@ class FoldSelections:
         folds = [self.checkpoint.part(f"fold{index}") for index in range(len(self.trains))]
         masks = [fold.outcome for fold in folds]
         pending = [index for index, mask in enumerate(masks) if mask is None]
-        # A subclass with a fit of its own must have that called, as another library's selector must.
-        is_ours = type(self.selector).fit is FeatureSelector.fit
-        selections = self._select(pending) if is_ours else map(self._fit, pending)
+        # Another library's selector, or a subclass that overrides ``fit``, must go through its own ``fit``.
+        has_standard_fit = type(self.selector).fit is FeatureSelector.fit
+        selections = self._select(pending) if has_standard_fit else map(self._fit, pending)
         for index, mask in enumerate(masks):
             stored_notices = self.checkpoint.part(f"notices{index}")
             notices = stored_notices.outcome or []
@@ -61,11 +65,12 @@ class FoldSelections:
             yield mask
 
     def notices(self, known: Container[str]) -> Iterator[str]:
-        """Once the folds are done: what the selector could not heed, and what else it pointed out."""
-        alike = defaultdict(list)  # notices that differ only in their counts of rows
+        """Merge the folds' notices, other than the ``known`` ones. Call it once all the folds are done."""
+        # Notices that differ only in their counts are merged, unless they name a column, in quotes.
+        alike = defaultdict(list)
         for notice in chain.from_iterable(self._notices_by_fold):
             if notice not in known:
-                alike[notice if "'" in notice.partition(".")[0] else _FIGURE.sub("", notice)].append(notice)
+                alike[notice if "'" in notice.partition(".")[0] else _COUNT.sub("", notice)].append(notice)
         n_folds = len(self.trains)
         for first, *others in alike.values():
             if others == [first] * (n_folds - 1):
@@ -82,7 +87,7 @@ class FoldSelections:
             cv = None if self.times is None else self._clone(rows).cv
             resamples.append(Resample(rows, cv, self.checkpoint.part(f"fold{index}/search")))
         config = make_config(selector, self.dataset.frame.columns)
-        # A batch's state fits only the folds that it began with, so its name says which those were.
+        # A batch's state is valid only for the folds that it began with, so its key names the first of them.
         batch = self.checkpoint.part(f"together{indices[0] or ''}")
         for result in select(config, self.dataset, resamples, self.screening, batch):
             if result.interrupted:
@@ -121,9 +126,25 @@ class FoldSelections:
 
 
 def in_time_order(selector: Any, time: Any, groups: Any = None) -> Any:
-    """A clone of the selector whose own folds train on earlier rows and predict later ones.
+    """Make a copy of a selector that scores subsets by predicting later rows from earlier ones.
 
-    It must be fitted on the rows that ``time`` and ``groups`` describe.
+    Ordinary folds would let a model train on the future. Use this for the final fit on a table whose rows have
+    times. ``assess`` and ``compare`` do it themselves when they are given ``time``.
+
+    Args:
+        selector: A ``FeatureSelector``, or another scikit-learn selector. Its ``cv`` must be a number of folds,
+            ``"auto"`` or ``None``. A selector with no ``cv`` option is only copied.
+        time: Each row's time, as numbers, dates or ordered categories. Rows of equal time stay together.
+        groups: Each row's group. No group is on both sides of a fold.
+
+    Returns:
+        An unfitted copy whose ``cv`` is a list of ``(train, query)`` row indices. Fit it on the rows that
+        ``time`` describes, in the same order.
+
+    Example:
+        >>> selector = jaxfs.in_time_order(jaxfs.FeatureSelector(cv=2), time=[1, 2, 3, 4, 5, 6])
+        >>> [(train.tolist(), query.tolist()) for train, query in selector.cv]
+        [([0, 1], [2, 3]), ([0, 1, 2, 3], [4, 5])]
     """
     selector = clone(selector)
     if "cv" not in (options := selector.get_params(deep=False)):
@@ -137,6 +158,7 @@ def in_time_order(selector: Any, time: Any, groups: Any = None) -> Any:
 
 
 def check_selector(selector: Any) -> None:
+    """Refuse anything that is not a selector, or that cannot be fitted on a part of the rows."""
     if isinstance(selector, type) or not hasattr(selector, "get_support"):
         raise ValueError(f"Expected a feature selector, such as FeatureSelector(), not {selector!r}.")
     cv = getattr(selector, "cv", None)

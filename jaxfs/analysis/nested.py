@@ -36,35 +36,55 @@ def assess(
     n_random: int = 10,
     checkpoint: Any = None,
 ) -> Assessment:
-    """Estimate how the selector's subsets do on new rows, by selecting anew in each outer fold.
+    """Estimate how well a selector's features will do on new rows, by nested cross-validation.
+
+    A search's own score is optimistic, because it comes from the rows that chose the subset. This splits the
+    table into outer folds, and selects again on each fold's training rows alone. A classifier, called the final
+    model, is then trained on the subset and scored on the held-out rows. For comparison it is also scored with
+    all features and with random subsets.
+
+    The estimate is of the method, and the folds' subsets can differ from the one that is chosen on all rows.
 
     Args:
         selector: A ``FeatureSelector``, or any scikit-learn selector. It is cloned and never changed.
-        cv: The outer folds: a count of shuffled stratified ones, a splitter, or ``(train, query)`` pairs.
-        groups: Each row's group. No fold of either loop crosses one.
-        random_state: Seeds the folds, the random subsets, and the selector if it has no seed of its own.
-        model: The classifier that is scored: any of scikit-learn's, or its class's name, or a wrapper such
-            as ``"c45"``. ``"auto"`` is the selector's wrapper if one was chosen, and otherwise 5-NN on ranks.
-        scoring: The held-out score. ``"auto"`` is the selector's.
+        X: A DataFrame or an array, with a column for each feature.
+        y: Each row's class.
+        cv: The outer folds. Give a number of shuffled, stratified folds, a scikit-learn splitter, or a list of
+            ``(train, test)`` row indices.
+        groups: Each row's group, such as its patient. No group is on both sides of an outer or an inner fold.
+        random_state: The seed of the folds and the random subsets, and of the selector if it has none of its own.
+        model: The final model. Give a scikit-learn classifier, the name of its class, or one of jaxfs's
+            classifying evaluators, such as ``"c45"``. ``"auto"`` is the classifier that you chose as the
+            selector's evaluator. If you chose none, it is a vote of the 5 nearest neighbours.
+        scoring: The metric for the held-out rows, as for ``FeatureSelector``. ``"auto"`` is the selector's.
         sample_weight: Each row's weight, in selecting, training and scoring.
-        time: Each row's time. Both loops then train on earlier rows and predict later ones.
-        keep: Columns that screening must not set aside, beside those in a ``FeatureSelector``'s own ``keep``.
-        n_random: How many random subsets each fold scores.
-        checkpoint: A file that keeps the work as it goes, from which the same call resumes. The selector's own
-            ``checkpoint`` is not used.
+        time: Each row's time, as numbers, dates or ordered categories. Both the outer and the inner folds then
+            train on earlier rows and predict later ones, and ``cv`` must be a number.
+        keep: Columns that screening must not set aside, in addition to a ``FeatureSelector``'s own ``keep``.
+        n_random: How many random subsets to score in each fold.
+        checkpoint: The path of a file in which progress is saved, so that the same call resumes from it. The
+            selector's own ``checkpoint`` is not used.
+
+    Returns:
+        An ``Assessment``, with the held-out scores, their standard errors and each fold's subset.
 
     Example:
         >>> from sklearn.datasets import load_iris
-        >>> report = assess(FeatureSelector("forward", "knn"), *load_iris(return_X_y=True))
-        >>> report.score > 0.9 > report.majority_score
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> assessment = jaxfs.assess(jaxfs.FeatureSelector("forward", "knn"), X, y, cv=3)
+        >>> assessment.score > 0.9 > assessment.majority_score
         True
+
+    References:
+        Christophe Ambroise and Geoffrey J. McLachlan, "Selection bias in gene extraction on the basis of
+        microarray gene-expression data", PNAS 99, 2002.
     """
     check_count("n_random", n_random, 0)
     dataset = Dataset.of(X, y, groups, sample_weight, _excluded([selector]))
     model = FinalModel.of(model, selector)
-    with open_checkpoint(checkpoint, "assessment") as kept:
-        study = Study.of([selector], dataset, cv, model, scoring, time, random_state, keep, kept)
-        return study.assess(selector, n_random, kept)
+    with open_checkpoint(checkpoint, "assessment") as opened:
+        study = Study.of([selector], dataset, cv, model, scoring, time, random_state, keep, opened)
+        return study.assess(selector, n_random, opened)
 
 
 @collective("compare")
@@ -85,48 +105,67 @@ def compare(
 ) -> pd.DataFrame:
     """Assess several selectors on the same outer folds, with the same final model.
 
-    Args:
-        methods: Selectors, in a list or by label. Text such as ``"forward"`` or ``"best_first:cfs"`` names a
-            search, and perhaps its evaluator.
-        model: As for ``assess``, but ``"auto"`` is always 5-NN on ranks.
-        scoring: ``"auto"`` is the first method's.
+    Each selector is treated as in ``assess``. Scores within about one standard error of each other are not
+    clearly different, so among those prefer the smaller and more stable subsets.
 
-    The other arguments are those of ``assess``.
+    Args:
+        methods: A list of selectors, or a dict of them by label. Text stands for a ``FeatureSelector``:
+            ``"forward"`` names its search, and ``"best_first:cfs"`` its search and its evaluator.
+        X: A DataFrame or an array, with a column for each feature.
+        y: Each row's class.
+        cv: The outer folds. Give a number of shuffled, stratified folds, a scikit-learn splitter, or a list of
+            ``(train, test)`` row indices.
+        groups: Each row's group, such as its patient. No group is on both sides of an outer or an inner fold.
+        random_state: The seed of the folds, and of each selector that has none of its own.
+        model: The final model, as for ``assess``. Here ``"auto"`` is always a vote of the 5 nearest neighbours.
+        scoring: The metric for the held-out rows, as for ``FeatureSelector``. ``"auto"`` is the first method's.
+        sample_weight: Each row's weight, in selecting, training and scoring.
+        time: Each row's time, as for ``assess``.
+        keep: Columns that screening must not set aside, in addition to each ``FeatureSelector``'s own ``keep``.
+        checkpoint: The path of a file in which progress is saved, so that the same call resumes from it.
 
     Returns:
-        A row for each method, and a last one for all features: the held-out ``score``, its ``gain`` over all
-        features, their standard errors, and the ``size``, ``stability`` and ``seconds`` of a selection.
-        ``attrs`` holds ``scoring``, ``model``, ``folds``, ``seed`` and ``notices``.
+        A DataFrame with a row for each method, and a last row for all features. Its columns are ``score``,
+        ``standard_error``, ``gain``, ``gain_standard_error``, ``size``, ``stability`` and ``seconds``, as in an
+        ``Assessment``. Its ``attrs`` hold ``scoring``, ``model``, ``folds``, ``seed`` and ``notices``.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> from sklearn.feature_selection import SelectKBest
+        >>> table = jaxfs.compare({"forward": "forward:knn", "ANOVA": SelectKBest(k=2)}, X, y, cv=3)
+        >>> table.index.tolist()
+        ['forward', 'ANOVA', 'all features']
     """
     selectors = _labelled(methods)
     dataset = Dataset.of(X, y, groups, sample_weight, _excluded(selectors.values()))
     model = FinalModel.of(model)
-    with open_checkpoint(checkpoint, "comparison") as kept:
+    with open_checkpoint(checkpoint, "comparison") as opened:
         study = Study.of(
-            list(selectors.values()), dataset, cv, model, scoring, time, random_state, keep, kept
+            list(selectors.values()), dataset, cv, model, scoring, time, random_state, keep, opened
         )
-        reports = {
-            label: study.assess(selector, 0, kept.part(f"method{index}"))
+        assessments = {
+            label: study.assess(selector, 0, opened.part(f"method{index}"))
             for index, (label, selector) in enumerate(selectors.items())
         }
-    figures = "score", "standard_error", "gain", "gain_standard_error", "size", "stability", "seconds"
-    rows = [{name: getattr(report, name) for name in figures} for report in reports.values()]
-    first, everything = next(iter(reports.values())), SCORES["baseline_score"]
+    columns = "score", "standard_error", "gain", "gain_standard_error", "size", "stability", "seconds"
+    rows = [{name: getattr(assessment, name) for name in columns} for assessment in assessments.values()]
+    first, everything = next(iter(assessments.values())), SCORES["baseline_score"]
     baseline = first.summary.drop(columns="spread").to_dict("index").get(everything, {})
     rows.append(baseline | {"size": study.columns.sum()})
-    table = pd.DataFrame(rows, pd.Index([*reports, everything], name="method"))
+    table = pd.DataFrame(rows, pd.Index([*assessments, everything], name="method"))
     table.attrs = {
         "scoring": first.scoring,
         "model": first.model,
         "folds": len(study.folds),
         "seed": first.seed,
-        "notices": _pooled_notices(reports),
+        "notices": _pooled_notices(assessments),
     }
     return table
 
 
 def _excluded(selectors: Iterable[Any]) -> Callable[[pd.Index], set[int]]:
-    """Finds the columns that no selector may choose. Another library's selector excludes none."""
+    """A function that finds the columns that every selector excludes. Another library's excludes none."""
     excludes = [each.exclude if isinstance(each, FeatureSelector) else None for each in selectors]
     return partial(excluded_by_all, excludes)
 
@@ -144,13 +183,13 @@ def _labelled(methods: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:
     }
 
 
-def _pooled_notices(reports: Mapping[str, Assessment]) -> tuple[str, ...]:
-    """Each notice once, after the labels of the methods that gave it unless all did."""
-    givers = defaultdict(list)
-    for label, report in reports.items():
-        for notice in report.notices:
-            givers[notice].append(str(label))
+def _pooled_notices(assessments: Mapping[str, Assessment]) -> tuple[str, ...]:
+    """Each distinct notice. One that only some methods gave begins with their labels."""
+    methods_by_notice = defaultdict(list)
+    for label, assessment in assessments.items():
+        for notice in assessment.notices:
+            methods_by_notice[notice].append(str(label))
     return tuple(
-        notice if len(labels) == len(reports) else f"{', '.join(labels)}: {notice}"
-        for notice, labels in givers.items()
+        notice if len(labels) == len(assessments) else f"{', '.join(labels)}: {notice}"
+        for notice, labels in methods_by_notice.items()
     )

@@ -21,10 +21,11 @@ from jaxfs.evaluators.sklearn_names import aliases_for, renamed
 def fit_other(
     selector: Any, dataset: Dataset, options: dict[str, np.ndarray]
 ) -> tuple[Bool[np.ndarray, " features"], list[str]]:
-    """Fit a clone that may be changed. Returns its subset, and a notice for each option that it cannot take.
+    """Fit the selector, and return its subset with a notice for each option that it cannot take.
 
     Args:
-        options: The ``groups`` and the ``sample_weight``, as far as there are any.
+        selector: A clone, since its options may be changed.
+        options: ``groups`` and ``sample_weight``, if the table has them.
     """
     options, parameters = dict(options), selector.get_params(deep=False)
     if "cv" in parameters and dataset.blocks is not None:
@@ -32,7 +33,8 @@ def fit_other(
         if not has_fit_parameter(selector, "groups"):
             options.pop("groups", None)
     taken = {name: value for name, value in options.items() if _takes(selector, name)}
-    # These two pass weights on only by metadata routing. Where the user has switched that on, their requests stand.
+    # RFECV and SequentialFeatureSelector pass weights on only by metadata routing, so it is switched on for them.
+    # If the user has switched it on already, the user's own requests are left as they are.
     is_routed = get_config()["enable_metadata_routing"]
     if not is_routed and "sample_weight" in taken and isinstance(selector, RFECV | SequentialFeatureSelector):
         is_routed = True
@@ -60,7 +62,10 @@ def _splits(cv: Any, dataset: Dataset) -> list[Any]:
 
 
 def _takes(model: Any, name: str) -> bool:
-    """Whether ``fit`` names the option, or takes any keyword and has no inner model that would refuse this one."""
+    """Whether ``fit`` accepts this option.
+
+    If it has only ``**kwargs``, that depends on the inner model to which they are passed.
+    """
     if has_fit_parameter(model, name):
         return True
     if not any(each.kind is each.VAR_KEYWORD for each in inspect.signature(model.fit).parameters.values()):

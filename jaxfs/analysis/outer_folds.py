@@ -1,4 +1,4 @@
-"""The outer folds of an assessment: rows that a selection never sees, nor any copy or relative of them."""
+"""The outer folds of an assessment. A selection sees neither its held-out rows nor any copy or relative of them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import starmap
@@ -17,12 +17,13 @@ from jaxfs.data.splits import Fold, make_validation, quiet_splits, separate, spl
 
 Blocks = Int[np.ndarray, " rows"]
 
-_MAX_BALANCED_BLOCKS = 2_000  # StratifiedGroupKFold loops over them; more are dealt out evenly enough
+# StratifiedGroupKFold is slow on more blocks than this, and a plain split of so many is balanced enough.
+_MAX_BALANCED_BLOCKS = 2_000
 _MAX_NAMED = 10
 
 
 class OuterFolds:
-    """Folds whose training rows are made when they are asked for. Leaving one out would hold rows x rows."""
+    """Folds whose training rows are computed on demand, since leave-one-out would store rows x rows indices."""
 
     def __init__(self, folds: Iterable[Fold], rows: Int[np.ndarray, " weighted"]) -> None:
         self.trains = _Complements(rows)
@@ -39,24 +40,27 @@ class OuterFolds:
 
 
 class _Complements(Sequence[np.ndarray]):
-    """Subsets of ``rows``, each held as what it lacks, unless it has an order or repeats of its own."""
+    """A list of subsets of ``rows``. To save memory, each is stored as the rows that it leaves out.
+
+    A subset that is out of order or has repeats is stored as it is.
+    """
 
     def __init__(self, rows: Int[np.ndarray, " rows"]) -> None:
         self._rows = rows
-        self._held: list[tuple[Int[np.ndarray, " held"], bool]] = []
+        self._stored: list[tuple[Int[np.ndarray, " stored"], bool]] = []
 
     def append(self, subset: Int[np.ndarray, " subset"]) -> None:
         ascends = bool((np.diff(subset) > 0).all())
-        self._held.append((self._without(subset) if ascends else subset, ascends))
+        self._stored.append((self._without(subset) if ascends else subset, ascends))
 
     def __len__(self) -> int:
-        return len(self._held)
+        return len(self._stored)
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return [self[each] for each in range(len(self))[index]]
-        held, is_complement = self._held[index]
-        return self._without(held) if is_complement else held
+        stored, is_complement = self._stored[index]
+        return self._without(stored) if is_complement else stored
 
     def _without(self, subset: Int[np.ndarray, " subset"]) -> Int[np.ndarray, " rest"]:
         return self._rows[np.isin(self._rows, subset, invert=True)]
@@ -69,7 +73,7 @@ def outer_folds(
     times: Int[np.ndarray, " rows"] | None,
     seed: int,
 ) -> tuple[OuterFolds, list[str]]:
-    """The folds, and what the user should know of them. No block is on both sides of one."""
+    """Make the folds, and any notices about them. No block is on both sides of a fold."""
     rows = np.flatnonzero(dataset.weights)
     if isinstance(cv, Integral):
         check_count("cv", cv, 2)
@@ -77,7 +81,7 @@ def outer_folds(
             made = _stratified(dataset.labels[rows], blocks[rows], int(cv), seed)
         else:
             forward = forward_folds(times[rows], int(cv), blocks[rows])
-            # The inner loop needs an earlier and a later time of its own.
+            # The training rows must span two times, so that the inner folds can also follow the time order.
             made = iter([fold for fold in forward if np.ptp(times[rows[fold.train]])] or forward)
         splits, n_asked = (Fold(rows[train], rows[query]) for train, query in made), int(cv)
     elif times is not None:
@@ -92,11 +96,11 @@ def outer_folds(
     if not (folds := OuterFolds(usable, rows)):
         raise ValueError("There are too few rows to hold any out and still train on two classes.")
     notices = [f"The rows allow only {len(folds)} outer folds, not {n_asked}."] * (len(folds) < n_asked)
-    return folds, [*notices, *_point_out_rare_classes(dataset, folds)]
+    return folds, [*notices, *_rare_class_notices(dataset, folds)]
 
 
 def find_blocks(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> tuple[Blocks, list[str]]:
-    """Number the sets of rows that must stay together: the dataset's blocks, joined by any copied row."""
+    """Give each row the number of its block, with copies of a row in one block. Also return any notices."""
     rows, first_copy = np.arange(dataset.n_rows), first_copy_of(dataset, columns)
     blocks = rows if dataset.blocks is None else dataset.blocks
     if len(distinct := np.flatnonzero(first_copy == rows)) == len(rows):
@@ -108,7 +112,7 @@ def find_blocks(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> tup
 
 
 def _stratified(labels: Int[np.ndarray, " rows"], blocks: Blocks, n_folds: int, seed: int) -> Iterator[Fold]:
-    """As many folds, up to ``n_folds``, as can each hold two classes."""
+    """Up to ``n_folds`` stratified folds. There are fewer if some would otherwise hold only one class."""
     blocks_by_class = np.bincount(
         np.unique(labels + (labels.max() + 1) * blocks.astype(int)) % (labels.max() + 1)
     )
@@ -121,7 +125,7 @@ def _stratified(labels: Int[np.ndarray, " rows"], blocks: Blocks, n_folds: int, 
     return split_by_block(StratifiedKFold(n_folds, shuffle=True, random_state=seed), labels, blocks)
 
 
-def _point_out_rare_classes(dataset: Dataset, folds: OuterFolds) -> Iterator[str]:
+def _rare_class_notices(dataset: Dataset, folds: OuterFolds) -> Iterator[str]:
     counts = np.bincount(dataset.labels[dataset.weights > 0], minlength=dataset.n_classes)
     rare = np.flatnonzero((counts > 0) & (counts < len(folds)))
     if len(rare) and max(map(len, folds.queries)) > 1:

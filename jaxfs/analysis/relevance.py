@@ -38,29 +38,55 @@ def relevance(
     random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> pd.DataFrame:
-    """Label each feature ``"strong"``, ``"weak"`` or ``"irrelevant"``.
+    """Label each feature as strongly relevant, weakly relevant or irrelevant.
 
-    A feature is strongly relevant if it raises the score of all the others together. It is weakly relevant
-    if it does not, but raises that of some smaller subset: the empty one, or one of ``n_subsets`` random
-    ones. A gain counts only if it stands clear of what the same subset gains from shuffled copies of the
-    feature, which have its values and none of its meaning. With ``groups``, whole groups trade values.
+    A selector drops a feature both when it is useless and when others carry the same information. This tells
+    the two cases apart:
+
+    - A ``"strong"`` feature raises the score even when all the others are there, so nothing can replace it.
+    - A ``"weak"`` feature does not, but it raises the score of the empty subset or of a random one.
+    - An ``"irrelevant"`` feature raises none of those scores.
+
+    A gain counts only if it is clearly larger than what the same subset gains from shuffled copies of the
+    feature, which have the same values but say nothing about the class.
 
     Args:
-        evaluator: ``"auto"`` is k-NN, but consistency on a nominal table without groups: that is the Bayes
-            classifier's accuracy on these rows, and the shuffles measure its optimism.
+        X: A DataFrame or an array, with a column for each feature.
+        y: Each row's class.
+        evaluator: How subsets are scored, as for ``FeatureSelector``. ``"auto"`` is ``"knn"``, or
+            ``"consistency"`` if every feature is categorical and there are no groups. Consistency is the best
+            accuracy that any classifier could reach on these rows, and the shuffles correct for its optimism.
+        cv: How rows are held out, as for ``FeatureSelector``.
+        scoring: The metric, as for ``FeatureSelector``.
         n_subsets: How many random subsets, of all sizes, each feature is added to.
-        n_shuffles: How many shuffled copies measure the noise.
-        alpha: About the chance that a feature of pure noise is called relevant.
-        min_gain: Smaller gains never count.
-        random_state: Seeds the subsets and the shuffles.
-
-    The other arguments are those of ``FeatureSelector`` and its ``fit``.
+        n_shuffles: How many shuffled copies of each feature are used to measure chance gains.
+        alpha: The approximate probability that a feature of pure noise is called relevant.
+        min_gain: The smallest gain in score that can count.
+        groups: Each row's group, such as its patient. A row is never predicted from its own group, and a shuffle
+            moves values between whole groups.
+        sample_weight: Each row's weight, in training and in the score.
+        random_state: The seed of the subsets and the shuffles.
+        n_jobs: How many threads to use on the CPU. ``None`` uses every core.
 
     Returns:
-        A row for each feature: ``relevance``; ``gain``, what it adds to all the others, and the
-        ``threshold`` that this had to pass; ``best_gain`` and ``best_threshold``, the same for the subset
-        where it passed by most. Subsets that a model fails on are passed over, and a feature that it always
-        fails on gets missing values.
+        A DataFrame with a row for each feature. ``relevance`` is the label. ``gain`` is what the feature adds to
+        all the others, and ``threshold`` is what that had to exceed. ``best_gain`` and ``best_threshold`` are the
+        same for the subset in which the gain was highest relative to its threshold. Subsets on which the model
+        fails are skipped, and a feature with which it always fails gets missing values.
+
+    Example:
+        The class depends on ``a`` and ``b``, but ``b`` has a copy that can replace it:
+
+        >>> import numpy as np
+        >>> import pandas as pd
+        >>> a, b, noise = np.random.default_rng(0).integers(2, size=(3, 200))
+        >>> X = pd.DataFrame({"a": a, "b": b, "copy": b, "noise": noise}, dtype="category")
+        >>> jaxfs.relevance(X, a ^ b)["relevance"].to_dict()
+        {'a': 'strong', 'b': 'weak', 'copy': 'weak', 'noise': 'irrelevant'}
+
+    References:
+        George H. John, Ron Kohavi and Karl Pfleger, "Irrelevant Features and the Subset Selection Problem",
+        International Conference on Machine Learning, 1994.
     """
     check_count("n_subsets", n_subsets, 0)
     check_count("n_shuffles", n_shuffles, 3)
@@ -84,9 +110,9 @@ def relevance(
         gains = np.full((len(contexts), 1 + n_shuffles), np.nan)
         gains[works] = scores[works, 1:] - scores[works, :1]
         rounding = _ROUNDING * abs(scores[works]).max()
-        # Any context can make a feature relevant: the first gets half of alpha, and the rest share the other.
+        # Each context is another chance of a false positive, so they share alpha. The first gets half of it.
         alphas = alpha / 2 / np.where(np.arange(len(contexts)) == 0, 1, len(contexts) - 1)
-        thresholds = np.maximum(_noise_ceilings(gains[:, 1:], alphas), min_gain)
+        thresholds = np.maximum(_chance_thresholds(gains[:, 1:], alphas), min_gain)
         margins = gains[:, 0] - thresholds
         best = np.nanargmax(margins)
         label = "strong" if margins[0] > rounding else "weak" if margins[best] > rounding else "irrelevant"
@@ -99,7 +125,7 @@ def relevance(
 
 
 def _contexts(feature: int, n_features: int, n_random: int, rng: np.random.Generator) -> Masks:
-    """Distinct subsets without the feature: all the others first, then none, then random ones."""
+    """The distinct subsets to add the feature to: all the other features, then none, then random ones."""
     others = np.arange(n_features) != feature
     drawn = others & (rng.random((n_random, n_features)) < rng.random((n_random, 1)))
     contexts = np.vstack([others, np.zeros_like(others), drawn])
@@ -107,9 +133,10 @@ def _contexts(feature: int, n_features: int, n_random: int, rng: np.random.Gener
 
 
 def _with_shuffles(dataset: Dataset, feature: int, count: int, rng: np.random.Generator) -> Dataset:
-    """The data set with shuffled copies of one feature as further columns.
+    """The data set with shuffled copies of one feature as extra columns.
 
-    They keep its label, so that a model that lists its columns treats them alike. No subset holds two of them.
+    The copies keep the feature's label, so that a model that names its columns treats them as that feature. The
+    labels cannot clash, since no subset holds more than one of them.
     """
     column = dataset.frame.iloc[:, feature]
     copies = [column.iloc[_shuffle(dataset, rng)].reset_index(drop=True) for _ in range(count)]
@@ -119,20 +146,22 @@ def _with_shuffles(dataset: Dataset, feature: int, count: int, rng: np.random.Ge
 
 
 def _shuffle(dataset: Dataset, rng: np.random.Generator) -> Int[np.ndarray, " rows"]:
-    """The row that each row takes its value from. A group takes those of a random group, in random order.
+    """For each row, the row whose value it takes. A group takes the values of a random group, in random order.
 
-    Noise that a group's rows share has far fewer draws than rows, and so far more luck than a shuffle of
-    single rows would show.
+    Noise that is constant within groups has few independent values, so it often matches the class by chance.
+    Shuffling single rows would understate that chance.
     """
     rows, sources = np.flatnonzero(dataset.weights), np.arange(dataset.n_rows)
     shuffled = rng.permutation(rows)
     if dataset.groups is None:
         sources[rows] = shuffled
         return sources
-    takers, givers = (each[np.argsort(dataset.groups[each], kind="stable")] for each in (rows, shuffled))
+    receiving_rows, giving_rows = (
+        each[np.argsort(dataset.groups[each], kind="stable")] for each in (rows, shuffled)
+    )
     sizes = np.unique(dataset.groups[rows], return_counts=True)[1]
     starts, donors = np.cumsum(sizes) - sizes, np.repeat(rng.permutation(len(sizes)), sizes)
-    sources[takers] = givers[starts[donors] + np.arange(len(rows)) % sizes[donors]]
+    sources[receiving_rows] = giving_rows[starts[donors] + np.arange(len(rows)) % sizes[donors]]
     return sources
 
 
@@ -148,13 +177,13 @@ def _scores(
     return score(masks.reshape(-1, masks.shape[2])).reshape(n_contexts, -1)
 
 
-def _noise_ceilings(
+def _chance_thresholds(
     noise: Float[np.ndarray, "contexts shuffles"], alpha: Float[np.ndarray, " contexts"]
 ) -> Float[np.ndarray, " contexts"]:
-    """What one more shuffle would gain with probability ``alpha``: a one-sided prediction bound.
+    """The gain that one more shuffle would exceed with probability ``alpha``: a one-sided prediction bound.
 
-    Scores move in steps, and a few shuffles can agree by luck, so no spread counts as below the median one.
-    A shuffle usually does harm, but a feature is not relevant for doing less: the bound is at least zero.
+    Scores are discrete, and a few shuffles can agree by luck, so each variance is raised to at least the median.
+    The bound is at least zero, because a feature is not relevant merely for doing less harm than its shuffles.
     """
     n_shuffles = noise.shape[1]
     variances = noise.var(axis=1, ddof=1)

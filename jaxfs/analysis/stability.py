@@ -7,14 +7,26 @@ import numpy as np
 
 
 def stability(masks: Any) -> float:
-    """The index of Nogueira, Sechidis and Brown (2018) for a boolean ``[selections, features]`` matrix.
+    """Measure how far several selections agree on which features to keep, allowing for chance.
 
-    It is 1 if all selections agree, and about 0 if they agree no more than random subsets of their size do.
-    It is NaN for a single selection, or if all keep every feature or none.
+    Args:
+        masks: A boolean matrix with a row for each selection and a column for each feature, such as an
+            ``Assessment``'s ``masks``.
+
+    Returns:
+        Nogueira's stability index. It is 1 if the selections are all the same, and about 0 if they agree no more
+        than random subsets of their size. It is NaN for a single selection, or if they all keep every feature or
+        all keep none.
 
     Example:
-        >>> stability([[1, 1, 0, 0], [1, 0, 1, 0]])
+        >>> jaxfs.stability([[1, 1, 0, 0], [1, 1, 0, 0]])
+        1.0
+        >>> jaxfs.stability([[1, 1, 0, 0], [1, 0, 1, 0]])
         0.0
+
+    References:
+        Sarah Nogueira, Konstantinos Sechidis and Gavin Brown, "On the Stability of Feature Selection Algorithms",
+        Journal of Machine Learning Research 18, 2018.
     """
     masks = np.asarray(masks)
     if masks.ndim != 2 or not np.isin(masks, (0, 1)).all():

@@ -1,4 +1,4 @@
-"""The folds, model and score that selectors are assessed by, and the assessment of one."""
+"""Sets up the folds, the final model and the metric of an assessment, and assesses selectors on them."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -32,11 +32,12 @@ from jaxfs.selection.seeds import resolve_seed
 
 @dataclass(frozen=True)
 class Study:
-    """What the selectors under assessment share.
+    """Everything that the selectors under assessment share.
 
     Attributes:
-        blocks: Rows that are one observation, being a group or copies.
-        columns: What "all features" means.
+        blocks: Each row's block. The rows of a group, or the copies of a row, count as one observation.
+        columns: The features that the baseline of "all features" uses.
+        times: Each row's rank in time, if the user gave times.
     """
 
     task: Task
@@ -62,6 +63,7 @@ class Study:
         keep: Any,
         checkpoint: Checkpoint,
     ) -> Self:
+        """Screen the table and make the folds. Refuse a checkpoint that was made with other data or options."""
         for selector in selectors:
             check_selector(selector)
         if checkpoint.verifies:
@@ -94,6 +96,7 @@ class Study:
         return cls(task, screening, folds, blocks, columns, times, model, seed, notices)
 
     def assess(self, selector: Any, n_random: int, checkpoint: Checkpoint) -> Assessment:
+        """Select in each outer fold, and score the subset on that fold's queries."""
         checkpoint.verify(n_random=n_random)
         dataset = self.task.dataset
         by_fold = FoldSelections(
@@ -134,16 +137,17 @@ class Study:
     def _scores(
         self, index: int, fold: Fold, mask: Bool[np.ndarray, " features"], n_random: int
     ) -> list[float]:
-        """One fold's ``SCORES``."""
-        # The model's stream is its own, so that every method meets the same sample of a tall table.
+        """One fold's scores, in the order of ``SCORES``."""
+        # The model has its own generator, so that every method is scored on the same sample of a tall table.
         subset_rng, model_rng = np.random.default_rng([self.seed, index]).spawn(2)
         drawn = np.zeros((n_random, len(mask)), bool)
         for each in drawn:
             each[subset_rng.permutation(np.flatnonzero(self.columns))[: mask.sum()]] = True
         # A column that was set aside is in a subset only to meet its constraints, and must not be scored.
-        rivals = np.vstack([mask & self.columns, self.columns, np.zeros_like(mask), drawn])
-        score, baseline, majority, *random = self.model.score(self.task, fold, rivals, model_rng)
-        random = [each for each in random if each > -np.inf] or random  # those that the model works on
+        masks = np.vstack([mask & self.columns, self.columns, np.zeros_like(mask), drawn])
+        score, baseline, majority, *random = self.model.score(self.task, fold, masks, model_rng)
+        # Random subsets on which the model failed are left out, unless it failed on them all.
+        random = [each for each in random if each > -np.inf] or random
         return list(map(float, (score, baseline, np.mean(random) if random else np.nan, majority)))
 
 
@@ -156,9 +160,9 @@ def _settings(selector: Any) -> Any:
 def _screen(
     selectors: list[Any], dataset: Dataset, keep: Any
 ) -> tuple[Screening, Bool[np.ndarray, " features"]]:
-    """Screen the table once for all selectors and folds. Also returns what "all features" means.
+    """Screen the table once for all selectors and folds, and find the features that the baseline uses.
 
-    That leaves out what every selector excludes, as it could be a leak that no one would use.
+    The baseline leaves out a column that every selector excludes, since the user may know it to be a leak.
     """
     labels = dataset.frame.columns
     own = [each if isinstance(each, FeatureSelector) else FeatureSelector() for each in selectors]

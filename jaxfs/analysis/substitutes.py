@@ -33,21 +33,38 @@ def substitutes(
     tolerance: float | None = None,
     n_candidates: int = 10,
 ) -> pd.DataFrame:
-    """List the near-equivalent substitutes of each feature that a fitted selector keeps.
+    """List the features that could replace each selected feature with little loss of score.
 
-    A substitute resembles the feature, and swapping the two keeps both the constraints and the score. The
-    score alone would not do: where a feature adds little, any noise could replace it. The selector holds no
-    rows, so pass those that it was fitted on.
+    When features carry the same information, a selector keeps one of them, partly by luck. This finds the
+    others, which may be cheaper to measure or easier to explain.
+
+    A substitute must resemble the selected feature, and swapping the two must keep the score and obey the
+    selector's constraints. The score alone would not be enough, since any noise can replace a feature that adds
+    little.
 
     Args:
-        min_similarity: The least absolute rank correlation, or Cramer's V if either column is nominal.
-        tolerance: How far the score may fall. ``None`` is two standard errors, since the chosen subset won
-            partly by luck that a swap undoes, or 0 for a score without them.
-        n_candidates: How many of the most similar columns are tried for each feature.
+        selector: A fitted ``FeatureSelector``.
+        X: The table that it was fitted on. A selector does not store its rows.
+        y: Each row's class, as given to ``fit``.
+        groups: Each row's group, as given to ``fit``.
+        sample_weight: Each row's weight, as given to ``fit``.
+        min_similarity: How similar a substitute must be, from 0 to 1. Similarity is the absolute rank
+            correlation, or Cramér's V if either feature is categorical.
+        tolerance: How far the swap may lower the score. ``None`` allows two standard errors, because the selected
+            subset owes some of its score to luck. If the score has no standard error, ``None`` allows no fall.
+        n_candidates: How many of the most similar features to try in place of each selected one.
 
     Returns:
-        A row for each pair, the best of each feature first: ``feature``, ``substitute``, their
-        ``similarity``, the ``score`` after the swap, and its ``change``.
+        A DataFrame with a row for each pair, in which each feature's best substitute comes first. Its columns are
+        ``feature``, ``substitute``, their ``similarity``, the ``score`` after the swap, and the ``change`` in
+        score.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> selector = jaxfs.FeatureSelector("forward", "knn", max_features=1).fit(X, y)
+        >>> jaxfs.substitutes(selector, X, y, tolerance=0.1)[["feature", "substitute"]].to_numpy().tolist()
+        [['petal width (cm)', 'petal length (cm)']]
     """
     check_is_fitted(selector)
     check_number("min_similarity", min_similarity, 0, 1)
@@ -65,14 +82,15 @@ def substitutes(
     others = np.flatnonzero(~support & space.free & ~screening.set_aside)
     masks, pairs = [support], []
     for feature, similarities in zip(chosen, _similarities(sample, chosen, others), strict=True):
-        for place in np.argsort(-similarities, kind="stable")[:n_candidates]:
+        for candidate in np.argsort(-similarities, kind="stable")[:n_candidates]:
             genes = space.by_gene(support)
-            genes[space.gene_of[[feature, others[place]]]] = False, True
-            if similarities[place] >= min_similarity - _ROUNDING and space.holds(genes):
+            genes[space.gene_of[[feature, others[candidate]]]] = False, True
+            if similarities[candidate] >= min_similarity - _ROUNDING and space.holds(genes):
                 masks.append(space.expand(genes))
-                pairs.append((feature, others[place], similarities[place]))
+                pairs.append((feature, others[candidate], similarities[candidate]))
 
-    rows = sample if isinstance(selector.cv, str | Integral) else dataset  # other folds may name rows
+    # Any other kind of ``cv`` may hold row indices, which are valid only in the whole table.
+    rows = sample if isinstance(selector.cv, str | Integral) else dataset
     task = config.task(rows, selector.result_.seed)
     validation = selector.result_.best_run if len(task.validations) > 1 else 0
     objective = config.evaluator.bind(task)
@@ -93,7 +111,10 @@ def substitutes(
 def _similarities(
     dataset: Dataset, chosen: Int[np.ndarray, " chosen"], others: Int[np.ndarray, " others"]
 ) -> Float[np.ndarray, "chosen others"]:
-    """A missing value ranks below all known ones, and is a level of its own."""
+    """The similarity of each chosen feature to each other one.
+
+    A missing value ranks below all known values, and is a category of its own.
+    """
     ranks = stats.rankdata(np.nan_to_num(dataset.values, nan=-np.inf), axis=0)
     centred = ranks - ranks.mean(axis=0)
     centred /= np.maximum(np.linalg.norm(centred, axis=0), _ROUNDING)

@@ -10,22 +10,25 @@ from jaxfs.cli.output import as_json, notify
 
 def add_out_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--out", type=Path, metavar="DIR", help="write the JSON, the tables as CSV, and an HTML report here"
+        "--out",
+        type=Path,
+        metavar="DIR",
+        help="write an HTML report into this folder, with the results as JSON and CSV",
     )
 
 
 def prepare_out(options: argparse.Namespace, *parts: str) -> None:
-    """Refuse, before any work, a folder where a report of these parts could not be written with no loss."""
+    """Before any work, refuse a folder where a report of these parts would overwrite a file of the user's."""
     if not _writes_out(options):
         return
     from jaxfs.report.folder import prepare_folder
 
     paths = [path for name, path in vars(options).items() if isinstance(path, Path) and name != "out"]
-    prepare_folder(options.out, parts, spared=paths)
+    prepare_folder(options.out, parts, protected=paths)
 
 
 def write_out(options: argparse.Namespace, fields: dict[str, Any], **parts: Any) -> None:
-    """``fields`` is what ``--json`` prints, and ``parts`` are the arguments of ``write_report``."""
+    """Write the report. ``fields`` is what ``--json`` prints, and ``parts`` are as for ``write_report``."""
     if not _writes_out(options):
         return
     from jaxfs.report.findings import Findings
@@ -36,7 +39,7 @@ def write_out(options: argparse.Namespace, fields: dict[str, Any], **parts: Any)
     summary = as_json(fields) + "\n"
     try:
         page = write_findings(options.out, findings, summary)
-    except FileExistsError:  # the file changed during the search, whose outcome must not be lost either
+    except FileExistsError:  # A file changed during the search. Keep both that file and the result.
         notify(
             f"A file in {options.out} has changed since the start, so the report gets a folder of its own."
         )

@@ -12,7 +12,7 @@ from jaxfs.report.population import PopulationLog
 
 @dataclass(frozen=True)
 class Findings:
-    """Whichever of a selection, its assessment and a comparison were made, and what they were made on."""
+    """The parts of a report, and its title. It needs at least a result, an assessment or a comparison."""
 
     result: Result | None
     assessment: Assessment | None
@@ -36,7 +36,7 @@ class Findings:
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Each table by its name, with no index."""
+        """The tables to write as CSV, by name. Each one's index has been made a column."""
         tables = {}
         if result := self.result:
             tables["selected"] = pd.DataFrame({"feature": _as_cells(result.selected)})

@@ -34,21 +34,36 @@ def write_report(
     population: PopulationLog | None = None,
     title: str = "Feature selection",
 ) -> Path:
-    """Write ``report.html``, each table as CSV, and a result as ``result.json``. Returns the page's path.
+    """Write an HTML report into a folder, with its tables as CSV files.
 
-    Under ``jax.distributed`` only the first process writes.
+    The page, ``report.html``, holds its own plots and needs no other file. A result is also saved as
+    ``result.json``, which ``load_result`` reads. Give at least one of ``result``, ``assessment`` and
+    ``comparison``. Under ``jax.distributed`` only the first process writes.
 
     Args:
-        folder: It is made if need be. An earlier report's files are replaced and its other tables removed,
-            unless they have been edited. No other file is touched.
-        result: A selector's ``result_``.
-        assessment: What ``assess`` returned. Without it the page can give no held-out score.
+        folder: Where to write. It is created if necessary. An earlier report's files are replaced, and its other
+            tables are removed, unless they have been edited. No other file is touched.
+        result: A fitted selector's ``result_``.
+        assessment: What ``assess`` returned. Without it the page cannot say how the result does on new rows.
         comparison: What ``compare`` returned.
-        population: The log that watched the result's search.
-        title: What the data are.
+        population: The ``PopulationLog`` that was a callback of the result's search.
+        title: A title for the page, such as the name of the data set.
+
+    Returns:
+        The path of ``report.html``.
 
     Raises:
-        FileExistsError: A file that jaxfs did not write, or that was edited since, is in the way.
+        FileExistsError: The report would replace a file that jaxfs did not write, or that has been edited since.
+
+    Example:
+        >>> import tempfile
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> result = jaxfs.FeatureSelector("forward", "knn").fit(X, y).result_
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     page = jaxfs.write_report(folder, result, title="Iris")
+        ...     print(sorted(file.name for file in page.parent.iterdir()))
+        ['history.csv', 'report.html', 'result.json', 'runs.csv', 'selected.csv', 'trade-off.csv']
     """
     if not is_first_process():
         return Path(folder).expanduser() / PAGE
@@ -57,11 +72,11 @@ def write_report(
 
 def write_findings(folder: FilePath, findings: Findings, summary: str | None = None) -> Path:
     """Write a report, with a command's ``summary`` if there is one, and return the page's path."""
-    folder, result = _made(folder), findings.result
+    folder, result = _make_folder(folder), findings.result
     files = {f"{name}.csv": _as_csv(table) for name, table in findings.tables.items()}
     files |= {SUMMARY: summary.encode()} if summary else {}
-    unlisted = [PAGE, RESULT] if result else [PAGE]  # their checksums are not known yet
-    own = _check_own(folder, [*unlisted, *files])
+    unlisted = [PAGE, RESULT] if result else [PAGE]  # Their checksums are not known yet.
+    own = _check_replaceable(folder, [*unlisted, *files])
     old = {name: digest for name, digest in own.items() if name not in unlisted}
     new = {name: checksum(content) for name, content in files.items()}
     # Until the last step the page lists both versions of each file, so an interrupted report can be replaced.
@@ -79,27 +94,29 @@ def write_findings(folder: FilePath, findings: Findings, summary: str | None = N
     return folder / PAGE
 
 
-def prepare_folder(folder: FilePath, parts: Collection[str], spared: Iterable[Path]) -> None:
+def prepare_folder(folder: FilePath, parts: Collection[str], protected: Iterable[Path]) -> None:
     """Make the folder, and refuse it if a command's report could not be written there.
 
     Args:
         parts: Those of ``"result"``, ``"assessment"`` and ``"comparison"`` that the report is to have.
-        spared: Files that no report may touch, even if an earlier one wrote them.
+        protected: Files that no report may touch, even if an earlier one wrote them.
     """
-    folder, spared = _made(folder), [each.expanduser().resolve() for each in spared]
+    folder, protected = _make_folder(folder), [each.expanduser().resolve() for each in protected]
     for name in PAGE, RESULT, SUMMARY, *_csv_names(_TABLES):
         path = (folder / name).resolve()
-        if any(each == path or (each.exists() and path.exists() and each.samefile(path)) for each in spared):
+        if any(
+            each == path or (each.exists() and path.exists() and each.samefile(path)) for each in protected
+        ):
             raise ValueError(f"The report could overwrite {folder / name}. Choose another folder.")
-    _check_own(folder, [PAGE, SUMMARY, *[RESULT] * ("result" in parts), *_csv_names(parts)])
+    _check_replaceable(folder, [PAGE, SUMMARY, *[RESULT] * ("result" in parts), *_csv_names(parts)])
 
 
 def _csv_names(parts: Iterable[str]) -> list[str]:
     return [f"{table}.csv" for part in parts for table in _TABLES[part]]
 
 
-def _check_own(folder: Path, names: list[str]) -> dict[str, str]:
-    """Refuse unless these files can be written with no loss. Returns ``own_files``."""
+def _check_replaceable(folder: Path, names: list[str]) -> dict[str, str]:
+    """Refuse if writing these files would destroy anything of the user's. Otherwise return ``own_files``."""
     for name in names:
         check_writable(folder / name)
     own = own_files(folder)
@@ -111,7 +128,7 @@ def _check_own(folder: Path, names: list[str]) -> dict[str, str]:
     return own
 
 
-def _made(folder: FilePath) -> Path:
+def _make_folder(folder: FilePath) -> Path:
     folder = Path(folder).expanduser()
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -121,7 +138,7 @@ def _made(folder: FilePath) -> Path:
 
 
 def _as_csv(table: pd.DataFrame) -> bytes:
-    """With a byte-order mark, or Excel misreads UTF-8."""
+    """The table as UTF-8 with a byte-order mark, without which Excel misreads it."""
     return (
         table.map(_as_cell).to_csv(index=False, lineterminator="\r\n").encode("utf-8-sig", "backslashreplace")
     )

@@ -1,4 +1,4 @@
-"""One HTML page that needs no other file, and leads with the answer."""
+"""Renders a report as one self-contained HTML page, with the answer first and the evidence after it."""
 
 import base64
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _MAX_NAMES_SHOWN = 40
-_DPI = 180  # sharp on a dense screen
+_DPI = 180  # This keeps the plots sharp on high-resolution screens.
 
 
 def render(findings: Findings) -> str:
@@ -59,12 +59,12 @@ def _answer(findings: Findings) -> Iterator[str]:
     elif result:
         yield _tag("p", "There is no held-out estimate, so how these features do on new rows is unknown.")
     elif comparison is not None:
-        rivals = _best_method(comparison), comparison.loc[SCORES["baseline_score"]]
-        yield _scores(comparison.attrs.get("scoring", "score"), *rivals)
+        best_and_baseline = _best_method(comparison), comparison.loc[SCORES["baseline_score"]]
+        yield _scores(comparison.attrs.get("scoring", "score"), *best_and_baseline)
     if result:
         yield _names(result.selected_names[:_MAX_NAMES_SHOWN])
         if rest := result.selected_names[_MAX_NAMES_SHOWN:]:
-            yield _folded(f"and {len(rest):,} more", _names(rest))
+            yield _collapsed(f"and {len(rest):,} more", _names(rest))
         if result.cost is not None:
             yield _tag("p", f"They cost {result.cost:g}.")
         yield _note(
@@ -103,7 +103,7 @@ def _assessment(assessment: Assessment) -> Iterator[str]:
         f"{len(assessment.folds)} folds, seed {assessment.seed}."
     )
     yield _table(assessment.summary)
-    yield _folded("Each fold", _table(assessment.folds.dropna(axis=1, how="all")))
+    yield _collapsed("Each fold", _table(assessment.folds.dropna(axis=1, how="all")))
     note = (
         f"The folds kept {assessment.size:.1f} features on average, with stability {assessment.stability:.2f}: "
         "1 if they all agree, about 0 if they agree by chance."
@@ -160,7 +160,7 @@ def _names(names: list[str]) -> str:
     return f'<ul class="names">{"".join(_tag("li", name) for name in names)}</ul>'
 
 
-def _folded(label: str, markup: str) -> str:
+def _collapsed(label: str, markup: str) -> str:
     return f"<details>{_tag('summary', label)}{markup}</details>"
 
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 
 class Picture(Figure):
-    """Shows itself in a notebook, which a plain ``Figure`` does only once pyplot has set up a back end."""
+    """A figure that displays itself in a notebook. A plain ``Figure`` does so only once pyplot is in use."""
 
     def _repr_png_(self) -> bytes:
         return as_png(self, dpi=100)

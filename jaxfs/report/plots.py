@@ -1,4 +1,4 @@
-"""The plots. Each draws on ``ax``, or else on a new figure that pyplot does not know of, and returns the figure."""
+"""The plots. None uses pyplot, so drawing changes no global state."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, cast
@@ -17,13 +17,30 @@ if TYPE_CHECKING:
 
 _BLUE, _ORANGE, _GREY = "#1f66a8", "#d95f02", "#8c939b"
 _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
-_WIDTH, _HEIGHT, _ROW_HEIGHT, _MARGINS = 7.0, 3.6, 0.2, 1.1  # inches
+_WIDTH, _HEIGHT, _ROW_HEIGHT, _MARGINS = 7.0, 3.6, 0.2, 1.1  # These are in inches.
 _MAX_NAMED, _MAX_LETTERS, _MAX_RUNS = 40, 36, 50
-_MAX_LINEAR = 60  # a longer range of sizes gets a logarithmic axis
+_MAX_LINEAR = 60  # A longer range of sizes gets a logarithmic axis.
 
 
 def plot_convergence(result: Result, ax: "Axes | None" = None) -> "Figure":
-    """The score of the best subset so far against trials: the best run, over the first 50 in grey."""
+    """Plot the score of the best subset so far against the number of subsets scored, which are called trials.
+
+    A curve that is still rising at its end suggests that more trials would help. The best run is in blue, and
+    the others among the first 50 are in grey. The scores are the search's own, and so optimistic.
+
+    Args:
+        result: A fitted selector's ``result_``.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The matplotlib figure. A notebook displays it, and its ``savefig`` writes it to a file.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> result = jaxfs.FeatureSelector("forward", "knn").fit(X, y).result_
+        >>> figure = jaxfs.plot_convergence(result)
+    """
     ax, history = _axes(ax), result.history
     others = history[(history["run"] < _MAX_RUNS) & (history["run"] != result.best_run)]
     for place, (_, run) in enumerate(others.groupby("run")):
@@ -39,7 +56,24 @@ def plot_convergence(result: Result, ax: "Axes | None" = None) -> "Figure":
 
 
 def plot_trade_off(result: Result, ax: "Axes | None" = None) -> "Figure":
-    """The best score that the search saw at each size, or at each cost if there are costs."""
+    """Plot the best score that the search saw at each number of features, or at each cost if there are costs.
+
+    It marks the selected subset, and the smallest one within a standard error of the best score.
+    ``FeatureSelector.switch_to`` selects any other point. The scores are the search's own, and so optimistic.
+
+    Args:
+        result: A fitted selector's ``result_``.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The matplotlib figure. A notebook displays it, and its ``savefig`` writes it to a file.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> result = jaxfs.FeatureSelector("forward", "knn").fit(X, y).result_
+        >>> figure = jaxfs.plot_trade_off(result)
+    """
     ax, points = _axes(ax), result.trade_off
     totals, scores, errors = points.index.to_numpy(), points["score"], points["standard_error"]
     by_size = points.index.name == "size"
@@ -63,7 +97,22 @@ def plot_trade_off(result: Result, ax: "Axes | None" = None) -> "Figure":
 
 
 def plot_frequencies(source: Assessment | Result, ax: "Axes | None" = None) -> "Figure":
-    """How often each feature was chosen, by an assessment's folds or a result's runs. It shows the top 40."""
+    """Plot how often each feature was selected, for up to 40 of the most frequent.
+
+    Args:
+        source: An ``Assessment``, to count over its folds, or a ``Result``, to count over its runs. Folds are the
+            better evidence, since runs on the same rows can agree on a feature that will not help on new ones.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The matplotlib figure. A notebook displays it, and its ``savefig`` writes it to a file.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> assessment = jaxfs.assess(jaxfs.FeatureSelector("forward", "knn"), X, y, cv=3)
+        >>> figure = jaxfs.plot_frequencies(assessment)
+    """
     shares = source.masks.mean(axis=0)
     n_chosen, order = int(np.count_nonzero(shares)), np.argsort(-shares, kind="stable")
     shown = order[: min(n_chosen, _MAX_NAMED)]
@@ -79,9 +128,25 @@ def plot_frequencies(source: Assessment | Result, ax: "Axes | None" = None) -> "
 
 
 def plot_population(log: PopulationLog, result: Result, ax: "Axes | None" = None) -> "Figure":
-    """Each feature's share of the population over time. The selected features come first, then the most held.
+    """Plot a heat map of the share of a search's subsets that held each feature, generation by generation.
 
-    Features that were never held are left out, and beyond 40 the rows are not named.
+    The selected features come first, and then the others from the most to the least common. Features that no
+    subset held are left out. If there are more than 40 rows, they are not labelled.
+
+    Args:
+        log: The ``PopulationLog`` that was a callback of the search.
+        result: The ``result_`` of the same fit.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The matplotlib figure. A notebook displays it, and its ``savefig`` writes it to a file.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> log = jaxfs.PopulationLog()
+        >>> selector = jaxfs.FeatureSelector("forward", "knn", callbacks=log).fit(X, y)
+        >>> figure = jaxfs.plot_population(log, selector.result_)
     """
     table = log.shares
     if table.empty or table.shape[1] != len(result.support):
@@ -109,7 +174,23 @@ def plot_population(log: PopulationLog, result: Result, ax: "Axes | None" = None
 
 
 def plot_comparison(comparison: pd.DataFrame, ax: "Axes | None" = None) -> "Figure":
-    """The held-out score and the size of each method in the table that ``compare`` returns."""
+    """Plot each method's held-out score with its standard error, and the number of features that it keeps.
+
+    A dotted line marks the score of all features.
+
+    Args:
+        comparison: The table that ``compare`` returned.
+        ax: The matplotlib axes to draw on. By default a new figure is made.
+
+    Returns:
+        The matplotlib figure. A notebook displays it, and its ``savefig`` writes it to a file.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> comparison = jaxfs.compare(["forward:knn", "backward:knn"], X, y, cv=3)
+        >>> figure = jaxfs.plot_comparison(comparison)
+    """
     ax = _axes(ax, 2 * len(comparison))
     for row, (label, method) in enumerate(comparison.iterrows()):
         colour = _GREY if label == SCORES["baseline_score"] else _BLUE
@@ -146,7 +227,7 @@ def _optimistic(result: Result) -> str:
     return f"{result.scoring.replace('_', ' ')} (optimistic)"
 
 
-def _labelled(ax: "Axes", across: str, up: str = "") -> "Figure":
-    ax.set_xlabel(across, **_AS_TEXT)
-    ax.set_ylabel(up, **_AS_TEXT)
+def _labelled(ax: "Axes", x_label: str, y_label: str = "") -> "Figure":
+    ax.set_xlabel(x_label, **_AS_TEXT)
+    ax.set_ylabel(y_label, **_AS_TEXT)
     return cast("Figure", ax.figure)

@@ -9,9 +9,21 @@ _MAX_SNAPSHOTS = 128
 
 
 class PopulationLog:
-    """A callback that keeps each feature's share of the population, at evenly spaced generations.
+    """A callback that records which features a search favours as it goes.
 
-    It holds the latest fit only, and at most 129 generations however long the search runs.
+    A genetic search keeps a population of subsets. At evenly spaced generations, this records the share of them
+    that hold each feature. For a search with no population, it counts each run's best subset.
+
+    Pass it as a selector's ``callbacks``, and then to ``plot_population`` or ``write_report``. It holds only the
+    latest fit, and at most 129 generations however long the search runs.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> log = jaxfs.PopulationLog()
+        >>> selector = jaxfs.FeatureSelector("forward", "knn", callbacks=log).fit(X, y)
+        >>> log.shares.iloc[0].tolist()
+        [0.0, 0.0, 0.0, 1.0]
     """
 
     def __init__(self) -> None:
@@ -20,8 +32,9 @@ class PopulationLog:
         self._stride = 1
 
     def __call__(self, progress: Progress) -> None:
+        """Record one generation. The search calls this."""
         generation = progress.generation
-        if generation < max(self._latest, default=0):
+        if generation < max(self._latest, default=0):  # A new fit has begun.
             self._kept, self._stride = {}, 1
         self._latest = {generation: progress.shares.astype(np.float16)}
         if self._is_due(generation):
@@ -32,7 +45,10 @@ class PopulationLog:
 
     @property
     def shares(self) -> pd.DataFrame:
-        """A row for each generation kept, the last included, and a column for each feature's position."""
+        """The share of the subsets that held each feature, from 0 to 1.
+
+        There is a row for each recorded generation, including the last, and a column for each feature's position.
+        """
         snapshots = self._kept | self._latest
         values = np.array(list(snapshots.values()), np.float32)
         return pd.DataFrame(values, pd.Index(list(snapshots), name="generation"))
