@@ -4,11 +4,11 @@ import argparse
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from jaxfs.cli.loading import LoadedData, add_data_options, load
 from jaxfs.cli.out_folder import add_out_option, prepare_out, write_out
-from jaxfs.cli.output import deferring_output_errors, notify, say, say_json, table_lines
+from jaxfs.cli.output import add_json_option, deferring_output_errors, notify, say, say_json, table_lines
 from jaxfs.cli.resources import add_resource_options
 from jaxfs.cli.selector import add_selector_options, make_selector
-from jaxfs.cli.table import Table, add_table_options, read
 
 if TYPE_CHECKING:
     from jaxfs import Assessment
@@ -20,16 +20,23 @@ _MAX_FEATURES_SHOWN = 30
 def add_commands(commands: Any) -> None:
     assess = commands.add_parser(
         "assess",
-        help="estimate how a selection does on new rows",
+        help="estimate how well selected columns will predict new rows",
+        description="Estimate how well selected columns will predict new rows. The table is split into folds. In each, "
+        "columns are selected on the training rows, and a classifier that uses them is scored on the held-out rows.",
         epilog="example: jaxfs assess cells.csv --target diagnosis --model RandomForestClassifier",
     )
     assess.set_defaults(run=_assess, library="jaxfs.analysis.nested")
     assess.add_argument(
-        "--random-subsets", type=int, default=10, metavar="N", help="how many to score beside the selection"
+        "--random-subsets",
+        type=int,
+        default=10,
+        metavar="N",
+        help="how many random subsets to score for comparison (default: %(default)s)",
     )
     compare = commands.add_parser(
         "compare",
-        help="assess several methods on the same folds",
+        help="compare several ways of selecting",
+        description="Assess several ways of selecting, on the same folds and with the same classifier.",
         epilog="example: jaxfs compare cells.csv --target diagnosis --method auto --method best_first:cfs",
     )
     compare.set_defaults(run=_compare, library="jaxfs.analysis.nested")
@@ -37,11 +44,11 @@ def add_commands(commands: Any) -> None:
         "--method",
         action="append",
         metavar="SEARCH[:EVALUATOR]",
-        help=f"repeat it for each (default: {', '.join(_METHODS)})",
+        help=f"a method to assess, named as for --search and --evaluator (repeatable; default: {', '.join(_METHODS)})",
     )
     for parser in assess, compare:
-        add_table_options(parser)
-        parser.add_argument("--json", action="store_true", help="print one JSON object")
+        add_data_options(parser)
+        add_json_option(parser)
         add_out_option(parser)
         add_assessment_options(parser, folds=5)
         add_selector_options(parser)
@@ -49,36 +56,43 @@ def add_commands(commands: Any) -> None:
 
 
 def add_assessment_options(parser: argparse.ArgumentParser, folds: int) -> Any:
-    group = parser.add_argument_group("the held-out estimate")
+    group = parser.add_argument_group("estimating the score on new rows")
     group.add_argument(
-        "--folds", type=int, default=folds, metavar="N", help=f"outer folds (default: {folds})"
+        "--folds",
+        type=int,
+        default=folds,
+        metavar="N",
+        help="how many folds to hold out in turn, selecting again for each (default: %(default)s)",
     )
     group.add_argument(
         "--model",
         default="auto",
         metavar="NAME",
-        help="the final classifier, such as knn, c45, RandomForestClassifier or LogisticRegression",
+        help="the classifier to score on held-out rows, such as knn, c45, RandomForestClassifier or "
+        "LogisticRegression (default: 5 nearest neighbours; select and assess use --evaluator instead, if "
+        "that names a classifier)",
     )
     return group
 
 
-def nested_arguments(options: argparse.Namespace, table: Table, seed: int | None) -> dict[str, Any]:
+def nested_arguments(options: argparse.Namespace, data: LoadedData, seed: int | None) -> dict[str, Any]:
     """The arguments that ``assess`` and ``compare`` share."""
-    rows = {name: value for name, value in table._asdict().items() if name != "notices"}
+    rows = {name: value for name, value in data._asdict().items() if name != "notices"}
     return rows | {"cv": options.folds, "model": options.model, "random_state": seed}
 
 
-def report_lines(report: "Assessment") -> list[str]:
-    summary = report.summary.rename(columns={"standard_error": "std. error"})
+def assessment_lines(assessment: "Assessment") -> list[str]:
+    summary = assessment.summary.rename(columns={"standard_error": "std. error"})
     return [
-        f"Held-out {report.scoring} of {report.model}, selecting anew in each of {len(report.folds)} folds:",
+        f"Held-out {assessment.scoring} of {assessment.model}, "
+        f"selecting anew in each of {len(assessment.folds)} folds:",
         *(f"  {line}" for line in table_lines(summary)),
-        f"The folds kept {report.size:.1f} features on average, with stability {report.stability:.2f}.",
-        report.verdict,
+        f"The folds kept {assessment.size:.1f} features on average, with stability {assessment.stability:.2f}.",
+        assessment.verdict,
     ]
 
 
-def report_fields(report: "Assessment") -> dict[str, Any]:
+def assessment_fields(assessment: "Assessment") -> dict[str, Any]:
     scores = "score", "standard_error", "baseline_score", "random_score", "majority_score"
     others = (
         "gain",
@@ -91,10 +105,10 @@ def report_fields(report: "Assessment") -> dict[str, Any]:
         "model",
         "seed",
     )
-    frequencies = report.frequencies
-    return {name: getattr(report, name) for name in (*scores, *others, "notices")} | {
+    frequencies = assessment.frequencies
+    return {name: getattr(assessment, name) for name in (*scores, *others, "notices")} | {
         "frequencies": frequencies[frequencies > 0].to_dict(),
-        "folds": report.folds.to_dict("records"),
+        "folds": assessment.folds.to_dict("records"),
     }
 
 
@@ -103,27 +117,27 @@ def _assess(options: argparse.Namespace) -> int:
     from jaxfs import assess
     from jaxfs.engine.checkpoint import open_checkpoint
 
-    selector, table = make_selector(options), read(options)
+    selector, data = make_selector(options), load(options)
     prepare_out(options, "assessment")
-    arguments = nested_arguments(options, table, options.seed)
-    with open_checkpoint(options.checkpoint, "assessment", table.is_converted) as checkpoint:
-        report = assess(selector, **arguments, n_random=options.random_subsets, checkpoint=checkpoint)
-    notify(*report.notices)
-    report = replace(report, notices=(*table.notices, *report.notices))
-    fields = report_fields(report) | {"n_rows": len(table.X), "n_features": table.X.shape[1]}
+    arguments = nested_arguments(options, data, options.seed)
+    with open_checkpoint(options.checkpoint, "assessment", data.is_converted) as checkpoint:
+        assessment = assess(selector, **arguments, n_random=options.random_subsets, checkpoint=checkpoint)
+    notify(*assessment.notices)
+    assessment = replace(assessment, notices=(*data.notices, *assessment.notices))
+    fields = assessment_fields(assessment) | data.shape_fields
     if options.json:
         say_json(fields)
     else:
-        say(*report_lines(report), *_frequency_lines(report))
-    write_out(options, fields, assessment=report)
+        say(*assessment_lines(assessment), *_frequency_lines(assessment))
+    write_out(options, fields, assessment=assessment)
     return 0
 
 
-def _frequency_lines(report: "Assessment") -> list[str]:
-    chosen = report.frequencies[report.frequencies > 0]
+def _frequency_lines(assessment: "Assessment") -> list[str]:
+    chosen = assessment.frequencies[assessment.frequencies > 0]
     n_hidden = len(chosen) - _MAX_FEATURES_SHOWN
     return [
-        f"How often each feature was chosen (seed {report.seed}):",
+        f"How often each feature was chosen (seed {assessment.seed}):",
         *(f"  {share:4.0%}  {name}" for name, share in chosen.iloc[:_MAX_FEATURES_SHOWN].items()),
         *[f"  and {n_hidden:,} more, which --json lists"] * (n_hidden > 0),
     ]
@@ -139,22 +153,21 @@ def _compare(options: argparse.Namespace) -> int:
         search, _, evaluator = method.partition(":")
         parts = {"search": search, "evaluator": evaluator or options.evaluator}
         selectors[method] = make_selector(argparse.Namespace(**vars(options) | parts))
-    table = read(options)
+    data = load(options)
     prepare_out(options, "comparison")
-    with open_checkpoint(options.checkpoint, "comparison", table.is_converted) as checkpoint:
-        results = compare(selectors, **nested_arguments(options, table, options.seed), checkpoint=checkpoint)
+    with open_checkpoint(options.checkpoint, "comparison", data.is_converted) as checkpoint:
+        results = compare(selectors, **nested_arguments(options, data, options.seed), checkpoint=checkpoint)
     facts = results.attrs
     notify(*facts["notices"])
-    facts["notices"] = (*table.notices, *facts["notices"])
-    shape = {"n_rows": len(table.X), "n_features": table.X.shape[1]}
-    fields = {"methods": results.to_dict("index"), **facts, **shape}
+    facts["notices"] = (*data.notices, *facts["notices"])
+    fields = {"methods": results.to_dict("index"), **facts, **data.shape_fields}
     if options.json:
         say_json(fields)
     else:
-        shown = results.set_axis([name.replace("standard_error", "error") for name in results], axis=1)
+        renamed = results.set_axis([name.replace("standard_error", "error") for name in results], axis=1)
         say(
             "Held-out {scoring} of {model} over the same {folds} folds, seed {seed}:".format(**facts),
-            *table_lines(shown, size=".1f", stability=".2f", seconds=".2f"),
+            *table_lines(renamed, size=".1f", stability=".2f", seconds=".2f"),
         )
     write_out(options, fields, comparison=results)
     return 0

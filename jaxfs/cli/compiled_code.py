@@ -1,4 +1,4 @@
-"""Keeps a command's compiled code for later commands. Without the cache they still work, only slower."""
+"""Caches a command's compiled code for later commands. If the cache is unusable they still work, only slower."""
 
 import os
 import re
@@ -11,16 +11,16 @@ _JAX_FAULT = re.compile("Error (reading|writing) persistent compilation cache en
 
 
 def keep_compiled_code() -> Path | None:
-    """Cache it in a folder that only this user can write, since whoever can could run code as them.
+    """Point JAX and Numba at a cache that only this user can write, since anyone else could plant code there.
 
     Returns:
-        The folder of JAX's code, unless there is none or the user has named their own.
+        The folder of JAX's cache, or ``None`` if it cannot be made or the user has chosen another.
     """
     try:
         folder = platformdirs.user_cache_path("jaxfs") / "compiled"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.chmod(0o700)
-    except (OSError, RuntimeError):  # the latter if the user has no home folder
+    except (OSError, RuntimeError):  # A RuntimeError means that the user has no home folder.
         return None
     os.environ.setdefault("NUMBA_CACHE_DIR", str(folder / "numba"))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
@@ -29,9 +29,9 @@ def keep_compiled_code() -> Path | None:
 
 
 def handle_cache_fault(folder: Path, warning: str) -> bool:
-    """Whether this is JAX's warning about its cache, which the user need not see.
+    """Return whether this is JAX's warning about its cache, which the user need not see.
 
-    JAX never replaces an entry that it cannot read, so the cache is then emptied.
+    If an entry could not be read, also empty the cache, since JAX would never replace that entry.
     """
     fault = _JAX_FAULT.match(warning)
     if fault and fault[1] == "reading":

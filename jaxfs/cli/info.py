@@ -3,13 +3,17 @@
 import argparse
 from typing import Any
 
-from jaxfs.cli.output import say, say_json
+from jaxfs.cli.output import add_json_option, say, say_json
 from jaxfs.cli.resources import add_resource_options
 
 
 def add_commands(commands: Any) -> None:
-    parser = commands.add_parser("info", help="show the devices, processes, memory budget and versions")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser = commands.add_parser(
+        "info",
+        help="show the hardware, memory and library versions that jaxfs will use",
+        description="Show the devices, processes, threads, memory and library versions that jaxfs will use.",
+    )
+    add_json_option(parser)
     add_resource_options(parser)
     parser.set_defaults(run=_info, library="jaxfs.evaluators.neighbours.device")
 

@@ -26,9 +26,11 @@ _COMMANDS = (
     apply.add_commands,
     info.add_commands,
 )
-_EXAMPLES = """examples:
+_EXAMPLES = """'jaxfs COMMAND --help' lists a command's options.
+
+examples:
   jaxfs demo
-  jaxfs select cells.csv --target diagnosis
+  jaxfs select cells.csv --target diagnosis --out found
   jaxfs assess cells.csv --target diagnosis --groups patient
   jaxfs rank cells.csv --target diagnosis --measure relieff
   jaxfs apply found/result.json new_cells.csv --out fewer.csv"""
@@ -36,7 +38,7 @@ _EXAMPLES = """examples:
 
 class _Parser(argparse.ArgumentParser):
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        """Refuse an unknown option here, where the command's own options are there to suggest."""
+        """Refuse an unknown option in the command's own parser, which can suggest one of its options."""
         options, unknown = super().parse_known_args(args, namespace)
         if unknown:
             flags = re.findall(r"--[\w-]+", self.format_usage())
@@ -61,14 +63,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for add_commands in _COMMANDS:
         add_commands(commands)
-    owns_process = arguments is None  # a caller's process keeps its own settings
+    owns_process = arguments is None  # A call from Python must not change its process's settings.
     try:
         options = parser.parse_args(arguments)
         jax_cache = keep_compiled_code() if owns_process else None
         with resources(options), warnings.catch_warnings():
-            _settle_paths(options)
+            _resolve_paths(options)
             if owns_process:
-                _import_for_good(options.library)
+                _import_without_gc(options.library)
             warnings.showwarning = partial(_show_warning, jax_cache)
             return options.run(options)
     except (ValueError, OSError, MemoryError) as error:
@@ -79,13 +81,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return EXIT_INTERRUPTED
 
 
-def _settle_paths(options: argparse.Namespace) -> None:
-    """Expand ``~``, and refuse inputs that are not there or that the checkpoint would stand on."""
+def _resolve_paths(options: argparse.Namespace) -> None:
+    """Expand ``~``, and refuse an input that is missing or that the checkpoint would overwrite."""
     for name, path in vars(options).items():
         if isinstance(path, Path):
             try:
                 setattr(options, name, path.expanduser())
-            except RuntimeError:  # a name such as ~cells.csv is nobody's home folder
+            except RuntimeError:  # A name such as ~cells.csv does not stand for a home folder.
                 setattr(options, name, path.absolute())
     inputs = [path for name in ("result", "file", "labels") if (path := getattr(options, name, None))]
     for path in inputs:
@@ -101,8 +103,11 @@ def _settle_paths(options: argparse.Namespace) -> None:
         notify(f"Resuming from {options.checkpoint}, if it is this run's.")
 
 
-def _import_for_good(library: str) -> None:
-    """Importing makes objects by the million, and searching them for cycles takes a good part of a small job."""
+def _import_without_gc(library: str) -> None:
+    """Import a module, and exempt its objects from garbage collection.
+
+    Importing makes millions of objects, and searching them for cycles takes a large part of a small job's time.
+    """
     gc.disable()
     importlib.import_module(library)
     gc.freeze()

@@ -13,9 +13,9 @@ from jaxfs._utils.files import atomic_file, checksum, file_checksum, write_atomi
 
 @contextmanager
 def out_file(path: Path) -> Iterator[IO[bytes]]:
-    """As ``atomic_file``, but refuses at the end if replacing the file would lose anything of the user's.
+    """Write a file as ``atomic_file`` does, but refuse at the end if that would replace a file of the user's.
 
-    A table has no room for a mark, so the checksum of what was last written at each path is kept in the cache.
+    A table has nowhere to say who wrote it, so the checksum of the last output at each path is kept in the cache.
     """
     record = platformdirs.user_cache_path("jaxfs") / "written" / checksum(os.fsencode(os.path.realpath(path)))
     with atomic_file(path) as stream:
@@ -30,6 +30,6 @@ def out_file(path: Path) -> Iterator[IO[bytes]]:
                 f"--out would replace {path}, which jaxfs did not write, or not in this form. "
                 "Name a new file, or move that one away."
             )
-    with suppress(OSError):  # without the record, the next command only asks for a new name
+    with suppress(OSError):  # Without the record, the next command merely asks for a new name.
         record.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(record, written)

@@ -1,5 +1,6 @@
-"""Writes to the terminal. Users' text stays text: no control character of theirs gets through."""
+"""Writes to the terminal. Control characters in the user's data are escaped, so they cannot act on it."""
 
+import argparse
 import json
 import math
 import os
@@ -19,9 +20,13 @@ EXIT_INTERRUPTED = 130
 _failures: ContextVar[list[str]] = ContextVar("output_failures")
 
 
+def add_json_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the output as one JSON object")
+
+
 @contextmanager
 def deferring_output_errors() -> Iterator[None]:
-    """Let a command finish and write its files though it cannot print, and raise the ``OSError`` after that."""
+    """Let a command finish and write its files even if it cannot print. The ``OSError`` is raised afterwards."""
     failures: list[str] = []
     with ExitStack() as stack:
         stack.callback(_failures.reset, _failures.set(failures))
@@ -80,7 +85,7 @@ def _without_nan(value: Any) -> Any:
 
 
 def notify(*lines: str) -> None:
-    """Print notices on standard error, where a failure to do so could not be told."""
+    """Print notices on standard error. A failure is ignored, since there is nowhere left to report it."""
     with suppress(OSError):
         _write("error", sys.stderr, map(printable, lines))
 
@@ -95,7 +100,8 @@ def _write(name: str, stream: TextIO | None, lines: Iterable[str]) -> None:
         # Otherwise a progress bar, or Python's flush at exit, would fail on the stream again.
         with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), stream.fileno())
-        if isinstance(error, BrokenPipeError):  # a reader that leaves early, as head does, has all it wants
+        # A reader that closes the pipe early, as ``head`` does, has all that it wants.
+        if isinstance(error, BrokenPipeError):
             return
         message = f"Cannot write to standard {name}: {error.strerror}."
         if (failures := _failures.get(None)) is None:

@@ -3,26 +3,30 @@
 import argparse
 from typing import Any
 
-from jaxfs.cli.output import deferring_output_errors, say, say_json
+from jaxfs.cli.loading import add_data_options, load
+from jaxfs.cli.output import add_json_option, deferring_output_errors, say, say_json
 from jaxfs.cli.resources import add_resource_options
-from jaxfs.cli.table import add_table_options, read
 
 
 def add_commands(commands: Any) -> None:
     parser = commands.add_parser(
         "rank",
-        help="score each column on its own",
+        help="rank the columns by how much each says about the class",
+        description="Give each column a score for how much it says about the class, and list them best first.",
         epilog="example: jaxfs rank cells.csv --target diagnosis --measure relieff",
     )
-    add_table_options(parser, time=False)
+    add_data_options(parser, time=False)
     parser.add_argument(
         "--measure",
         default="info_gain",
         metavar="NAME",
-        help="info_gain (default), gain_ratio, symmetrical_uncertainty, chi_squared, t_test, distance or relieff",
+        help="the score: info_gain (default), gain_ratio, symmetrical_uncertainty, chi_squared, t_test, distance "
+        "or relieff",
     )
-    parser.add_argument("--jobs", type=int, metavar="N", help="threads (default: every core)")
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    parser.add_argument(
+        "--jobs", type=int, metavar="N", help="how many CPU threads to use (default: every core)"
+    )
+    add_json_option(parser)
     add_resource_options(parser, distributed=False)
     parser.set_defaults(run=_rank, library="jaxfs.estimators.score_features")
 
@@ -31,25 +35,18 @@ def add_commands(commands: Any) -> None:
 def _rank(options: argparse.Namespace) -> int:
     from jaxfs import score_features
 
-    table = read(options)
+    data = load(options)
     scores = score_features(
-        table.X,
-        table.y,
+        data.X,
+        data.y,
         options.measure,
-        groups=table.groups,
-        sample_weight=table.sample_weight,
+        groups=data.groups,
+        sample_weight=data.sample_weight,
         n_jobs=options.jobs,
     )
-    ranking = sorted(zip(table.X.columns, scores.tolist(), strict=True), key=lambda entry: -entry[1])
+    ranking = sorted(zip(data.X.columns, scores.tolist(), strict=True), key=lambda entry: -entry[1])
     if options.json:
-        say_json(
-            {
-                "measure": options.measure,
-                "scores": dict(ranking),
-                "n_rows": len(table.X),
-                "n_features": len(scores),
-            }
-        )
+        say_json({"measure": options.measure, "scores": dict(ranking), **data.shape_fields})
     else:
         width = max(len(options.measure), 11)
         say(

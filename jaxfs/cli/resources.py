@@ -20,32 +20,41 @@ def add_resource_options(parser: argparse.ArgumentParser, *, distributed: bool =
     add(
         "--memory",
         metavar="SIZE",
-        help="working memory to tile to, such as 500MB (jaxfs info shows the default)",
+        help="the working memory to aim for, such as 500MB ('jaxfs info' shows the default)",
     )
     if distributed:
         add(
             "--distributed",
             action="store_true",
-            help="share the work among a Slurm job's or TPU pod's processes",
+            help="share the work among the processes of a Slurm job or a TPU pod",
         )
-        add("--coordinator", metavar="HOST:PORT", help="or among your own: where process 0 is to listen,")
-        add("--processes", type=int, metavar="N", help="how many there are,")
-        add("--process-id", type=int, metavar="N", help="and which one this is, from 0")
+        add(
+            "--coordinator",
+            metavar="HOST:PORT",
+            help="the address at which process 0 listens, if you start the processes yourself",
+        )
+        add("--processes", type=int, metavar="N", help="with --coordinator: how many processes there are")
+        add(
+            "--process-id",
+            type=int,
+            metavar="N",
+            help="with --coordinator: which process this is, counting from 0",
+        )
 
 
 @contextlib.contextmanager
 def resources(options: argparse.Namespace) -> Iterator[None]:
-    """Run a command within its memory budget, and as one of several processes if it is to be."""
+    """Run a command within its memory budget, and as part of a cluster if the options ask for that."""
     from jaxfs._utils.memory import memory_budget
 
     with memory_budget(getattr(options, "memory", None)), contextlib.ExitStack() as stack:
         if "distributed" in options and (options.distributed or _explicit_cluster(options)):
-            stack.enter_context(_as_one_of_several(options))
+            stack.enter_context(_in_cluster(options))
         yield
 
 
 def _explicit_cluster(options: argparse.Namespace) -> dict[str, Any]:
-    """The arguments of ``jax.distributed.initialize``; with none, it finds the cluster itself."""
+    """The arguments for ``jax.distributed.initialize``. If there are none, JAX finds the cluster itself."""
     given = options.coordinator, options.processes, options.process_id
     if given == (None, None, None):
         return {}
@@ -65,9 +74,10 @@ def _explicit_cluster(options: argparse.Namespace) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def _as_one_of_several(options: argparse.Namespace) -> Iterator[None]:
+def _in_cluster(options: argparse.Namespace) -> Iterator[None]:
     cluster = _explicit_cluster(options)
-    os.environ.setdefault("JAX_ENABLE_PREEMPTION_SERVICE", "false")  # it would swallow a scheduler's SIGTERM
+    # JAX's preemption service would swallow a scheduler's SIGTERM.
+    os.environ.setdefault("JAX_ENABLE_PREEMPTION_SERVICE", "false")
     import jax
 
     from jaxfs.engine.agreement import check_agreement
@@ -79,8 +89,8 @@ def _as_one_of_several(options: argparse.Namespace) -> Iterator[None]:
         advice = "" if cluster else f" Outside Slurm, Open MPI or a TPU pod, give {_EXPLICIT}."
         raise ValueError(f"Cannot join the other processes: {error}{advice}") from error
     try:
-        with _speaking_only_if(is_first_process()), collective("command"):
-            # Each host may keep the table in a place of its own. Its contents are compared later.
+        with _printing_only_if(is_first_process()), collective("command"):
+            # Each host may keep the table at a different path. Its contents are compared later.
             shared = {name: each for name, each in vars(options).items() if not isinstance(each, Path)}
             check_agreement(
                 **{f"--{name.replace('_', '-')}": shared[name] for name in shared if name not in _MAY_DIFFER}
@@ -88,17 +98,20 @@ def _as_one_of_several(options: argparse.Namespace) -> Iterator[None]:
             yield
     except LostProcessError as error:
         notify(f"jaxfs: {error}")
-        os._exit(EXIT_LOST_PROCESS)  # at an ordinary exit JAX would wait for the lost process
+        os._exit(EXIT_LOST_PROCESS)  # At an ordinary exit, JAX would wait for the lost process.
 
 
 @contextlib.contextmanager
-def _speaking_only_if(speaks: bool) -> Iterator[None]:
-    """Also moves native code's standard output to standard error: JAX's CPU transport announces itself there."""
+def _printing_only_if(prints: bool) -> Iterator[None]:
+    """Silence this process unless it ``prints``.
+
+    Native code's standard output always goes to standard error, since JAX's CPU transport logs to it.
+    """
     with (
         os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding) as results,
         Path(os.devnull).open("w", encoding="utf-8") as nowhere,
-        contextlib.redirect_stdout(results if speaks else nowhere),
-        contextlib.redirect_stderr(sys.stderr if speaks else nowhere),
+        contextlib.redirect_stdout(results if prints else nowhere),
+        contextlib.redirect_stderr(sys.stderr if prints else nowhere),
     ):
         os.dup2(2, 1)
         try:

@@ -2,103 +2,135 @@
 
 import argparse
 import contextlib
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from jaxfs._utils.options import check_count
 from jaxfs._utils.text import score_text
-from jaxfs.cli.assess import add_assessment_options, nested_arguments, report_fields, report_lines
+from jaxfs.cli.assess import add_assessment_options, assessment_fields, assessment_lines, nested_arguments
+from jaxfs.cli.loading import LoadedData, add_data_options, load, reading_options
 from jaxfs.cli.out_folder import add_out_option, prepare_out, write_out
-from jaxfs.cli.output import EXIT_INTERRUPTED, deferring_output_errors, notify, say, say_json, table_lines
+from jaxfs.cli.output import (
+    EXIT_INTERRUPTED,
+    add_json_option,
+    deferring_output_errors,
+    notify,
+    say,
+    say_json,
+    table_lines,
+)
 from jaxfs.cli.resources import add_resource_options
 from jaxfs.cli.selector import add_selector_options, make_selector
-from jaxfs.cli.table import Table, add_table_options, read, reading_options
 
 if TYPE_CHECKING:
     from jaxfs import Assessment, FeatureSelector, Result
     from jaxfs.engine.checkpoint import Checkpoint
 
-_FOLDS = 3  # each costs at most one more fit
+_FOLDS = 3  # The estimate uses few folds, since each costs up to one more fit.
 
 
 def add_commands(commands: Any) -> None:
     select = commands.add_parser(
         "select",
         help="find the columns that a classifier needs",
+        description="Find the columns that a classifier needs, and then estimate how well they will predict new rows. "
+        "Most tables need only --target.",
         epilog="example: jaxfs select cells.csv --target diagnosis --groups patient --seed 0",
     )
-    add_table_options(select)
-    select.set_defaults(run=lambda options: _select(options, read))
-    demo = commands.add_parser("demo", help="select on a data set that scikit-learn ships")
+    add_data_options(select)
+    select.set_defaults(run=lambda options: _select(options, load))
+    demo = commands.add_parser(
+        "demo",
+        help="try 'select' on a sample data set",
+        description="Run 'jaxfs select' on the Wisconsin breast cancer data that comes with scikit-learn.",
+    )
     for parser in select, demo:
         parser.set_defaults(library="jaxfs.analysis.final_model")
-        parser.add_argument("--json", action="store_true", help="print one JSON object")
+        add_json_option(parser)
         add_out_option(parser)
         parser.add_argument(
-            "--trade-off", action="store_true", help="show the best subset seen at each size or cost"
+            "--trade-off",
+            action="store_true",
+            help="also show the best score for each number of features, or each cost",
         )
-        parser.add_argument("--substitutes", action="store_true", help="show what could replace each feature")
-        add = parser.add_argument_group("what counts as a substitute").add_argument
+        parser.add_argument(
+            "--substitutes",
+            action="store_true",
+            help="also show which columns could replace each selected one",
+        )
+        add = parser.add_argument_group("with --substitutes").add_argument
         add(
             "--min-similarity",
             type=float,
             default=0.7,
             metavar="R",
-            help="its least correlation with the feature",
+            help="the lowest correlation that a substitute may have with the selected column (default: %(default)s)",
         )
-        add("--tolerance", type=float, metavar="SCORE", help="the most that the swap may lose")
-        add("--candidates", type=int, default=10, metavar="N", help="how many to try for each feature")
+        add(
+            "--tolerance",
+            type=float,
+            metavar="SCORE",
+            help="how far a substitute may lower the score (default: two standard errors)",
+        )
+        add(
+            "--candidates",
+            type=int,
+            default=10,
+            metavar="N",
+            help="how many similar columns to try for each selected one (default: %(default)s)",
+        )
         add_assessment_options(parser, _FOLDS).add_argument(
-            "--no-assess", action="store_true", help="skip it, and so select only once"
+            "--no-assess", action="store_true", help="skip this estimate, which saves time"
         )
         add_selector_options(parser)
         add_resource_options(parser)
-    demo.set_defaults(run=lambda options: _select(options, _demo_table), seed=0)
+    demo.set_defaults(run=lambda options: _select(options, _demo_data), seed=0)
 
 
-def _demo_table(options: argparse.Namespace) -> Table:
+def _demo_data(options: argparse.Namespace) -> LoadedData:
     from sklearn.datasets import load_breast_cancer
 
     X, y = load_breast_cancer(return_X_y=True, as_frame=True)
     notify(
         f"Wisconsin breast cancer (Wolberg, Street and Mangasarian): {len(X)} rows, {X.shape[1]} features."
     )
-    return Table(X, y)
+    return LoadedData(X, y)
 
 
 @deferring_output_errors()
-def _select(options: argparse.Namespace, load: Any) -> int:
+def _select(options: argparse.Namespace, load_data: Callable[[argparse.Namespace], LoadedData]) -> int:
     from jaxfs.analysis.final_model import FinalModel
     from jaxfs.engine.checkpoint import open_checkpoint
 
     check_count("--folds", options.folds, 2)
-    selector, table = make_selector(options), load(options)
-    selector.set_params(keep=table.keep)
-    FinalModel.of(options.model)  # a misspelt name is refused before the work
+    selector, data = make_selector(options), load_data(options)
+    selector.set_params(keep=data.keep)
+    FinalModel.of(options.model)  # Refuse a misspelt name before the search starts.
     prepare_out(options, "result", *["assessment"] * (not options.no_assess))
-    with open_checkpoint(options.checkpoint, "select command", table.is_converted) as checkpoint:
+    with open_checkpoint(options.checkpoint, "select command", data.is_converted) as checkpoint:
         checkpoint.verify(outer_folds=options.folds, model=options.model)
-        return _select_and_assess(selector, options, table, checkpoint)
+        return _select_and_assess(selector, options, data, checkpoint)
 
 
 def _select_and_assess(
-    selector: "FeatureSelector", options: argparse.Namespace, table: Table, checkpoint: "Checkpoint"
+    selector: "FeatureSelector", options: argparse.Namespace, data: LoadedData, checkpoint: "Checkpoint"
 ) -> int:
     from sklearn.base import clone
 
     from jaxfs import PopulationLog, in_time_order
 
-    fitted = clone(selector) if table.time is None else in_time_order(selector, table.time, table.groups)
+    fitted = clone(selector) if data.time is None else in_time_order(selector, data.time, data.groups)
     population = None if options.out is None else PopulationLog()
     fitted.set_params(callbacks=population, checkpoint=checkpoint.part("selection"))
     with contextlib.suppress(KeyboardInterrupt):
-        fitted.fit(table.X, table.y, table.groups, table.sample_weight)
+        fitted.fit(data.X, data.y, data.groups, data.sample_weight)
     if not hasattr(fitted, "result_"):
         raise KeyboardInterrupt
     result = fitted.result_
     notify(*result.notices)
     provenance = replace(result.provenance, reading=reading_options(options))
-    result = replace(result, notices=(*table.notices, *result.notices), provenance=provenance)
+    result = replace(result, notices=(*data.notices, *result.notices), provenance=provenance)
     if not options.json:
         say(
             f"{'Interrupted. The best so far is' if result.interrupted else 'Selected'} "
@@ -109,11 +141,11 @@ def _select_and_assess(
             f"{result.trials:,} trials in {result.seconds:.1f} s on {result.backend}, seed {result.seed}",
         )
 
-    extras, report, interrupted = {}, None, result.interrupted
+    extras, assessment, interrupted = {}, None, result.interrupted
     try:
-        extras = _alternatives(fitted, options, table)
+        extras = _alternatives(fitted, options, data)
         if not (interrupted or options.no_assess):
-            report = _assess(selector, options, table, result, checkpoint.part("assessment"))
+            assessment = _assess(selector, options, data, result, checkpoint.part("assessment"))
     except KeyboardInterrupt:
         interrupted = True
         notify("No held-out estimate: interrupted after the search.")
@@ -122,11 +154,10 @@ def _select_and_assess(
         "score": result.score,
         "scoring": result.scoring,
         "cost": result.cost,
-        "held_out_score": report and report.score,
-        "baseline_score": report and report.baseline_score,
-        "assessment": report and report_fields(report),
-        "n_rows": len(table.X),
-        "n_features": len(result.support),
+        "held_out_score": assessment and assessment.score,
+        "baseline_score": assessment and assessment.baseline_score,
+        "assessment": assessment and assessment_fields(assessment),
+        **data.shape_fields,
         "trials": result.trials,
         "seed": result.seed,
         "backend": result.backend,
@@ -136,14 +167,16 @@ def _select_and_assess(
     }
     if options.json:
         say_json(fields)
-    elif report is not None:
-        say("", *report_lines(report))
-    write_out(options, fields, result=result, assessment=report, population=population)
+    elif assessment is not None:
+        say("", *assessment_lines(assessment))
+    write_out(options, fields, result=result, assessment=assessment, population=population)
     return EXIT_INTERRUPTED if interrupted else 0
 
 
-def _alternatives(selector: "FeatureSelector", options: argparse.Namespace, table: Table) -> dict[str, Any]:
-    """Show the tables that were asked for, unless they are to be JSON, and return them as that."""
+def _alternatives(
+    selector: "FeatureSelector", options: argparse.Namespace, data: LoadedData
+) -> dict[str, Any]:
+    """Return the trade-off and substitutes that were asked for as JSON fields. Without --json, print them."""
     from jaxfs import substitutes
 
     fields, lines = {}, []
@@ -161,10 +194,10 @@ def _alternatives(selector: "FeatureSelector", options: argparse.Namespace, tabl
     if options.substitutes and not selector.result_.interrupted:
         pairs = substitutes(
             selector,
-            table.X,
-            table.y,
-            table.groups,
-            table.sample_weight,
+            data.X,
+            data.y,
+            data.groups,
+            data.sample_weight,
             min_similarity=options.min_similarity,
             tolerance=options.tolerance,
             n_candidates=options.candidates,
@@ -182,20 +215,20 @@ def _alternatives(selector: "FeatureSelector", options: argparse.Namespace, tabl
 def _assess(
     selector: "FeatureSelector",
     options: argparse.Namespace,
-    table: Table,
+    data: LoadedData,
     result: "Result",
     checkpoint: "Checkpoint",
 ) -> "Assessment | None":
-    """The selection stands even if the rows are too few to assess it."""
+    """Assess the selector, or say why that failed. A failure must not lose the selection."""
     from jaxfs import assess
 
     notify(f"Selecting again in {options.folds} folds for a held-out estimate (--no-assess skips this).")
     try:
-        report = assess(
-            selector, **nested_arguments(options, table, result.seed), n_random=0, checkpoint=checkpoint
+        assessment = assess(
+            selector, **nested_arguments(options, data, result.seed), n_random=0, checkpoint=checkpoint
         )
     except (ValueError, MemoryError) as error:
         notify(f"No held-out estimate. {' '.join(str(error).splitlines()) or 'Out of memory.'}")
         return None
-    notify(*(notice for notice in report.notices if notice not in result.notices))
-    return report
+    notify(*(notice for notice in assessment.notices if notice not in result.notices))
+    return assessment

@@ -12,56 +12,96 @@ if TYPE_CHECKING:
 
 
 def add_selector_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("the search").add_argument
-    add("--search", default="auto", metavar="NAME", help="such as chc, genesis, forward or best_first")
+    add = parser.add_argument_group("how to select").add_argument
+    add(
+        "--search",
+        default="auto",
+        metavar="NAME",
+        help="how subsets of the columns are proposed, such as forward (add one at a time), best_first, or the genetic "
+        "algorithms chc and genesis (default: rank the columns, then try variations on the best)",
+    )
     add(
         "--evaluator",
         default="auto",
         metavar="NAME",
-        help="such as edt, knn, naive_bayes, c45, cfs or LogisticRegression",
+        help="how a subset is scored, such as knn, edt (nearest neighbours), naive_bayes, c45 (a decision tree), "
+        "cfs (correlations), or a scikit-learn classifier such as LogisticRegression (default: nearest neighbours)",
     )
-    add("--cv", default="auto", type=_literal, metavar="FOLDS", help="a number of folds, or loo")
+    add(
+        "--cv",
+        default="auto",
+        type=_literal,
+        metavar="FOLDS",
+        help="how many folds score each subset, or loo for leave-one-out (default: depends on the evaluator)",
+    )
     add(
         "--scoring",
         default="auto",
         metavar="NAME",
-        help="such as accuracy, balanced_accuracy, f1_macro or mcc",
+        help="the metric to maximise, such as accuracy, balanced_accuracy, f1_macro, roc_auc or mcc (default: "
+        "accuracy, or balanced_accuracy if the classes are uneven)",
     )
-    add("--trials", type=int, metavar="N", help="how many subsets a run may score")
-    add("--runs", type=int, default=1, metavar="N", help="independent runs, of which the best is kept")
-    add("--seed", type=int, metavar="N", help="makes the result repeatable")
-    add("--checkpoint", type=Path, metavar="FILE", help="keeps the work, so that the same command resumes it")
-    add("--no-screen", action="store_true", help="take the table as it was read, with independent rows")
-    add("--jobs", type=int, metavar="N", help="threads on the CPU (default: every core)")
-    add("--progress", action=argparse.BooleanOptionalAction, help="the bar (default: only in a terminal)")
+    add("--trials", type=int, metavar="N", help="the budget of each run, as a number of subsets to score")
+    add(
+        "--runs",
+        type=int,
+        default=1,
+        metavar="N",
+        help="how many times to run the search, keeping the best (default: %(default)s)",
+    )
+    add("--seed", type=int, metavar="N", help="a random seed, which makes the result repeatable")
+    add(
+        "--checkpoint",
+        type=Path,
+        metavar="FILE",
+        help="save progress in this file, so that the same command resumes after an interruption",
+    )
+    add(
+        "--no-screen",
+        action="store_true",
+        help="do not check the loaded table for ids, row numbers, or copied and related rows",
+    )
+    add("--jobs", type=int, metavar="N", help="how many CPU threads to use (default: every core)")
+    add(
+        "--progress",
+        action=argparse.BooleanOptionalAction,
+        help="show a progress bar (default: only in a terminal)",
+    )
     add(
         "--set",
         action="append",
         default=[],
         metavar="OPTION=VALUE",
-        help="such as search.population=20 or evaluator.scale=none",
+        help="set an option of the search or the evaluator, such as search.population=20 or "
+        "evaluator.scale=none (repeatable)",
     )
     add = parser.add_argument_group("constraints").add_argument
-    add("--min-features", type=int, default=1, metavar="N")
-    add("--max-features", type=int, metavar="N")
-    add("--include", action="append", metavar="NAME", help="a column to keep whatever it scores")
-    add("--exclude", action="append", metavar="NAME", help="a column never to keep")
+    add("--min-features", type=int, default=1, metavar="N", help="the fewest columns to select")
+    add("--max-features", type=int, metavar="N", help="the most columns to select")
+    add("--include", action="append", metavar="NAME", help="a column that must be selected (repeatable)")
+    add("--exclude", action="append", metavar="NAME", help="a column that must not be selected (repeatable)")
     add(
         "--feature-group",
         action="append",
         nargs="+",
         metavar="NAME",
-        help="columns that enter and leave together",
+        help="columns to select or drop together (repeatable)",
     )
     add(
         "--cost",
         action="append",
         type=_cost,
         metavar="NAME=COST",
-        help="a column's cost; the others are free",
+        help="what a column costs, such as biopsy=250; unnamed columns cost nothing (repeatable)",
     )
-    add("--max-cost", type=float, metavar="COST", help="the most that the subset may cost")
-    add("--cost-penalty", type=float, default=0.0, metavar="SCORE", help="what one unit of cost is worth")
+    add("--max-cost", type=float, metavar="COST", help="the most that the selected columns may cost in total")
+    add(
+        "--cost-penalty",
+        type=float,
+        default=0.0,
+        metavar="SCORE",
+        help="how much to subtract from a subset's score for each unit of its cost",
+    )
 
 
 def make_selector(options: argparse.Namespace) -> "FeatureSelector":
@@ -69,9 +109,9 @@ def make_selector(options: argparse.Namespace) -> "FeatureSelector":
     from jaxfs.analysis.final_model import named_classifier
     from jaxfs.selection.registry import EVALUATORS, make_pair
 
-    own = options.evaluator in EVALUATORS
+    is_built_in = options.evaluator in EVALUATORS
     search, evaluator = make_pair(
-        options.search, options.evaluator if own else named_classifier(options.evaluator, "evaluator")
+        options.search, options.evaluator if is_built_in else named_classifier(options.evaluator, "evaluator")
     )
     parts: dict[str, Any] = {"search": search, "evaluator": evaluator}
     known = [f"{name}.{option}" for name, part in parts.items() for option in part.get_params()]
@@ -81,7 +121,8 @@ def make_selector(options: argparse.Namespace) -> "FeatureSelector":
         check_choice("--set option", path, known)
         name, option = path.split(".")
         parts[name].set_params(**{option: _literal(value)})
-    # A part that the user chose is treated otherwise: its trials stand, and it is an assessment's final model.
+    # A part that the user left alone must stay "auto". Given as an object, a search would not have its trials cut
+    # on a tall table, and an evaluator would become the assessment's final model.
     for name in parts:
         if getattr(options, name) == "auto" and not any(each.startswith(f"{name}.") for each in settings):
             parts[name] = "auto"

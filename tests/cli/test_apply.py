@@ -8,6 +8,7 @@ import pytest
 
 import jaxfs
 from jaxfs.cli import main as cli
+from jaxfs.cli.apply import _origin
 from jaxfs.data.readers import ReadOptions, read_frame
 from jaxfs.data.readers.copying import copy_columns
 from jaxfs.data.readers.matching import Origin
@@ -176,7 +177,7 @@ def save(name, layout):
         ("yabc y,a,,c", ["yabc y,a,,c"], ["abc a,,c", "acd a,c,"]),
     ],
 )
-def test_names_made_up_from_places_find_the_right_column_or_none(old, copied, refused, monkeypatch):
+def test_names_made_up_from_positions_find_the_right_column_or_none(old, copied, refused, monkeypatch):
     monkeypatch.setattr("jaxfs.report.folder.render", lambda findings: "")
     save("old.csv", old)
     quick = "--search=forward", "--evaluator=naive_bayes", "--no-assess", "--max-features=1", "--seed=0"
@@ -188,6 +189,18 @@ def test_names_made_up_from_places_find_the_right_column_or_none(old, copied, re
         assert apply("new.csv", "few.csv", *options) == (2 if case in refused else 0), case
         if case in copied:
             np.testing.assert_array_equal(pd.read_csv("few.csv")[name], COLUMNS["b"], case)
+
+
+def test_the_notices_that_describe_the_original_file_keep_their_released_wording(monkeypatch):
+    """Saved results hold these facts nowhere else, so ``apply`` must read old and new notices alike."""
+    monkeypatch.setattr("jaxfs.report.folder.render", lambda findings: "")
+    save("old.csv", "iabcdy")
+    quick = "--search=forward", "--evaluator=naive_bayes", "--no-assess", "--max-features=1"
+    assert cli.main(["select", "old.csv", "--target=5", *quick, "--out=."]) == 0
+    result = jaxfs.load_result("result.json")
+    assert "The file has no header, so the columns are named x0, x1 and so on." in result.notices
+    assert any(notice.startswith("Set aside column 'x0', which ") for notice in result.notices)
+    assert _origin(result) == Origin(("x1", "x2", "x3", "x4"), n_columns=6, has_header=False)
 
 
 def test_a_result_from_an_array_needs_the_features_alone():

@@ -128,7 +128,7 @@ def test_help_imports_nothing_heavy():
     assert not {"jax", "numpy", "pandas"} & {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
 
 
-def test_an_ambiguous_file_names_the_flag_that_settles_it(tmp_path, capsys):
+def test_an_ambiguous_file_names_the_flag_that_resolves_it(tmp_path, capsys):
     rows = [f"{'refused' if row == 5 else row / 2},{row % 2}" for row in range(40)]
     (tmp_path / "ages.csv").write_text("\n".join(["age,class", *rows]))
     assert cli.main(["rank", str(tmp_path / "ages.csv")]) == 2
@@ -155,7 +155,7 @@ def test_a_reader_that_leaves_early_costs_no_files(cells, tmp_path, monkeypatch)
         (["cells.csv", "--checkpoint=cells.csv"], "is an input. Name a new file."),
     ],
 )
-def test_slips_get_advice(arguments, advice, cells, monkeypatch, capsys):
+def test_typing_mistakes_get_advice(arguments, advice, cells, monkeypatch, capsys):
     monkeypatch.chdir(Path(cells).parent)
     assert cli.main(["select", *arguments]) == 2
     (line,) = capsys.readouterr().err.splitlines()

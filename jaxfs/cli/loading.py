@@ -1,0 +1,192 @@
+"""The options that name a file and its columns, and the loading of that file."""
+
+import argparse
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jaxfs.cli.output import notify
+
+LAYOUT_OPTIONS = "encoding", "separator", "header_line", "sheet", "transpose"
+_READ_OPTIONS = (
+    *LAYOUT_OPTIONS,
+    "decimal",
+    "missing",
+    "not_missing",
+    "nominal",
+    "day_first",
+    "labels",
+    "id_column",
+)
+_ROLES = "groups", "weights", "time"
+_KEYWORD = re.compile(
+    rf"\b({'|'.join(_READ_OPTIONS)}|target|groups|weights|time|keep)=(?:\[(.*?)\]|(['\d]?))"
+)
+
+
+class LoadedData(NamedTuple):
+    """A file's contents, split into the arguments of ``assess``.
+
+    Attributes:
+        notices: What the reader assumed, skipped or set aside.
+        keep: The columns that screening must not set aside.
+    """
+
+    X: Any
+    y: Any
+    groups: Any = None
+    sample_weight: Any = None
+    time: Any = None
+    notices: tuple[str, ...] = ()
+    keep: list[str] | None = None
+
+    @property
+    def is_converted(self) -> bool:
+        """Whether the reader made any choice about what the table holds."""
+        return bool(self.notices or self.keep)
+
+    @property
+    def shape_fields(self) -> dict[str, int]:
+        """The table's size, as every command's JSON gives it."""
+        return {"n_rows": len(self.X), "n_features": self.X.shape[1]}
+
+
+def add_data_options(parser: argparse.ArgumentParser, *, time: bool = True) -> None:
+    parser.add_argument(
+        "file",
+        type=Path,
+        help="the table: CSV or other delimited text, ARFF, LIBSVM, Parquet, .xlsx, MATLAB or Stata; it may be gzipped",
+    )
+    parser.add_argument(
+        "--target",
+        metavar="NAME",
+        help="the column of classes to predict, by name or position (0 is first, -1 is last)",
+    )
+    parser.add_argument(
+        "--groups",
+        metavar="NAME",
+        help="a column, such as a patient id, whose rows must not be split between training and testing",
+    )
+    if time:
+        parser.add_argument(
+            "--time",
+            metavar="NAME",
+            help="a column of dates or numbers; later rows are then predicted only from earlier ones",
+        )
+    parser.add_argument("--weights", metavar="NAME", help="a column of row weights")
+    parser.set_defaults(time=None)
+    parser.add_argument(
+        "--labels",
+        type=Path,
+        metavar="FILE",
+        help="a second file that holds the classes; rows are matched by id, or by their order",
+    )
+    parser.add_argument(
+        "--id-column",
+        metavar="NAME",
+        help="the column of ids that matches rows to --labels (default: the first)",
+    )
+    add = add_layout_options(parser).add_argument
+    add("--decimal", metavar="CHARACTER", help="the decimal mark, . or ,")
+    add(
+        "--missing",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="other text that means a missing value (repeatable)",
+    )
+    add(
+        "--not-missing",
+        action="append",
+        default=[],
+        metavar="TEXT",
+        help="text, such as NA, that is a real value and not a missing one (repeatable)",
+    )
+    add(
+        "--nominal",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a column to read as categories, even if it holds numbers (repeatable)",
+    )
+    add(
+        "--keep",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a column to treat as a feature, even if it looks like an id or a row number (repeatable)",
+    )
+    add(
+        "--day-first",
+        action=argparse.BooleanOptionalAction,
+        help="whether 01/02/2024 is the first of February",
+    )
+
+
+def add_layout_options(parser: argparse.ArgumentParser) -> Any:
+    """Add the options that say where a file's cells are, and return their group."""
+    group = parser.add_argument_group("reading the file (needed only if jaxfs asks, or guesses wrongly)")
+    add = group.add_argument
+    add(
+        "--transpose",
+        action="store_true",
+        help="the file has a row for each feature and a column for each sample",
+    )
+    add("--encoding", metavar="NAME", help="the text encoding, such as cp1252")
+    add(
+        "--separator",
+        type=lambda text: "\t" if text in ("tab", r"\t") else text,
+        metavar="CHARACTER",
+        help="the character between cells, or the word tab; a space means any run of spaces and tabs",
+    )
+    add(
+        "--header-line",
+        type=int,
+        metavar="N",
+        help="the line with the column names, counting from 1; 0 if there is none",
+    )
+    add("--sheet", metavar="NAME", help="the sheet to read from a workbook")
+    return group
+
+
+def load(options: argparse.Namespace) -> LoadedData:
+    """Read the file, and print a summary of it with the reader's notices."""
+    from jaxfs.data.readers.labelled import read_and_keep
+
+    roles = {role: name for role in _ROLES if (name := getattr(options, role)) is not None}
+    reading = {name: getattr(options, name) for name in _READ_OPTIONS}
+    include = getattr(options, "include", None) or ()
+    try:
+        table, kept = read_and_keep(
+            options.file, options.target, options.keep, roles, include=include, **reading
+        )
+    except ValueError as error:
+        raise ValueError(as_flags(str(error))) from error
+    notices = tuple(map(as_flags, table.notices))
+    notify(table.summary, *notices)
+    groups, weights, time = map(table.roles.get, _ROLES)
+    return LoadedData(table.X, table.y, groups, weights, time, notices, kept or None)
+
+
+def as_flags(message: str) -> str:
+    """Rewrite the keyword arguments in a reader's message as options: ``header_line=`` as ``--header-line``."""
+    message = message.replace("day_first=True or False", "--day-first or --no-day-first")
+    message = message.replace("transpose=True", "--transpose")
+    return _KEYWORD.sub(
+        lambda found: f"--{found[1].replace('_', '-')} {found[2] or found[3]}".strip(), message
+    )
+
+
+def reading_options(options: argparse.Namespace) -> dict[str, Any]:
+    """The options that the table was read with, for a result to record.
+
+    A file's folder is left out, since results get shared and a path may be private.
+    """
+    given = {
+        name: getattr(options, name, None) for name in ("file", "target", "keep", *_ROLES, *_READ_OPTIONS)
+    }
+    return {
+        name: value.name if isinstance(value, Path) else value
+        for name, value in given.items()
+        if value not in (None, [])
+    }
