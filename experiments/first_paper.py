@@ -22,7 +22,7 @@ SEARCHES = {"CHC": jaxfs.CHC, "GENESIS": jaxfs.GENESIS}
 UNSCALED = jaxfs.EDT(scale="none")
 COLUMNS = ["best run", "worst run", "mean", "test errors"]
 
-# As printed: errors and features of the best run, the worst run and the mean, then errors on unseen rows.
+# The paper's figures: errors and features of the best run, the worst run and the mean, then errors on unseen rows.
 TABLE_5 = {"CHC": (55, 16, 90, 18, 66.3, 17.4, 240), "GENESIS": (56, 21, 97, 18, 72.3, 20.7, 242)}
 TABLE_6 = {"CHC": (74, 99, 86, 93, 67.2, 96.4, 146.2), "GENESIS": (240, 103, 243, 99, 242.2, 105.2, 433.4)}
 
@@ -169,13 +169,13 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cloud", type=Path, help="Bankert's Cloud data, which is not public")
     parser.add_argument("--target", help="the Cloud file's class column")
-    parser.add_argument("--only", choices=("overlapping", "disjoint", "cloud"), help="one table")
+    parser.add_argument("--only", choices=("overlapping", "disjoint", "cloud"), help="make only this table")
     parser.add_argument("--runs", type=int, default=30)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=Path("results"))
     options = parser.parse_args(arguments)
     options.out.mkdir(parents=True, exist_ok=True)
-    # Read first, so that a mistake in it shows at once.
+    # The file is read first, so that a mistake in it shows at once.
     cloud = jaxfs.read_table(options.cloud, options.target) if options.cloud else None
     if cloud is not None and len(cloud[1]) < 900:
         parser.error(f"Table 6's protocol draws 900 rows, and {options.cloud} has {len(cloud[1])}.")

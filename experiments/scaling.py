@@ -34,18 +34,18 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-# Each method's base job, and the growth in time that ten times the rows, features and population need.
+# Each method's base job, and the factors by which its time should grow with ten times the rows, features or population.
 _GROWTH = {
-    "edt": (Shape(1000, 100, 50), (100, 10, 10)),  # all pairs of rows
+    "edt": (Shape(1000, 100, 50), (100, 10, 10)),  # It compares all pairs of rows.
     "knn": (Shape(1000, 100, 50), (100, 10, 10)),
     "smooth": (Shape(1000, 100, 50), (100, 10, 10)),
     "dtm": (Shape(10_000, 100, 50), (10, 10, 10)),
     "naive_bayes": (Shape(10_000, 100, 50), (10, 10, 10)),
-    "c45": (Shape(1000, 50, 50), (18, 10, 10)),  # a tree's depth, and its pruning, each add log(rows)
-    "cfs": (Shape(10_000, 100, 50), (13, 100, 10)),  # a sort of each column; all pairs of features
+    "c45": (Shape(1000, 50, 50), (18, 10, 10)),  # Depth and pruning each add a factor of log(rows).
+    "cfs": (Shape(10_000, 100, 50), (13, 100, 10)),  # It sorts each column, and pairs all features.
     "consistency": (Shape(10_000, 100, 50), (13, 10, 10)),
     "distance": (Shape(10_000, 100, 50), (10, 10, 10)),
-    "default": (Shape(300, 50, 32), (100, 10, 1)),  # the number of trials is fixed
+    "default": (Shape(300, 50, 32), (100, 10, 1)),  # The number of trials is fixed.
 }
 _WARM_UP = Shape(100, 80, 50)
 
@@ -66,7 +66,7 @@ def growth() -> None:
 
 
 def large() -> None:
-    """Cold, with the whole process's peak."""
+    """The first call in a new process, with that whole process's peak memory."""
     _print_head("Job", "Time and peak memory of the process")
     for name, job in {
         "EDT, leave-one-out, 50 masks on 100,000 x 50": _score_tall,
@@ -100,7 +100,7 @@ def _run(method: str, shape: Shape) -> None:
         search = jaxfs.SeededCHC(population=shape.population)
         jaxfs.FeatureSelector(search, random_state=0).fit(*_table(shape.rows, shape.features))
         return
-    # CFS and consistency skip the columns that have no cut, so they get none of those.
+    # CFS and consistency skip the columns that have no cut, so every column is shifted for them.
     X, y = _table(
         shape.rows, shape.features, shape.features if method in ("cfs", "consistency") else _N_PLANTED
     )
@@ -143,8 +143,8 @@ def _cost(job: Callable[[], None]) -> Cost:
 
 
 def _cost_above_idle(method: str, shape: Shape) -> Cost:
-    _run(method, _WARM_UP)  # loads the libraries and Numba's code
-    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+    _run(method, _WARM_UP)  # This loads the libraries and Numba's code.
+    Path("/proc/self/clear_refs").write_text("5")  # This resets the recorded peak.
     idle = _megabytes("VmRSS")
     seconds, peak = _cost(lambda: _run(method, shape))
     return Cost(seconds, peak - idle)

@@ -1,1 +1,1 @@
-"""jaxfs beside the best alternative, in one run."""
+"""Times jaxfs beside a peer, which is the best alternative for the same job."""

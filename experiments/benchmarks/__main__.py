@@ -1,16 +1,15 @@
-"""Times jaxfs and its peers side by side, on whatever device JAX finds.
+"""Times jaxfs beside the best alternatives, called its peers, on whatever device JAX finds.
 
 python -m experiments.benchmarks [SUITE ...]
 
-These suites go deep, mostly on public data. experiments.benchmarks.breadth covers every method.
+These suites time a few methods closely, mostly on public data. experiments.benchmarks.breadth covers every method.
 """
 
 import argparse
 import importlib
-import resource
-import sys
 
 from experiments.benchmarks.timing import Job, machine, measure
+from experiments.peak_memory import peak_gigabytes
 from jaxfs._utils.options import check_choice
 
 SUITES = ("kernel", "votes", "fits", "wrappers", "measures", "searches", "files")
@@ -41,8 +40,7 @@ def main() -> None:
     for suite in suites:
         for job in importlib.import_module(f"experiments.benchmarks.{suite}").jobs():
             print(report(job), flush=True)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(f"\nPeak host memory, peers included: {peak / 1e9:.2f} GB")
+    print(f"\nPeak host memory, peers included: {peak_gigabytes():.2f} GB")
 
 
 if __name__ == "__main__":

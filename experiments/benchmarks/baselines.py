@@ -1,4 +1,4 @@
-"""What one would write without jaxfs. Neither lets tied rows vote or guards against rounding."""
+"""What one would write without jaxfs. None of these lets tied rows vote, or guards against rounding."""
 
 from functools import partial
 
@@ -58,7 +58,7 @@ def plain_smooth(
     chunk: int,
     k: int,
 ) -> Float32[Array, " masks"]:
-    """``plain_vmap`` for the default's loss: half the Brier score of fading votes, leaving each row out."""
+    """``plain_vmap`` for the default's loss: half the leave-one-out Brier score of a distance-weighted vote."""
 
     def loss(mask: Float32[Array, " features"]) -> Float32[Array, ""]:
         masked = rows * mask

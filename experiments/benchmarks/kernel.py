@@ -1,4 +1,4 @@
-"""EDT through ``score_subsets``, checks and encoding included, beside the baseline for this device."""
+"""Times EDT through ``score_subsets``, with its checks and encoding, beside the baseline for this device."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -27,7 +27,7 @@ class Shape(NamedTuple):
 
 LANDSAT, CLOUD = Shape(400, 700, 20_000, 3_000_000, 1500), Shape(400, 500, 5000, 750_000, 1500)
 TALL = Shape(16_000, 4000, 60, 20_000, 10)
-_PEER_SHARE = {"cpu": 4, "hopper": 25, "xla": 5}  # slower code is given this fraction of the masks
+_MASK_DIVISOR = {"cpu": 4, "hopper": 25, "xla": 5}  # Slower code scores one in so many of the masks.
 
 
 def generate(
@@ -47,7 +47,7 @@ def sample(name: str, shape: Shape) -> tuple[Float[np.ndarray, "rows features"],
 
 
 def distinct_masks(count: int, n_features: int) -> Bool[np.ndarray, "masks features"]:
-    """Half-full at random. A repeat could be served from a cache, so there is none."""
+    """Random masks that hold about half the features. None repeats, since a cache could answer a repeat."""
     rng = np.random.default_rng(1)
     packed = np.packbits(rng.integers(0, 2, (count + count // 8, n_features), dtype=bool), axis=1)
     firsts = np.sort(np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True)[1])
@@ -78,7 +78,7 @@ def jobs_on(
     masks = distinct_masks(shape.cpu_masks if best == "cpu" else shape.gpu_masks // k, X.shape[1])
     train, query = np.split(np.arange(len(y)), [shape.n_train])
     split = X[train], y[train], X[query], y[query]
-    few = masks[: len(masks) // _PEER_SHARE["cpu" if best == "cpu" else "hopper"]]
+    few = masks[: len(masks) // _MASK_DIVISOR["cpu" if best == "cpu" else "hopper"]]
     if best == "cpu":
         peer_name, peer = "numpy_loop", partial(numpy_loop, few, *split)
     else:
@@ -87,7 +87,7 @@ def jobs_on(
         score = partial(plain_vmap, *resident, chunk=shape.gpu_chunk, k=k, n_classes=int(y.max()) + 1)
         peer_name, peer = "plain_vmap", partial(lambda: score().block_until_ready())
     for backend in [best, "xla"] if best == "hopper" else [best]:
-        own = masks[: len(masks) // _PEER_SHARE["xla"]] if backend == "xla" else masks
+        own = masks[: len(masks) // _MASK_DIVISOR["xla"]] if backend == "xla" else masks
         evaluator = (jaxfs.EDT() if k == 1 else jaxfs.KNN(k)).set_params(scale="none", backend=backend)
         ours = partial(jaxfs.score_subsets, X, y, own, evaluator, [(train, query)])
         yield Job(

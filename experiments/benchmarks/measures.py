@@ -1,4 +1,4 @@
-"""Feature measures against scikit-learn's mutual information and skrebate's ReliefF."""
+"""Times the rankings beside scikit-learn's mutual information and skrebate's ReliefF."""
 
 from functools import partial
 
@@ -11,7 +11,7 @@ from jaxfs.estimators.score_features import score_features
 
 def jobs() -> list[Job]:
     """Each side scores every column of the same table, on every core."""
-    from skrebate import ReliefF  # an optional extra, which the other benchmarks do not need
+    from skrebate import ReliefF  # The other benchmarks can run without this optional package.
 
     found = []
     for n_rows, n_features in [(5000, 40), (200, 2000)]:

@@ -14,8 +14,10 @@ import jax
 from jaxfs._utils.threads import count_threads
 
 _REPEATS = 5
-_ENOUGH_SECONDS = 8  # a slow side is repeated less often
-_SETTLE_SECONDS = 0.2  # BLAS threads spin for a while after their last call, and would slow the next side
+_ENOUGH_SECONDS = 8  # A slow call is repeated fewer times.
+_PAUSE_SECONDS = (
+    0.2  # BLAS threads spin for a while after their last call, and would slow what is timed next.
+)
 
 
 class Job(NamedTuple):
@@ -40,8 +42,8 @@ def measure(call: Callable[[], object]) -> Timing:
     return Timing(seconds_of(call), warm_seconds(call))
 
 
-def seconds_of(call: Callable[[], object], settle: bool = True) -> float:
-    time.sleep(_SETTLE_SECONDS * settle)
+def seconds_of(call: Callable[[], object], pause: bool = True) -> float:
+    time.sleep(_PAUSE_SECONDS * pause)
     started = time.perf_counter()
     call()
     return time.perf_counter() - started
@@ -51,7 +53,7 @@ def warm_seconds(call: Callable[[], object], enough: float = _ENOUGH_SECONDS) ->
     """The median of a few calls, or of fewer once they have taken ``enough`` seconds."""
     seconds: list[float] = []
     while len(seconds) < _REPEATS and sum(seconds) < enough:
-        seconds.append(seconds_of(call, settle=False))
+        seconds.append(seconds_of(call, pause=False))
     return statistics.median(seconds)
 
 
@@ -70,7 +72,7 @@ def python(*arguments: str, given: bytes = b"", **variables: Any) -> str:
 
 
 def machine() -> str:
-    """What the figures are from. It starts JAX's back end."""
+    """Describe the hardware and the versions. This starts JAX's back end."""
     return (
         f"{jax.devices()[0].device_kind}, {count_threads(None)} threads, "
         f"Python {platform.python_version()}, JAX {jax.__version__}"

@@ -11,9 +11,9 @@ from experiments.benchmarks.baselines import plain_smooth
 from experiments.benchmarks.kernel import SHAPES, Shape, generate, jobs_on
 from experiments.benchmarks.timing import Job
 
-_SIZE, _N_CLASSES = 12, 4  # the default's subsets are small
+_SIZE, _N_CLASSES = 12, 4  # The default's subsets are about this small.
 _PAIRS, _PAIRS_PER_CHUNK = 10**10, 2**27
-_PEER_SHARE = 4
+_MASK_DIVISOR = 4
 
 
 def jobs() -> Iterator[Job]:
@@ -29,7 +29,7 @@ def _smooth_job(n_rows: int, n_features: int) -> Job:
     masks = (
         np.random.default_rng(0).random((_PAIRS // n_rows**2, n_features), np.float32) < _SIZE / n_features
     )
-    few, evaluator = masks[: len(masks) // _PEER_SHARE], jaxfs.SmoothNeighbours(scale="none", backend="xla")
+    few, evaluator = masks[: len(masks) // _MASK_DIVISOR], jaxfs.SmoothNeighbours(scale="none", backend="xla")
     resident = jax.device_put((few.astype(np.float32), X, np.eye(_N_CLASSES, dtype=np.float32)[y]))
     return Job(
         f"Smooth votes on xla: {_SIZE} of {n_features:,} features, {n_rows:,} rows",

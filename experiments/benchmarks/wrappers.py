@@ -1,4 +1,4 @@
-"""Naive Bayes, 5-NN and C4.5 on random subsets, against a loop over scikit-learn's nearest models."""
+"""Naive Bayes, 5-NN and C4.5 on random subsets, against a loop over scikit-learn's most similar models."""
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -12,7 +12,7 @@ from experiments.benchmarks.timing import Job
 from jaxfs.data.datasets import load_dataset
 
 # How many subsets our side scores, and how many the peer.
-_RACES = {"naive_bayes": (15_000, 100), "knn": (500, 10), "c45": (200, 10)}
+_N_SUBSETS = {"naive_bayes": (15_000, 100), "knn": (500, 10), "c45": (200, 10)}
 
 
 def jobs() -> list[Job]:
@@ -21,7 +21,7 @@ def jobs() -> list[Job]:
     for name in ("vehicle", "segment", "waveform-5000"):
         X, y = load_arrays(name)
         tables[f"{name} 5-fold"] = X, y, list(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y))
-    return [_job(evaluator, title, *table) for evaluator in _RACES for title, table in tables.items()]
+    return [_job(evaluator, title, *table) for evaluator in _N_SUBSETS for title, table in tables.items()]
 
 
 def load_arrays(name: str) -> tuple[Float[np.ndarray, "rows features"], Int[np.ndarray, " rows"]]:
@@ -37,7 +37,7 @@ def _job(
     y: Int[np.ndarray, " rows"],
     splits: Splits,
 ) -> Job:
-    n_ours, n_peer = _RACES[evaluator]
+    n_ours, n_peer = _N_SUBSETS[evaluator]
     masks = np.random.default_rng(0).random((n_ours, X.shape[1])) < 0.5
     score = refitting(lambda _: nearest_model(evaluator), Arrays(X, y), splits)
 

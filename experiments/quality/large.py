@@ -1,8 +1,6 @@
 """Generated tables with planted features: one with a rare class, one very tall and one very wide."""
 
 import multiprocessing
-import resource
-import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -13,6 +11,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import jaxfs
+from experiments.peak_memory import peak_gigabytes
 
 PLANTED = np.array([3, 11, 17, 26, 34, 42])
 
@@ -53,16 +52,15 @@ def limits() -> Iterator[str]:
 def _measure(n_rows: int, n_features: int) -> str:
     if n_rows > n_features:
         X, y = planted_table(n_rows, n_features, 0.5, 0)
-    else:  # so few rows show only shifted means
+    else:  # With so few rows, only a shift in the mean can be detected.
         X, y = np.random.default_rng(0).standard_normal((n_rows, n_features)), np.arange(n_rows) % 2 == 0
         X[:, PLANTED] += y[:, None]
     started = time.process_time()
     support = jaxfs.FeatureSelector(random_state=0).fit(X, y).support_
     seconds = time.process_time() - started
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return (
-        f"{n_rows:,} x {n_features:,}: {seconds:.0f} s of CPU time, {peak / 1e9:.1f} GB at the peak with the "
-        f"table, {_found(support, PLANTED)}."
+        f"{n_rows:,} x {n_features:,}: {seconds:.0f} s of CPU time, {peak_gigabytes():.1f} GB at the peak "
+        f"with the table, {_found(support, PLANTED)}."
     )
 
 

@@ -9,7 +9,8 @@ from experiments.quality.splits import Split
 from jaxfs.data.datasets import load_dataset
 
 _N_SEEDS = 5
-_RELATED = 0.5  # each relevant feature correlates with another at 0.68 or more, and no probe at over 0.1
+# Each relevant feature correlates with another at 0.68 or more, and no noise feature does at over 0.1.
+_RELATED = 0.5
 
 
 def madelon() -> Iterator[str]:

@@ -38,14 +38,14 @@ def forest_prefix(split: Split, seed: int) -> Mask:
 
 
 def anova_prefix(split: Split, seed: int) -> Mask:
-    merits = np.zeros(split.n_features)
-    np.fmax.at(merits, split.feature_of, f_classif(split.train, split.labels)[0])
-    return _best_prefix(split, merits)
+    scores = np.zeros(split.n_features)
+    np.fmax.at(scores, split.feature_of, f_classif(split.train, split.labels)[0])
+    return _best_prefix(split, scores)
 
 
-def _best_prefix(split: Split, merits: Float[np.ndarray, " features"]) -> Mask:
-    """The prefix with the least leave-one-out loss (half the Brier score of 5-NN) plus a size penalty."""
-    ranks = np.argsort(np.argsort(-merits, kind="stable"))
+def _best_prefix(split: Split, scores: Float[np.ndarray, " features"]) -> Mask:
+    """The top-ranked features with the least leave-one-out loss (half the Brier score of 5-NN) plus a size penalty."""
+    ranks = np.argsort(np.argsort(-scores, kind="stable"))
     truth = np.eye(split.labels.max() + 1)[split.labels]
 
     def loss(mask: Mask) -> float:
@@ -58,7 +58,7 @@ def _best_prefix(split: Split, merits: Float[np.ndarray, " features"]) -> Mask:
 
 
 def sequential(split: Split, seed: int) -> Mask:
-    """scikit-learn's forward selection, until a step gains nothing or begins after the cap."""
+    """scikit-learn's forward selection, until a step gains nothing or begins after the time limit."""
     out_of_time = _timer()
 
     class Capped(SequentialFeatureSelector):
@@ -72,7 +72,7 @@ def sequential(split: Split, seed: int) -> Mask:
 
 
 def genetic(split: Split, seed: int) -> Mask:
-    """sklearn-genetic-opt with its defaults, until a generation ends after the cap."""
+    """sklearn-genetic-opt with its defaults, until a generation ends after the time limit."""
     from sklearn_genetic import GAFeatureSelectionCV
     from sklearn_genetic.callbacks.base import BaseCallback
 
@@ -90,7 +90,7 @@ def genetic(split: Split, seed: int) -> Mask:
 
 
 def _timer() -> Callable[[], bool]:
-    """Goes by CPU time, so that a busy machine does not handicap a peer."""
+    """A function that says whether the time is up. It counts CPU time, so a busy machine handicaps no peer."""
     deadline = time.process_time() + PEER_SECONDS
     return lambda: time.process_time() > deadline
 

@@ -11,6 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from jaxfs.data.datasets import load_dataset
 
+# The default's settings were tuned on the first of these lists, and never on the second.
 TUNING = (
     "madelon-train",
     "mfeat-factors",
@@ -22,7 +23,7 @@ TUNING = (
     "vehicle",
     "landsat-train",
 )
-APART = ("splice", "soybean", "anneal", "segment", "letter", "mfeat-zernike", "lymph", "glass")
+HELD_OUT = ("splice", "soybean", "anneal", "segment", "letter", "mfeat-zernike", "lymph", "glass")
 
 TRAIN_SHARE, MAX_TRAIN, MAX_TEST = 0.7, 1400, 2000
 _MAX_LEVELS = 32
@@ -55,7 +56,7 @@ class Split:
             stratify=y,
             random_state=seed,
         )
-        if name == "landsat-train":  # its rows overlap, so only the given test file is unseen
+        if name == "landsat-train":  # Its rows overlap, so only the separate test file is unseen.
             X_test, y_test = _load("landsat-test")
             return cls(X.iloc[train], y[train], X_test, np.asarray(y_test).astype(str))
         return cls(X.iloc[train], y[train], X.iloc[test], y[test])

@@ -9,10 +9,11 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from experiments.quality.methods import BASELINE, DEFAULT, EVERYTHING, METHODS, PEER_SECONDS, PEERS, Mask
-from experiments.quality.splits import APART, TUNING, Split
+from experiments.quality.splits import HELD_OUT, TUNING, Split
 
-_PARTS = {"tuning sets": TUNING, "sets held apart": APART, "all sets": TUNING + APART}
-_ALLOWED_LOSS = 2  # points below all features, beyond two standard errors
+_PARTS = {"tuning sets": TUNING, "sets held apart": HELD_OUT, "all sets": TUNING + HELD_OUT}
+# A data set is named if the default scores below all features by this many points plus two standard errors.
+_ALLOWED_LOSS = 2
 
 
 def measure(names: Sequence[str], n_splits: int, n_peer_splits: int, n_jobs: int) -> pd.DataFrame:
@@ -68,8 +69,8 @@ def _table(rows: pd.DataFrame, methods: list[str], by_set: bool) -> Iterator[str
                 yield f"| {title} | {' | '.join(f'{a:.1f} / {b:.1f} / {c:.0f}' for a, b, c in means.to_numpy())} |"
 
 
-def _gain(rows: pd.DataFrame, rival: str, column: str) -> tuple[float, float]:
+def _gain(rows: pd.DataFrame, baseline: str, column: str) -> tuple[float, float]:
     """The default's mean gain over the sets, and its standard error over paired splits."""
     wide = rows.pivot(index=["set", "split"], columns="method", values=column)
-    gains = (wide[DEFAULT] - wide[rival]).groupby("set")
+    gains = (wide[DEFAULT] - wide[baseline]).groupby("set")
     return gains.mean().mean(), np.sqrt(np.square(gains.sem()).sum()) / gains.ngroups

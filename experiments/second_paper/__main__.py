@@ -18,7 +18,7 @@ from jaxfs.data.datasets import load_dataset
 
 Published = Mapping[str, Sequence[float]]
 
-CLOSE = 0.5  # percentage points
+CLOSE = 0.5  # A cell within this many percentage points counts as reproduced.
 TABLES = ("a", "b", "c", "d", "e", "f", "chc")
 
 
@@ -91,7 +91,9 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument(
         "--tables", nargs="+", choices=TABLES, default=TABLES, help="d draws Figure g; e draws h and i"
     )
-    parser.add_argument("--datasets", nargs="+", choices=names, default=names, help="e and f have their own")
+    parser.add_argument(
+        "--datasets", nargs="+", choices=names, default=names, help="tables e and f ignore this"
+    )
     parser.add_argument("--search-rows", type=int, default=1500, help="the most rows that a wrapper sees")
     parser.add_argument("--trials", type=int, default=1000, help="CHC's budget in each fold")
     parser.add_argument("--out", type=Path, default=Path("results"))

@@ -1,4 +1,4 @@
-"""Measures each table. A frame of ours has the rows and columns of the published one."""
+"""Computes each table, with the same rows and columns as the published one."""
 
 import time
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from jaxfs.data.datasets import load_dataset
 
 REPEATS = 10
 
-# Where the file that gives the paper's figures is not the one that the row names.
+# For these rows, the paper's figures come from a different file than the row's name suggests.
 FILES = {"weather": "weather.numeric"}
 FILES_OF_TABLE_B = {"weather": "weather.nominal", "segment-challenge": "segment"}
 
@@ -116,7 +116,7 @@ def _classifiers(k: int) -> dict[str, Any]:
 
 
 def _seconds_to_fit(model: Any, cv: CrossValidation) -> float:
-    model.fit(cv.X, cv.y)  # compiles
+    model.fit(cv.X, cv.y)  # The first fit compiles, so it is not timed.
     started = time.perf_counter()
     model.fit(cv.X, cv.y)
     return time.perf_counter() - started

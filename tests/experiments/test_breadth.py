@@ -20,14 +20,14 @@ from jaxfs.selection.registry import EVALUATORS, SEARCHES
     ("part", "names"),
     [("search", SEARCHES), ("evaluator", [*EVALUATORS, "LogisticRegression"]), ("measure", MEASURES)],
 )
-def test_every_method_meets_two_kinds_of_table(part, names):
+def test_every_method_is_timed_on_two_kinds_of_table(part, names):
     kinds = defaultdict(set)
     for job in JOBS.values():
         kinds[getattr(job.ours, part, None)].add(job.table)
     assert [name for name in names if len(kinds[name]) < 2] == []
 
 
-def test_every_family_meets_every_kind_and_names_are_distinct():
+def test_every_family_is_timed_on_every_kind_and_names_are_distinct():
     for jobs in FAMILIES.values():
         assert {job.table for job in jobs} == set(KINDS)
     assert len(JOBS) == sum(map(len, FAMILIES.values()))

@@ -1,15 +1,16 @@
-"""Times every search, evaluator and measure, assess and the commands, each beside a peer.
+"""Times every search, evaluator and ranking, assess and the commands, each beside a peer that does the same job.
 
-Cold is a fresh process's first call. It includes starting JAX's back end, JAX's compiling, loading Numba's code
-from its disk cache, and starting workers; not imports, making the table, or Numba's compiling. Warm is the median
-of up to five more calls. A command is timed as a whole process, with empty caches and then filled ones, beside a
-script that reads the same CSV file.
+A cold time is a new process's first call. It includes starting JAX's back end, JAX's compiling, loading Numba's
+code from its disk cache, and starting workers. It leaves out imports, making the table and Numba's compiling. A warm
+time is the median of up to five more calls. A command is timed as a whole process, with empty caches and then filled
+ones, beside a script that reads the same CSV file.
 
-Peers get plain arrays, imputed and scaled off the clock, and the better of one core and all. A plain loop scores
-the distinct subsets that our search scored. It is timed on one core, credited with perfect use of the others, and
-charged nothing for searching or ranking. Plain NumPy bins by equal widths, where we search for cuts by the class.
+Peers get plain arrays, which are imputed and scaled before the clock starts. A peer is tried on one core and on
+all, and its better time counts. Where no package does a job, the peer is a plain loop over the distinct subsets that
+our search scored. The loop is timed on one core, is credited with perfect use of the others, and is charged nothing
+for searching or ranking. The plain NumPy peers use bins of equal width, where we search for cuts by the class.
 
-On a GPU, compiling takes most of the time: run several jobs --at-once, or name some.
+On a GPU, compiling takes most of the time, so run several jobs --at-once, or name only some.
 """
 
 import argparse
@@ -27,7 +28,7 @@ from experiments.benchmarks.breadth.processes import Row, run_job
 from experiments.benchmarks.breadth.tables import KINDS
 from experiments.benchmarks.timing import python
 
-# Not OMP_NUM_THREADS, which each of joblib's workers would take as its own share.
+# OMP_NUM_THREADS is left out, since each of joblib's workers would use that many threads.
 _THREAD_LIMITS = "LOKY_MAX_CPU_COUNT", "NUMBA_NUM_THREADS"
 # A forced BLAS kernel would slow the peers, and a compilation cache would hide our compiling.
 _UNFAIR = "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "JAX_COMPILATION_CACHE_DIR"
@@ -41,8 +42,14 @@ def main() -> None:
     )
     add = parser.add_argument
     add("names", nargs="*", metavar="TEXT", help=f"a family ({', '.join(FAMILIES)}), or part of a job's name")
-    add("--seed", type=int, default=0, help="draws other tables")
-    add("--at-once", type=int, default=1, metavar="N", help="jobs to run together, sharing out the cores")
+    add("--seed", type=int, default=0, help="the seed of the generated tables")
+    add(
+        "--at-once",
+        type=int,
+        default=1,
+        metavar="N",
+        help="how many jobs to run together, dividing the cores",
+    )
     add("--list", action="store_true", help="name the jobs, and time nothing")
     options = parser.parse_args()
     chosen = [
@@ -93,7 +100,7 @@ def _run(chosen: list[tuple[str, Job]], seed: int, n_at_once: int) -> list[Row]:
 
 
 def _share_machine(n_at_once: int) -> None:
-    """Set what the jobs' processes inherit."""
+    """Divide the cores among the jobs, through environment variables that their processes inherit."""
     for name in _UNFAIR:
         os.environ.pop(name, None)
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, str(cpu_count() // n_at_once)))

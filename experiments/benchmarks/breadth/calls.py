@@ -42,12 +42,12 @@ class Fit:
     def subsets(self, X: Any, y: Any) -> dict[str, Masks]:
         """The distinct subsets that the search scores, by evaluator."""
         selector = self.selector()
-        spies = {self.evaluator: _Spy(make_evaluator(selector.evaluator))}
+        recorders = {self.evaluator: _Recorder(make_evaluator(selector.evaluator))}
         if (name := SEARCHES[self.search]().filter) is not None:
-            spies[name] = _Spy(make_evaluator(name))
-            selector.set_params(search__filter=spies[name])
-        selector.set_params(evaluator=spies[self.evaluator]).fit(X, y)
-        return {name: spy.subsets() for name, spy in spies.items()}
+            recorders[name] = _Recorder(make_evaluator(name))
+            selector.set_params(search__filter=recorders[name])
+        selector.set_params(evaluator=recorders[self.evaluator]).fit(X, y)
+        return {name: recorder.subsets() for name, recorder in recorders.items()}
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ class Assess:
 
 @dataclass(frozen=True)
 class Command:
-    """The ``jaxfs`` command, less its file and target."""
+    """A ``jaxfs`` command line, without its file and target."""
 
     line: str
 
@@ -110,26 +110,26 @@ def _evaluator(name: str) -> Any:
     return name if name in EVALUATORS else nearest_model(name)
 
 
-class _Spy(Evaluator):
-    """Notes the masks that another evaluator is given. It is never timed."""
+class _Recorder(Evaluator):
+    """Records the masks that another evaluator is given. It is never timed."""
 
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator = evaluator
         self._batches: list[Bool[np.ndarray, "masks features"]] = []
         self.__dict__.update(monotone=evaluator.monotone, default_cv=evaluator.default_cv)
 
-    def __sklearn_clone__(self) -> "_Spy":
+    def __sklearn_clone__(self) -> "_Recorder":
         return self
 
     def bind(self, task: Task) -> Objective:
         objective, batches = self.evaluator.bind(task), self._batches
 
-        class Noted(Objective):
+        class RecordingObjective(Objective):
             def score(self, masks: Masks, validation: int = 0) -> Float[np.ndarray, " masks"]:
                 batches.append(masks[masks.any(axis=1)])
                 return objective.score(masks, validation)
 
-        return Noted()
+        return RecordingObjective()
 
     def subsets(self) -> Masks:
         masks = np.concatenate(self._batches)

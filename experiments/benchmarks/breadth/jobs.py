@@ -1,16 +1,16 @@
-"""The jobs. Each method meets at least two kinds of table, and each family meets every kind."""
+"""The jobs. Each method is timed on at least two kinds of table, and each family on every kind."""
 
 from functools import partial
 from typing import Any, NamedTuple
 
 from experiments.benchmarks.breadth import loops, packages
 from experiments.benchmarks.breadth.calls import Assess, Command, Fit, Measure, Subsets
-from experiments.benchmarks.breadth.packages import ALONE, EITHER, SPREAD, TREES, Package
+from experiments.benchmarks.breadth.packages import ALL_CORES, BEST_OF_BOTH, ONE_CORE, TREES, Package
 from jaxfs.selection.registry import EVALUATORS
 
 
 class Job(NamedTuple):
-    """Our call on a kind of table, and its peer. Without one, a plain loop scores the same subsets.
+    """Our call on a kind of table, and its peer. If it has no peer, a plain loop scores the same subsets.
 
     Attributes:
         first_ever: Whether to time it with an empty Numba cache too.
@@ -47,11 +47,13 @@ def _genetic(evaluator: str) -> Package:
 
 def _forest(n_trees: int = TREES) -> Package:
     make = partial(packages.forest, n_trees=n_trees)
-    return Package("forest importances", make, EITHER if n_trees == TREES else SPREAD, share=n_trees / TREES)
+    return Package(
+        "forest importances", make, BEST_OF_BOTH if n_trees == TREES else ALL_CORES, share=n_trees / TREES
+    )
 
 
 def _numpy(measure: str) -> Package:
-    return Package("plain NumPy", partial(loops.feature_scores, measure=measure), ALONE)
+    return Package("plain NumPy", partial(loops.feature_scores, measure=measure), ONE_CORE)
 
 
 def _nested(peer: Package, evaluator: str = "knn") -> Package:
@@ -60,10 +62,10 @@ def _nested(peer: Package, evaluator: str = "knn") -> Package:
 
 
 _LINEAR = "LogisticRegression"
-_ANOVA, _CHI2 = Package("f_classif", packages.anova, ALONE), Package("chi2", packages.chi2, ALONE)
+_ANOVA, _CHI2 = Package("f_classif", packages.anova, ONE_CORE), Package("chi2", packages.chi2, ONE_CORE)
 _INFORMATION = Package("mutual_info_classif", packages.mutual_information)
-_CFS = Package("fast-select", packages.cfs, SPREAD, "fast_select")
-_RELIEFF = Package("fast-select", packages.relieff, SPREAD, "fast_select")
+_CFS = Package("fast-select", packages.cfs, ALL_CORES, "fast_select")
+_RELIEFF = Package("fast-select", packages.relieff, ALL_CORES, "fast_select")
 _EACH = Package("cross_val_score", partial(packages.cross_validate_each, evaluator=_LINEAR))
 
 FAMILIES = {
@@ -74,7 +76,7 @@ FAMILIES = {
         Job(Fit(), "nominal", _forest()),
         Job(Fit(), "missing", _forest()),
         Job(Fit(), "many-class", _forest(32)),
-        Job(Fit("seeded_chc"), "small", Package("Boruta", packages.boruta, ALONE, "boruta")),
+        Job(Fit("seeded_chc"), "small", Package("Boruta", packages.boruta, ONE_CORE, "boruta")),
         Job(Fit("seeded_chc"), "missing", Package("RFECV, logistic", packages.recursive)),
         Job(Fit("gates"), "tall", _forest(16)),
         Job(Fit("gates"), "wide", _forest()),
@@ -143,7 +145,7 @@ FAMILIES = {
         Job(Assess(Fit("best_first", "cfs")), "tall", _nested(_CFS)),
         Job(Assess(Fit("ranker", "knn", {"measure": "t_test", "size": 10})), "wide", _nested(_ANOVA)),
         Job(Assess(Fit("best_first", "cfs")), "nominal", _nested(_CFS)),
-        Job(Assess(Fit()), "missing", _nested(_forest()._replace(n_jobs=SPREAD))),
+        Job(Assess(Fit()), "missing", _nested(_forest()._replace(n_jobs=ALL_CORES))),
         Job(
             Assess(Fit("forward", "naive_bayes", {"size": 1})),
             "many-class",
@@ -151,14 +153,14 @@ FAMILIES = {
         ),
     ],
     "commands": [
-        Job(Command("select"), "small", Package("forest importances", packages.select_and_assess, ALONE)),
-        Job(Command("rank"), "tall", _INFORMATION._replace(n_jobs=ALONE)),
-        Job(Command("select --no-assess"), "wide", _forest()._replace(n_jobs=SPREAD)),
+        Job(Command("select"), "small", Package("forest importances", packages.select_and_assess, ONE_CORE)),
+        Job(Command("rank"), "tall", _INFORMATION._replace(n_jobs=ONE_CORE)),
+        Job(Command("select --no-assess"), "wide", _forest()._replace(n_jobs=ALL_CORES)),
         Job(Command("select --no-assess --search best_first --evaluator cfs"), "nominal", _CFS),
         Job(
             Command("assess --search forward --evaluator naive_bayes --set search.size=3"),
             "missing",
-            _nested(_sequential("naive_bayes", 3), "naive_bayes")._replace(n_jobs=ALONE),
+            _nested(_sequential("naive_bayes", 3), "naive_bayes")._replace(n_jobs=ONE_CORE),
         ),
         Job(Command("rank --measure relieff"), "many-class", _RELIEFF),
     ],

@@ -21,8 +21,8 @@ Codes = Int[np.ndarray, "rows features"]
 Splits = Sequence[tuple[Int[np.ndarray, " train"], Int[np.ndarray, " queries"]]]
 
 _BINS = 8
-_MAX_TREE_COLUMNS = 6  # beyond them, brute force finds neighbours sooner than a k-d tree
-_MAX_PRODUCT_ROWS = 5000  # beyond them, scikit-learn's tiles beat one whole matrix product
+_MAX_TREE_COLUMNS = 6  # With more columns, brute force finds neighbours faster than a k-d tree.
+_MAX_PRODUCT_ROWS = 5000  # With more rows, scikit-learn's chunks beat a single matrix product.
 
 
 def scorer(evaluator: str, arrays: Arrays) -> Scorer:
@@ -82,7 +82,7 @@ def _binned(arrays: Arrays) -> Codes:
 
 
 def _cells(codes: Codes) -> Callable[[Mask], Int[np.ndarray, " rows"]]:
-    """Numbers the rows, alike where they are equal on a mask."""
+    """A function that gives rows the same number if they are equal on a mask's features."""
     hashes = np.ascontiguousarray(codes.T) * np.random.default_rng(0).integers(
         2**62, size=(codes.shape[1], 1)
     )

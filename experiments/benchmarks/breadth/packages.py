@@ -13,23 +13,23 @@ from jaxtyping import Bool
 from experiments.benchmarks.breadth.tables import Arrays
 
 FOLDS, TREES = 5, 100
-ALONE, SPREAD, EITHER = (1,), (-1,), (1, -1)
+ONE_CORE, ALL_CORES, BEST_OF_BOTH = (1,), (-1,), (1, -1)
 
 
 class Package(NamedTuple):
     """A peer that does the whole job, or a share of it.
 
     Attributes:
-        make: Builds a selector from the arrays and ``n_jobs``, or is a function that does the work itself.
+        make: A function of the arrays and ``n_jobs`` that returns a selector to fit, or does the work itself.
         n_jobs: The settings to try. The best one counts.
         needs: The module without which the job is skipped.
         share: How much of the job it does.
-        n_scored: Gives the subsets that the fitted selector scored, if its time is to be scaled to our number.
+        n_scored: Counts the subsets that the fitted selector scored, so that its time can be scaled to our count.
     """
 
     name: str
     make: Callable[..., Any]
-    n_jobs: tuple[int, ...] = EITHER
+    n_jobs: tuple[int, ...] = BEST_OF_BOTH
     needs: str = "sklearn"
     share: float = 1.0
     n_scored: Callable[[Any], int] | None = None
@@ -102,7 +102,7 @@ def cfs(arrays: Arrays, n_jobs: int) -> Any:
 
 
 def cfs_on_a_quarter(arrays: Arrays, n_jobs: int) -> None:
-    """A sixteenth of the work, since it correlates every pair of columns."""
+    """CFS on a quarter of the columns. That is a sixteenth of the work, since it correlates every pair."""
     cfs(arrays, n_jobs).fit(arrays.X[:, ::4], arrays.y)
 
 
@@ -123,7 +123,7 @@ def mutual_information(arrays: Arrays, n_jobs: int) -> Any:
 
 
 def chi2(arrays: Arrays, n_jobs: int) -> Any:
-    """Over indicators of levels or bins, where a feature's values sum to Pearson's statistic."""
+    """Run ``chi2`` on one-hot levels or bins. The sum over a feature's columns is then Pearson's statistic."""
     encoder = (
         sklearn.preprocessing.OneHotEncoder if arrays.nominal else sklearn.preprocessing.KBinsDiscretizer
     )
@@ -142,7 +142,7 @@ def cross_validate_each(
 def nested(
     arrays: Arrays, n_jobs: int, make: Callable[..., Any], evaluator: str = "knn", cv: int = FOLDS
 ) -> Any:
-    """Select anew in each fold. It scores one subset a fold, where ``assess`` also scores twelve rivals."""
+    """Select anew in each fold. It scores one subset a fold, where ``assess`` also scores twelve baselines."""
     pipeline = sklearn.pipeline.make_pipeline(make(arrays, n_jobs), nearest_model(evaluator, arrays.nominal))
     return sklearn.model_selection.cross_val_score(pipeline, arrays.X, arrays.y, cv=cv)
 

@@ -1,4 +1,4 @@
-"""Gives each job fresh processes. This one starts no back end, so it holds no GPU."""
+"""Runs each job in new processes. This process never starts JAX's back end, so it holds no GPU."""
 
 import json
 import pickle
@@ -38,10 +38,11 @@ def run_job(job: Job, seed: int) -> Row:
 def _run_library(job: Job, seed: int, folder: Path) -> Row:
     def work(*flags: str, **variables: Any) -> dict[str, Any]:
         output = python("-m", f"{__package__}.worker", job.name, str(seed), *flags, **variables)
-        return json.loads(output.splitlines()[-1])  # a peer may have printed before
+        return json.loads(output.splitlines()[-1])  # A peer may have printed other lines first.
 
     first_ever = work("--first-call", NUMBA_CACHE_DIR=str(folder))["first_ever"] if job.first_ever else None
-    if "first_ever" in (figures := work("--first-call")):  # which has now filled Numba's usual cache
+    # If Numba had to compile, that call has filled its usual cache, and the job can now be timed.
+    if "first_ever" in (figures := work("--first-call")):
         figures = work()
     return Row(job, Timing(*figures["ours"]), Timing(*figures["theirs"]), figures["scaled"], first_ever)
 

@@ -33,9 +33,9 @@ KINDS = {
 
 
 def generate(kind: Kind, seed: int) -> tuple[Any, Int[np.ndarray, " rows"]]:
-    """Two Gaussian clusters a class in a few columns, some mixtures of those, and noise.
+    """A table in which each class is two Gaussian clusters in a few columns. The rest are mixtures of those, or noise.
 
-    The table is an array, or a DataFrame if it is nominal.
+    It is an array, or a DataFrame if it is nominal.
     """
     rng = np.random.default_rng([seed, kind.n_rows, kind.n_features])
     clusters = rng.permutation(kind.n_rows) % (2 * kind.n_classes)
@@ -54,7 +54,7 @@ def generate(kind: Kind, seed: int) -> tuple[Any, Int[np.ndarray, " rows"]]:
 
 
 class Arrays(NamedTuple):
-    """A table as scikit-learn likes it best: standardised with 0 for missing, or the codes of its levels."""
+    """A table in the form that suits scikit-learn: standardised numbers with 0 for missing, or category codes."""
 
     X: Float[np.ndarray, "rows features"]
     y: Int[np.ndarray, " rows"]

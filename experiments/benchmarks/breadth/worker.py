@@ -25,7 +25,7 @@ from experiments.benchmarks.timing import Timing, seconds_of, warm_seconds
 from jaxfs._utils.threads import count_threads
 
 _ENOUGH_SECONDS = 0.5
-_LONG_SECONDS = 3  # a peer that takes longer alone has nothing to gain from a second call
+_LONG_SECONDS = 3  # A peer that takes longer on one core would be no faster in a second call.
 _LOOP_SECONDS = 0.6
 _IMPORTS = "jaxfs.analysis.nested", "jaxfs.estimators.score_features"
 
@@ -34,7 +34,7 @@ def time_job(job: Job, seed: int, first_call_only: bool = False) -> dict[str, An
     """The job's figures. If Numba had to compile, only the first call is timed."""
     X, y = generate(KINDS[job.table], seed)
     if job.same_model:
-        X = Arrays.of(X, y).X  # so that the model has the same work on both sides
+        X = Arrays.of(X, y).X  # The model then has the same work on both sides.
     call = partial(job.ours, X, y)
     with install_recorder("numba:compile") as compiles:
         cold = seconds_of(call)
@@ -42,7 +42,7 @@ def time_job(job: Job, seed: int, first_call_only: bool = False) -> dict[str, An
         return {"first_ever": cold}
     ours = Timing(cold, warm_seconds(call, _ENOUGH_SECONDS))
     if job.same_model:
-        get_reusable_executor().shutdown()  # the peer starts its own workers, as we did
+        get_reusable_executor().shutdown()  # The peer must start its own workers, as we did.
     theirs, scaled = time_peer(job, X, y)
     return {"ours": ours, "theirs": theirs, "scaled": scaled}
 
@@ -68,7 +68,7 @@ def time_peer(job: Job, X: Any, y: Any) -> tuple[Timing, bool]:
 
 
 def _time_package(peer: Package, arrays: Arrays, *masks: Masks) -> tuple[Timing, Any]:
-    """The best first call and the best call, over its settings of ``n_jobs``."""
+    """The fastest first call and the fastest of all calls, over the peer's settings of ``n_jobs``."""
     firsts, laters, outcomes = [], [], []
     for n_jobs in peer.n_jobs:
 
@@ -104,7 +104,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=JOBS, metavar="NAME")
     parser.add_argument("seed", type=int)
-    parser.add_argument("--first-call", action="store_true", help="stop there if Numba had to compile")
+    parser.add_argument(
+        "--first-call", action="store_true", help="stop after the first call if Numba had to compile"
+    )
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     for module in _IMPORTS:
