@@ -1,1 +1,1 @@
-"""Searches propose masks and are told their losses. They never see data."""
+"""The searches. Each proposes subsets and is told their losses, and none sees the data."""

@@ -9,10 +9,26 @@ from jaxfs.searches.stepwise import StepwiseSearch
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Backward(StepwiseSearch):
-    """From all features, make the best removal while the score does not fall.
+    """Sequential backward elimination: start from all features, and remove one at a time.
 
-    The highest index wins ties, as in Weka; scikit-learn removes the lowest. See ``StepwiseSearch`` for
-    the options.
+    Each step makes the removal that scores best, and the search stops when the score falls. On a tie it removes
+    the feature with the highest index, as Weka does; scikit-learn removes the lowest. It may score about
+    ``n**2 / 2`` subsets of ``n`` features, so prefer ``Forward`` on a wide table.
+
+    It also takes the options of ``StepwiseSearch``.
+
+    Args:
+        patience: Stop after this many removals in a row that leave the score below the best so far.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> jaxfs.FeatureSelector(jaxfs.Backward(size=2), "cfs").fit(X, y).get_support(indices=True)
+        array([2, 3])
+
+    References:
+        T. Marill and D. M. Green, "On the effectiveness of receptors in recognition systems", IEEE Transactions
+        on Information Theory, 1963.
     """
 
     patience: int | None = 1

@@ -33,19 +33,22 @@ class Stop(IntEnum):
 
 
 class Relative(float):
-    """A default for an option that is measured like the score.
+    """Marks the default value of an option that is in the score's units, such as ``size_penalty``.
 
-    It suits scores of about 1. With a user's scorer it is read as a share of a typical score, whereas a number
-    that the user gives is in the scorer's own units.
+    Such a default suits scores of about 1. With a user's own scorer it is therefore read as a share of a typical
+    score, whereas a number that the user gives is in the scorer's units.
     """
 
 
 class Standing(NamedTuple):
-    """Where a run stands: its answer so far, and what that has cost.
+    """The status of a run: its best subset so far, and the work done.
 
     Attributes:
-        loss: The evaluator's loss of ``mask``, without any size penalty.
-        stop: A member of ``Stop``.
+        mask: The best subset.
+        loss: The evaluator's loss of ``mask``, without any penalty for size or cost.
+        trials: How many subsets have been scored.
+        generations: How many generations have passed. A stepwise search counts each batch as one.
+        stop: Why the run ended, as a member of ``Stop``.
     """
 
     mask: Bool[AnyArray, " features"]
@@ -58,16 +61,16 @@ class Standing(NamedTuple):
 class Search(BaseEstimator, ABC):
     """A way to propose subsets of features. It is told their losses, and never sees the data.
 
-    A search is of one of two kinds. Subclass ``StepwiseSearch`` to write one as a Python generator, or
-    ``GeneticSearch`` to write one as pure JAX functions. Then pass an instance as a selector's ``search``.
-    Every evaluator, the constraints, checkpoints and ``assess`` then work with it.
+    To write a search, subclass one of the two kinds: ``StepwiseSearch`` for a Python generator, or
+    ``GeneticSearch`` for pure JAX functions. Then pass an instance as a selector's ``search``. Every evaluator,
+    the constraints, checkpoints and ``assess`` work with it. The methods here all have defaults.
 
     Attributes:
         trials: How many subsets a run may score, or ``None`` for no limit.
-        size_penalty: What a subset of all features is charged, and a smaller one in proportion.
-        measure: The ``Ranking``, or its name, whose scores the search wants before it starts.
-        filter: A second evaluator, or its name, that the search may send subsets to.
-        needs_monotone: Whether it is right only if adding a feature can never lower the score.
+        size_penalty: What is added to the loss of all features. A smaller subset pays in proportion.
+        measure: A ``Ranking`` function or its name, if the search needs the features ranked before it starts.
+        filter: A second evaluator or its name, if the search scores some subsets with one.
+        needs_monotone: Whether the search is correct only if adding a feature can never lower the score.
         feature_options: The names of the options that may list features. Users give those by label, and
             the search gets their positions.
 
@@ -86,18 +89,41 @@ class Search(BaseEstimator, ABC):
 
     @property
     def score_options(self) -> tuple[str, ...]:
-        """The names of the options that are in the score's units."""
+        """The names of the options that are in the score's units, and so are rescaled with a user's scorer."""
         return ()
 
     def check(self, space: Space) -> None:
-        """Refuse bad options, and a space that this search cannot cover, before any work is done."""
+        """Check the options before any work is done. A subclass should also call ``super().check(space)``.
+
+        Args:
+            space: The subsets that the selector's constraints allow.
+
+        Raises:
+            ValueError: An option is invalid, or this search cannot cover the space.
+        """
 
     def limit(self, space: Space, ranking: Float[np.ndarray, " features"] | None = None) -> Space:
-        """The part of the space that this search's answer comes from, given the scores of its ``measure``."""
+        """Narrow the space to the part that this search looks in, such as a shortlist or one size.
+
+        Args:
+            space: The subsets that the selector's constraints allow.
+            ranking: Each feature's score under ``measure``, if the search has one.
+
+        Returns:
+            The space that the search is run on. By default it is unchanged.
+        """
         return space
 
     def work(self, space: Space) -> Workload:
-        """Estimate how much one run will score. By default that is all its trials, with half of the features."""
+        """Estimate how much one run will score, which decides whether an accelerator is worth using.
+
+        Args:
+            space: The subsets that the selector's constraints allow.
+
+        Returns:
+            The number of subsets and their typical size. By default the run is expected to use all its trials,
+            on subsets of half the features.
+        """
         return self._within_trials(self.trials or space.n_genes**2 // 2, typical_size(space))
 
     def _within_trials(self, n_masks: float, size: float) -> Workload:
@@ -105,5 +131,5 @@ class Search(BaseEstimator, ABC):
 
 
 def typical_size(space: Space) -> float:
-    """How many features a subset that is drawn at random holds."""
+    """About how many features a random subset holds."""
     return min(space.n_features / 2, space.size_limits[1])

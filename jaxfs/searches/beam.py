@@ -14,12 +14,26 @@ from jaxfs.searches.stepwise import StepwiseSearch
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Beam(StepwiseSearch):
-    """Extend every kept subset by one feature and keep the best few, until a level brings nothing better.
+    """Beam search: forward selection that keeps several subsets of each size.
 
-    Ties go to the better parent, then the lowest index. See ``StepwiseSearch`` for the other options.
+    Each step extends every kept subset by every feature, and keeps the best ``width`` of the results. A tie goes
+    to the child of the better parent, and then to the lowest index.
+
+    It also takes the options of ``StepwiseSearch``.
 
     Args:
-        width: How many subsets each level keeps. A width of 1 is forward selection.
+        width: How many subsets each step keeps. A width of 1 is forward selection.
+        patience: Stop after this many steps in a row that do not beat the best score so far.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> jaxfs.FeatureSelector(jaxfs.Beam(width=3), "cfs").fit(X, y).get_support(indices=True)
+        array([2, 3])
+
+    References:
+        W. Siedlecki and J. Sklansky, "On automatic feature selection", International Journal of Pattern
+        Recognition and Artificial Intelligence, 1988.
     """
 
     width: int = 5
@@ -46,7 +60,7 @@ class Beam(StepwiseSearch):
 
 
 def _new_additions(space: Space, beam: Batch, parent: int) -> Int[np.ndarray, " flips"]:
-    """A parent's additions, less those that give a child of an earlier parent."""
+    """The genes that may be added to a parent, except those that would repeat a child of an earlier parent."""
     lacking = beam[:parent] & ~beam[parent]
     repeats = lacking[lacking.sum(axis=1) == 1].any(axis=0)
     additions = space.neighbours(beam[parent], add=True, remove=False)

@@ -13,14 +13,28 @@ from jaxfs.searches.stepwise import StepwiseSearch
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class BestFirst(StepwiseSearch):
-    """Expand the best queued subset, and queue its neighbours: hill climbing that can back up.
+    """Best-first search: hill climbing that can backtrack to an earlier subset.
 
-    As in Weka, the queue keeps only the best ``patience`` subsets, the older on a tie, and a subset may
-    be expanded twice. See ``StepwiseSearch`` for the other options.
+    Each step takes the best subset from a queue, scores its neighbours, and adds them to the queue. The rules
+    are Weka's: the queue keeps only the best ``patience`` subsets, the older on a tie, and a subset may be
+    expanded twice.
+
+    It also takes the options of ``StepwiseSearch``.
 
     Args:
-        direction: ``"forward"``, ``"backward"`` (from all features) or ``"bidirectional"``.
-        tolerance: An addition must raise the best score by more than this. A removal need only keep it.
+        direction: ``"forward"`` adds features, ``"backward"`` removes them from the full set, and
+            ``"bidirectional"`` does both.
+        tolerance: An addition must raise the best score by more than this. A removal need only match it.
+        patience: Stop after this many steps in a row without a better subset. It is also the queue's length.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> jaxfs.FeatureSelector(jaxfs.BestFirst(), "cfs").fit(X, y).get_support(indices=True)
+        array([2, 3])
+
+    References:
+        R. Kohavi and G. H. John, "Wrappers for feature subset selection", Artificial Intelligence, 1997.
     """
 
     direction: str = "forward"
@@ -51,7 +65,8 @@ class BestFirst(StepwiseSearch):
             loss, genes = queue.pop(0)
             if not run.space.holds(genes):
                 run.offer(genes, loss)
-                queue.clear()  # head straight for the size limits: no score outside them can be the answer
+                # No subset outside the size limits can be the answer, so do not backtrack to one.
+                queue.clear()
             children = Flips.of([genes], [run.space.neighbours(genes, add=self._adds, remove=self._removes)])
             losses = yield from run.score(children)
             if not self._adds and (escape := (yield from escape_failures(run, genes, losses))):
@@ -59,7 +74,7 @@ class BestFirst(StepwiseSearch):
                 queue = [(run.position_loss, run.position)]
             removals = genes[children.flipped].tolist()
             for child, (removes, loss) in enumerate(zip(removals, losses.tolist(), strict=True)):
-                # Building a child costs its width, and thousands may tie with the answer.
+                # Build only the children that may win, since on a wide table thousands may tie.
                 if run.answer is None or (loss <= run.loss if removes else run.loss - loss > self.tolerance):
                     run.offer(children.one(child), loss, None if removes else self.tolerance)
             best = losses.argsort(kind="stable")[: self.patience]

@@ -12,10 +12,23 @@ from jaxfs.searches.stepwise import StepwiseSearch
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Bidirectional(StepwiseSearch):
-    """From no features, make the best single addition or removal while the score strictly rises.
+    """Hill climbing from no features, in which each step either adds or removes one.
 
-    Additions win ties, then the lowest index. It never returns to a subset, so with more ``patience`` it
-    leaves a local optimum instead of circling it. See ``StepwiseSearch`` for the options.
+    Each step makes the change that scores best, and the search stops when the score no longer rises. A tie goes
+    to an addition, and then to the lowest index. It never returns to a subset, so with more ``patience`` it can
+    leave a local optimum.
+
+    It also takes the options of ``StepwiseSearch``.
+
+    Args:
+        patience: Stop after this many steps in a row that do not beat the best score so far.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> search = jaxfs.Bidirectional(start=[0, 1])
+        >>> jaxfs.FeatureSelector(search, "cfs").fit(X, y).get_support(indices=True)
+        array([2, 3])
     """
 
     patience: int | None = 1

@@ -1,4 +1,4 @@
-"""Compact forms of subsets, so that a wide step is never held as one matrix."""
+"""Compact forms of subsets, so that the candidates of a step on a wide table need not all be in memory."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ Batch = Bool[np.ndarray, "candidates genes"]
 
 
 class Candidates(Protocol):
-    """Subsets that can be built a slice at a time. A matrix is the plainest kind."""
+    """Subsets that can be built one slice at a time. A boolean matrix is the simplest example."""
 
     def __len__(self) -> int: ...
 
@@ -29,7 +29,7 @@ class Flips:
 
     @classmethod
     def of(cls, parents: Sequence[Genes], flips: Sequence[Int[np.ndarray, " _"] | list[int]]) -> Self:
-        """Each parent's flips, in the order given."""
+        """The subsets that result from flipping each of ``flips[i]`` in ``parents[i]``, in that order."""
         parent_of = np.repeat(np.arange(len(parents)), [len(each) for each in flips])
         return cls(np.stack(parents), parent_of, np.concatenate(flips))
 
@@ -51,6 +51,7 @@ def to_number(genes: Genes) -> int:
 
 
 def from_numbers(numbers: Sequence[int], n_genes: int) -> Batch:
+    """The subsets that these numbers stand for. It is the inverse of ``to_number``."""
     width = -(-n_genes // 8)
     packed = np.frombuffer(b"".join(number.to_bytes(width, "little") for number in numbers), np.uint8)
     return np.unpackbits(packed.reshape(-1, width), axis=1, count=n_genes, bitorder="little").view(bool)

@@ -24,24 +24,42 @@ class CHCPool(NamedTuple):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class CHC(GeneticSearch[CHCPool]):
-    """Elitist search that mates only unlike parents, never mutates, and restarts when it has converged.
+    """CHC, a genetic algorithm that mates only dissimilar parents, and restarts when it has converged.
 
-    Random pairs that differ enough swap exactly half of their differing bits (HUX), and the best of parents
-    and children survive. A generation with no surviving child lowers the mating threshold by one. Below zero,
+    Each generation pairs the population at random. Parents that differ in enough genes swap exactly half of
+    those genes, which is called half-uniform crossover (HUX). There is no mutation. The best of the parents and
+    children together survive. If no child survives, the mating threshold falls by one. When it falls below zero,
     the population is rebuilt from mutated copies of its best member.
+
+    Below, ``L`` is the number of genes: the features, or groups of features, that the search decides on. The
+    first subsets hold about half of them, so on a very wide table set ``max_features`` or use ``GeneticHybrid``.
 
     Args:
         population: How many subsets are kept.
         trials: How many subsets are scored, counting the first population and restarts. It is never exceeded.
-        divergence: The share ``r`` of the ``L`` bits that a restart flips in each copy, at least one bit.
-            The threshold then becomes ``r (1 - r) L``.
-        threshold: The first mating threshold; ``None`` is ``L / 4``. Under tight limits on size or cost,
-            restarts and thresholds follow the most bits in which two subsets can differ, in place of ``L``.
-        mating: Parents ``H`` bits apart mate if ``H // 2`` (``"half"``) or ``H`` (``"full"``) is above the
-            threshold.
-        children_win_ties: Whether a child displaces a parent of equal loss, which postpones restarts.
-        size_penalty: Added to the loss, times the share of the features that a subset keeps.
-        max_generations: A second limit, on generations.
+        divergence: The share ``r`` of the genes that a restart flips in each copy, and at least one.
+            The threshold then becomes ``r * (1 - r) * L``.
+        threshold: The first mating threshold. ``None`` means ``L / 4``. Under tight limits on size or cost,
+            thresholds and restarts replace ``L`` by the most genes in which two allowed subsets can differ.
+        mating: What must exceed the threshold for parents that differ in ``H`` genes to mate: ``H // 2``
+            under ``"half"``, or ``H`` under ``"full"``.
+        children_win_ties: Whether a child replaces a parent of equal loss, which postpones restarts.
+        size_penalty: This times the share of the features that a subset keeps is added to its loss.
+        max_generations: Stop after this many generations, even if trials are left.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> selector = jaxfs.FeatureSelector(jaxfs.CHC(population=10, trials=100), "cfs", random_state=0)
+        >>> selector.fit(X, y).get_support(indices=True)
+        array([2, 3])
+
+    References:
+        L. J. Eshelman, "The CHC adaptive search algorithm: how to have safe search when engaging in
+        nontraditional genetic recombination", Foundations of Genetic Algorithms, 1991.
+
+        C. Guerra-Salcedo and D. Whitley, "Genetic search for feature subset selection: a comparison between
+        CHC and GENESIS", Genetic Programming 1998.
     """
 
     population: int = 50
@@ -79,7 +97,7 @@ class CHC(GeneticSearch[CHCPool]):
         distances = count_set(differing)
         mates = (distances // 2 if self.mating == "half" else distances) > pool.threshold
 
-        # HUX and a restart both flip an exact number of chosen bits, so one draw serves whichever is due.
+        # HUX and a restart both flip an exact number of random genes, so one draw serves either.
         n_restart_flips = max(1, whole_part(self.divergence * space.span))
         n_swaps = jnp.where(mates & (rows < n_pairs) & ~first, distances // 2, 0)
         flips = choose(flip_key, differing | restarting, jnp.where(restarting, n_restart_flips, n_swaps))

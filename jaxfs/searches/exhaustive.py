@@ -16,14 +16,24 @@ from jaxfs.searches.stepwise import StepwiseSearch
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Exhaustive(StepwiseSearch):
-    """Score every subset, one size a step from the smallest up, in constant memory.
+    """Exhaustive search: score every allowed subset, from the smallest up.
 
-    Ties go to fewer features, then to the lower binary number (feature 0 is the lowest bit). So with
-    ``good_enough`` it finds the smallest subset that reaches that score. ``start`` is the subset to beat.
-    See ``StepwiseSearch`` for the other options.
+    Each step covers one size, and subsets are generated in batches rather than all at once. A tie goes to fewer
+    features, and then to the lower binary number, with feature 0 as the lowest bit. So with ``good_enough`` it
+    finds the smallest subset that reaches that score.
+
+    It also takes the options of ``StepwiseSearch``.
 
     Args:
-        max_subsets: Refuse a space that holds more subsets than this.
+        start: A subset to beat.
+        max_subsets: Raise an error before starting if there are more subsets than this.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> selector = jaxfs.FeatureSelector(jaxfs.Exhaustive(), "cfs").fit(X, y)
+        >>> selector.get_support(indices=True), selector.result_.trials
+        (array([2, 3]), 15)
     """
 
     max_subsets: int = 2**20

@@ -13,14 +13,27 @@ from jaxfs.searches.stepwise import StepwiseSearch
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Floating(StepwiseSearch):
-    """After each addition, take earlier ones back while that beats the score and the smaller size's record.
+    """Sequential floating selection: forward or backward selection that can undo its earlier steps.
 
-    It goes on to the largest size allowed and answers with the best subset on the way, so on a wide table
-    give it a size limit or ``patience``. The lowest index wins ties. See ``StepwiseSearch`` for the other
-    options.
+    After each addition, it removes earlier features for as long as a removal beats both the current score and
+    the best score yet seen at the smaller size. The lowest index wins a tie. It continues to the largest size
+    allowed and returns the best subset on the way, so on a wide table give it a size limit or ``patience``.
+
+    It also takes the options of ``StepwiseSearch``.
 
     Args:
-        direction: ``"forward"``, or ``"backward"`` for the mirror image, which starts from all features.
+        direction: ``"forward"``, or ``"backward"`` to start from all features, with additions and removals
+            exchanged.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> jaxfs.FeatureSelector(jaxfs.Floating(size=2), "cfs").fit(X, y).get_support(indices=True)
+        array([2, 3])
+
+    References:
+        P. Pudil, J. Novovicova and J. Kittler, "Floating search methods in feature selection", Pattern
+        Recognition Letters, 1994.
     """
 
     direction: str = "forward"
@@ -39,18 +52,18 @@ class Floating(StepwiseSearch):
 
     def explore(self, run: SearchRun) -> Steps[None]:
         genes, forward = run.position, self._adds
-        records = np.full(len(genes) + 1, np.inf)  # the least loss at each size
-        records[genes.sum()] = yield from run.begin()
+        best_loss_at = np.full(len(genes) + 1, np.inf)  # It is indexed by size.
+        best_loss_at[genes.sum()] = yield from run.begin()
         while len(flips := run.space.neighbours(genes, add=forward, remove=not forward)):
             moved, loss = yield from best_flip(run, genes, flips)
             older, genes = moved == genes, moved
             while True:
-                records[genes.sum()] = min(records[genes.sum()], loss)
+                best_loss_at[genes.sum()] = min(best_loss_at[genes.sum()], loss)
                 run.offer(genes, loss)
                 if len(flips := np.flatnonzero((genes == forward) & older)) < 2:
                     break
                 undone, undone_loss = yield from best_flip(run, genes, flips)
-                if undone_loss >= min(loss, records[undone.sum()]):
+                if undone_loss >= min(loss, best_loss_at[undone.sum()]):
                     break
                 genes, loss = undone, undone_loss
             run.end_step()

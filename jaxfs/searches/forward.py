@@ -9,10 +9,25 @@ from jaxfs.searches.stepwise import StepwiseSearch
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Forward(StepwiseSearch):
-    """From no features, add the best one while the score strictly rises. The lowest index wins ties.
+    """Sequential forward selection: start from no features, and add one at a time.
 
-    With an exact size this is scikit-learn's ``SequentialFeatureSelector``. See ``StepwiseSearch`` for
-    the options.
+    Each step makes the addition that scores best, and the search stops when the score no longer rises. The
+    lowest index wins a tie. With a ``size``, this is scikit-learn's ``SequentialFeatureSelector``.
+
+    It also takes the options of ``StepwiseSearch``.
+
+    Args:
+        patience: Stop after this many additions in a row that do not beat the best score so far.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> jaxfs.FeatureSelector(jaxfs.Forward(size=2), "cfs").fit(X, y).get_support(indices=True)
+        array([2, 3])
+
+    References:
+        A. W. Whitney, "A direct method of nonparametric measurement selection", IEEE Transactions on
+        Computers, 1971.
     """
 
     patience: int | None = 1

@@ -1,4 +1,4 @@
-"""GENESIS 5.0 (Grefenstette 1990): the simple genetic algorithm that the first paper sets against CHC."""
+"""GENESIS 5.0 (Grefenstette, 1990), the simple genetic algorithm that Guerra-Salcedo and Whitley compare with CHC."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,11 +15,16 @@ from jaxfs.searches.genetic import GeneticSearch, Proposal, State
 from jaxfs.searches.sampling import permutation, ranks, whole_part
 from jaxfs.searches.space import Space
 
-_NUDGE = 1e-4  # leaves the worst subset some chance of offspring
+_NUDGE = 1e-4  # The worst loss is raised by this share, so that its subset has some chance of offspring.
 
 
 class GENESISPool(NamedTuple):
-    """The population, the worst losses of the latest generations, and how many in a row scored nothing."""
+    """The population and its counters.
+
+    Attributes:
+        worst: The worst fitness of each recent generation, newest first.
+        spin: How many generations in a row have scored no subset.
+    """
 
     genes: Bool[Array, "population genes"]
     fitness: Float[Array, " population"]
@@ -29,27 +34,43 @@ class GENESISPool(NamedTuple):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class GENESIS(GeneticSearch[GENESISPool]):
-    """Proportional selection, two-point crossover and bitwise mutation.
+    """GENESIS, the classic genetic algorithm: proportional selection, two-point crossover and mutation.
 
-    Only subsets that a generation changed are scored. As in the original, the budget is checked after each
-    generation, so it can be overshot, and a run often stops well short of it by converging.
+    Only the subsets that a generation changed are scored. As in the original program, the budget is checked
+    after each generation, so a run can overshoot it. A run also often converges and stops well short of it.
 
     Args:
         population: How many subsets are kept.
         trials: How many subsets are scored, counting repeats.
         crossover_rate: The share of the population that is paired for crossover.
-        mutation_rate: The chance that a bit is redrawn, which flips it half the time.
-        generation_gap: The share of the population that offspring replace.
-        window: Losses are measured from the worst of this many generations; 0 is all of them.
+        mutation_rate: The chance that a gene is drawn afresh, which flips it half of the time.
+        generation_gap: The share of the population that offspring replace in each generation.
+        window: A subset's expected offspring are proportional to how far its loss is below the worst loss of
+            this many recent generations. 0 means all generations.
         elitism: Whether each generation keeps the best subset of the one before.
-        ranking: Whether offspring follow ranks and not losses.
-        rank_min: The worst subset's expected offspring under ranking.
-        evaluate_all: Whether unchanged subsets are scored, and counted, too.
-        max_spin: Stop after this many generations in a row that scored nothing; ``None`` never does.
-        max_bias: Stop when the majority bit's mean share is above this; ``None`` never does.
-        report_interval: The bias is checked whenever the trials pass a multiple of this.
-        size_penalty: Added to the loss, times the share of the features that a subset keeps.
-        max_generations: A second limit, on generations.
+        ranking: Whether expected offspring depend on a subset's rank in the population instead of its loss.
+        rank_min: The expected offspring of the worst subset, if ``ranking`` is true.
+        evaluate_all: Whether unchanged subsets are also scored and counted as trials.
+        max_spin: Stop after this many generations in a row that scored nothing. ``None`` turns this off.
+        max_bias: Stop when the bias is above this. The bias is the share of the population that has a gene's
+            commoner value, averaged over the genes. ``None`` turns this off.
+        report_interval: The bias is checked whenever the number of trials passes a multiple of this.
+        size_penalty: This times the share of the features that a subset keeps is added to its loss.
+        max_generations: Stop after this many generations, even if trials are left.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> selector = jaxfs.FeatureSelector(jaxfs.GENESIS(trials=200), "cfs", random_state=0)
+        >>> selector.fit(X, y).get_support(indices=True)
+        array([2, 3])
+
+    References:
+        J. J. Grefenstette, "GENESIS: a system for using genetic search procedures", Conference on Intelligent
+        Systems and Machines, 1984. The rules and defaults here are those of version 5.0, from 1990.
+
+        C. Guerra-Salcedo and D. Whitley, "Genetic search for feature subset selection: a comparison between
+        CHC and GENESIS", Genetic Programming 1998.
     """
 
     population: int = 50
@@ -114,14 +135,15 @@ class GENESIS(GeneticSearch[GENESISPool]):
         return Proposal(genes, changed | first | bool(self.evaluate_all)), pool._replace(fitness=fitness)
 
     def _offspring_shares(self, pool: GENESISPool) -> Int[Array, " population"]:
-        """Integers in proportion to the expected offspring, so that every device samples alike."""
+        """Weights in proportion to the expected offspring. They are integers, so that every device samples alike."""
         bits = FIXED_POINT_BITS - 1 - int(self.population).bit_length()
         if self.ranking:
             expected = np.linspace(2 - self.rank_min, self.rank_min, self.population)
             return jnp.asarray(np.round(expected * 2**bits), jnp.int32)[ranks(pool.fitness)]
         margins = jnp.where(jnp.isfinite(pool.fitness), pool.worst.max() - pool.fitness, 0)
         _, exponent = jnp.frexp(margins.max())
-        scale = ((127 + bits - exponent).clip(1, 254).astype(jnp.int32) << 23).view(jnp.float32)  # exact 2**n
+        # Writing the exponent's bits gives an exact power of two on every device.
+        scale = ((127 + bits - exponent).clip(1, 254).astype(jnp.int32) << 23).view(jnp.float32)
         return jnp.maximum((margins * scale).astype(jnp.int32), 1)
 
     def _survive(
@@ -152,7 +174,7 @@ class GENESIS(GeneticSearch[GENESISPool]):
 
 
 def universal_sample(key: PRNGKeyArray, shares: Int[Array, " population"]) -> Int[Array, " population"]:
-    """Baker's sampling: evenly spaced pointers give each row its expected picks, rounded up or down."""
+    """Stochastic universal sampling (Baker, 1987), which picks each row its expected number of times, rounded."""
     rows = jnp.arange(len(shares), dtype=jnp.int32)
     ends = jnp.where(rows[None] <= rows[:, None], shares[None], 0).sum(axis=1, dtype=jnp.int32)
     spacing = ends[-1] // len(shares)
@@ -163,7 +185,10 @@ def universal_sample(key: PRNGKeyArray, shares: Int[Array, " population"]) -> In
 def two_point_crossover(
     key: PRNGKeyArray, genes: Bool[Array, "population genes"], n_pairs: int
 ) -> tuple[Bool[Array, "population genes"], Bool[Array, " population"]]:
-    """Swap a random segment within each of the first pairs of rows, where that makes two new subsets."""
+    """Swap a random segment within each of the first ``n_pairs`` pairs of rows, and flag the rows that changed.
+
+    A pair is left alone unless the swap makes two new subsets.
+    """
     population, n_genes = genes.shape
     rows, places = np.arange(population), jnp.arange(n_genes, dtype=jnp.int32)[None]
     paired = rows < 2 * min(n_pairs, population // 2)

@@ -17,15 +17,32 @@ _SHORTLIST_LIMITS = 10, 64
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class GeneticHybrid(CHC):
-    """CHC over a filter's shortlist, started from the filter's ranking, and preferring fewer features.
+    """CHC on a shortlist of the best-ranked features, with a preference for small subsets.
 
-    Up to half of the first population are prefixes of the ranking. In the rest, a feature's chance falls
-    with its rank. See ``CHC`` for the other options.
+    A ranking picks the shortlist and guides the first population. Up to half of that population are prefixes of
+    the ranking: its top ``k`` features, for several ``k``. In the rest, a better-ranked feature is likelier to
+    be present. The search cannot find a feature that misses the shortlist, so try ``measure="relieff"`` where
+    features matter only together.
+
+    It also takes the options of ``CHC``.
 
     Args:
-        measure: The name of the feature measure that ranks the features.
-        shortlist: How many of the best features stay in the search. ``None`` is half of them, but from 10
-            to 64. It is raised to what ``min_features`` needs.
+        measure: The ``Ranking`` function, or its name, that orders the features.
+        shortlist: How many of the best features are searched. ``None`` means half of them, but at least 10 and
+            at most 64. It is raised if ``min_features`` needs more.
+        trials: How many subsets are scored.
+        size_penalty: This times the share of the features that a subset keeps is added to its loss.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> search = jaxfs.GeneticHybrid(shortlist=3, population=10, trials=50)
+        >>> jaxfs.FeatureSelector(search, "cfs", random_state=0).fit(X, y).get_support(indices=True)
+        array([2, 3])
+
+    References:
+        B. Kalpana, V. Saravanan and K. Vivekanandan, "A review of feature selection models for
+        classification", Elixir, 2011. It calls for such a hybrid, but gives no algorithm.
     """
 
     measure: Measure = "symmetrical_uncertainty"
@@ -42,7 +59,7 @@ class GeneticHybrid(CHC):
 
     def limit(self, space: Space, ranking: Float[np.ndarray, " features"] | None = None) -> Space:
         if ranking is None:
-            raise ValueError(f"GeneticHybrid needs each feature's {self.measure} as its prior.")
+            raise ValueError(f"GeneticHybrid needs each feature's {self.measure} as its ranking.")
         return space.shortlist(
             ranking, self.shortlist or int(np.clip(space.n_genes // 2, *_SHORTLIST_LIMITS))
         )
@@ -50,7 +67,7 @@ class GeneticHybrid(CHC):
     def _first_genes(self, key: PRNGKeyArray, space: Space) -> Bool[Array, "population genes"]:
         """A population that follows the ranking. ``space`` must come from ``limit``."""
         if space.ranks is None:
-            raise ValueError("GeneticHybrid searches a shortlist: pass it search.limit(space, prior).")
+            raise ValueError("GeneticHybrid searches a shortlist: pass it search.limit(space, ranking).")
         draw_key, repair_key = jax.random.split(key)
         ranks = jnp.asarray(space.ranks)[None]
         spaced = np.geomspace(space.min_genes + 1, space.max_genes + 1, self.population // 2)

@@ -1,4 +1,4 @@
-"""Limits on size and cost, where genes differ in both. All sums are of whole numbers, and so exact."""
+"""Limits on size and cost, for genes that differ in either. All sums are of integers, and so are exact."""
 
 import math
 from dataclasses import dataclass, field
@@ -16,14 +16,17 @@ from jaxfs._utils.compiling import jit_recent
 Genes = Bool[np.ndarray, " genes"]
 Amounts = Int[np.ndarray, " genes"]
 
-_MAX_BUDGET = 2**29  # so that a sum which passes it by one gene still fits 32 bits
-_ROUNDING = 1e-6  # of a unit: 0.1 + 0.2 is within a budget of 0.3
+_MAX_BUDGET = 2**29  # A sum that passes the budget by one gene must still fit in 32 bits.
+_ROUNDING = 1e-6  # This share of a unit is forgiven, so that 0.1 + 0.2 is within a budget of 0.3.
 
 
 def whole_costs(
     costs: Float[np.ndarray, " features"], budget: float
 ) -> tuple[Int[np.ndarray, " features"], int]:
-    """Costs rounded up and the budget down, in a power of ten that leaves the budget eight or nine digits."""
+    """Convert the costs and the budget to integers, rounding the costs up and the budget down.
+
+    The unit is the power of ten that gives the budget eight or nine digits.
+    """
     if budget == 0:
         return (costs > 0).astype(np.int64), 0
     unit = 10.0 ** math.ceil(math.log10(budget / _MAX_BUDGET))
@@ -38,8 +41,9 @@ class Knapsack:
 
     Attributes:
         sizes: How many features each gene stands for.
-        cheapest: At ``[gene, lacking]``, the least cost at which the genes from that one on bring a set that
-            lacks so many features within the size limits. It is above the budget if they cannot.
+        cheapest: Take a set that is ``lacking`` features short of ``least``. Entry ``[gene, lacking]`` is the
+            lowest cost of bringing it within the size limits, using only that gene and later ones. It is above
+            the budget if that is impossible.
     """
 
     sizes: Amounts
@@ -67,6 +71,7 @@ class Knapsack:
 
     @property
     def fits_alone(self) -> Genes:
+        """Whether each gene, by itself, is within the upper limits on size and cost."""
         return (self.sizes <= self.most) & (self.costs <= self.budget)
 
     @property
@@ -83,7 +88,7 @@ class Knapsack:
         return genes @ self.sizes < self.least
 
     def additions(self, genes: Genes) -> Int[np.ndarray, " flips"]:
-        """The genes after whose addition the set is within the limits, or can be by adding more."""
+        """The genes that can be added so that the set is within the limits, or can get there by adding more."""
         size, left = self.sizes[genes].sum(), self.budget - self.costs[genes].sum()
         pool = np.flatnonzero(~genes & (self.sizes <= self.most - size) & (self.costs <= left))
         if size >= self.least or not len(pool):
@@ -93,16 +98,16 @@ class Knapsack:
         ]
 
     def removals(self, genes: Genes) -> Int[np.ndarray, " flips"]:
-        """The genes after whose removal the set is within the limits, or can be by removing more."""
+        """The genes that can be removed so that the set is within the limits, or can get there by removing more."""
         pool = np.flatnonzero(genes)
         if not self.overflows(genes):
             return pool[self.sizes[pool].sum() - self.sizes[pool] >= self.least]
-        if self.least <= 1:  # a long descent should not pay for the tables
+        if self.least <= 1:  # This shortcut saves building the tables at every step of a backward search.
             return pool[self.fits_alone[pool].sum() - self.fits_alone[pool] >= self.least]
         return pool[self._cheapest_without(pool, np.full(len(pool), self.least)) <= self.budget]
 
     def first_fitting(self) -> Genes:
-        """Each gene in turn, unless no set within the limits would then remain."""
+        """Take the genes in order, skipping each one that would make the limits impossible to meet."""
         taken, size, cost = np.zeros(len(self.sizes), bool), 0, 0
         for gene, (own_size, own_cost) in enumerate(zip(self.sizes, self.costs, strict=True)):
             if self._can_finish(gene, size + own_size, cost + own_cost):
@@ -111,7 +116,7 @@ class Knapsack:
 
     @jit_recent
     def repair(self, key: PRNGKeyArray, genes: Bool[Array, "count genes"]) -> Bool[Array, "count genes"]:
-        """Drop random genes from rows that overflow, and add to those that fall short. Others stay as they are."""
+        """Drop random genes from rows that are too large or costly, and add some to rows that are too small."""
         order = jnp.argsort(jax.random.bits(key, genes.shape, jnp.uint32), axis=1)
         sizes, costs = self.sizes[order], self.costs[order]
 
@@ -119,24 +124,25 @@ class Knapsack:
             return jnp.where(chosen, amounts, 0).cumsum(axis=1, dtype=jnp.int32)
 
         def leading(candidates: Array, room: Array | int, left: Array | np.ndarray) -> Array:
-            """The first of them that fit together."""
+            """The longest prefix of the candidates that fits in this much size and cost."""
             candidates &= (sizes <= room) & (costs <= left)
             over = (running(sizes, candidates) > room) | (running(costs, candidates) > left)
-            return candidates & (over.cumsum(axis=1) == 0)  # a sum that wraps around does not fit again
+            # Drop everything after the first excess, since a later sum may overflow and seem to fit.
+            return candidates & (over.cumsum(axis=1) == 0)
 
         held = leading(jnp.take_along_axis(genes, order, axis=1), self.most, self.budget)
         size, cost = (running(amounts, held)[:, -1:] for amounts in (sizes, costs))
         spare = leading(~held, self.most - size, self.budget - cost)
         held |= spare & (size + running(sizes, spare) - sizes < self.least)
         genes = jnp.put_along_axis(genes, order, held, axis=1, inplace=False)
-        if self.least <= 1:  # any gene that fits is enough
+        if self.least <= 1:  # Any gene that fits is then enough.
             return genes
         return self._enforce(genes, (jnp.where(held, sizes, 0).sum(axis=1) < self.least).any())
 
     def _enforce(
         self, genes: Bool[Array, "count genes"], needed: Bool[Array, ""]
     ) -> Bool[Array, "count genes"]:
-        """Go through the genes in order, and flip one only if no set within the limits would remain otherwise."""
+        """Go through the genes in order, and flip one only if the limits could not be met otherwise."""
 
         def decide(carry: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
             gene, genes, size, cost = carry
@@ -146,7 +152,7 @@ class Knapsack:
             size, cost = size + jnp.where(taken, own_size, 0), cost + jnp.where(taken, own_cost, 0)
             return gene + 1, genes.at[:, gene].set(taken), size, cost
 
-        # Under vmap a cond would always run its branch, where a loop of no steps costs nothing.
+        # Under ``vmap`` a ``cond`` always runs its branch, whereas a loop of no steps costs nothing.
         n_steps, zeros = jnp.where(needed, len(self.sizes), 0), jnp.zeros(len(genes), jnp.int32)
         start = jnp.int32(0), genes, zeros, zeros
         return lax.while_loop(lambda carry: carry[0] < n_steps, decide, start)[1]
@@ -159,7 +165,7 @@ class Knapsack:
     def _cheapest_without(
         self, pool: Int[np.ndarray, " pool"], lacking: Int[np.ndarray, " pool"]
     ) -> Int[np.ndarray, " pool"]:
-        """For each gene of the pool, the least cost at which the others make up what is lacking."""
+        """For each gene of the pool, the lowest cost at which the other genes supply its ``lacking`` features."""
         sizes, costs = self.sizes[pool], self.costs[pool]
         budget, slack = int(self.budget), self.most - self.least
         reach = max(0, int(lacking.max())) + int(sizes.max())
@@ -173,7 +179,7 @@ class Knapsack:
 def _cheapest(
     sizes: Amounts, costs: Amounts, budget: int, max_lacking: int, slack: int
 ) -> Int[np.ndarray, "genes+1 max_lacking+1"]:
-    """The least cost of ``lacking`` to ``lacking + slack`` features, from each gene and those after it."""
+    """Tabulate the lowest cost of ``lacking`` to ``lacking + slack`` features, using each gene and later ones."""
     table = np.full((len(sizes) + 1, max_lacking + 1), budget + 1, np.int32)
     table[:, 0], lacking = 0, np.arange(max_lacking + 1)
     for gene in reversed(range(len(sizes))):

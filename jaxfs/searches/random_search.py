@@ -18,15 +18,34 @@ _DRAWS_PER_BATCH = 64
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class RandomSearch(StepwiseSearch):
-    """Draw subsets of fair random bits, one a step. See ``StepwiseSearch`` for the other options.
+    """Random search: the Las Vegas wrapper (LVW) and the Las Vegas filter (LVF).
+
+    Each step draws one subset, in which each feature has an even chance. LVW keeps a subset that has a higher
+    score than the best so far, or the same score with fewer features. LVF starts from all features, or from
+    ``start``, and keeps any smaller subset that scores about as well as that start. If it finds none within the
+    size limits, it returns the best that it saw. Despite the names, both work with any evaluator.
+
+    It also takes the options of ``StepwiseSearch``.
 
     Args:
-        variant: ``"lvw"`` keeps a draw with a higher score, or the same with fewer features. ``"lvf"``
-            starts from all features (or ``start``), and keeps a smaller draw that scores about as well as
-            they do. Should none within the size limits, it answers with the best that it saw.
-        draws: The most subsets to draw. LVF does not score those that are too large to keep.
+        variant: ``"lvw"`` or ``"lvf"``.
+        draws: How many subsets to draw at most. LVF does not score those that are too large to keep.
         tolerance: How far below the start's score LVF may go.
-        patience: Rejected draws in a row. ``"auto"`` is 50 for LVW, and no limit for LVF.
+        patience: Stop after this many rejected draws in a row. ``"auto"`` means 50 for LVW, and no limit for LVF.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> selector = jaxfs.FeatureSelector(jaxfs.RandomSearch(draws=100), "cfs", random_state=0)
+        >>> selector.fit(X, y).get_support(indices=True)
+        array([2, 3])
+
+    References:
+        H. Liu and R. Setiono, "A probabilistic approach to feature selection: a filter solution", International
+        Conference on Machine Learning, 1996.
+
+        H. Liu and R. Setiono, "Feature selection and classification: a probabilistic wrapper approach",
+        Industrial and Engineering Applications of Artificial Intelligence and Expert Systems, 1996.
     """
 
     variant: str = "lvw"
@@ -61,7 +80,7 @@ class RandomSearch(StepwiseSearch):
         allowed = start_loss + self.tolerance if self.variant == "lvf" and start_loss < np.inf else -np.inf
         left = self.draws
         while left:
-            # No more are drawn than patience would get through, so none is scored in vain.
+            # Draw no more than the remaining patience, so that no subset is scored after the run should stop.
             batch = _draw(run, int(min(left, run.patience - run.stale, _DRAWS_PER_BATCH, run.batch_size)))
             left -= len(batch)
             wanted = np.ones(len(batch), bool)
@@ -75,7 +94,7 @@ class RandomSearch(StepwiseSearch):
                 elif loss <= allowed and genes.sum() < run.answer.sum():
                     run.keep(genes, loss)
                 run.count_step()
-            run.judge()
+            run.stop_if_due()
 
 
 def _draw(run: SearchRun, count: int) -> Batch:

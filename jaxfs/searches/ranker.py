@@ -16,16 +16,29 @@ from jaxfs.searches.stepwise import StepwiseSearch
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Ranker(StepwiseSearch):
-    """Sort the features by a measure and keep the top ones. The lowest index wins ties.
+    """Rank the features, and keep the top ones.
 
-    It keeps ``size`` features, or those above ``threshold``. Given neither, the evaluator picks the best
-    prefix, all in one step. The features of ``start`` rank first and are always kept. See
-    ``StepwiseSearch`` for the other options.
+    It keeps the top ``size`` features, or those that score above ``threshold``. Given neither, it tries prefixes
+    of the ranking, which are its top ``k`` features for several ``k``, and keeps the one that the evaluator
+    scores best. The lowest index wins a tie.
+
+    It also takes the options of ``StepwiseSearch``.
 
     Args:
-        measure: A feature measure's name, or ``None`` for the evaluator's score of each feature alone.
-        threshold: Keep the features whose measure is strictly above this, within the size limits.
-        prefixes: The most prefixes to try. If there are more, their sizes are spaced geometrically.
+        measure: A ``Ranking`` function, or the name of one: ``"info_gain"``, ``"gain_ratio"``,
+            ``"symmetrical_uncertainty"``, ``"chi_squared"``, ``"t_test"``, ``"distance"``, ``"relieff"``,
+            ``"gates"`` or ``"gates_and_anova"``. ``None`` ranks by the evaluator's score of each feature alone.
+        threshold: Keep the features that score strictly above this, as far as the size limits allow. It cannot
+            be combined with ``size``.
+        prefixes: How many prefixes to try at most. If there are more, the sizes tried are spaced geometrically.
+        start: Features that rank first and are always kept.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> search = jaxfs.Ranker(measure="info_gain", size=3)
+        >>> jaxfs.FeatureSelector(search, "cfs").fit(X, y).get_support(indices=True)
+        array([0, 2, 3])
     """
 
     measure: Measure | None = "info_gain"
@@ -53,12 +66,12 @@ class Ranker(StepwiseSearch):
 
     def explore(self, run: SearchRun) -> Steps[None]:
         start, space = run.position, run.space
-        merits = np.where(start, np.inf, (yield from self._merits(run)))
-        order, least, most = space.prefixes(np.argsort(-merits, kind="stable"))
+        ranking = np.where(start, np.inf, (yield from self._ranking(run)))
+        order, least, most = space.prefixes(np.argsort(-ranking, kind="stable"))
         ranks, least = np.argsort(order), min(max(least, int(start.sum())), most)
         if self.threshold is not None:
-            least = most = int(np.clip((merits[order[:most]] > self.threshold).sum(), least, most))
-        run.offer(ranks < least, np.nan)  # where a run that is cut short will settle
+            least = most = int(np.clip((ranking[order[:most]] > self.threshold).sum(), least, most))
+        run.offer(ranks < least, np.nan)  # A run that is cut short ends with this subset.
         sizes = np.arange(least, most + 1)
         if len(sizes) > self.prefixes:
             sizes = np.unique(np.geomspace(least + 1, most + 1, self.prefixes).round().astype(int) - 1)
@@ -67,7 +80,7 @@ class Ranker(StepwiseSearch):
         run.offer(prefixes[losses.argmin()], losses.min())
         run.end_step()
 
-    def _merits(self, run: SearchRun) -> Steps[Float[np.ndarray, " genes"]]:
+    def _ranking(self, run: SearchRun) -> Steps[Float[np.ndarray, " genes"]]:
         if run.ranking is not None:
             return run.ranking
         n_genes = run.space.n_genes

@@ -1,4 +1,4 @@
-"""CHC that starts from a ranking, and leaves it only on evidence: the search behind the default selector."""
+"""CHC that starts from a ranking, and departs from it only for a clear gain. The default selector uses it."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -16,13 +16,14 @@ from jaxfs.searches.chc import CHC, CHCPool
 from jaxfs.searches.genetic import Proposal, State
 from jaxfs.searches.space import Space
 
-_FRESH_EVERY = 4  # one in this many rows of a restart owes nothing to the best subset
-_MAX_FRESH_GENES = 40  # fresh rows are drawn as if there were no more, since neighbours fail among many
+_FRESH_EVERY = 4  # In a restart, one row in this many is drawn afresh instead of from the best subset.
+# Fresh rows are sized as if there were at most this many genes, as neighbours predict badly from more.
+_MAX_FRESH_GENES = 40
 _GENES_PER_THRESHOLD = 8
 
 
 class SeededPool(NamedTuple):
-    """A ``CHCPool``, and the best prefix of the ranking."""
+    """The fields of ``CHCPool``, and the anchor, which is the best prefix of the ranking."""
 
     genes: Bool[Array, "population genes"]
     fitness: Float[Array, " population"]
@@ -32,21 +33,36 @@ class SeededPool(NamedTuple):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class SeededCHC(CHC):
-    """CHC anchored to the best prefix of a ranking.
+    """CHC that starts from the top of a ranking, and departs from it only for a clear gain.
 
-    The first generation scores prefixes, and the best becomes the anchor. From then on a subset pays for each
-    feature in which it differs from the anchor, which keeps a long search from fitting a small table's noise.
-    Restarts keep the best subset's size and favour well-ranked features, but a quarter of their rows are
-    drawn afresh, to find features that matter only together. The mating threshold follows the subset's size.
-    See ``CHC`` for the other options.
+    This is the search of the default selector. Its first generation scores prefixes of the ranking, which are
+    its top ``k`` features for several ``k``. The best prefix becomes the *anchor*. From then on a subset is
+    penalised for each feature in which it differs from the anchor, which keeps a long search from fitting the
+    noise of a small table.
+
+    Restarts keep about the best subset's size and favour well-ranked features. A quarter of their subsets are
+    drawn afresh instead, to find features that matter only together. After a restart, the mating threshold is
+    set from the size of the best subset.
+
+    It also takes the options of ``CHC``.
 
     Args:
-        measure: The name of the feature measure that ranks the features. Those that do not score above 0 are
-            left out, but for a few that round the shortlist's length up.
-        shortlist: How many features stay in the search at most. It is raised to what ``min_features`` needs.
-        departure_penalty: Added to the loss for each feature that differs from the anchor. ``None`` lets the
-            default selector set it from the number of rows, and is otherwise 0.
-        divergence: The largest share of the best subset's features that a restart swaps.
+        measure: The ``Ranking`` function, or its name, that orders the features. Those that do not score above
+            0 are left out, except for a few that round up the length of the shortlist.
+        shortlist: How many features are searched at most. It is raised if ``min_features`` needs more.
+        departure_penalty: What is added to the loss for each feature that differs from the anchor. With
+            ``None``, the default selector sets it from the number of rows, and otherwise it is 0.
+        population: How many subsets are kept.
+        trials: How many subsets are scored.
+        divergence: The largest share of the best subset's features that a restart is expected to swap.
+        size_penalty: This times the share of the features that a subset keeps is added to its loss.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> search = jaxfs.SeededCHC(measure="info_gain", departure_penalty=0.01, trials=100)
+        >>> jaxfs.FeatureSelector(search, "cfs", random_state=0).fit(X, y).get_support(indices=True)
+        array([2, 3])
     """
 
     population: int = 32
@@ -76,11 +92,12 @@ class SeededCHC(CHC):
 
     def limit(self, space: Space, ranking: Float[np.ndarray, " features"] | None = None) -> Space:
         if ranking is None:
-            raise ValueError(f"SeededCHC needs each feature's {self.measure} as its prior.")
+            raise ValueError(f"SeededCHC needs each feature's {self.measure} as its ranking.")
         n_promising, n_allowed = (
             max(1, len(np.unique(space.gene_of[space.free & (ranking > bar)]))) for bar in (0, -np.inf)
         )
-        step = 2 ** max(0, n_promising.bit_length() - 2)  # few lengths, so that folds share a compilation
+        # Round up to one of a few lengths, so that folds can share compiled code.
+        step = 2 ** max(0, n_promising.bit_length() - 2)
         return space.shortlist(ranking, min(round_up(n_promising, step), n_allowed, self.shortlist))
 
     def _first_genes(self, key: PRNGKeyArray, space: Space) -> Bool[Array, "population genes"]:
@@ -99,13 +116,13 @@ class SeededCHC(CHC):
         draws = jax.random.uniform(key, (self.population, n_genes + 1), jnp.float32)
         shares, draws = self.divergence * (0.2 + 0.8 * draws[:, :1]), draws[:, 1:]
         size = jnp.maximum(best.sum(dtype=jnp.float32), 2)
-        appeal = jnp.where(best, 0, 1 / (_ranks(space).astype(jnp.float32) + size))
-        chances = jnp.where(best, 1, size * appeal / jnp.maximum(appeal.sum(), 1e-9))
+        weights = jnp.where(best, 0, 1 / (_ranks(space).astype(jnp.float32) + size))
+        chances = jnp.where(best, 1, size * weights / jnp.maximum(weights.sum(), 1e-9))
         fresh = jnp.arange(self.population)[:, None] % _FRESH_EVERY == _FRESH_EVERY - 1
         density = shares * min(1, _MAX_FRESH_GENES / n_genes)
         return jnp.where(fresh, draws < density, best[None] ^ (draws < shares * chances[None]))
 
-    def _surcharges(self, state: State[Any], proposal: Proposal) -> Float[Array, " population"]:
+    def _extra_penalties(self, state: State[Any], proposal: Proposal) -> Float[Array, " population"]:
         penalty = 0.0 if self.departure_penalty is None else self.departure_penalty
         departures = (proposal.genes ^ state.pool.anchor[None]).sum(axis=1, dtype=jnp.float32)
         anchored = jnp.greater(state.standing.generations, 0)
@@ -127,7 +144,7 @@ class SeededCHC(CHC):
             fresh_threshold if self.threshold is None else self.threshold,
             pool.threshold,
         )
-        # The prefixes were scored without an anchor, so a restart at once replaces all but the best.
+        # The prefixes were scored without the departure penalty, so restart at once and keep only the best.
         threshold = jnp.where(first, -1, threshold)
         anchor = jnp.where(first, best, state.pool.anchor)
         return SeededPool(pool.genes, pool.fitness, threshold, anchor), stop
@@ -135,5 +152,5 @@ class SeededCHC(CHC):
 
 def _ranks(space: Space) -> Int[Array, " genes"]:
     if space.ranks is None:
-        raise ValueError("SeededCHC searches a shortlist: pass it search.limit(space, prior).")
+        raise ValueError("SeededCHC searches a shortlist: pass it search.limit(space, ranking).")
     return jnp.asarray(space.ranks)

@@ -1,7 +1,4 @@
-"""What a search may propose. Constraints live here, once.
-
-A search works on genes, one bit for each free feature or group of features. ``expand`` turns genes into masks.
-"""
+"""The subsets that a search may propose. Every constraint is implemented here, for all searches."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -23,16 +20,34 @@ from jaxfs.searches.sampling import choose, count_set
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Space:
-    """The subsets that hold every included feature, and from ``min_genes`` to ``max_genes`` genes.
+    """The subsets that the constraints allow. Build one with ``Space.of``.
+
+    A search works on *genes*, not features. There is one gene for each free feature or group of features, and
+    none for a feature that is always included or excluded. A subset is a boolean array over the genes, and
+    ``expand`` turns it into a mask over all features. A space is a pytree, so jitted functions can take one.
 
     Attributes:
-        included: The features that every subset holds.
-        free: The features that the search decides on.
-        gene_of: Each free feature's place among the genes, which are in the order of their first features.
-        ranks: In a shortlist, each gene's place by merit, the best being 0.
-        knapsack: The exact limits, where groups or a budget make the numbers of genes mere bounds.
-        costs: Each feature's cost, if the user gave any.
-        charges: What each gene adds to a subset's loss for its cost, in multiples of ``LOSS_STEP``.
+        included: A mask of the features that every subset holds.
+        free: A mask of the features that the search decides on.
+        gene_of: The index of each free feature's gene. Genes are in the order of their first features.
+        n_genes: How many genes there are.
+        min_genes: The fewest genes in an allowed subset.
+        max_genes: The most genes in an allowed subset.
+        ranks: Each gene's place in the ranking, with 0 for the best, if the space is a ``shortlist``.
+        knapsack: The exact limits, if there are groups or a ``max_cost``. A subset may then be within
+            ``min_genes`` and ``max_genes`` and still not be allowed, so test it with ``holds``.
+        costs: Each feature's cost, if any were given.
+        charges: What each gene adds to a subset's loss, if there is a ``cost_penalty``.
+
+    Example:
+        >>> import numpy as np
+        >>> space = jaxfs.Space.of(5, include=[0], exclude=[4], max_features=3)
+        >>> space.n_genes, space.min_genes, space.max_genes
+        (3, 0, 2)
+        >>> space.expand(np.array([False, True, False]))
+        array([ True, False,  True, False, False])
+        >>> bool(space.holds(np.array([True, True, True])))
+        False
     """
 
     included: Bool[np.ndarray, " features"]
@@ -60,9 +75,25 @@ class Space:
         max_cost: float | None = None,
         cost_penalty: float = 0.0,
     ) -> Self:
-        """Build a space from feature indices, or say why no subset could meet the constraints.
+        """Build a space from constraints.
 
-        Features with the same code in ``groups`` enter and leave together, also by ``include`` and ``exclude``.
+        Args:
+            n_features: How many features the table has.
+            min_features: The fewest features in a subset, counting those in ``include``.
+            max_features: The most features in a subset, or ``None`` for no limit.
+            include: The indices of the features that every subset holds.
+            exclude: The indices of the features that no subset holds.
+            groups: A code for each feature. Features with the same code are selected together, and naming one
+                in ``include`` or ``exclude`` names them all.
+            costs: The cost of each feature.
+            max_cost: The highest total cost of a subset, or ``None`` for no limit.
+            cost_penalty: What is added to a subset's loss for each unit of cost.
+
+        Returns:
+            The space of the subsets that meet all of these.
+
+        Raises:
+            ValueError: An argument is invalid, or no subset meets the constraints.
         """
         codes = np.arange(n_features) if groups is None else np.asarray(groups)
         included, excluded = (np.isin(codes, codes[np.array(each, int)]) for each in (include, exclude))
@@ -102,6 +133,7 @@ class Space:
 
     @property
     def n_features(self) -> int:
+        """How many features the table has, whether or not they are free."""
         return len(self.free)
 
     @property
@@ -124,38 +156,40 @@ class Space:
         return min(self.n_genes, 2 * self.max_genes, 2 * (self.n_genes - self.min_genes))
 
     def expand(self, genes: Bool[SameArray, "*batch genes"]) -> Bool[SameArray, "*batch features"]:
-        """The masks that the genes stand for."""
+        """Turn subsets of genes into masks over all features. It takes NumPy or JAX arrays."""
         if self.n_genes == self.n_features:
             return genes
         batch = (None,) * (genes.ndim - 1)
-        by_feature = genes.take(self.gene_of, axis=-1, mode="clip")  # several times faster than indexing
+        # ``take`` is several times faster than indexing.
+        by_feature = genes.take(self.gene_of, axis=-1, mode="clip")
         return cast(SameArray, by_feature & self.free[batch] | self.included[batch])
 
     def by_gene(self, values: Shaped[np.ndarray, " features"]) -> Shaped[np.ndarray, " genes"]:
-        """The greatest value among each gene's features: a group's merit, or whether a mask touches it."""
+        """Turn a value for each feature into one for each gene, by taking the largest in each group."""
         order = np.argsort(self.gene_of[self.free], kind="stable")
         return np.fmax.reduceat(values[self.free][order], np.cumsum(self.sizes) - self.sizes)
 
     def totals(self, values: Shaped[np.ndarray, " features"]) -> Float[np.ndarray, " genes"]:
-        """The sum over each gene's features."""
+        """Turn a value for each feature into one for each gene, by summing each group."""
         return np.bincount(self.gene_of[self.free], values[self.free])
 
     def charge(self, genes: Bool[SameArray, "*batch genes"]) -> Float[SameArray, "*batch"] | float:
-        """What the subsets' costs add to their losses."""
+        """What the cost penalty adds to each subset's loss."""
         if self.charges is None:
             return 0.0
         charges = self.charges[(None,) * (genes.ndim - 1)]
         return cast(SameArray, (genes.astype(np.float32) * charges).sum(axis=-1))
 
     def charging(self, cost_penalty: float) -> Self:
-        """The same subsets, with this much added to their losses for each unit of cost."""
+        """The same space, with ``cost_penalty`` added to the loss for each unit of cost."""
         if self.costs is None or not cost_penalty:
             return self
+        # Multiples of ``LOSS_STEP`` add exactly, so every device gets the same sum.
         steps = np.round(self.totals(self.costs) * cost_penalty / LOSS_STEP)
         return replace(self, charges=(steps * LOSS_STEP).astype(np.float32))
 
     def of_size(self, size: int) -> Self:
-        """The subsets of exactly ``size`` features."""
+        """The part of this space whose subsets have exactly ``size`` features."""
         n_included, (least, most) = int(self.included.sum()), self.size_limits
         check_count("size", size, n_included + least, n_included + most)
         n_free = int(size) - n_included
@@ -165,15 +199,23 @@ class Space:
             self.knapsack.of_size(n_free), f"No subset of size={size} keeps feature_groups and max_cost."
         )
 
-    def shortlist(self, merits: Float[np.ndarray, " features"], count: int) -> Self:
-        """Leave only the ``count`` best genes free, or as many as the limits need."""
-        merits = self.by_gene(merits)
-        order = np.argsort(-merits, kind="stable")
+    def shortlist(self, ranking: Float[np.ndarray, " features"], count: int) -> Self:
+        """The part of this space in which only the best-ranked genes are free.
+
+        Args:
+            ranking: A score for each feature. Higher is better, and a group has its best feature's score.
+            count: How many genes to keep. More are kept if the limits need them.
+
+        Returns:
+            A space with fewer genes, numbered anew, and with their ``ranks``.
+        """
+        ranking = self.by_gene(ranking)
+        order = np.argsort(-ranking, kind="stable")
         count, knapsack = max(count, self.min_genes), None
         if self.knapsack is not None:
             order = order[np.argsort(~self.knapsack.fits_alone[order], kind="stable")]
-            count = min(count, max(1, int((self.knapsack.fits_alone & (merits > -np.inf)).sum())))
-            # In the reverse of that order, the table tells how many of the best are enough.
+            count = min(count, max(1, int((self.knapsack.fits_alone & (ranking > -np.inf)).sum())))
+            # ``cheapest`` covers suffixes, so in reverse order it tells how many of the best genes suffice.
             needs = self.knapsack.take(order[::-1]).cheapest[::-1, -1]
             count = max(count, int(np.argmax(needs <= self.knapsack.budget)))
             knapsack = self.knapsack.take(np.sort(order[:count]))
@@ -195,7 +237,15 @@ class Space:
         )
 
     def prefixes(self, order: Int[np.ndarray, " genes"]) -> tuple[Int[np.ndarray, " genes"], int, int]:
-        """A ranking with the genes that do not fit moved last, and the lengths of its allowed prefixes."""
+        """Find which prefixes of a ranking are allowed subsets.
+
+        Args:
+            order: The indices of the genes, best first.
+
+        Returns:
+            The order, with the genes that would break the limits moved to the end, and the lengths of its
+            shortest and longest allowed prefixes.
+        """
         if self.knapsack is None:
             return order, self.min_genes, self.max_genes
         ranked = self.knapsack.take(order)
@@ -204,23 +254,34 @@ class Space:
         return order[np.argsort(~fitting, kind="stable")], int(fewest), int(fitting.sum())
 
     def overflows(self, genes: Bool[np.ndarray, "*batch genes"]) -> Bool[np.ndarray, "*batch"]:
-        """Whether subsets are too large or too costly."""
+        """Whether each subset is too large or too costly."""
         if self.knapsack is None:
             return np.count_nonzero(genes, axis=-1) > self.max_genes
         return self.knapsack.overflows(genes)
 
     def falls_short(self, genes: Bool[np.ndarray, "*batch genes"]) -> Bool[np.ndarray, "*batch"]:
+        """Whether each subset has too few features."""
         if self.knapsack is None:
             return np.count_nonzero(genes, axis=-1) < self.min_genes
         return self.knapsack.falls_short(genes)
 
     def holds(self, genes: Bool[np.ndarray, "*batch genes"]) -> Bool[np.ndarray, "*batch"]:
+        """Whether each subset is allowed. It takes one subset or a batch."""
         return ~(self.overflows(genes) | self.falls_short(genes))
 
     def neighbours(
         self, genes: Bool[np.ndarray, " genes"], *, add: bool, remove: bool
     ) -> Int[np.ndarray, " flips"]:
-        """The genes whose flip keeps to the limits or leads on to them: additions, then removals."""
+        """List the genes that may be flipped in a subset.
+
+        Args:
+            genes: The subset.
+            add: Whether to list the genes that may be added.
+            remove: Whether to list the genes that may be removed.
+
+        Returns:
+            The indices of the genes whose flip stays within the limits or leads towards them, additions first.
+        """
         if self.knapsack is not None:
             none = np.arange(0)
             return np.append(
@@ -235,7 +296,7 @@ class Space:
     def repaired(
         self, rng: np.random.Generator, genes: Bool[np.ndarray, " genes"]
     ) -> Bool[np.ndarray, " genes"]:
-        """As ``repair``, for one subset on the host."""
+        """A copy of one subset, brought within the limits by random flips. It is ``repair`` for NumPy."""
         if self.knapsack is not None:
             check_jax_can_run()
             key = jax.random.key(rng.integers(2**31), impl="threefry2x32")
@@ -247,20 +308,24 @@ class Space:
         return genes
 
     def sample(self, key: PRNGKeyArray, count: int) -> Bool[Array, "count genes"]:
-        """Fair random bits, repaired."""
+        """Draw ``count`` subsets in which each gene has an even chance, and ``repair`` them."""
         bits_key, repair_key = jax.random.split(key)
         bits = jax.random.bits(bits_key, (count, self.n_genes), jnp.uint32)
         return self.repair(repair_key, bits % 2 == 1)
 
     def repair(self, key: PRNGKeyArray, genes: Bool[Array, "count genes"]) -> Bool[Array, "count genes"]:
-        """Bring each row within the limits by random flips: the fewest, unless genes differ in size or cost."""
+        """Bring each row within the limits by random flips, in JAX. Allowed rows stay as they are.
+
+        It flips as few genes as possible, unless they differ in size or cost.
+        """
         if self.knapsack is not None:
             return self.knapsack.repair(key, genes)
         sizes = count_set(genes)
-        if self.min_genes <= 1 and self.max_genes == self.n_genes:  # the usual case needs only one draw a row
-            lucky = jax.random.randint(key, (len(genes), 1), 0, self.n_genes, jnp.int32)
+        # Only an empty row can be wrong here, so one draw for each row is enough.
+        if self.min_genes <= 1 and self.max_genes == self.n_genes:
+            added = jax.random.randint(key, (len(genes), 1), 0, self.n_genes, jnp.int32)
             places = jnp.arange(self.n_genes, dtype=jnp.int32)[None]
-            return genes | (sizes[:, None] < self.min_genes) & (lucky == places)
+            return genes | (sizes[:, None] < self.min_genes) & (added == places)
         surplus = sizes - jnp.clip(sizes, self.min_genes, self.max_genes)
         return genes ^ choose(key, genes == (surplus > 0)[:, None], jnp.abs(surplus))
 

@@ -1,4 +1,4 @@
-"""The base of searches that keep their state on the host."""
+"""The base of the searches that are written as Python generators."""
 
 import contextlib
 import math
@@ -21,18 +21,54 @@ from jaxfs.searches.space import Space
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class StepwiseSearch(Search):
-    """A search written as a generator, which yields batches of subsets and is sent their losses.
+    """The base of searches that are written as a Python generator, and the options that they all take.
 
-    The seed and the losses decide every request, so replaying the losses rebuilds a run.
+    To write one, subclass this and write ``explore``, which is given a ``SearchRun``. In each step it should:
+
+    1. build some subsets, as the rows of a boolean matrix with ``run.space.n_genes`` columns;
+    2. get their losses with ``losses = yield from run.score(subsets)``;
+    3. pass the best to ``run.offer``, which keeps it if it is allowed and beats the answer so far;
+    4. call ``run.end_step()``.
+
+    The search ends when ``explore`` returns, or when one of the options below stops it. To honour ``start``,
+    first call ``yield from run.begin()`` and go on from ``run.position``. To add options, make the subclass a
+    dataclass as in the example. To get ``run.ranking``, give it a ``measure``: a ``Ranking`` function or its name.
+
+    Keep all state in local variables, and take all randomness from ``run.rng``. A checkpoint resumes a search by
+    running it again on the stored losses.
 
     Args:
-        start: The subset to start from, as feature indices or names, or ``"random"``. ``None`` is the
-            search's own start.
-        size: Answer with exactly this many features. ``None`` allows any size within the selector's limits.
-        good_enough: Stop after a step once the answer scores at least this.
-        patience: Stop after this many steps in a row without a better answer.
-        trials: Score at most this many subsets.
-        seconds: Stop at the first batch that would begin later than this.
+        start: The subset to start from, as feature indices or names, or ``"random"``. ``None`` means no
+            features, or all of them for a search that only removes.
+        size: Select exactly this many features. ``None`` allows any size within the selector's limits.
+        good_enough: Stop after the first step at which the answer scores at least this.
+        patience: Stop after this many steps in a row without a better answer. ``None`` means no limit.
+        trials: Score at most this many subsets. ``None`` means no limit.
+        seconds: Start no batch of subsets after this many seconds. ``None`` means no limit.
+
+    Example:
+        This search flips genes of the best subset at random.
+
+        >>> from dataclasses import dataclass
+        >>> import numpy as np
+        >>> @dataclass(kw_only=True, eq=False, repr=False)
+        ... class RandomFlips(jaxfs.StepwiseSearch):
+        ...     rate: float = 0.25
+        ...     patience: int = 5
+        ...
+        ...     def explore(self, run):
+        ...         yield from run.begin()
+        ...         while True:
+        ...             parent = run.position if run.answer is None else run.answer
+        ...             children = parent ^ (run.rng.random((10, run.space.n_genes)) < self.rate)
+        ...             subsets = np.stack([run.space.repaired(run.rng, child) for child in children])
+        ...             losses = yield from run.score(subsets)
+        ...             run.offer(subsets[losses.argmin()], losses.min())
+        ...             run.end_step()
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> jaxfs.FeatureSelector(RandomFlips(), "cfs", random_state=0).fit(X, y).get_support(indices=True)
+        array([2, 3])
     """
 
     start: Sequence[int | str] | str | None = None
@@ -46,7 +82,11 @@ class StepwiseSearch(Search):
 
     @abstractmethod
     def explore(self, run: SearchRun) -> Steps[None]:
-        """Score subsets and offer them through ``run``, ending each step there. Return when none is left."""
+        """Carry out one run, as a generator that returns when it has nothing left to try.
+
+        Args:
+            run: What scores the subsets, keeps the answer and applies the stopping rules.
+        """
 
     @property
     def score_options(self) -> tuple[str, ...]:
@@ -70,7 +110,7 @@ class StepwiseSearch(Search):
         return space if self.size is None else space.of_size(self.size)
 
     def work(self, space: Space) -> Workload:
-        """By default each step tries every feature. A search that only removes goes through all sizes."""
+        """Assume that each step tries every gene, and that a search that only removes goes through every size."""
         if not self._adds:
             return self._within_trials(space.n_genes**2 // 2, typical_size(space))
         n_steps = self._count_steps(space)
@@ -79,9 +119,18 @@ class StepwiseSearch(Search):
     def new_run(
         self, space: Space, seed: Any, ranking: Float[np.ndarray, " features"] | None = None
     ) -> SearchRun:
-        """A new run, to be passed to ``steps``. ``seed`` is anything that NumPy's ``default_rng`` takes."""
+        """Make a run to pass to ``steps``. A selector does this itself.
+
+        Args:
+            space: The allowed subsets.
+            seed: Anything that NumPy's ``default_rng`` takes.
+            ranking: Each feature's score under ``measure``, if the search has one.
+
+        Returns:
+            A run at its starting subset.
+        """
         if self.measure is not None and ranking is None:
-            raise ValueError(f"{type(self).__name__} needs each feature's {self.measure} as its prior.")
+            raise ValueError(f"{type(self).__name__} needs each feature's {self.measure} as its ranking.")
         space, rng = self.limit(space), np.random.default_rng(seed)
         return SearchRun(
             space,
@@ -95,7 +144,11 @@ class StepwiseSearch(Search):
         )
 
     def steps(self, run: SearchRun) -> Steps[None]:
-        """The whole run. When it ends, ``run`` has an answer within the space and a reason for stopping."""
+        """Yield each request of a whole run, and be sent its losses. A selector does this itself.
+
+        Args:
+            run: What ``new_run`` returned. At the end it has an allowed answer and a reason for stopping.
+        """
         with contextlib.suppress(Halt):
             yield from self.explore(run)
         yield from run.repair()
@@ -107,7 +160,7 @@ class StepwiseSearch(Search):
 
     @property
     def _adds(self) -> bool:
-        """Whether the search can reach subsets larger than its start. One that cannot starts full."""
+        """Whether the search can reach subsets larger than its start. If not, it starts from all features."""
         return True
 
     @property
@@ -122,7 +175,8 @@ class StepwiseSearch(Search):
     def _start(self, space: Space, rng: np.random.Generator) -> Genes:
         if self.start is None:
             return np.full(space.n_genes, not self._adds)
-        if isinstance(self.start, str):  # every size is as likely, where fair bits would always keep half
+        # Make every size equally likely. An even chance for each gene would always keep about half.
+        if isinstance(self.start, str):
             drawn = rng.permutation(space.n_genes) < rng.integers(space.min_genes, space.max_genes + 1)
             return space.repaired(rng, drawn)
         return space.by_gene(self._start_mask(space))

@@ -19,7 +19,7 @@ from jaxfs.searches.knapsack import Knapsack
 
 N = 8
 MASKS = (np.arange(2**N)[:, None] >> np.arange(N)) % 2 == 1
-PRIOR = np.array([3.0, 1, 4, 1, 5, 9, 2, 6])
+RANKING = np.array([3.0, 1, 4, 1, 5, 9, 2, 6])
 STEPWISE = [
     jaxfs.Forward(),
     jaxfs.Backward(),
@@ -33,7 +33,7 @@ STEPWISE = [
     jaxfs.BranchAndBound(),
     jaxfs.Exhaustive(),
 ]
-# These compile for each shape of space when there are groups or a budget, so they meet only one.
+# With groups or a budget these compile for each shape of space, so they are tested on only one.
 COMPILING = [
     jaxfs.Ranker(),
     jaxfs.Ranker(measure=None, threshold=0.1),
@@ -79,11 +79,11 @@ def allowed(min_features, max_features, include, exclude, groups, costs, max_cos
 
 def run(search, space, objective):
     search.check(space)
-    space = search.limit(space, PRIOR)
+    space = search.limit(space, RANKING)
     if isinstance(search, jaxfs.CHC | jaxfs.GENESIS):
         stepper = HostStepper(search, space, objective, 0, 1, False)
     else:
-        stepper = StepwiseStepper(search, space, objective, 0, ranking=PRIOR, filter_objective=objective)
+        stepper = StepwiseStepper(search, space, objective, 0, ranking=RANKING, filter_objective=objective)
     return drive(stepper, [], ProgressBar(False, None))[0]
 
 
@@ -156,10 +156,10 @@ def test_repair_and_moves_against_every_subset(least, most):
 @pytest.mark.parametrize("search", [jaxfs.Exhaustive(), jaxfs.CHC(population=20, trials=1500)], ids=repr)
 def test_a_cost_penalty_steers_the_search_but_stays_out_of_the_score(search):
     objective = Coverage(0)
-    worth = objective.score(MASKS[1:]) - MASKS[1:] @ PRIOR / 64
-    found = run(search, Space.of(N, costs=PRIOR, cost_penalty=1 / 64), objective)
+    worth = objective.score(MASKS[1:]) - MASKS[1:] @ RANKING / 64
+    found = run(search, Space.of(N, costs=RANKING, cost_penalty=1 / 64), objective)
     assert 1 - found.loss == objective.score(found.mask)
-    assert 1 - found.loss - found.mask @ PRIOR / 64 == worth.max()
+    assert 1 - found.loss - found.mask @ RANKING / 64 == worth.max()
     assert not found.mask.all()
 
 

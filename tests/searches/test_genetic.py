@@ -1,4 +1,4 @@
-"""The pure pieces, as a JAX user takes them."""
+"""``init``, ``ask``, ``tell`` and ``step``, as a JAX user calls them."""
 
 import itertools
 

@@ -139,17 +139,17 @@ def test_floating_follows_pudil(direction, size):
     def plain(loss):
         # Backward selection is forward selection of the features to drop.
         real = (lambda s: s) if direction == "forward" else (lambda s: ALL - s)
-        cost, subset, records = lambda s: loss(real(s)), frozenset(), {}
+        cost, subset, best_at = lambda s: loss(real(s)), frozenset(), {}
         while len(real(subset)) != size:
             grown = min(additions(subset), key=cost)
             newcomer, subset = grown - subset, grown
-            records[len(subset)] = min(records.get(len(subset), subset), subset, key=cost)
+            best_at[len(subset)] = min(best_at.get(len(subset), subset), subset, key=cost)
             while len(subset) > 2:
                 back = min((each for each in removals(subset) if newcomer <= each), key=cost)
-                if cost(back) >= min(cost(subset), cost(records[len(back)])):
+                if cost(back) >= min(cost(subset), cost(best_at[len(back)])):
                     break
-                subset = records[len(back)] = back
-        return real(records[len(subset)])
+                subset = best_at[len(back)] = back
+        return real(best_at[len(subset)])
 
     for seed in SEEDS:
         assert run(Floating(direction=direction, size=size), rugged(seed)).found == plain(rugged(seed))
@@ -202,10 +202,10 @@ def test_complete_searches_find_the_optimum_ties_included(space, seed):
 
 
 def test_branch_and_bound_prunes():
-    merits = np.random.default_rng(0).exponential(size=30)
-    done = run(BranchAndBound(size=15), lambda subset: -merits[list(subset)].sum(), Space.of(30))
-    assert done.found == set(np.argsort(merits)[15:])
-    assert done.trials < 50_000  # of 155 million subsets
+    weights = np.random.default_rng(0).exponential(size=30)
+    done = run(BranchAndBound(size=15), lambda subset: -weights[list(subset)].sum(), Space.of(30))
+    assert done.found == set(np.argsort(weights)[15:])
+    assert done.trials < 50_000  # There are 155 million subsets of this size.
     assert run(BranchAndBound(size=15), lambda subset: 0.0, Space.of(30)).found == set(range(15))
 
 
@@ -254,7 +254,7 @@ def test_ranker_keeps_the_top_of_its_ranking():
     assert run(Ranker(measure=None, size=4), loss).found == set(sorted(range(N), key=lambda f: loss({f}))[:4])
 
 
-def test_hybrid_runs_the_wrapper_once_a_size():
+def test_hybrid_runs_the_wrapper_once_for_each_size():
     for seed in SEEDS:
         measure, accuracy, subset, judged = rugged(seed), rugged(seed + 100), frozenset(), []
         while additions(subset):
@@ -308,7 +308,7 @@ def test_stopping_rules():
     done = run(Forward(patience=1), plateau)
     assert (len(done.found), done.stop) == (1, Stop.STALLED)
     assert len(run(Forward(patience=2), plateau).found) == 3
-    done = run(Forward(trials=N + 1), falling)  # the part of a step that was paid for counts
+    done = run(Forward(trials=N + 1), falling)  # The subsets of a step that was cut short still count.
     assert (done.found, done.stop) == ({0, 1}, Stop.TRIALS)
     assert run(Exhaustive(seconds=0.02), lambda subset: time.sleep(0.003) or 0.0).stop == Stop.TIME
 
