@@ -1,1 +1,1 @@
-"""Runs any search against any evaluator."""
+"""Runs any search with any evaluator, and handles progress, checkpoints, processes and results."""

@@ -1,4 +1,4 @@
-"""Refuses processes that were given different jobs."""
+"""Checks that the processes of a ``jax.distributed`` job were all given the same work."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ _DECISIVE_PACKAGES = "jaxfs", "jax", "scikit-learn"
 
 
 def check_agreement(**facts: Any) -> None:
-    """Raise on every process if any two differ in these facts, or in what would make their scores differ."""
+    """Raise an error on every process if any two differ in these facts, their versions or their kind of device."""
     if current_group() is None:
         return
     facts |= {f"{name} version": provenance.versions()[name] for name in _DECISIVE_PACKAGES}

@@ -1,4 +1,4 @@
-"""Keeps the best subset seen at each size, or at each cost, over all runs."""
+"""Keeps the best subset seen at each size, or at each cost, for the result's trade-off table."""
 
 from typing import NamedTuple, Self
 
@@ -9,34 +9,36 @@ from jaxtyping import Array, Bool, Float
 from jaxfs._utils.arrays import AnyArray, count_selected
 from jaxfs.searches.space import Space
 
-_MAX_LEVELS = 512  # beyond this many sizes, and for costs, levels are spaced geometrically
-_CLEAR_OF_ROUNDING = 1 + 1e-5
+_MAX_BINS = 512  # With more sizes than this, and always for costs, the bins are spaced geometrically.
+_EDGE_MARGIN = 1 + 1e-5  # This keeps a rounding error from moving a cost across the edge of its bin.
 _CELLS_PER_MERGE = 2**20
 
 
 class BestBySize(NamedTuple):
-    """For each level of size or cost, the first subset that reached the least loss. It is infinite if none did.
+    """The best subset in each bin of size or cost, over all runs. The first to be seen wins a tie.
 
     Attributes:
         weights: Each gene's size or cost.
-        edges: Level ``i`` holds the totals above ``edges[i]``, and up to ``edges[i + 1]``.
+        edges: Bin ``i`` holds the totals above ``edges[i]``, and up to ``edges[i + 1]``.
+        genes: Each bin's best subset.
+        losses: Each bin's lowest loss, which is infinite if the bin is empty.
     """
 
     weights: Float[AnyArray, " genes"]
-    edges: Float[AnyArray, " levels+1"]
-    genes: Bool[AnyArray, "levels genes"]
-    losses: Float[AnyArray, " levels"]
+    edges: Float[AnyArray, " bins+1"]
+    genes: Bool[AnyArray, "bins genes"]
+    losses: Float[AnyArray, " bins"]
 
     @classmethod
     def blank(cls, space: Space) -> Self:
         if space.costs is None:
             weights, most = space.sizes.astype(float), space.size_limits[1]
-            spaced = np.geomspace(1, most, _MAX_LEVELS).round() if most > _MAX_LEVELS else np.arange(most)
+            spaced = np.geomspace(1, most, _MAX_BINS).round() if most > _MAX_BINS else np.arange(most)
             tops = np.union1d(spaced, [0, most]) + 0.5
         else:
             weights = space.totals(space.costs)
             weights = weights / (weights.sum() or 1)
-            spaced = np.geomspace(weights[weights > 0].min(initial=1), 1, _MAX_LEVELS) * _CLEAR_OF_ROUNDING
+            spaced = np.geomspace(weights[weights > 0].min(initial=1), 1, _MAX_BINS) * _EDGE_MARGIN
             tops = np.concatenate([[0], spaced[:-1], [np.inf]])
         weights, edges = weights.astype(np.float32), np.append(-1, tops).astype(np.float32)
         return cls(weights, edges, np.zeros((len(tops), space.n_genes), bool), np.full(len(tops), np.inf))
@@ -44,22 +46,22 @@ class BestBySize(NamedTuple):
     def merged(
         self, genes: Bool[Array, "*batch genes"], losses: Float[Array, "*batch"], live: Bool[Array, "*batch"]
     ) -> Self:
-        """The records after these subsets, in a few small kernels of a compiled loop."""
+        """A copy that also takes the live subsets into account. It is for use inside a compiled loop."""
         genes, losses, live = genes.reshape(-1, genes.shape[-1]), losses.ravel(), live.ravel()
         totals = jnp.where(genes, self.weights[None], 0).sum(axis=1)[None]
         belongs = (self.edges[:-1, None] < totals) & (totals <= self.edges[1:, None])
-        rivals = jnp.where(
+        improvements = jnp.where(
             belongs & live[None] & (losses[None] < self.losses[:, None]), losses[None], jnp.inf
         )
-        least = rivals.min(axis=1)
+        least = improvements.min(axis=1)
         return self._replace(
-            genes=jnp.where((least < jnp.inf)[:, None], genes[rivals.argmin(axis=1)], self.genes),
+            genes=jnp.where((least < jnp.inf)[:, None], genes[improvements.argmin(axis=1)], self.genes),
             losses=jnp.minimum(least, self.losses),
         )
 
 
 class BestBySizeTracker:
-    """Keeps ``BestBySize`` on the host. Small batches wait and are merged together, which costs far less."""
+    """Updates a ``BestBySize`` on the host. Small batches are collected and merged together, which is faster."""
 
     def __init__(self, space: Space, earlier: BestBySize | None = None) -> None:
         self._space, self._n_cells = space, 0
@@ -67,7 +69,7 @@ class BestBySizeTracker:
         self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
 
     def add(self, genes: Bool[np.ndarray, "subsets genes"], losses: Float[np.ndarray, " subsets"]) -> None:
-        """Subsets outside the space are passed over. The arrays must not change afterwards."""
+        """Add scored subsets. Those outside the space are ignored. The arrays must not be changed afterwards."""
         self._waiting.append((genes, losses))
         self._n_cells += genes.size
         if self._n_cells > _CELLS_PER_MERGE:
@@ -85,10 +87,10 @@ class BestBySizeTracker:
         else:
             totals, allowed = np.einsum("sg,g->s", genes, weights), self._space.holds(genes)
         rows = np.flatnonzero(allowed)
-        levels = np.searchsorted(edges, totals[rows]) - 1
-        better = losses[rows] < best_losses[levels]
+        bins = np.searchsorted(edges, totals[rows]) - 1
+        better = losses[rows] < best_losses[bins]
         order = np.argsort(losses[rows[better]], kind="stable")
-        levels, firsts = np.unique(levels[better][order], return_index=True)
+        bins, firsts = np.unique(bins[better][order], return_index=True)
         rows = rows[better][order][firsts]
-        best_genes[levels], best_losses[levels] = genes[rows], losses[rows]
+        best_genes[bins], best_losses[bins] = genes[rows], losses[rows]
         return self._best

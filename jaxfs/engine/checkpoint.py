@@ -1,4 +1,8 @@
-"""What a job keeps so that it can be resumed, and how it knows a checkpoint for its own."""
+"""Stores a job's progress so that it can be resumed, and verifies that a checkpoint belongs to the job.
+
+A checkpoint is *outdated* if it was begun by a jaxfs that did not yet screen tables. Its work is kept unless
+the table is now read, screened or split differently.
+"""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -19,10 +23,11 @@ from jaxfs.engine.processes import count_processes, from_first, is_first_process
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """One job's share of a checkpoint file. A job made of others gives each of them a ``part``.
+    """One job's part of a checkpoint file. A job that is made of smaller jobs gives each of them a ``part``.
 
-    Without a file it is false, holds nothing and keeps nothing, so a job is written once for both cases.
-    Of several processes only the first has the file, and the others are told whatever decides their next step.
+    Without a file it is false and stores nothing, so the same code serves jobs with and without a checkpoint.
+    Under ``jax.distributed`` only the first process has the file. It sends the others any stored value that
+    decides what they do next.
     """
 
     file: CheckpointFile | None = None
@@ -35,6 +40,7 @@ class Checkpoint:
         return self
 
     def part(self, name: str) -> "Checkpoint":
+        """The checkpoint of a smaller job within this one."""
         return Checkpoint(self.file, f"{self.prefix}{name}/")
 
     @property
@@ -43,7 +49,7 @@ class Checkpoint:
         return self.file is not None or count_processes() > 1
 
     def verify(self, **facts: Any) -> None:
-        """Refuse a checkpoint that was begun with other values of these facts, or a process that has others."""
+        """Store these facts. Raise an error if the file, or another process, has other values for them."""
         check_agreement(**facts)
         if self.file is None:
             return
@@ -52,23 +58,19 @@ class Checkpoint:
         self._note("facts", {}).update(provenance.plain(facts))
 
     def verify_table(self, dataset: Dataset, fingerprint: str, **settings: Any) -> None:
-        """Claim the data and the settings. An outdated checkpoint may hold a misreading of the same table."""
-        given, may_differ = (
-            {"data": fingerprint, **settings},
-            {"data"} if dataset.schema.conversions else set(),
-        )
+        """Verify the data and the settings. Restart an outdated job if only the reading of its table has changed."""
+        given = {"data": fingerprint, **settings}
+        may_differ = {"data"} if dataset.schema.conversions else set()
         if self.file is not None and self.file.table_is_converted:
-            may_differ = {
-                "data",
-                "keep",
-            }  # --keep reached only the reader then, and now reaches the selector too
+            # An outdated checkpoint lacks ``--keep``, since that version passed it only to the reader.
+            may_differ = {"data", "keep"}
         differing = {name.rpartition(".")[2] for name in self._differences(**given).split(", ")}
         if self.restart_if_outdated(differing <= may_differ):
             self._note("facts", {}).update(provenance.plain(given))
         self.verify(**given)
 
     def verify_folds(self, folds: Iterable[Fold], may_be_outdated: bool = False) -> None:
-        """The settings do not fix the folds if a splitter draws from a stream of its own.
+        """Verify the folds themselves, since a splitter with its own random state may give new ones each time.
 
         Args:
             may_be_outdated: Whether an outdated checkpoint may hold other folds for the same settings.
@@ -79,7 +81,7 @@ class Checkpoint:
             self.verify(folds=digest)
 
     def restart_if_outdated(self, is_affected: bool) -> bool:
-        """Drop the work of a job that was begun before screening, if that affects it. The old file is kept."""
+        """Drop this job's work if it is both outdated and affected, and return whether it was. The old file is kept."""
         facts = self._note("facts", {})
         if self.file is None or not (is_affected and facts.pop(OUTDATED, False)):
             return False
@@ -91,14 +93,14 @@ class Checkpoint:
         return True
 
     def resolve_seed(self, seed: int, drawn: bool) -> int:
-        """The checkpoint's seed in place of one that was only drawn. One that was given must match."""
+        """The seed to use. The stored seed replaces one that was drawn at random, and must equal one that was given."""
         adopted = from_first(self._note("facts", {}).get("seed", seed))
         seed = adopted if drawn else seed
         self.verify(seed=seed)
         return seed
 
     def notices(self) -> tuple[str, ...]:
-        """Tells if the job has started again, or has moved to a device or version where it may end differently."""
+        """Notices that the job was restarted, or has moved to a device or version that may change its result."""
         if self.file is None:
             return ()
         notices = []
@@ -130,7 +132,7 @@ class Checkpoint:
         return from_first(None if self.file is None else self.file.notes.get(f"{self.prefix}outcome"))
 
     def finish(self, outcome: Any) -> None:
-        """Keep the job's outcome, a JSON value, and drop the arrays and the parts that led to it."""
+        """Store the job's outcome, which is a JSON value, and drop its arrays and its parts."""
         if self.file is None:
             return
         self.file.notes[f"{self.prefix}outcome"] = outcome
@@ -138,27 +140,28 @@ class Checkpoint:
         self.file.note_progress()
 
     def once(self, job: Callable[[], Any]) -> Any:
-        """The job's outcome, without running it if that is known. ``None`` is no outcome."""
+        """Return the stored outcome, or else run the job and store its outcome. ``None`` is not stored."""
         if (outcome := self.outcome) is None and (outcome := from_first(job())) is not None:
             self.finish(outcome)
         return outcome
 
     def arrays(self, name: str) -> Arrays:
-        """What was kept under this name, if anything."""
+        """The arrays that are stored under this name, if any."""
         return {} if self.file is None else self.file.sources.get(self.prefix + name, dict)()
 
     def watch(self, name: str, source: Callable[[], Arrays]) -> None:
-        """Ask ``source`` for arrays at each write. Ctrl-C may bring one at any moment."""
+        """Store what ``source`` returns at each write. It must be callable at any moment, as Ctrl-C causes a write."""
         if self.file is not None:
             self.file.sources[self.prefix + name] = source
 
     def first_value(self, name: str, array: np.ndarray) -> np.ndarray:
-        """The array as it was when the job was begun."""
+        """The array that is stored under this name. If there is none, store and return this one."""
         kept = self.arrays(name) or {name: array}
         self.watch(name, kept.copy)
         return kept[name]
 
     def note_progress(self) -> None:
+        """Mark the contents as changed, and write them if a write is due."""
         if self.file is not None:
             self.file.note_progress()
 
@@ -184,11 +187,12 @@ class Checkpoint:
 
 @contextmanager
 def open_checkpoint(checkpoint: Any, job: str, table_is_converted: bool = False) -> Iterator[Checkpoint]:
-    """Open a user's ``checkpoint`` argument, and write it once more however the block ends.
+    """Open a user's ``checkpoint`` argument, and write the file at the end, even after an error.
 
-    It may also be part of an enclosing job's checkpoint, and then that job writes it.
+    The argument may also be a part of an enclosing job's checkpoint, and then that job writes it.
 
     Args:
+        job: The kind of job, so that one kind cannot resume another's checkpoint.
         table_is_converted: Whether the table comes from a file in which the reader skipped or converted anything.
     """
     if checkpoint is None or isinstance(checkpoint, Checkpoint):

@@ -16,21 +16,22 @@ import numpy as np
 from jaxfs._utils.files import FilePath, atomic_file, check_format, check_writable, write_atomically
 
 FORMAT = 1
-OUTDATED = "outdated"  # the fact that marks a job begun before jaxfs screened tables
+OUTDATED = "outdated"  # This fact marks a job that was begun by a jaxfs that did not screen tables.
 _KIND = "jaxfs checkpoint"
 _INDEX = "checkpoint.json"
-_MIN_PAUSE = 1.0  # seconds between writes
-_PAUSE_PER_WRITE = 50  # so that writing takes 2% of the time at most, however large the file grows
+_MIN_PAUSE = 1.0  # Writes are at least this many seconds apart.
+# A pause lasts this many times as long as a write, so writing takes at most 2% of the time.
+_PAUSE_PER_WRITE = 50
 
 Arrays = dict[str, np.ndarray]
 
 
 class CheckpointFile:
-    """Holds the contents in memory, and writes them whole from time to time.
+    """Holds a checkpoint's contents in memory, and rewrites the whole file from time to time.
 
     Attributes:
         notes: JSON values by key.
-        sources: For each key, a function that gives its arrays as they now stand.
+        sources: For each key, a function that returns its current arrays.
         table_is_converted: See ``open_checkpoint``.
     """
 
@@ -45,12 +46,12 @@ class CheckpointFile:
         check_writable(path)
         content = self.path.read_bytes() if self.path.exists() else None
         self._first_writer = None if content is None else self._read(content)
-        # Other parts of the job may rewrite the file before one turns out to need a fresh start.
+        # Keep the bytes now, since the file may be rewritten before one part of the job has to restart.
         is_outdated = any(isinstance(note, dict) and OUTDATED in note for note in self.notes.values())
         self._outdated_content = content if is_outdated else None
 
     def note_progress(self) -> None:
-        """Write if it is time to."""
+        """Mark the contents as changed, and write them if a write is due."""
         self._changed = True
         if time.monotonic() >= self._due:
             self.flush()
@@ -79,7 +80,7 @@ class CheckpointFile:
         self._due = now + max(_MIN_PAUSE, _PAUSE_PER_WRITE * (now - started))
 
     def keep_original(self) -> Path:
-        """Copy an outdated file, as it was when opened, to a new name beside it, once, and return that name."""
+        """Save an outdated file, as it was when opened, under a new name beside it. Later calls return that name."""
         assert self._outdated_content is not None
         if self._original is None:
             names = (self.path.with_name(f"{self.path.name}.old{number or ''}") for number in count())
@@ -93,13 +94,13 @@ class CheckpointFile:
         )
 
     def _read(self, content: bytes) -> bytes:
-        """Take in the contents, and return their writer's mark."""
+        """Load the contents, and return the token of the run that wrote them."""
         damaged = self.refusal(f"is damaged, or is not a {_KIND}")
         try:
             with zipfile.ZipFile(io.BytesIO(content)) as archive:
                 members = {name: archive.read(name) for name in archive.namelist()}
             index = json.loads(members[_INDEX])
-        except Exception as error:  # zipfile raises a dozen kinds, according to which byte is wrong
+        except Exception as error:  # ``zipfile`` raises many kinds, depending on which byte is wrong.
             raise damaged from error
         check_format(index, _KIND, FORMAT, self.path)
         try:
@@ -116,7 +117,10 @@ class CheckpointFile:
         return archive.comment
 
     def _check_ownership(self) -> None:
-        """Notice a second writer without a lock, which network drives may not offer and a kill may leave."""
+        """Raise an error if another run has written the file.
+
+        This uses no lock, since network drives may not offer one, and a killed process may leave one behind.
+        """
         try:
             with zipfile.ZipFile(self.path) as archive:
                 ours = archive.comment in (self._writer, self._first_writer)

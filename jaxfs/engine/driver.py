@@ -9,17 +9,21 @@ from jaxfs.engine.progress import Callback, Progress, ProgressBar
 from jaxfs.engine.stepper import Stepper, Trace
 from jaxfs.searches.base import Standing, Stop
 
-_SECONDS_PER_CALL = 0.1  # long enough to hide a call's overhead, short enough for the bar and Ctrl-C
+# This is long enough to hide a call's overhead, and short enough for the progress bar and Ctrl-C to respond.
+_SECONDS_PER_CALL = 0.1
 _MAX_STEPS = 4096
 
 
 def drive(
     stepper: Stepper, callbacks: Sequence[Callback], bar: ProgressBar, unit: float = 1.0
 ) -> tuple[Standing, Trace]:
-    """Advance until every run has stopped. The bar and the callbacks see each score multiplied by ``unit``.
+    """Advance until every run has stopped, and return their last status and their history.
 
-    Ctrl-C ends the runs as ``Stop.INTERRUPTED``, and the caller must raise it again once it has stored the
-    result. Before the first generation there is nothing to keep, and it passes through.
+    Ctrl-C ends the runs as ``Stop.INTERRUPTED``, and the caller must raise ``KeyboardInterrupt`` again once it
+    has stored the result. Until every run has a subset there is no result, so the exception is not caught.
+
+    Args:
+        unit: What scores are multiplied by before the progress bar and the callbacks see them.
     """
     standing, traces, max_steps, reason = None, [], 1, Stop.RUNNING
     try:
@@ -33,7 +37,9 @@ def drive(
                 max_steps = min(4 * max_steps, _MAX_STEPS) if quick else max_steps
             bar.update(standing, unit)
             shares = stepper.shares() if callbacks else None
-            if any([callback(Progress.of(standing, shares, unit)) for callback in callbacks]):  # noqa: C419 - call them all
+            # Every callback is called, even after one has asked to stop.
+            wants_stop = [callback(Progress.of(standing, shares, unit)) for callback in callbacks]
+            if any(wants_stop):
                 reason = Stop.CALLBACK
                 break
             if np.all(standing.stop):

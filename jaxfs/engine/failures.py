@@ -7,7 +7,7 @@ from jaxfs.evaluators.base import Objective, WrappedObjective
 
 
 class FailureLog(WrappedObjective):
-    """Goes by the scores alone, so it also sees failures in other processes and in a checkpoint's past."""
+    """Detects failures from the scores alone, so it also counts those of other processes and of a checkpoint."""
 
     def __init__(self, objective: Objective) -> None:
         super().__init__(objective)

@@ -1,4 +1,4 @@
-"""Steps independent runs of a genetic search, as one vmapped batch."""
+"""Advances independent runs of a genetic search, as one vmapped batch."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -24,20 +24,20 @@ from jaxfs.searches.genesis import GENESIS
 from jaxfs.searches.genetic import GeneticSearch, Proposal, State
 from jaxfs.searches.space import Space
 
-_MAX_STEPS = 256  # of one compiled call
+_MAX_STEPS = 256  # One compiled call runs at most this many generations.
 _THREEFRY = "threefry2x32"
 
-_Streams = UInt32[AnyArray, "runs 2"]  # each run's seed and number
-_Carry = tuple[State[Any], BestBySize, Trace, Array]  # the last counts the steps taken
+_Streams = UInt32[AnyArray, "runs 2"]  # A run's random stream is named by its seed and its index.
+_Carry = tuple[State[Any], BestBySize, Trace, Array]  # The last item counts the generations taken.
 
-# On a CPU this compiles a third sooner, and breeds no slower.
+# Less optimisation saves compile time, which is much of a short search on a CPU, and breeding is no slower.
 _jit_lightly = partial(jit_recent, compiler_options={"xla_backend_optimization_level": 1})
 
 
 class CompiledStepper(Stepper):
-    """Runs many generations in each compiled call, with the loss inside it. Each seed gets ``n_runs`` runs.
+    """Runs many generations, scoring included, in each compiled call. Each seed gets ``n_runs`` runs.
 
-    Every device breeds the same generation, which costs little, and the loss deals its masks out among them.
+    Every device breeds the same generation, which costs little, and the loss then shards the masks among them.
     """
 
     def __init__(
@@ -62,7 +62,7 @@ class CompiledStepper(Stepper):
         return jax.device_get(self._best)
 
     def snapshot(self) -> tuple[State[Any], BestBySize]:
-        """Where the runs stand. The arrays stay on the device, and later steps do not change them."""
+        """The state of the runs. The arrays stay on the device, and later steps do not change them."""
         return self._states, self._best
 
     def restore(self, states: State[Any], best: BestBySize) -> None:
@@ -77,9 +77,9 @@ class CompiledStepper(Stepper):
 
 
 class HostStepper(Stepper):
-    """Alternates one compiled call a generation with an objective that runs on the host.
+    """Breeds each generation in one compiled call, and scores it with an objective that runs on the host.
 
-    That call runs on the CPU, which compiles it sooner than an accelerator and needs no copies.
+    Breeding runs on the CPU, which compiles faster than an accelerator and needs no transfers.
     """
 
     def __init__(
@@ -94,7 +94,7 @@ class HostStepper(Stepper):
         streams = _streams(seed, n_runs)
         self._space, self._cache, self._validation_per_run = space, ScoreCache(objective), validation_per_run
         self._tracker = BestBySizeTracker(space)
-        # Telling a proposal with no live row is not a generation, so one compiled function can also begin.
+        # Start with an empty proposal, so that the first ``ask`` can reuse the compiled step.
         shape = n_runs, search.population
         blank = Proposal._make([np.zeros((*shape, space.n_genes), bool), np.zeros(shape, bool)])
         with jax.default_device(host_device()):
@@ -109,11 +109,11 @@ class HostStepper(Stepper):
         return self._tracker.best_by_size()
 
     def snapshot(self) -> tuple[State[Any], BestBySize]:
-        """Good only for its structure, since the next generation has been bred already."""
+        """A template of the pytree only. It cannot be restored, because the state is already past ``ask``."""
         return self._states, self.best_by_size()
 
     def restore(self, states: State[Any], best: BestBySize) -> None:
-        """Go on from a ``CompiledStepper``'s snapshot, in place of the first generation."""
+        """Continue from a ``CompiledStepper``'s snapshot. Call it before the first ``advance``."""
         self._states = states
         self._tracker = BestBySizeTracker(self._space, best)
         self._tell_and_ask(np.zeros(self._proposals.live.shape, np.float32), begun=False)
@@ -139,7 +139,7 @@ class HostStepper(Stepper):
 
 
 def _shares(states: State[Any], space: Space) -> Float[np.ndarray, " features"] | None:
-    if not hasattr(states.pool, "genes"):  # a user's own search may keep its pool in any form
+    if not hasattr(states.pool, "genes"):  # A user's own search may keep its pool in any form.
         return None
     by_gene = np.asarray(states.pool.genes).mean(axis=(0, 1))
     return np.where(space.free, by_gene[space.gene_of], space.included)
@@ -150,13 +150,13 @@ def _streams(seed: int | Sequence[int], n_runs: int) -> _Streams:
 
 
 def _host_generator(search: GeneticSearch[Any]) -> Any:
-    """A user's own search keeps JAX's keys, which alone serve ``jax.random.poisson``."""
+    """The kind of random key for the CPU. A user's own search gets JAX's, as ``jax.random.poisson`` takes no other."""
     same_bits = jax.config.jax_threefry_partitionable
     return UNROLLED if same_bits and isinstance(search, CHC | GENESIS) else _THREEFRY
 
 
 def _key(stream: UInt32[Array, " 2"], draw: Any, generator: Any) -> PRNGKeyArray:
-    """A run's keys follow from its seed and number alone, whatever runs beside it."""
+    """A key that depends only on the run's stream and ``draw``, and not on the other runs in the batch."""
     seed, run = stream
     return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed, impl=generator), run), draw)
 

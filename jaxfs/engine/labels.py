@@ -16,7 +16,7 @@ def labels_of(frame: pd.DataFrame) -> tuple[Hashable, ...] | None:
 
 
 def label_to_json(label: Hashable) -> Any:
-    """A label as strict JSON can hold it. One of a type that is not listed here becomes its text."""
+    """Convert a label to strict JSON. A label of any type that is not handled here becomes text."""
     match label:
         case np.number() | np.bool_():
             return label_to_json(label.item())
@@ -27,7 +27,7 @@ def label_to_json(label: Hashable) -> Any:
         case tuple():
             return list(map(label_to_json, label))
         case datetime.datetime():
-            # An offset alone would not match the labels of a zone that has summer time.
+            # Keep the zone's name, since a fixed offset would not match labels across daylight saving time.
             return {"timestamp": label.isoformat(), "zone": getattr(label.tzinfo, "key", None)}
         case datetime.date():
             return {"date": label.isoformat()}

@@ -1,7 +1,8 @@
-"""Keeps the processes of a ``jax.distributed`` job in step, through errors and Ctrl-C too.
+"""Keeps the processes of a ``jax.distributed`` job in step, even through errors and Ctrl-C.
 
-Every message is an all-gather that begins with a frame of one size. So whatever a process has to say, even
-that it has failed, meets whatever the others are waiting for, and none of them hangs. Nothing is pickled.
+Every message is an all-gather that begins with a frame of a fixed size. Any message, including the report of
+a failure, therefore matches the all-gather that the other processes are waiting in, and none of them hangs.
+Nothing is pickled.
 """
 
 import json
@@ -20,13 +21,14 @@ from jax.experimental.multihost_utils import live_devices, process_allgather
 
 from jaxfs._utils.forks import serial_if_forked
 
-_HEADER = struct.Struct("<16s?Q")  # the topic, whether Ctrl-C was pressed, and the body's length
+# The header holds the topic, whether Ctrl-C was pressed, and the length of the body.
+_HEADER = struct.Struct("<16s?Q")
 _FRAME_BYTES = 2048
 _LEAVE = "leave"
-_RELAYED = KeyboardInterrupt, MemoryError, OSError, ValueError  # other errors arrive as RuntimeError
+_RELAYED = KeyboardInterrupt, MemoryError, OSError, ValueError  # Other errors arrive as ``RuntimeError``.
 
 _alone: ContextVar[bool] = ContextVar("alone", default=False)
-_group: ContextVar["ProcessGroup | None"] = ContextVar("team", default=None)
+_group: ContextVar["ProcessGroup | None"] = ContextVar("group", default=None)
 
 
 class LostProcessError(ConnectionError):
@@ -35,7 +37,21 @@ class LostProcessError(ConnectionError):
 
 @contextmanager
 def this_process_only() -> Iterator[None]:
-    """Within this block, work and write files as if ``jax.distributed`` had no other process."""
+    """Make jaxfs ignore the other processes of a ``jax.distributed`` job, within a ``with`` statement.
+
+    Normally every process must make the same calls to ``fit``, ``score_subsets``, ``assess`` and ``compare``.
+    They share the scoring, and only the first writes files. Inside this context a process does all its own work
+    and writes its own files. Use it to select in one process only, or on a different table in each. Without
+    ``jax.distributed`` it has no effect.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> with jaxfs.this_process_only():
+        ...     selector = jaxfs.FeatureSelector("forward", "cfs").fit(X, y)
+        >>> selector.get_support(indices=True)
+        array([2, 3])
+    """
     token = _alone.set(True)
     try:
         yield
@@ -44,7 +60,7 @@ def this_process_only() -> Iterator[None]:
 
 
 def count_processes() -> int:
-    """How many share the work. Only main threads do, since others could send their messages in any order."""
+    """How many processes share the work. It is 1 off the main thread, since threads could send in any order."""
     on_main_thread = threading.current_thread() is threading.main_thread()
     return (
         jax.process_count() if jax.distributed.is_initialized() and on_main_thread and not _alone.get() else 1
@@ -56,15 +72,15 @@ def is_first_process() -> bool:
 
 
 def current_group() -> "ProcessGroup | None":
-    """The processes of the enclosing ``collective`` block, if there are several."""
+    """The processes of the enclosing ``collective`` context, if there are several."""
     return _group.get() if count_processes() > 1 else None
 
 
 @contextmanager
 def collective(job: str) -> Iterator[None]:
-    """A block that all processes enter and leave together. An error in one of them is raised in all.
+    """A context that all processes enter and leave together. An error in one of them is raised in all.
 
-    Every public job runs in such a block, so it is also where a forked process gives up its parent's workers.
+    Every public job runs in one, so this is also where a forked process stops using its parent's workers.
     """
     if count_processes() == 1:
         with serial_if_forked():
@@ -78,7 +94,7 @@ def collective(job: str) -> Iterator[None]:
                 stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, group.note_ctrl_c))
         group.gather(job)
         try:
-            group.heed_ctrl_c()
+            group.raise_if_interrupted()
             yield
         except BaseException as error:
             group.leave(error)
@@ -87,7 +103,7 @@ def collective(job: str) -> Iterator[None]:
 
 
 def from_all(value: Any) -> list[Any]:
-    """Each process's JSON value."""
+    """Send a JSON value to every process, and return the values of all of them in order."""
     group = current_group()
     return (
         [value] if group is None else list(map(json.loads, group.gather("all", json.dumps(value).encode())))
@@ -95,7 +111,7 @@ def from_all(value: Any) -> list[Any]:
 
 
 def from_first(value: Any) -> Any:
-    """The first process's JSON value."""
+    """The JSON value that the first process passed, on every process."""
     return from_all(value if is_first_process() else None)[0] if current_group() else value
 
 
@@ -105,7 +121,7 @@ class _Message(NamedTuple):
 
 
 class ProcessGroup:
-    """The processes, for the length of an outermost ``collective`` block."""
+    """The processes that exchange messages during the outermost ``collective`` context."""
 
     def __init__(self) -> None:
         self.size, self.index = jax.process_count(), jax.process_index()
@@ -113,15 +129,15 @@ class ProcessGroup:
         if len(set(counts.values())) > 1:
             listed = ", ".join(str(counts[index]) for index in range(self.size))
             raise ValueError(f"Every process needs the same number of devices, but they have {listed}.")
-        # Wait for the slowest, which a CPU's first message would do for only 30 s. Older JAX waits in the
-        # call itself, and returns a list.
+        # Wait here for the slowest process, since the first message on CPUs times out after 30 s. Older JAX
+        # waits inside ``live_devices`` and returns a list, while newer JAX returns a context manager.
         if not isinstance(barrier := live_devices(jax.devices()), list):
             with barrier:
                 pass
-        self._pressed = self._heard = self._heeded = self._lost = False
+        self._pressed = self._pressed_anywhere = self._raised = self._lost = False
 
     def gather(self, topic: str, body: bytes = b"") -> list[bytes]:
-        """Each process's bytes. If one has left or is at another topic, all the others raise why."""
+        """Exchange bytes with every process. Raise an error if one has failed, left or sent another topic."""
         messages = self._exchange(_Message(topic, body))
         _raise_any_failure(messages)
         if len({message.topic for message in messages}) > 1:
@@ -131,27 +147,27 @@ class ProcessGroup:
         return [message.body for message in messages]
 
     def leave(self, error: BaseException | None) -> None:
-        """Tell the others how the block ended here, again and again until it has ended for them too."""
+        """Tell the others how this process's work ended, and repeat that until they have all left too."""
         if self._lost:
             return
-        farewell = _Message(_LEAVE, b"" if error is None else self._describe(error))
-        messages = self._exchange(farewell)
+        leaving = _Message(_LEAVE, b"" if error is None else self._describe(error))
+        messages = self._exchange(leaving)
         while any(message.topic != _LEAVE for message in messages):
-            messages = self._exchange(farewell)
+            messages = self._exchange(leaving)
         if error is None:
             _raise_any_failure(messages)
-            self.heed_ctrl_c()
-        self._heeded = self._heard
+            self.raise_if_interrupted()
+        self._raised = self._pressed_anywhere
 
     def note_ctrl_c(self, *_: Any) -> None:
-        """An exception could land halfway through a message, so the first Ctrl-C waits. A second one kills."""
+        """Defer the first Ctrl-C, which could otherwise interrupt a message. A second one kills the process."""
         self._pressed = True
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    def heed_ctrl_c(self) -> None:
-        """Raise any process's Ctrl-C, but only once: a terminal sends it to them all."""
-        if self._heard and not self._heeded:
-            self._heeded = True
+    def raise_if_interrupted(self) -> None:
+        """Raise ``KeyboardInterrupt`` if any process got Ctrl-C, but only once, as a terminal sends it to all."""
+        if self._pressed_anywhere and not self._raised:
+            self._raised = True
             raise KeyboardInterrupt
 
     def _describe(self, error: BaseException) -> bytes:
@@ -164,9 +180,10 @@ class ProcessGroup:
         rows = self._all_gather(data[:_FRAME_BYTES], _FRAME_BYTES)
         topics, pressed, lengths = zip(*map(_HEADER.unpack_from, rows), strict=True)
         if (n_more := _HEADER.size + max(lengths) - _FRAME_BYTES) > 0:
-            size = max(_FRAME_BYTES, 1 << n_more.bit_length())  # each size is compiled
+            # Round up to a power of two, since each size is compiled separately.
+            size = max(_FRAME_BYTES, 1 << n_more.bit_length())
             rows = list(map(bytes.__add__, rows, self._all_gather(data[_FRAME_BYTES:], size)))
-        self._heard |= any(pressed)
+        self._pressed_anywhere |= any(pressed)
         return [
             _Message(topic.rstrip(b"\0").decode(), row[_HEADER.size :][:length])
             for topic, length, row in zip(topics, lengths, rows, strict=True)

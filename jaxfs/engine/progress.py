@@ -1,4 +1,4 @@
-"""What a running search shows: to callbacks, and as a progress bar."""
+"""Reports on a running search, to callbacks and as a progress bar."""
 
 import sys
 from collections.abc import Callable
@@ -11,16 +11,33 @@ from jaxfs._utils.text import score_text
 from jaxfs.engine.result import score_of
 from jaxfs.searches.base import Standing, Stop
 
-_QUIET_SECONDS = 0.5  # a quicker search shows no bar
+_QUIET_SECONDS = 0.5  # A search that is quicker than this shows no bar.
 
 
 @dataclass(frozen=True)
 class Progress:
-    """The generation reached, the trials of all runs, and the best subset so far with its optimistic score.
+    """The state of a running search, which a selector passes to its ``callbacks`` after every generation.
+
+    A callback that returns ``True`` stops the search, and the best subset so far is selected. For a stepwise
+    search, each batch of subsets counts as a generation.
 
     Attributes:
-        shares: Each feature's share of the population, over all runs. A search with no population counts each
-            run's best subset.
+        generation: How many generations have passed, in the run that has gone furthest.
+        trials: How many subsets have been scored, over all runs.
+        score: The score of ``support``. It is optimistic, because the search chose the subset by the same rows.
+        support: The best subset so far over all runs, as a mask.
+        shares: For each feature, the share of the population that holds it, over all runs. If the search has
+            no population, it is the share of the runs whose best subset holds it.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> def stop_at_two(progress):
+        ...     print(progress.generation, progress.trials, progress.support.sum())
+        ...     return progress.generation == 2
+        >>> selector = jaxfs.FeatureSelector("forward", "cfs", callbacks=[stop_at_two]).fit(X, y)
+        1 4 1
+        2 7 2
     """
 
     generation: int
@@ -33,6 +50,7 @@ class Progress:
     def of(
         cls, standing: Standing, shares: Float[np.ndarray, " features"] | None = None, unit: float = 1.0
     ) -> "Progress":
+        """Summarise the status of all runs, with the score multiplied by ``unit``."""
         mask, loss, trials, generations, _ = map(np.asarray, standing)
         best = loss.argmin()
         score, shares = float(score_of(loss[best], unit)), mask.mean(axis=0) if shares is None else shares
@@ -44,7 +62,7 @@ Callback = Callable[[Progress], bool | None]
 
 
 class ProgressBar:
-    """Trials done, time left and the best score, on standard error."""
+    """Shows the trials done, the time left and the best score, on standard error."""
 
     def __init__(self, show: bool | None, trials_per_run: int | None) -> None:
         self._trials_per_run, self._bar = trials_per_run, None

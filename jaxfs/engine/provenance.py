@@ -1,4 +1,4 @@
-"""What a run was made from and on: enough to repeat it, or to tell it from another."""
+"""Describes a run's data, settings and platform, well enough to repeat it or to tell it from another."""
 
 import hashlib
 import inspect
@@ -19,19 +19,22 @@ from jaxfs import __version__
 from jaxfs.data.dataset import Dataset
 
 _PACKAGES = "jax", "numba", "numpy", "scikit-learn"
-_CELLS_PER_BLOCK = 2**16
-_DEEPEST = 12  # a user's object may refer to itself
+_CELLS_PER_CHUNK = 2**16
+_MAX_DEPTH = 12  # A user's object may refer to itself.
 _MAX_NAMED = 5
 _HINTS = {"folds": "folds (cv must give the same ones each time)"}
 
 
 @dataclass(frozen=True)
 class Provenance:
-    """Where a result came from, in plain values.
+    """Where a result came from, as JSON values.
 
     Attributes:
         settings: The selector's options that decide the result, other than the seed.
         fingerprint: A SHA-256 of the table's names and values, and the classes, groups and weights.
+        n_rows: How many rows the table has.
+        device: The kind of JAX's default device.
+        versions: The versions of Python, jaxfs and the main libraries.
         reading: The file's name and the options that it was read with, if a command read it.
     """
 
@@ -69,19 +72,19 @@ def fingerprint(dataset: Dataset) -> str:
 
 
 def digest(arrays: Iterable[np.ndarray]) -> str:
-    """A hash of numbers and shapes, whatever their dtype and their order in memory."""
+    """Hash the arrays' shapes and values. Their dtypes and memory layouts make no difference."""
     hashed = hashlib.sha256()
     for array in arrays:
         hashed.update(repr(array.shape).encode())
-        step = max(1, _CELLS_PER_BLOCK // math.prod(array.shape[1:]))
+        step = max(1, _CELLS_PER_CHUNK // math.prod(array.shape[1:]))
         for start in range(0, len(array), step):
             hashed.update(np.ascontiguousarray(array[start : start + step], "<f8").data)
     return hashed.hexdigest()
 
 
 def plain(value: Any, depth: int = 0) -> Any:
-    """The value as strict JSON can hold it. An object becomes its class and options, and a function its name."""
-    if value is None or type(value) is str:  # first, since a wide table has them by the thousand
+    """Convert a value to strict JSON. An object becomes its class name and options, and a function its name."""
+    if value is None or type(value) is str:  # Test this first, since a wide table has thousands of names.
         return value
     inner = partial(plain, depth=depth + 1)
     if isinstance(value, np.ndarray | np.generic | jax.Array | pd.Index):
@@ -93,7 +96,7 @@ def plain(value: Any, depth: int = 0) -> Any:
         return value
     if inspect.isclass(value) or inspect.isroutine(value):
         return getattr(value, "__qualname__", value.__name__)
-    if depth > _DEEPEST:
+    if depth > _MAX_DEPTH:
         return type(value).__name__
     if isinstance(value, Mapping | pd.Series):
         return {str(key): inner(each) for key, each in value.items()}
@@ -110,7 +113,7 @@ def plain(value: Any, depth: int = 0) -> Any:
 
 
 def name_differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
-    """The first few names of the plain values that differ, or nothing."""
+    """List the first few names whose JSON values differ, for a message. It is empty if none do."""
     return ", ".join(_HINTS.get(name, name) for name in list(_differences(old, new))[:_MAX_NAMED])
 
 

@@ -1,4 +1,4 @@
-"""The evaluator's last word on each run's answer, such as CFS's locally predictive step."""
+"""Lets the evaluator add features to each run's answer, as CFS does with its locally predictive features."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Shows a familiar score for the answers of a search that steers by another."""
+"""Computes the reported score of each run's best subset, for a search that optimises a surrogate."""
 
 import numpy as np
 from jaxtyping import Float
@@ -11,17 +11,14 @@ from jaxfs.searches.base import Standing
 
 
 class RescoredStepper(Stepper):
-    """Replaces the loss of each run's best subset by that under ``reported``. The search never sees it."""
+    """Replaces the loss of each run's best subset by its loss under ``reported``. The search is not affected."""
 
     def __init__(self, stepper: Stepper, reported: Objective, validation_per_run: bool) -> None:
-        self._stepper, self._cache, self._validation_per_run = (
-            stepper,
-            ScoreCache(reported),
-            validation_per_run,
-        )
+        self._stepper, self._cache = stepper, ScoreCache(reported)
+        self._validation_per_run = validation_per_run
 
     def advance(self, max_steps: int) -> tuple[Standing, Trace]:
-        # A trace holds no masks, so each generation must be seen.
+        # Take one generation at a time, since a trace holds no masks to rescore.
         standing = self._rescore(self._stepper.advance(1)[0])
         return standing, Trace.of(standing)
 
@@ -29,7 +26,7 @@ class RescoredStepper(Stepper):
         return self._stepper.shares()
 
     def best_by_size(self) -> BestBySize:
-        """Their losses are still those that the search steered by."""
+        """The best subsets, whose losses are still those of the surrogate."""
         return self._stepper.best_by_size()
 
     def finish(self, standing: Standing) -> Standing:

@@ -31,11 +31,11 @@ _SCALARS = {
     "size_penalty": float,
     "cost_penalty": float,
 }
-_SCORE_DIGITS = 7  # what a float32 loss holds
+_SCORE_DIGITS = 7  # A float32 loss holds about this many digits.
 
 
 def score_of(loss: Float[np.ndarray, "*shape"], unit: float = 1.0) -> Float[np.ndarray, "*shape"]:
-    """The score that a search's loss stands for, to the digits that the loss holds."""
+    """Convert a search's loss to a score, rounded to the digits that the loss holds."""
     return ((1 - np.asarray(loss, np.float64)) * unit).round(_SCORE_DIGITS - round(math.log10(unit)))
 
 
@@ -46,30 +46,46 @@ def best_run(
     costs: Float[np.ndarray, " features"] | None,
     cost_penalty: float,
 ) -> int:
+    """The index of the run with the lowest penalised loss. A tie goes to the first with the fewest features."""
     shares, charges = masks.mean(axis=1), 0 if costs is None else cost_penalty * (masks @ costs)
     return int(np.lexsort((shares, losses + size_penalty * shares + charges))[0])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """The best subset of one or more independent runs, and how they got there.
+    """What a search found: the best subset of one or more independent runs, and their history.
 
-    Its scores are the search's own, on the rows that it chose by. They are optimistic about new rows.
+    A fitted ``FeatureSelector`` has one as ``result_``. Its scores come from the rows that the search chose by,
+    so they are optimistic about new rows. Use ``assess`` for an honest estimate.
+
+    Start with the properties ``selected``, ``score``, ``runs``, ``history`` and ``trade_off``.
 
     Attributes:
-        standing: Each run's answer, as arrays with a leading axis of runs.
-        scoring: The score's name.
-        seed: The ``random_state`` that repeats this result, drawn afresh if none was given.
+        standing: Each run's final subset, loss and counts, as arrays. ``runs`` shows them as a table.
+        trace: Each run's progress, as arrays. ``history`` shows it as a table.
+        feature_names: The name of every column, as text.
+        scoring: The name of the metric, or of the evaluator if that is a filter.
+        seed: The ``random_state`` that repeats this result. If none was given, it is the one that was drawn.
         backend: What computed the scores, such as ``"cpu"``, ``"xla"`` or ``"hopper"``.
-        size_penalty: The search's, by which its runs are compared.
-        notices: What was set aside, sampled or found suspicious, in plain sentences.
+        seconds: How long the selection took.
+        size_penalty: The search's penalty for size, which counts when runs are compared.
+        notices: Sentences about anything that was set aside, sampled or found suspicious.
         costs: Each feature's cost, if any were given.
-        cost_penalty: The selector's, by which runs are compared too.
-        best_subsets: What ``trade_off`` shows, in compact form.
-        provenance: The settings, the data's fingerprint, the device and the versions.
-        feature_labels: The table's column labels, unless they are all text and so equal ``feature_names``.
-        score_unit: The losses in ``standing`` and ``trace`` are ``1 - score / score_unit``. It is 1 for a
-            named score.
+        cost_penalty: The selector's penalty for cost, which also counts when runs are compared.
+        best_subsets: The best subset at each size or cost, as arrays. ``trade_off`` shows them as a table.
+        provenance: The settings, a fingerprint of the data, the device and the versions of the libraries.
+        feature_labels: The table's column labels, or ``None`` if they are all text and so equal ``feature_names``.
+        score_unit: The losses in ``standing`` and ``trace`` are ``1 - score / score_unit``. It is 1 unless the
+            scores have a scale of their own, as those of a user's scorer may.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> result = jaxfs.FeatureSelector("forward", "cfs").fit(X, y).result_
+        >>> result.selected
+        ['petal length (cm)', 'petal width (cm)']
+        >>> result.trade_off["score"].round(2).to_dict()
+        {1: 0.87, 2: 0.89, 3: 0.83}
     """
 
     standing: Standing
@@ -90,44 +106,44 @@ class Result:
 
     @property
     def masks(self) -> Bool[np.ndarray, "runs features"]:
-        """Each run's subset."""
+        """Each run's subset, as a row of booleans."""
         return np.asarray(self.standing.mask)
 
     @cached_property
     def best_run(self) -> int:
-        """The run with the best penalised score; on a tie, the first with the fewest features."""
+        """The index of the run with the best penalised score. A tie goes to the first with the fewest features."""
         losses, unit = np.asarray(self.standing.loss), self.score_unit
         return best_run(self.masks, losses, self.size_penalty / unit, self.costs, self.cost_penalty / unit)
 
     @property
     def support(self) -> Bool[np.ndarray, " features"]:
-        """The best run's subset."""
+        """The selected subset, which is the best run's, as a mask."""
         return self.masks[self.best_run]
 
     @property
     def selected(self) -> list[Any]:
-        """The column labels of its features, so that ``X[result.selected]`` holds them."""
+        """The column labels of the selected features, so that ``X[result.selected]`` holds them."""
         labels = self.feature_labels or self.feature_names
         return [labels[index] for index in np.flatnonzero(self.support)]
 
     @property
     def selected_names(self) -> list[str]:
-        """Those labels as text."""
+        """The names of the selected features, as text."""
         return [self.feature_names[index] for index in np.flatnonzero(self.support)]
 
     @property
     def score(self) -> float:
-        """Its score, without any size penalty."""
+        """The score of the selected subset, without any penalty for size or cost."""
         return float(score_of(np.asarray(self.standing.loss)[self.best_run], self.score_unit))
 
     @property
     def cost(self) -> float | None:
-        """Its features' total cost, if costs were given."""
+        """The total cost of the selected features, or ``None`` if no costs were given."""
         return None if self.costs is None else float(self.costs[self.support].sum())
 
     @property
     def trials(self) -> int:
-        """The trials of all runs together."""
+        """How many subsets were scored, over all runs."""
         return int(np.sum(self.standing.trials))
 
     @property
@@ -137,7 +153,12 @@ class Result:
 
     @property
     def runs(self) -> pd.DataFrame:
-        """A row for each run: its score, size, trials, generations and reason for stopping."""
+        """A table with a row for each run: its ``score``, ``size``, ``trials``, ``generations`` and ``stop``.
+
+        ``stop`` says why the run ended: ``"trials"``, ``"generations"``, ``"time"``, ``"good_enough"``,
+        ``"converged"``, ``"stalled"`` (no recent progress), ``"exhausted"`` (nothing left to try),
+        ``"callback"`` or ``"interrupted"``.
+        """
         columns = {
             "score": score_of(np.asarray(self.standing.loss), self.score_unit),
             "size": self.masks.sum(axis=1),
@@ -149,7 +170,10 @@ class Result:
 
     @property
     def history(self) -> pd.DataFrame:
-        """A row for each run and generation: the trials so far, and the best subset's score and size."""
+        """A table with a row for each ``run`` and ``generation``.
+
+        It gives the ``trials`` so far, and the ``score`` and ``size`` of the run's best subset at that point.
+        """
         generation, trials, loss, size = (np.asarray(column).T for column in self.trace)
         fresh = np.diff(generation, prepend=-1) > 0
         score = score_of(loss, self.score_unit)
@@ -160,18 +184,22 @@ class Result:
 
     @property
     def trade_off(self) -> pd.DataFrame:
-        """A row for the best subset that any run saw at each size, or at each cost if there are costs.
+        """A table of the best subset that any run saw at each size, or at each cost if there are costs.
 
-        ``selected`` marks the answer, which always stands for its own size or cost. ``smallest`` marks the
-        first subset within one standard error of the best score.
+        Each row has the subset's ``features``, ``score`` and ``standard_error``. ``selected`` marks the selected
+        subset, which always takes the row of its own size or cost. ``smallest`` marks the first row that is
+        within one standard error of the best score.
         """
         assert self.best_subsets is not None
         return self.best_subsets.table(self.feature_labels or self.feature_names)
 
     def save(self, path: FilePath) -> None:
-        """Write a JSON file, whole or not at all, that ``jaxfs.load_result`` reads back.
+        """Write the result as a JSON file that ``load_result`` reads back.
 
-        Under ``jax.distributed`` only the first process writes.
+        The file is written whole or not at all. Under ``jax.distributed`` only the first process writes.
+
+        Args:
+            path: The file to write. An existing file is replaced.
         """
         # A line for each key keeps the answer readable at the top, and the history compact.
         lines = (
@@ -201,10 +229,25 @@ class Result:
 
 
 def load_result(path: FilePath) -> Result:
-    """Read a file that ``Result.save`` wrote. Nothing in it is run as code.
+    """Read a result from a JSON file. Unlike a pickle, the file cannot run code.
+
+    Args:
+        path: A file that ``Result.save`` wrote.
+
+    Returns:
+        The saved result.
 
     Raises:
-        ValueError: The file is damaged, is no result, or is in a newer format.
+        ValueError: The file is damaged, is not a result, or is in a newer format.
+
+    Example:
+        >>> from tempfile import TemporaryDirectory
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> with TemporaryDirectory() as folder:
+        ...     jaxfs.FeatureSelector("forward", "cfs").fit(X, y).result_.save(f"{folder}/iris.json")
+        ...     jaxfs.load_result(f"{folder}/iris.json").selected
+        ['x2', 'x3']
     """
     try:
         document = json.loads(Path(path).expanduser().read_bytes())
@@ -293,7 +336,7 @@ def from_document(document: dict[str, Any]) -> Result:
         feature_labels=labels or None,
         score_unit=float(document.get("score_unit", 1)),
     )
-    # Building the tables shows now, and not on first use, whether their columns fit together.
+    # Build the tables now, so that columns that do not fit together fail here rather than on first use.
     if any(table.empty for table in (result.runs, result.history, result.trade_off)):
         raise ValueError("a table is empty")
     if result.selected_names != document["selected"]:

@@ -1,7 +1,8 @@
-"""Lets any search resume, by playing its past back to the driver.
+"""Resumes any search from a checkpoint.
 
-A search on the host follows from its seed and its scores, so only the scores are kept. A compiled one never
-shows its scores, so its state is kept instead. Either way the history and the callbacks see the whole run.
+A search that is scored on the host is determined by its seed and its scores. So only the scores are stored,
+and the search is run again on them. A compiled search keeps its scores on the device, so its state is stored
+and restored instead. Either way, the history and the callbacks cover the whole run.
 """
 
 import hashlib
@@ -21,23 +22,24 @@ from jaxfs.evaluators.base import Objective, WrappedObjective
 from jaxfs.searches.base import Standing
 
 _KEY_BYTES = 16
-_FIRST_SLICE = 64  # masks scored between chances to write, until the objective proves quick
+# A batch is scored in slices, so that the checkpoint can be written between them. Quick slices grow.
+_FIRST_SLICE = 64
 _MASKS_PER_WORKER = 8
 _QUICK_SECONDS = 2.0
 
 
 def remembering(objective: Objective, checkpoint: Checkpoint, name: str) -> Objective:
-    """The objective, answering from the checkpoint what it was asked before."""
+    """Wrap the objective so that it stores its scores in the checkpoint, and reuses those that are there."""
     return _RememberingObjective(objective, checkpoint, name) if checkpoint else objective
 
 
 def resumable(stepper: CompiledStepper | HostStepper, checkpoint: Checkpoint) -> Stepper:
-    """The stepper, going on from the state that a compiled one left."""
+    """Wrap the stepper so that it continues from any compiled state in the checkpoint, and stores its own."""
     return _ResumableStepper(stepper, checkpoint) if checkpoint else stepper
 
 
 class _RememberingObjective(WrappedObjective):
-    """Keeps each batch's scores under a hash of the batch, so that a replay that strays is still scored right."""
+    """Stores scores under a hash of their batch, so a resumed search that asks for other masks gets fresh scores."""
 
     def __init__(self, objective: Objective, checkpoint: Checkpoint, name: str) -> None:
         super().__init__(objective)
@@ -77,11 +79,14 @@ class _RememberingObjective(WrappedObjective):
 
 
 class _ResumableStepper(Stepper):
-    """Keeps a compiled stepper's state and what each of its calls returned. A host stepper can take them over."""
+    """Stores a compiled stepper's state and what each ``advance`` returned, and replays those calls on resuming.
+
+    A host stepper can also continue from that state, but does not add to it.
+    """
 
     def __init__(self, stepper: CompiledStepper | HostStepper, checkpoint: Checkpoint) -> None:
         self._stepper, self._checkpoint, self._replaying = stepper, checkpoint, False
-        self._calls: list[tuple[Standing, Trace]] = []  # with packed masks
+        self._calls: list[tuple[Standing, Trace]] = []  # Their masks are packed into bits.
         snapshot = stepper.snapshot()
         self._n_features = snapshot[0].standing.mask.shape[1]
         if kept := checkpoint.arrays("compiled"):
@@ -93,7 +98,7 @@ class _ResumableStepper(Stepper):
         checkpoint.watch("compiled", self._arrays)
 
     def shares(self) -> Float[np.ndarray, " features"] | None:
-        """Past populations are not kept."""
+        """There are none during a replay, since past populations are not stored."""
         return None if self._replaying else self._stepper.shares()
 
     def best_by_size(self) -> BestBySize:
@@ -109,7 +114,7 @@ class _ResumableStepper(Stepper):
         standing, trace = self._stepper.advance(max_steps)
         if isinstance(self._stepper, CompiledStepper):
             self._calls.append((standing._replace(mask=np.packbits(standing.mask, axis=1)), trace))
-            # One assignment, so that Ctrl-C cannot part the calls from their state.
+            # Use one assignment, so that Ctrl-C cannot leave the count of calls out of step with the state.
             self._reached = len(self._calls), self._stepper.snapshot()
             self._checkpoint.note_progress()
         return standing, trace

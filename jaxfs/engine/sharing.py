@@ -17,7 +17,7 @@ from jaxfs.evaluators.base import Objective, WrappedObjective
 
 T = TypeVar("T")
 
-# The objective's place, the validation and the number of features. Packed masks follow.
+# A request starts with the objective's index, the validation and the number of features. Packed masks follow.
 _REQUEST = struct.Struct("<III")
 
 
@@ -32,11 +32,11 @@ def run_shared(
         return job(*objectives)
     check_agreement(backend=[each and each.backend for each in objectives])
     if group.index:
-        with this_process_only():  # a model may itself use jaxfs
+        with this_process_only():  # A model may itself use jaxfs.
             while request := group.gather("masks")[0]:
-                _answer(group, objectives, request)
+                _score_request(group, objectives, request)
         return from_json(from_first(None))
-    with this_process_only():  # so may a callback
+    with this_process_only():  # A model or a callback may itself use jaxfs.
         outcome = job(*(each and _SharedObjective(group, objectives, each) for each in objectives))
     group.gather("masks")
     from_first(to_json(outcome))
@@ -44,7 +44,10 @@ def run_shared(
 
 
 class _SharedObjective(WrappedObjective):
-    """It has no ``device_loss``, so a genetic search steps from the host, where its masks can be sent."""
+    """Shards each batch among the processes.
+
+    It has no ``device_loss``, so that a genetic search brings its masks to the host, from where they can be sent.
+    """
 
     def __init__(self, group: ProcessGroup, objectives: Sequence[Objective | None], own: Objective) -> None:
         super().__init__(own)
@@ -54,23 +57,26 @@ class _SharedObjective(WrappedObjective):
     def score(
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
     ) -> Float[np.ndarray, " masks"]:
-        self._group.heed_ctrl_c()
+        self._group.raise_if_interrupted()
         head = _REQUEST.pack(self._objectives.index(self._objective), validation, masks.shape[1])
         request = self._group.gather("masks", head + np.packbits(masks, axis=1).tobytes())[0]
-        return _answer(self._group, self._objectives, request)
+        return _score_request(self._group, self._objectives, request)
 
 
-def _answer(
+def _score_request(
     group: ProcessGroup, objectives: Sequence[Objective | None], request: bytes
 ) -> Float[np.ndarray, " masks"]:
-    """Score this process's share, and gather them all. Masks are dealt in turn, as their cost may rise in order."""
+    """Score this process's shard of the masks, and gather the scores of all shards.
+
+    The shards are interleaved, because later masks may take longer to score.
+    """
     place, validation, n_features = _REQUEST.unpack_from(request)
     packed = np.frombuffer(request, np.uint8, offset=_REQUEST.size).reshape(-1, -(-n_features // 8))
     masks = np.unpackbits(packed[group.index :: group.size], axis=1, count=n_features).view(bool)
     objective = objectives[place]
     assert objective is not None
-    share = np.asarray(objective.score(masks, validation) if len(masks) else [], "<f8")
+    shard_scores = np.asarray(objective.score(masks, validation) if len(masks) else [], "<f8")
     scores = np.empty(len(packed))
-    for index, body in enumerate(group.gather("scores", share.tobytes())):
+    for index, body in enumerate(group.gather("scores", shard_scores.tobytes())):
         scores[index :: group.size] = np.frombuffer(body, "<f8")
     return scores

@@ -1,4 +1,4 @@
-"""What the driver asks of a search and an objective that have been put together."""
+"""The contract of a stepper, which joins a search to an objective so that the driver can advance it."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple, Self
@@ -12,7 +12,7 @@ from jaxfs.searches.base import Standing
 
 
 class Trace(NamedTuple):
-    """Each run's best subset after each of some generations. A run that has stopped repeats itself."""
+    """The history of each run's best subset, with a row for each generation. A stopped run repeats its last row."""
 
     generation: Int[AnyArray, "steps runs"]
     trials: Int[AnyArray, "steps runs"]
@@ -21,7 +21,7 @@ class Trace(NamedTuple):
 
     @classmethod
     def of(cls, standing: Standing) -> Self:
-        """One step's trace, from a standing of arrays with a leading axis of runs."""
+        """A trace of one row, from the status of all runs."""
         sizes = standing.mask.sum(axis=1, dtype="int32")
         return cls(standing.generations[None], standing.trials[None], standing.loss[None], sizes[None])
 
@@ -31,16 +31,16 @@ class Stepper(ABC):
 
     @abstractmethod
     def advance(self, max_steps: int) -> tuple[Standing, Trace]:
-        """Take from one to ``max_steps`` generations. All arrays are NumPy's, and ``Standing``'s are by run."""
+        """Take from one to ``max_steps`` generations. Return each run's status and new history, as NumPy arrays."""
 
     @abstractmethod
     def shares(self) -> Float[np.ndarray, " features"] | None:
-        """Each feature's share of the population over all runs, if the search keeps one."""
+        """The share of the population that holds each feature, over all runs, if the search has a population."""
 
     @abstractmethod
     def best_by_size(self) -> BestBySize:
         """The best subset that any run has scored at each size or cost."""
 
     def finish(self, standing: Standing) -> Standing:
-        """The final standing, given the driver's last one, which may have cut the runs short."""
+        """Complete any runs that the driver cut short, given its last status, and return their final status."""
         return standing

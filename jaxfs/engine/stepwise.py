@@ -1,4 +1,4 @@
-"""Steps independent runs of a stepwise search, a batch at a time."""
+"""Advances independent runs of a stepwise search, one batch at a time."""
 
 from collections.abc import Iterator
 
@@ -20,7 +20,7 @@ class StepwiseStepper(Stepper):
 
     Args:
         validation_per_run: Whether run ``i`` is scored on the objective's validation ``i``.
-        prior: The scores of the search's ``measure``.
+        ranking: Each feature's score under the search's ``measure``.
         filter_objective: The search's ``filter``, bound to the same runs.
     """
 
@@ -38,9 +38,9 @@ class StepwiseStepper(Stepper):
         self._space, self._validation_per_run = space, validation_per_run
         self._cache = ScoreCache(objective)
         self._filter_cache = None if filter_objective is None else ScoreCache(filter_objective)
-        self._walks = [search.new_run(space, [seed, run], ranking) for run in range(n_runs)]
-        self._tracker = BestBySizeTracker(self._walks[0].space)
-        self._runs = [self._serve(search.steps(walk), run) for run, walk in enumerate(self._walks)]
+        self._runs = [search.new_run(space, [seed, index], ranking) for index in range(n_runs)]
+        self._tracker = BestBySizeTracker(self._runs[0].space)
+        self._servers = [self._serve(search.steps(run), index) for index, run in enumerate(self._runs)]
 
     def shares(self) -> None:
         return None
@@ -49,31 +49,31 @@ class StepwiseStepper(Stepper):
         return self._tracker.best_by_size()
 
     def advance(self, max_steps: int) -> tuple[Standing, Trace]:
-        # A run may know that it must stop while it still has to settle on an answer.
-        unfinished = [next(run, False) for run in self._runs]
+        # A run that has a reason to stop is still unfinished while it has to repair its answer.
+        unfinished = [next(server, False) for server in self._servers]
         standing = self._standing()
         standing = standing._replace(stop=np.where(unfinished, Stop.RUNNING, standing.stop))
         return standing, Trace.of(standing)
 
     def finish(self, standing: Standing) -> Standing:
-        """The driver's last standing, with an answer for each run that it stopped outside the size limits."""
-        for run, walk in enumerate(self._walks):
-            for _ in self._serve(walk.repair(), run):
+        """Give an allowed answer to each run that the driver stopped outside the limits."""
+        for index, run in enumerate(self._runs):
+            for _ in self._serve(run.repair(), index):
                 pass
         return self._standing()._replace(stop=standing.stop)
 
     def _standing(self) -> Standing:
-        return Standing(*map(np.array, zip(*(walk.standing() for walk in self._walks), strict=True)))
+        return Standing(*map(np.array, zip(*(run.standing() for run in self._runs), strict=True)))
 
-    def _serve(self, steps: Steps[None], run: int) -> Iterator[bool]:
-        """Score one request each time, and yield if another is waiting."""
+    def _serve(self, steps: Steps[None], index: int) -> Iterator[bool]:
+        """Score one of the run's requests at each ``next``, and yield ``True`` if another is waiting."""
         request = next(steps, None)
         while request is not None:
             masks = np.asarray(self._space.expand(request.genes))
             cache = self._filter_cache if request.to_filter else self._cache
             if cache is None:
                 raise ValueError("This search sends masks to a filter, but no filter_objective was given.")
-            scores = cache.score(masks, run if self._validation_per_run else 0)
+            scores = cache.score(masks, index if self._validation_per_run else 0)
             if not request.to_filter:
                 self._tracker.add(request.genes, 1 - scores)
             try:

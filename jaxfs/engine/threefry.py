@@ -1,7 +1,10 @@
-"""Keys that draw the same bits as JAX's default ones, for small steps on a CPU.
+"""Random keys that draw the same bits as JAX's default keys, but faster on a CPU.
 
-There JAX makes each draw a loop of a dozen kernels. Unrolled it is one, which compiles sooner and runs faster.
-The hash is Threefry-2x32 (Salmon, Moraes, Dror and Shaw, 2011).
+On a CPU, JAX turns each draw into a loop of many small kernels, which is much of the cost of breeding a small
+population. Unrolled, a draw is one kernel, so a genetic search both compiles and breeds faster.
+
+The hash is Threefry-2x32 (Salmon, Moraes, Dror and Shaw, 2011). It is registered through ``jax.extend``, which
+may change between releases of JAX.
 """
 
 import math
@@ -20,15 +23,15 @@ _PARITY, _WORD = np.uint32(0x1BD11BDA), np.uint32(32)
 
 
 def _hash(key: _Key, counts: UInt32[Array, "*shape"]) -> tuple[UInt32[Array, "*shape"], ...]:
-    """The two words for each count. ``lax`` traces several times faster than the operators."""
+    """Hash each count into two words. It calls ``lax``, which traces faster than Python's operators."""
     schedule = key[0], key[1], key[0] ^ key[1] ^ _PARITY
     high, low = lax.broadcast(schedule[0], counts.shape), lax.add(counts, schedule[1])
-    for block in range(1, 6):
-        for by in _ROTATIONS[(block - 1) % 2]:
+    for group in range(1, 6):
+        for by in _ROTATIONS[(group - 1) % 2]:
             high, rotated = lax.add(high, low), lax.shift_left(low, by)
             low = lax.bitwise_xor(high, lax.bitwise_or(rotated, lax.shift_right_logical(low, _WORD - by)))
-        high = lax.add(high, schedule[block % 3])
-        low = lax.add(low, lax.add(schedule[(block + 1) % 3], np.uint32(block)))
+        high = lax.add(high, schedule[group % 3])
+        low = lax.add(low, lax.add(schedule[(group + 1) % 3], np.uint32(group)))
     return high, low
 
 
@@ -37,7 +40,7 @@ def _counts(shape: tuple[int, ...]) -> UInt32[Array, "*shape"]:
 
 
 def _fold_in(key: _Key, counts: UInt32[Array, "*shape"] | int) -> UInt32[Array, "*shape 2"]:
-    # Without the barriers, XLA would repeat the hash inside every kernel that reads it.
+    # Without the barrier, XLA would repeat the hash inside every kernel that reads it.
     return lax.optimization_barrier(jnp.stack(_hash(key, jnp.asarray(counts)), axis=-1))
 
 
@@ -50,7 +53,8 @@ def _random_bits(key: _Key, width: int, shape: tuple[int, ...]) -> UInt[Array, "
 
     if jax.__version_info__ >= (0, 12):
         return lax.optimization_barrier(bits(_counts(shape)))
-    # JAX 0.10 fuses across a barrier, and would hash anew for each pair compared. A branch stops it, more slowly.
+    # JAX 0.10 fuses across a barrier, and would repeat the hash for each pair that ``ranks`` compares. A
+    # branch prevents that, at some cost.
     return lax.cond(lax.optimization_barrier(np.True_), bits, lambda counts: counts, _counts(shape))
 
 

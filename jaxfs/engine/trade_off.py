@@ -11,7 +11,7 @@ from jaxtyping import Bool, Float, UInt8
 
 from jaxfs._utils.options import check_choice
 
-_DIGITS = 12  # significant ones of a cost, so that 0.1 + 0.2 is the point 0.3
+_DIGITS = 12  # Costs are rounded to this many significant digits, so that 0.1 + 0.2 is the point 0.3.
 _MAX_LISTED = 20
 
 
@@ -21,7 +21,7 @@ class TradeOff:
 
     Attributes:
         points: The sizes or costs, ascending.
-        selected: The place of the search's answer.
+        selected: The index of the search's answer among the points.
     """
 
     points: pd.Index
@@ -38,7 +38,7 @@ class TradeOff:
         standard_errors: Float[np.ndarray, " subsets"],
         costs: Float[np.ndarray, " features"] | None,
     ) -> Self:
-        """The first subset is the answer, and stands for its point."""
+        """Keep the first subset of each size or cost. The very first must be the search's answer."""
         totals = (
             masks.sum(axis=1) if costs is None else [float(f"{cost:.{_DIGITS}g}") for cost in masks @ costs]
         )
@@ -50,7 +50,7 @@ class TradeOff:
 
     @property
     def smallest(self) -> int:
-        """The place of the first subset within one standard error of the best score."""
+        """The index of the first subset within one standard error of the best score."""
         best = self.scores.argmax()
         return int(np.argmax(self.scores >= self.scores[best] - np.nan_to_num(self.standard_errors[best])))
 

@@ -1,7 +1,7 @@
-"""Makes a search blind to the scale of a user's scorer.
+"""Makes a search independent of the scale of a user's scorer.
 
 Searches work on ``1 - score``, and genetic ones round that to float32, which suits only scores of about 1.
-So a user's scores, and the options that are measured like them, are divided by a typical score: the unit.
+So a user's scores, and the options that are in the same units, are divided by a typical score: the *unit*.
 """
 
 import copy
@@ -15,14 +15,15 @@ from jaxfs.searches.base import Relative, Search
 from jaxfs.searches.space import Space
 
 _PROBES, _MAX_ROUNDS = 8, 8
-# Scores that are equal on paper differ in their last bits, and differently at each scale. This step ties them.
+# Mathematically equal scores can differ in their last bits, depending on the scale. Rounding to this step
+# makes them tie.
 _STEP = 2.0**-32
 
 SameSearch = TypeVar("SameSearch", bound=Search)
 
 
 def find_unit(objective: Objective, space: Space) -> float:
-    """The size of a typical score, which is proportional to the scorer. For a named score it is 1.
+    """The magnitude of a typical score, or 1 if the objective has no scale of its own.
 
     It is the lower quartile over a few subsets of all sizes, since a scorer may give huge penalties to some.
     """
@@ -32,8 +33,8 @@ def find_unit(objective: Objective, space: Space) -> float:
     for _ in range(_MAX_ROUNDS):
         genes = np.stack([space.repaired(rng, rng.permutation(space.n_genes) < size) for size in sizes])
         magnitudes = abs(objective.score(space.expand(genes)))
-        if len(telling := magnitudes[(magnitudes > 0) & (magnitudes < np.inf)]):
-            return float(np.quantile(telling, 0.25, method="lower"))
+        if len(usable := magnitudes[(magnitudes > 0) & (magnitudes < np.inf)]):
+            return float(np.quantile(usable, 0.25, method="lower"))
     return 1.0
 
 
@@ -43,7 +44,7 @@ def objective_in_units(objective: Objective, unit: float) -> Objective:
 
 
 def search_in_units(search: SameSearch, unit: float) -> SameSearch:
-    """A copy of the search, with the options that are measured like the score as multiples of the unit."""
+    """A copy of the search, with its ``score_options`` as multiples of the unit."""
     search = copy.copy(search)
     for name in search.score_options:
         if (value := getattr(search, name)) is not None and not isinstance(value, Relative):

@@ -19,7 +19,7 @@ from jaxfs.evaluators.wrapper import WrapperObjective
 
 FOLDER = Path(__file__).with_name("format_1")
 
-# Arithmetic, since NumPy does not promise to keep its random streams.
+# The table is computed, since NumPy does not promise to keep its random streams.
 X = pd.DataFrame((np.arange(1, 61)[:, None] ** 2 * np.arange(3, 51, 4) ** 3) % 101 % 10).add_prefix("x")
 y = (X.x1 + X.x4 + X.x7 > 13).map({True: "high", False: "low"})
 SEARCH = jaxfs.CHC(population=8, trials=60)
@@ -91,4 +91,4 @@ def test_an_assessment_resumes(copy, scored):
     stored = json.loads((FOLDER / "assessment.json").read_text())
     assert [np.flatnonzero(mask).tolist() for mask in report.masks] == stored["features"]
     assert report.folds.to_dict("list") == stored["folds"]
-    assert 0 < sum(scored) - whole < 0.6 * whole  # a fold and part of the next were done
+    assert 0 < sum(scored) - whole < 0.6 * whole  # One fold and part of the next were already done.

@@ -8,7 +8,7 @@ import pytest
 
 import jaxfs
 from jaxfs.engine.processes import collective, count_processes, is_first_process
-from tests.engine import process_scenes as scenes
+from tests.engine import process_scenarios as scenarios
 from tests.loopback import free_port, run_processes
 
 SLURM_PORTS = range(2**16 - 2**12, 2**16)
@@ -26,23 +26,23 @@ def outcomes(tmp_path_factory):
         "SLURM_LOCALID": "0",
     }
     variables = [slurm | {"SLURM_PROCID": str(index)} for index in range(2)]
-    for process in run_processes(folder, port, [[scenes.__file__]] * 2, variables):
+    for process in run_processes(folder, port, [[scenarios.__file__]] * 2, variables):
         assert process.returncode == 0, process.stderr
     first, second = (json.loads((folder / f"host{index}/outcomes.json").read_text()) for index in range(2))
     return {name: (first[name], second[name]) for name in first}
 
 
 def on_the_cpu(outcome):
-    """The processes ran there, whatever device this one has."""
+    """The outcome with the CPU as its device, since the two processes run there on any machine."""
     return outcome | {"device": "cpu"} if "device" in outcome else outcome
 
 
-@pytest.mark.parametrize("scene", scenes.ALIKE, ids=lambda scene: scene.__name__)
-def test_both_processes_get_the_one_process_outcome(outcomes, scene, tmp_path, monkeypatch):
+@pytest.mark.parametrize("scenario", scenarios.ALIKE, ids=lambda scenario: scenario.__name__)
+def test_both_processes_get_the_one_process_outcome(outcomes, scenario, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    alone = on_the_cpu(scenes.outcome(scene, 0))
+    alone = on_the_cpu(scenarios.outcome(scenario, 0))
     assert "error" not in alone
-    assert outcomes[scene.__name__] == (alone, alone)
+    assert outcomes[scenario.__name__] == (alone, alone)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,9 @@ def test_each_process_scores_only_its_share(outcomes):
 def test_a_drawn_seed_is_shared_and_repeats_the_result(outcomes):
     first, second = outcomes["unseeded"]
     assert (
-        first == second == on_the_cpu(scenes.fit(jaxfs.RandomSearch(trials=20), random_state=first["seed"]))
+        first
+        == second
+        == on_the_cpu(scenarios.fit(jaxfs.RandomSearch(trials=20), random_state=first["seed"]))
     )
 
 
@@ -97,7 +99,7 @@ def test_ctrl_c_leaves_both_with_the_best_subset_so_far(outcomes, name):
 
 def test_a_process_can_work_alone(outcomes):
     for index, outcome in enumerate(outcomes["each_alone"]):
-        assert outcome == [on_the_cpu(scenes.fit(max_features=1 + index))] * 2
+        assert outcome == [on_the_cpu(scenarios.fit(max_features=1 + index))] * 2
 
 
 def test_one_process_asks_nothing_of_a_back_end(monkeypatch):

@@ -71,14 +71,14 @@ def test_switching_needs_no_rows_and_keeps_the_constraints():
     assert FeatureSelector(Forward(size=3), "knn").fit(X, y).result_.trade_off.index.tolist() == [3]
 
 
-def test_the_defaults_points_have_the_score_that_it_shows():
+def test_the_defaults_points_have_the_reported_score():
     table = FeatureSelector("gates", random_state=0, scoring="accuracy").fit(X, y).result_.trade_off
     np.testing.assert_allclose(
         table["score"], score_subsets(X, y, masks_of(table), "smooth", "loo"), atol=1e-6
     )
 
 
-def test_a_wide_table_has_few_levels_and_the_host_and_device_agree_on_them():
+def test_a_wide_table_has_few_bins_and_the_host_and_device_agree_on_them():
     space, rng = Space.of(3000), np.random.default_rng(1)
     genes = rng.permuted(
         np.arange(3000) < np.append(np.arange(1, 50), rng.integers(50, 3001, 951))[:, None], axis=1

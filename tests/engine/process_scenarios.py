@@ -1,4 +1,4 @@
-"""What each process of test_processes.py does, given its index. All scenes run in one job, one after another."""
+"""What each process of test_processes.py does, given its index. All scenarios run in one job, one after another."""
 
 import json
 import os
@@ -19,7 +19,7 @@ from jaxfs.evaluators.base import Evaluator, Objective
 rng = np.random.default_rng(0)
 X = rng.normal(size=(60, 9))
 y = X[:, 0] + X[:, 1] + rng.normal(size=60) / 2 > 0
-MASKS = rng.random((1001, 9)) < 0.5  # neither they nor their scores fit in one frame
+MASKS = rng.random((1001, 9)) < 0.5  # Neither these masks nor their scores fit in one frame.
 
 
 class Sines(Evaluator):
@@ -102,7 +102,7 @@ def assessment_resumed(index):
     Sines.hook = lambda masks: next(calls)
     assessed(selector)
     n_calls, calls = next(calls), iter(range(1000))
-    Sines.hook = lambda masks: index == 0 and 1 / (next(calls) - n_calls + 1)  # fails in the last fold
+    Sines.hook = lambda masks: index == 0 and 1 / (next(calls) - n_calls + 1)  # This fails in the last fold.
     assert outcome(lambda _: assessed(selector, checkpoint="assessment"), index)["error"]
     return assessed(selector, checkpoint="assessment")
 
@@ -220,9 +220,9 @@ def each_alone(index):
         return threaded, fit(max_features=1 + index)
 
 
-def outcome(scene, index):
+def outcome(scenario, index):
     try:
-        return json.loads(json.dumps(scene(index)))
+        return json.loads(json.dumps(scenario(index)))
     except Exception as error:
         return {"error": f"{type(error).__name__}: {error}"}
     finally:
@@ -230,8 +230,10 @@ def outcome(scene, index):
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with Ctrl-C ignored.
     jax.distributed.initialize(cluster_detection_method="slurm")
-    scenes = *FAILING, *ALIKE, shares, unseeded, files, ctrl_c, ctrl_c_on_both, each_alone
-    outcomes = {scene.__name__: outcome(scene, int(os.environ["SLURM_PROCID"])) for scene in scenes}
+    scenarios = *FAILING, *ALIKE, shares, unseeded, files, ctrl_c, ctrl_c_on_both, each_alone
+    outcomes = {
+        scenario.__name__: outcome(scenario, int(os.environ["SLURM_PROCID"])) for scenario in scenarios
+    }
     Path("outcomes.json").write_text(json.dumps(outcomes))
