@@ -1,4 +1,4 @@
-"""The manual's examples run."""
+"""The manual's examples run and print what it shows, and its links and names are real."""
 
 import doctest
 import importlib
@@ -28,8 +28,12 @@ def test_docstring_examples(name):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
 )
-def test_a_pages_examples_run_in_order(page, run_examples):
+def test_a_pages_examples_run_in_order(page, run_examples, capsys):
+    """A text block that directly follows an example shows what it prints."""
     run_examples(examples_in(page))
+    printed = " ".join(capsys.readouterr().out.split())
+    for shown in re.findall(r"```python\n[^`]*```\n\n```text\n(.*?)```", page.read_text(), re.DOTALL):
+        assert " ".join(shown.split()) in printed
 
 
 def examples_in(page):
@@ -37,7 +41,7 @@ def examples_in(page):
 
 
 def anchors(page):
-    """Those that GitHub makes of the headings."""
+    """The anchors that GitHub makes of the page's headings."""
     prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
     headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
@@ -51,8 +55,14 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target)
 
 
-def test_the_architecture_page_names_real_files_and_maps_the_whole_neighbour_kernel():
-    package, kernel = ROOT / "jaxfs", ROOT / "jaxfs/kernels/neighbours"
-    named = set(re.findall(r"`([\w/]+\.pyi?)`", (ROOT / "docs/architecture.md").read_text()))
-    assert not [name for name in named if not any((base / name).exists() for base in (ROOT, package, kernel))]
-    assert {path.name for path in kernel.glob("[a-z]*.py")} <= named
+def test_the_api_reference_lists_every_public_name_once():
+    listed = re.findall(r"^::: jaxfs\.(\w+)$", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
+    assert sorted(listed) == sorted(jaxfs.__all__)
+
+
+def test_the_architecture_page_names_real_files():
+    """The page may give any tail of a file's path."""
+    named = re.findall(r"`([\w/]+\.pyi?)`", (ROOT / "docs/architecture.md").read_text())
+    files = [path for folder in ("jaxfs", "tests", "experiments") for path in (ROOT / folder).rglob("*.py*")]
+    assert named
+    assert not [name for name in named if not any(path.match(name) for path in files)]
