@@ -9,19 +9,36 @@ from jaxtyping import Bool, Float, Int
 
 from jaxfs._utils.options import check_count, check_flag, check_number
 from jaxfs.data.dataset import Dataset
-from jaxfs.evaluators.c45.layout import Rules, Table, Tree
+from jaxfs.evaluators.c45.layout import Rules, TrainingSet, Tree
 from jaxfs.evaluators.c45.trees import fit_tree, masked_predictions
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
 
 
 class C45(Wrapper):
-    """Scores a subset by the C4.5 tree that is grown and pruned on it. The defaults are those of Weka's J48.
+    """A wrapper that scores a subset by how well a C4.5 decision tree predicts from it.
+
+    A tree is grown and pruned for each subset and fold. It splits on the best gain ratio, with a branch for each
+    level of a nominal feature. A row whose tested value is missing goes down every branch, with part of its
+    weight. This is release 8 of the algorithm, with the rules and defaults of Weka's J48. ``C45Classifier`` is the
+    same model as a classifier.
 
     Args:
-        confidence: The confidence level of pruning, up to 0.5. Lower values prune more.
+        confidence: The confidence level of pruning, above 0 and up to 0.5. Lower values prune more.
         min_leaf_rows: The weight of rows that at least two branches of a split must have.
-        prune: Whether to prune by estimated errors.
-        raise_subtrees: Whether pruning may put a node's heaviest child in its place.
+        prune: Whether to prune subtrees that do not lower the estimated error.
+        raise_subtrees: Whether pruning may replace a node with its heaviest child.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> jaxfs.score_subsets(X, y, [[1, 0, 0, 0], [0, 0, 1, 1]], evaluator=jaxfs.C45()).round(2)
+        array([0.68, 0.94])
+
+    References:
+        J. R. Quinlan. C4.5: Programs for Machine Learning. Morgan Kaufmann, 1993.
+
+        J. R. Quinlan. Improved use of continuous attributes in C4.5. Journal of Artificial Intelligence
+        Research, 1996.
     """
 
     ignores_unselected: ClassVar[bool] = True
@@ -42,11 +59,13 @@ class C45(Wrapper):
     def predictor(
         self, train: Dataset, queries: Float[np.ndarray, "queries features"], n_threads: int
     ) -> Predictor:
-        return _TreePerMask(Table.of(train.counted()), self._rules(), queries, train.n_classes, n_threads)
+        return C45Predictor(
+            TrainingSet.of(train.counted()), self._rules(), queries, train.n_classes, n_threads
+        )
 
     def tree(self, train: Dataset) -> Tree:
-        """The tree on all features."""
-        return fit_tree(Table.of(train.counted()), self._rules(), train.n_classes)
+        """Grow and prune one tree on all the features of ``train``."""
+        return fit_tree(TrainingSet.of(train.counted()), self._rules(), train.n_classes)
 
     def _rules(self) -> Rules:
         check_number("confidence", self.confidence, 1e-9, 0.5)
@@ -61,8 +80,10 @@ class C45(Wrapper):
 
 
 @dataclass(frozen=True)
-class _TreePerMask(Predictor):
-    table: Table
+class C45Predictor(Predictor):
+    """Builds a tree for each mask on one fold, and predicts the fold's queries with it."""
+
+    train: TrainingSet
     rules: Rules
     queries: Float[np.ndarray, "queries features"]
     n_classes: int
@@ -70,7 +91,7 @@ class _TreePerMask(Predictor):
 
     @property
     def n_bytes(self) -> int:
-        return sum(array.nbytes for array in (*self.table, self.queries))
+        return sum(array.nbytes for array in (*self.train, self.queries))
 
     def probabilities(
         self, masks: Bool[np.ndarray, "masks features"]
@@ -84,5 +105,5 @@ class _TreePerMask(Predictor):
         self, masks: Bool[np.ndarray, "masks features"], keep_probabilities: bool
     ) -> tuple[Int[np.ndarray, "masks queries"], Float[np.ndarray, "masks queries_or_1 classes"]]:
         return masked_predictions(
-            self.table, self.rules, masks, self.queries, self.n_classes, self.n_threads, keep_probabilities
+            self.train, self.rules, masks, self.queries, self.n_classes, self.n_threads, keep_probabilities
         )

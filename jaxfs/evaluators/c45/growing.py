@@ -11,7 +11,7 @@ from jaxfs.evaluators.c45.layout import (
     ROOT_SLOT,
     TOLERANCE,
     UNSHARED_SLOT,
-    Table,
+    TrainingSet,
     Tree,
     Workspace,
 )
@@ -19,37 +19,42 @@ from jaxfs.evaluators.c45.routing import DONE, advance, leaf_errors, partition, 
 from jaxfs.evaluators.c45.splits import score_nominal, score_numeric, threshold_between
 
 _NO_FEATURE = -1
-_SLACK = 1e-3  # how far a gain may fall below the mean, and how many errors a subtree must correct
-_MANY_LEVELS = 0.3  # per training row; a column like that is close to a row's name
-_SHARED_FRACTION = 1 / 32  # of the rows; trees seldom have a smaller node in common
+# A gain may fall this far below the mean, and a subtree must correct more than this many errors.
+_SLACK = 1e-3
+# A feature with this many levels for each training row is nearly an identifier, and its gain is inflated.
+_MANY_LEVELS = 0.3
+# Only nodes with over this fraction of the rows go into the memo, since trees seldom share a smaller one.
+_SHARED_FRACTION = 1 / 32
 
 
 @inlined
-def grow(table: Table, work: Workspace, features: Int[np.ndarray, " chosen"], min_leaf_weight: float) -> int:
+def grow(
+    train: TrainingSet, work: Workspace, features: Int[np.ndarray, " chosen"], min_leaf_weight: float
+) -> int:
     """Split until no split helps, and return the number of nodes."""
     nodes, class_weights = work.tree
-    for row, entry in enumerate(table.entries):
+    for row, entry in enumerate(train.entries):
         work.entries[row] = entry
     root = nodes[0]
-    root.start, root.stop, root.free, root.slot = 0, len(table.entries), len(table.entries), ROOT_SLOT
+    root.start, root.stop, root.free, root.slot = 0, len(train.entries), len(train.entries), ROOT_SLOT
     index, work.n_nodes[0] = np.int64(0), 1
     while index != DONE:
         node = nodes[index]
         node.weight = weigh_classes(work.entries, node, class_weights[index])
         node.errors, node.n_children = leaf_errors(class_weights[index]), 0
         if node.errors >= TOLERANCE and node.weight > 2 * min_leaf_weight - TOLERANCE:
-            _score_features(table, work, features, node, class_weights[index], min_leaf_weight)
-            node.feature = _choose_feature(work.memo[node.slot], table.n_levels, features, root.weight)
+            _score_features(train, work, features, node, class_weights[index], min_leaf_weight)
+            node.feature = _choose_feature(work.memo[node.slot], train.n_levels, features, root.weight)
             if node.feature != _NO_FEATURE:
-                n_levels = table.n_levels[node.feature]
-                split, values = work.memo[node.slot, node.feature], table.sorted_columns[node.feature]
+                n_levels = train.n_levels[node.feature]
+                split, values = work.memo[node.slot, node.feature], train.sorted_columns[node.feature]
                 node.threshold = (
                     np.nan
                     if n_levels
                     else threshold_between(values, np.int64(split.low), np.int64(split.high))
                 )
                 _add_children(work, index, n_levels if n_levels else 2)
-                partition(table, work, index)
+                partition(train, work, index)
                 _link_to_memo(nodes, work.memo, work.n_slots, index)
         index = advance(nodes, work.entries, np.int64(0), index, node.n_children > 0)
     return work.n_nodes[0]
@@ -58,7 +63,7 @@ def grow(table: Table, work: Workspace, features: Int[np.ndarray, " chosen"], mi
 @inlined
 def collapse(tree: Tree, n_nodes: int) -> None:
     """Make a leaf of each subtree that, as grown, has as many training errors as a leaf would."""
-    for index in range(n_nodes - 1, -1, -1):  # children come after their parents
+    for index in range(n_nodes - 1, -1, -1):  # Children come after their parents.
         node = tree.nodes[index]
         if node.n_children:
             as_leaf, node.errors = node.errors, 0.0
@@ -70,24 +75,24 @@ def collapse(tree: Tree, n_nodes: int) -> None:
 
 @inlined
 def _score_features(
-    table: Table,
+    train: TrainingSet,
     work: Workspace,
     features: Int[np.ndarray, " chosen"],
     node: Any,
     class_weights: Float[np.ndarray, " classes"],
     min_leaf_weight: float,
 ) -> None:
-    """Fill in the node's row of the memo, where an earlier tree has not."""
+    """Score each feature's split into the node's row of the memo, unless an earlier tree has done so."""
     entries, scratch = work.entries[node.start : node.stop], work.scratch
     for feature in features:
         split = work.memo[node.slot, feature]
         if split.is_scored:
             continue
-        if table.n_levels[feature]:
-            score_nominal(table, scratch, entries, node.weight, feature, min_leaf_weight, split)
+        if train.n_levels[feature]:
+            score_nominal(train, scratch, entries, node.weight, feature, min_leaf_weight, split)
         else:
             score_numeric(
-                table, scratch, entries, class_weights, node.weight, feature, min_leaf_weight, split
+                train, scratch, entries, class_weights, node.weight, feature, min_leaf_weight, split
             )
         split.is_scored = node.slot != UNSHARED_SLOT
 
@@ -99,9 +104,9 @@ def _choose_feature(
     features: Int[np.ndarray, " chosen"],
     total_weight: float,
 ) -> int:
-    """The first best gain ratio among the features whose gain is at least the mean.
+    """The feature with the best gain ratio, among those whose gain is at least the mean.
 
-    Features with many levels are left out of the mean, unless there are no others.
+    A tie goes to the first. Features with many levels are left out of the mean, unless there are no others.
     """
     many_levels = _MANY_LEVELS * total_weight - TOLERANCE
     all_have_many = True

@@ -9,50 +9,53 @@ from jaxfs._utils.tiling import how_many_fit, tiles
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.limits import check_memory
 
-TOLERANCE = 1e-6  # weights and gains that differ by less are equal
-# A column with more levels gets branches only for those that reach the node, or a tree would hold nodes x levels.
+TOLERANCE = 1e-6  # Weights and gains that differ by less than this count as equal.
+# A feature with more levels than this gets branches only for the levels that occur at the node. Otherwise the
+# empty branches would fill the memory.
 MAX_LEVELS_IN_FULL = 256
 
 # Numba compiles a function anew for each literal that it is given, so callers write np.int64(0) for 0.
 
-# A row's presence at a node. A row that misses a tested value is in every branch, with part of its weight.
+# An entry is a row at a node. If its tested value is missing, a row enters every branch with part of its weight.
 ENTRY = np.dtype([("row", "i4"), ("label", "i4"), ("weight", "f8")], align=True)
 
 NODE = np.dtype(
     [
         ("feature", "i8"),
-        ("threshold", "f8"),  # NaN if the feature is nominal
-        ("first_child", "i8"),  # siblings are adjacent
-        ("n_children", "i8"),  # 0 for a leaf
+        ("threshold", "f8"),  # It is NaN if the feature is nominal.
+        ("first_child", "i8"),  # Siblings are adjacent.
+        ("n_children", "i8"),  # A leaf has none.
         ("parent", "i8"),
-        ("branch", "i8"),  # the level that leads here, or the side of the cut; it rises among siblings
+        # This is the level that leads here, or the side of the threshold. Siblings are sorted by it.
+        ("branch", "i8"),
         ("weight", "f8"),
-        # The rest serves only while the tree is built.
-        ("errors", "f8"),  # of the subtree: on its training rows, and later as pruning estimates them
-        ("start", "i8"),  # of its entries
+        # The remaining fields are used only while the tree is built.
+        ("errors", "f8"),  # These are the subtree's training errors, until pruning puts its estimate here.
+        ("start", "i8"),  # The node's entries lie between start and stop.
         ("stop", "i8"),
-        ("missing_start", "i8"),  # its entries from here on miss its feature
-        ("free", "i8"),  # the first entry that neither it nor an ancestor uses
-        ("known_start", "i8"),  # of the parent's entries whose value leads here
+        ("missing_start", "i8"),  # From here on, its entries have no value for its feature.
+        ("free", "i8"),  # This is the first entry that neither the node nor an ancestor uses.
+        ("known_start", "i8"),  # The parent's entries whose value leads here lie between these two.
         ("known_stop", "i8"),
-        ("share", "f8"),  # of the parent's known weight
-        ("slot", "i8"),  # its row of the memo
+        ("share", "f8"),  # This is the node's share of the parent's weight, among rows with a known value.
+        ("slot", "i8"),  # This is the node's row in the workspace's memo.
     ],
     align=True,
 )
 
-# One feature's best split of one node. A gain below 0 marks a feature that cannot split it.
+# This holds one feature's best split of one node. A gain below 0 marks a feature that cannot split the node.
 SPLIT = np.dtype(
     [
         ("gain", "f8"),
         ("ratio", "f8"),
-        ("low", "i4"),  # the ranks on either side of a cut
+        ("low", "i4"),  # Low and high are the ranks of the values on either side of a numeric cut.
         ("high", "i4"),
-        ("first_slot", "i4"),  # of the children
+        ("first_slot", "i4"),  # The children's rows in the memo start here.
         ("is_scored", "?"),
     ],
     align=True,
 )
+# Nodes whose splits are not worth remembering all use the unshared slot, and overwrite it.
 UNSHARED_SLOT, ROOT_SLOT = 0, 1
 
 VISIT = np.dtype([("node", "i8"), ("weight", "f8")], align=True)
@@ -61,20 +64,34 @@ _MAX_TABULATED = 2**16
 _SLOTS_PER_MASK = 128
 
 
-class OutOfRoomError(Exception):
+class WorkspaceFullError(Exception):
     """The tree needs a larger workspace."""
 
 
 class Rules(NamedTuple):
+    """The options of ``C45``, as compiled code takes them.
+
+    Attributes:
+        deviate: The value that a standard normal variable exceeds with probability ``confidence``.
+    """
+
     min_leaf_weight: float
     prune: bool
     raise_subtrees: bool
     confidence: float
-    deviate: float  # of the standard normal, with ``confidence`` above it
+    deviate: float
 
 
-class Table(NamedTuple):
-    """Training rows, sorted once by every feature. Missing values sort last."""
+class TrainingSet(NamedTuple):
+    """The training rows, sorted once by every feature. Missing values sort last.
+
+    Attributes:
+        entries: The root's entries, one for each row.
+        ranks: Each row's position in ``sorted_columns``.
+        n_known: How many values of each feature are not missing.
+        n_levels: How many levels each feature has, or 0 if it is numeric.
+        x_log_x: ``x * log2(x)`` for whole numbers, to look up in computing entropies.
+    """
 
     entries: Shaped[np.ndarray, " rows"]
     columns: Float[np.ndarray, "features rows"]
@@ -108,14 +125,14 @@ class Table(NamedTuple):
 
 
 class Tree(NamedTuple):
-    """Node 0 is the root."""
+    """A tree's nodes, and the training weight of each class at each. Node 0 is the root."""
 
     nodes: Shaped[np.ndarray, " nodes"]
     class_weights: Float[np.ndarray, "nodes classes"]
 
 
 class Scratch(NamedTuple):
-    """Room for scoring one split. The bit sets and level weights are zero between uses."""
+    """Temporary arrays for scoring one split. The bit sets and level weights are zero between uses."""
 
     entries: Shaped[np.ndarray, " rows"]
     rank_bits: UInt64[np.ndarray, " words"]
@@ -134,7 +151,7 @@ class Workspace(NamedTuple):
             under any mask, so trees share the work on their large nodes.
         n_slots: How many rows of the memo are taken.
         n_nodes: How many nodes of the tree are taken.
-        features: The features of the mask at hand.
+        features: The features of the current mask.
         visits: The nodes that a query has yet to visit, with its weight at each.
     """
 
@@ -148,11 +165,11 @@ class Workspace(NamedTuple):
     visits: Shaped[np.ndarray, " nodes"]
 
     @classmethod
-    def of(cls, table: Table, n_classes: int, n_masks: int, room: int) -> Self:
-        """Allocate ``room`` times what a tree on complete data usually needs."""
-        n_features, n_rows = table.columns.shape
-        n_levels = int(table.n_levels.max())
-        n_nodes = room * (n_rows + min(n_levels, MAX_LEVELS_IN_FULL) + 1)
+    def of(cls, train: TrainingSet, n_classes: int, n_masks: int, capacity: int) -> Self:
+        """Allocate ``capacity`` times what a tree on complete data usually needs."""
+        n_features, n_rows = train.columns.shape
+        n_levels = int(train.n_levels.max())
+        n_nodes = capacity * (n_rows + min(n_levels, MAX_LEVELS_IN_FULL) + 1)
         check_memory(
             f"A C4.5 tree on {n_rows:,} rows of {n_classes:,} classes",
             8 * (n_nodes + n_levels) * n_classes,
@@ -171,7 +188,7 @@ class Workspace(NamedTuple):
         )
         return cls(
             Tree(np.zeros(n_nodes, NODE), np.empty((n_nodes, n_classes))),
-            np.empty(room * 4 * n_rows, ENTRY),
+            np.empty(capacity * 4 * n_rows, ENTRY),
             scratch,
             np.zeros((n_slots, n_features), SPLIT),
             np.array([ROOT_SLOT + 1]),

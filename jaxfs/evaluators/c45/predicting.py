@@ -18,10 +18,11 @@ def predict(
     winners: Int[np.ndarray, " queries"],
     probabilities: Float[np.ndarray, "queries_or_1 classes"],
 ) -> None:
-    """Write the class frequencies of each query's leaf, and the first likeliest class.
+    """Write the class frequencies of each query's leaf, and the likeliest class, which is the first on a tie.
 
     If only the winners are wanted, ``probabilities`` may be one row, which every query overwrites.
-    A missing value blends the branches by their weights. A query stops above a branch that had no rows.
+    A query with a missing value follows every branch, in proportion to the branches' weights. One whose branch
+    had no training rows stops at the node above it.
     """
     nodes = tree.nodes
     for row in range(len(queries)):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from jaxfs._utils.jit import inlined, loop
-from jaxfs.evaluators.c45.layout import TOLERANCE, Rules, Table, Workspace
+from jaxfs.evaluators.c45.layout import TOLERANCE, Rules, TrainingSet, Workspace
 from jaxfs.evaluators.c45.routing import (
     DONE,
     advance,
@@ -17,11 +17,11 @@ from jaxfs.evaluators.c45.routing import (
     weigh_classes,
 )
 
-_MARGIN = 0.1 + TOLERANCE  # of estimated errors, by which a simpler tree may be worse
+_MARGIN = 0.1 + TOLERANCE  # A simpler tree is preferred unless it adds this many estimated errors.
 
 
 @inlined
-def prune(table: Table, work: Workspace, rules: Rules, has_missing: bool) -> None:
+def prune(train: TrainingSet, work: Workspace, rules: Rules, has_missing: bool) -> None:
     """Simplify each node after its children. A raised subtree takes the node's rows and is pruned anew."""
     nodes, class_weights = work.tree
     index, is_new = np.int64(0), True
@@ -30,12 +30,12 @@ def prune(table: Table, work: Workspace, rules: Rules, has_missing: bool) -> Non
         if is_new:
             node.weight = weigh_classes(work.entries, node, class_weights[index])
             if node.n_children:
-                partition(table, work, index)
+                partition(train, work, index)
                 index = node.first_child
                 receive_rows(work.entries, node, nodes[index])
                 continue
             node.errors = _estimate_errors(rules, node.weight, leaf_errors(class_weights[index]))
-        elif _simplify(table, work, rules, has_missing, index):
+        elif _simplify(train, work, rules, has_missing, index):
             is_new = True
             continue
         if index == 0:
@@ -47,8 +47,8 @@ def prune(table: Table, work: Workspace, rules: Rules, has_missing: bool) -> Non
 
 
 @inlined
-def _simplify(table: Table, work: Workspace, rules: Rules, has_missing: bool, index: int) -> bool:
-    """Keep a node, make it a leaf, or put its heaviest child in its place; return whether it was the last."""
+def _simplify(train: TrainingSet, work: Workspace, rules: Rules, has_missing: bool, index: int) -> bool:
+    """Keep a node, make it a leaf, or put its heaviest child in its place. Return whether a child was raised."""
     nodes, node = work.tree.nodes, work.tree.nodes[index]
     as_subtree, heaviest = 0.0, node.first_child
     for child in range(node.first_child, node.first_child + node.n_children):
@@ -58,7 +58,7 @@ def _simplify(table: Table, work: Workspace, rules: Rules, has_missing: bool, in
     as_leaf = _estimate_errors(rules, node.weight, leaf_errors(work.tree.class_weights[index]))
     as_raised = math.inf
     if rules.raise_subtrees and nodes[heaviest].n_children:
-        as_raised = _estimate_raised(table, work, rules, has_missing, heaviest)
+        as_raised = _estimate_raised(train, work, rules, has_missing, heaviest)
 
     if as_leaf < as_subtree + _MARGIN and as_leaf < as_raised + _MARGIN:
         node.n_children, node.errors = 0, as_leaf
@@ -75,7 +75,9 @@ def _simplify(table: Table, work: Workspace, rules: Rules, has_missing: bool, in
 
 
 @inlined
-def _estimate_raised(table: Table, work: Workspace, rules: Rules, has_missing: bool, root: int) -> float:
+def _estimate_raised(
+    train: TrainingSet, work: Workspace, rules: Rules, has_missing: bool, root: int
+) -> float:
     """A subtree's estimated errors if it were given all of its parent's rows.
 
     Without missing values its own rows would stay where they are, so only its siblings' rows are sent down.
@@ -90,7 +92,7 @@ def _estimate_raised(table: Table, work: Workspace, rules: Rules, has_missing: b
         node = nodes[index]
         descend = node.n_children > 0 and node.stop > node.start
         if descend:
-            partition(table, work, index)
+            partition(train, work, index)
         elif node.stop > node.start:
             weight = weigh_classes(entries, node, class_weights)
             if not has_missing:
@@ -106,7 +108,10 @@ def _estimate_raised(table: Table, work: Workspace, rules: Rules, has_missing: b
 
 @loop
 def _estimate_errors(rules: Rules, weight: float, errors: float) -> float:
-    """The upper confidence limit of a leaf's errors: exact for none, and interpolated up to one."""
+    """The upper confidence limit of a leaf's errors.
+
+    It is the exact binomial limit for no errors, a normal approximation from one error up, and linear between.
+    """
     if weight < TOLERANCE:
         return 0.0
     if errors >= 1:
@@ -118,7 +123,7 @@ def _estimate_errors(rules: Rules, weight: float, errors: float) -> float:
 
 @inlined
 def _normal_limit(deviate: float, weight: float, errors: float) -> float:
-    """Wilson's limit, with a continuity correction."""
+    """The upper end of Wilson's score interval, with a continuity correction."""
     if errors + 0.5 >= weight:
         return weight
     rate, square = (errors + 0.5) / weight, deviate * deviate / weight

@@ -1,4 +1,4 @@
-"""Sends training rows down a tree, and walks it without a stack."""
+"""Sends training rows down a tree, and traverses it without a stack."""
 
 import math
 from typing import Any
@@ -11,9 +11,9 @@ from jaxfs._utils.jit import inlined, loop
 from jaxfs.evaluators.c45.layout import (
     MAX_LEVELS_IN_FULL,
     TOLERANCE,
-    OutOfRoomError,
-    Table,
+    TrainingSet,
     Workspace,
+    WorkspaceFullError,
 )
 from jaxfs.evaluators.c45.splits import trailing_zeros
 
@@ -27,7 +27,8 @@ def child_for(nodes: Shaped[np.ndarray, " nodes"], node: Any, value: float) -> i
         return node.first_child + int(value > node.threshold)
     level = int(value)
     low, high = node.first_child, node.first_child + min(level, node.n_children - 1)
-    while low < high and nodes[high].branch != level:  # never entered where every level has a branch
+    # The first guess is right if every level has a branch. Otherwise a binary search follows.
+    while low < high and nodes[high].branch != level:
         middle = (low + high) >> 1
         low, high = (middle + 1, high) if nodes[middle].branch < level else (low, middle)
     return high if nodes[high].branch == level else NO_CHILD
@@ -35,26 +36,26 @@ def child_for(nodes: Shaped[np.ndarray, " nodes"], node: Any, value: float) -> i
 
 @inlined
 def take_nodes(work: Workspace, count: int) -> int:
-    """The first of ``count`` adjacent nodes that are not in use."""
+    """Reserve ``count`` adjacent nodes, and return the index of the first."""
     work.n_nodes[0] += count
     if work.n_nodes[0] > len(work.tree.nodes):
-        raise OutOfRoomError
+        raise WorkspaceFullError
     return work.n_nodes[0] - count
 
 
 @loop
-def partition(table: Table, work: Workspace, index: int) -> None:
-    """Order a node's entries by branch, with those that miss its feature last, and tell the children."""
+def partition(train: TrainingSet, work: Workspace, index: int) -> None:
+    """Sort a node's entries by branch, with missing values last, and set each child's range and share."""
     nodes, entries, spare, node = work.tree.nodes, work.entries, work.scratch.entries, work.tree.nodes[index]
-    column = table.columns[node.feature]
-    if table.n_levels[node.feature] > MAX_LEVELS_IN_FULL:
+    column = train.columns[node.feature]
+    if train.n_levels[node.feature] > MAX_LEVELS_IN_FULL:
         _branch_for_new_levels(column, work, index)
     children = nodes[node.first_child : node.first_child + node.n_children]
     own = entries[node.start : node.stop]
     for child in children:
         child.known_stop, child.share = 0, 0.0
-    for place, entry in enumerate(own):
-        spare[place] = entry
+    for position, entry in enumerate(own):
+        spare[position] = entry
         if not math.isnan(column[entry.row]):
             child = nodes[child_for(nodes, node, column[entry.row])]
             child.known_stop += 1
@@ -82,7 +83,10 @@ def partition(table: Table, work: Workspace, index: int) -> None:
 
 @loop
 def _branch_for_new_levels(column: Float[np.ndarray, " rows"], work: Workspace, index: int) -> None:
-    """Add an empty leaf for each level that has entries at the node but no branch. The children then move."""
+    """Add an empty leaf for each level that has entries at the node but no branch.
+
+    Siblings must be adjacent, so the existing children move to new nodes too.
+    """
     (nodes, class_weights), bits, node = work.tree, work.scratch.level_bits, work.tree.nodes[index]
     old, old_stop, n_levels = node.first_child, node.first_child + node.n_children, 0
     for child in nodes[old:old_stop]:
@@ -111,16 +115,16 @@ def _branch_for_new_levels(column: Float[np.ndarray, " rows"], work: Workspace, 
 
 
 @inlined
-def _set_bit(bits: UInt64[np.ndarray, " words"], place: int) -> bool:
-    """Return whether it was clear."""
-    before = bits[place >> 6]
-    bits[place >> 6] = before | uint64(1) << uint64(place & 63)
-    return bits[place >> 6] != before
+def _set_bit(bits: UInt64[np.ndarray, " words"], position: int) -> bool:
+    """Set a bit, and return whether it was clear before."""
+    before = bits[position >> 6]
+    bits[position >> 6] = before | uint64(1) << uint64(position & 63)
+    return bits[position >> 6] != before
 
 
 @inlined
 def receive_rows(entries: Shaped[np.ndarray, " entries"], parent: Any, child: Any) -> None:
-    """Give a child of a partitioned node its entries. They are copied only if missing rows join them."""
+    """Give a child of a partitioned node its entries. They are copied only if some values are missing."""
     if parent.missing_start == parent.stop or child.share <= TOLERANCE:
         child.start, child.stop, child.free = child.known_start, child.known_stop, parent.free
         return
@@ -133,11 +137,11 @@ def receive_rows(entries: Shaped[np.ndarray, " entries"], parent: Any, child: An
 def append_rows(
     entries: Shaped[np.ndarray, " entries"], node: Any, start: int, stop: int, share: float
 ) -> None:
-    """Add a share of some entries to a node whose own are the last in use."""
+    """Append entries to a node, with their weights times ``share``. The node's entries must be the last in use."""
     if node.stop + stop - start > len(entries):
-        raise OutOfRoomError
-    for place in range(start, stop):
-        entries[node.stop] = entries[place]
+        raise WorkspaceFullError
+    for position in range(start, stop):
+        entries[node.stop] = entries[position]
         entries[node.stop].weight *= share
         node.stop += 1
     node.free = node.stop
@@ -182,7 +186,7 @@ def advance(
     index: int,
     descend: bool,
 ) -> int:
-    """Move to the next node under ``root``, depth first, and give it its rows. ``DONE`` after the last."""
+    """Move to the next node under ``root``, depth first, and give it its rows. At the end, return ``DONE``."""
     if descend:
         index = nodes[index].first_child
     else:

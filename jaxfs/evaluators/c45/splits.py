@@ -9,18 +9,18 @@ from numba import uint64
 from numba.cpython.unsafe import numbers
 
 from jaxfs._utils.jit import inlined
-from jaxfs.evaluators.c45.layout import TOLERANCE, Scratch, Table
+from jaxfs.evaluators.c45.layout import TOLERANCE, Scratch, TrainingSet
 
 trailing_zeros: Any = numbers.trailing_zeros
 
 NO_SPLIT = -1.0
-# Each side of a cut needs this share of the mean class's weight, up to a limit.
+# Each side of a cut needs this share of the mean weight of a class, but never more than the maximum.
 _SIDE_SHARE, _MAX_SIDE_WEIGHT = 0.1, 25.0
 
 
 @inlined
 def score_nominal(
-    table: Table,
+    train: TrainingSet,
     scratch: Scratch,
     entries: Shaped[np.ndarray, " entries"],
     weight: float,
@@ -28,8 +28,8 @@ def score_nominal(
     min_leaf_weight: float,
     split: Any,
 ) -> None:
-    """Score a branch for each level. Only the levels that occur cost time."""
-    column, per_level, known = table.columns[feature], scratch.per_level, scratch.per_class[0]
+    """Score the split that has a branch for each level. Only the levels that occur cost time."""
+    column, per_level, known = train.columns[feature], scratch.per_level, scratch.per_class[0]
     n_classes, n_seen = len(known), 0
     for entry in entries:
         if not math.isnan(column[entry.row]):
@@ -46,26 +46,26 @@ def score_nominal(
     for level in scratch.levels_seen[:n_seen]:
         cells = per_level[level]
         known_weight += cells[n_classes]
-        branch_terms += _x_log_x(table.x_log_x, cells[n_classes])
+        branch_terms += _x_log_x(train.x_log_x, cells[n_classes])
         n_heavy += cells[n_classes] > min_leaf_weight - TOLERANCE
         cells[n_classes] = 0.0
         for label in range(n_classes):
             known[label] += cells[label]
-            cell_terms += _x_log_x(table.x_log_x, cells[label])
+            cell_terms += _x_log_x(train.x_log_x, cells[label])
             cells[label] = 0.0
 
     split.gain = NO_SPLIT
     if n_heavy >= 2:
-        saved = _x_log_x(table.x_log_x, known_weight) - branch_terms + cell_terms
+        saved = _x_log_x(train.x_log_x, known_weight) - branch_terms + cell_terms
         for class_weight in known:
-            saved -= _x_log_x(table.x_log_x, class_weight)
+            saved -= _x_log_x(train.x_log_x, class_weight)
         split.gain = saved / weight if saved > TOLERANCE else 0.0
-        split.ratio = _gain_ratio(table.x_log_x, split.gain, weight, known_weight, branch_terms)
+        split.ratio = _gain_ratio(train.x_log_x, split.gain, weight, known_weight, branch_terms)
 
 
 @inlined
 def score_numeric(
-    table: Table,
+    train: TrainingSet,
     scratch: Scratch,
     entries: Shaped[np.ndarray, " entries"],
     class_weights: Float[np.ndarray, " classes"],
@@ -76,13 +76,13 @@ def score_numeric(
 ) -> None:
     """Score the best cut between two distinct values.
 
-    No node sorts its rows. Each row sets the bit of its rank in the whole table, and the set bits are read in
+    No node sorts its rows. Each row sets the bit of its rank in the training set, and the set bits are read in
     order; a second level of bits skips the empty words.
     """
-    ranks, values, x_log_x = table.ranks[feature], table.sorted_columns[feature], table.x_log_x
+    ranks, values, x_log_x = train.ranks[feature], train.sorted_columns[feature], train.x_log_x
     by_rank, rank_bits, word_bits = scratch.entries, scratch.rank_bits, scratch.word_bits
     known, below, terms = scratch.per_class[0], scratch.per_class[1], scratch.per_class[2]
-    one, n_known = uint64(1), uint64(table.n_known[feature])
+    one, n_known = uint64(1), uint64(train.n_known[feature])
 
     known_weight, is_whole = weight, weight < len(x_log_x)
     for label in range(len(known)):
@@ -100,10 +100,11 @@ def score_numeric(
     for label in range(len(known)):
         below[label], terms[label] = 0.0, _x_log_x(x_log_x, known[label])
 
-    least_side = _SIDE_SHARE * known_weight / len(known)
-    least_side = least_side if least_side < _MAX_SIDE_WEIGHT else _MAX_SIDE_WEIGHT
-    least_side = (least_side if least_side > min_leaf_weight else min_leaf_weight) - TOLERANCE
-    saved_before_sides = _x_log_x(x_log_x, known_weight)  # bits; follows the rows as they cross the cut
+    min_side_weight = _SIDE_SHARE * known_weight / len(known)
+    min_side_weight = min_side_weight if min_side_weight < _MAX_SIDE_WEIGHT else _MAX_SIDE_WEIGHT
+    min_side_weight = (min_side_weight if min_side_weight > min_leaf_weight else min_leaf_weight) - TOLERANCE
+    # A cut saves this many bits, less the terms of its two sides' weights. It is updated as rows cross the cut.
+    saved_before_sides = _x_log_x(x_log_x, known_weight)
     weight_below = best_saved = best_side_terms = 0.0
     n_cuts = 0
     previous = low = high = uint64(0)
@@ -117,11 +118,11 @@ def score_numeric(
                 rank = word << uint64(6) | trailing_zeros(bits)
                 bits &= bits - one
                 weight_above = known_weight - weight_below
-                # Ties come too irregularly for a branch to be foreseen.
+                # Use & instead of branches, since equal values come too irregularly for the processor to predict.
                 is_cut = (
                     (values[rank] > values[previous])
-                    & (weight_below > least_side)
-                    & (weight_above > least_side)
+                    & (weight_below > min_side_weight)
+                    & (weight_above > min_side_weight)
                 )
                 n_cuts += is_cut
                 side_terms = _both_sides(x_log_x, is_whole, weight_below, weight_above)
@@ -136,7 +137,7 @@ def score_numeric(
                 saved_before_sides += term - terms[moved]
                 terms[moved] = term
 
-    # Naming one of the cuts costs bits too.
+    # Release 8 charges the bits that it takes to say which of the cuts was chosen.
     gain = (best_saved - math.log2(n_cuts)) / weight if n_cuts else 0.0
     split.gain = NO_SPLIT
     if gain >= TOLERANCE:
@@ -146,7 +147,7 @@ def score_numeric(
 
 @inlined
 def threshold_between(values: Float[np.ndarray, " rows"], low: int, high: int) -> float:
-    """The largest training value that is not above the middle of two others, give or take rounding."""
+    """The largest of the sorted values that is not above the midpoint of two of them, allowing for rounding."""
     limit = values[low] * (0.5 - TOLERANCE) + values[high] * (0.5 + TOLERANCE)
     ceiling = values[high]
     while high - low > 1:
@@ -166,7 +167,7 @@ def _gain_ratio(
     known_weight: float,
     branch_terms: float,
 ) -> float:
-    """The gain over the entropy of the branches, of which the missing rows are one."""
+    """The gain divided by the entropy of the branches. Rows with a missing value count as one more branch."""
     bits = _x_log_x(x_log_x, weight) - branch_terms - _x_log_x(x_log_x, weight - known_weight)
     return gain * weight / bits if bits > TOLERANCE else 0.0
 
@@ -175,6 +176,7 @@ def _gain_ratio(
 def _both_sides(
     tabulated: Float[np.ndarray, " whole_weights"], is_whole: bool, below: float, above: float
 ) -> float:
+    """The sum of ``x * log2(x)`` over the weights below and above a cut."""
     if is_whole:
         return tabulated[uint64(np.int64(below))] + tabulated[uint64(np.int64(above))]
     return _x_log_x(tabulated, below) + _x_log_x(tabulated, above)

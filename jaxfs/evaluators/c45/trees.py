@@ -1,4 +1,9 @@
-"""Builds a tree for each mask, and predicts with it."""
+"""Builds a tree for each mask, and predicts with it. This is the entry point to C4.5's compiled code.
+
+The algorithm is release 8 of C4.5 (Quinlan, 1993), with the rules of Weka's J48. The compiled code neither
+recurses nor allocates. It traverses trees by their parent links, in the arrays of a ``Workspace``. If those turn
+out too small, it raises, and the mask is tried again in larger ones.
+"""
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -6,15 +11,16 @@ from jaxtyping import Bool, Float, Int
 from jaxfs._utils.jit import compiled_loop
 from jaxfs._utils.threads import run_ranges
 from jaxfs.evaluators.c45.growing import collapse, grow
-from jaxfs.evaluators.c45.layout import VISIT, OutOfRoomError, Rules, Table, Tree, Workspace
+from jaxfs.evaluators.c45.layout import VISIT, Rules, TrainingSet, Tree, Workspace, WorkspaceFullError
 from jaxfs.evaluators.c45.predicting import predict
 from jaxfs.evaluators.c45.pruning import prune
 
-_CELLS_PER_CALL = 2**24  # masks x features x rows; about a second, after which Ctrl-C is heard
+# Compiled code cannot be interrupted, so a call gets about a second's worth of masks x features x rows.
+_CELLS_PER_CALL = 2**24
 
 
 def masked_predictions(
-    table: Table,
+    train: TrainingSet,
     rules: Rules,
     masks: Bool[np.ndarray, "masks features"],
     queries: Float[np.ndarray, "queries features"],
@@ -28,19 +34,19 @@ def masked_predictions(
     probabilities = np.empty((len(masks), len(queries) if keep_probabilities else 1, n_classes))
 
     def work(start: int, stop: int) -> None:
-        _build(table, rules, masks[start:stop], queries, winners[start:stop], probabilities[start:stop])
+        _build(train, rules, masks[start:stop], queries, winners[start:stop], probabilities[start:stop])
 
-    # Few long ranges, because the trees of a range share their work.
-    grain = min(len(masks) // n_threads, max(8, _CELLS_PER_CALL // table.columns.size))
+    # Long ranges of masks are best, because the trees of one range share the splits that they have scored.
+    grain = min(len(masks) // n_threads, max(8, _CELLS_PER_CALL // train.columns.size))
     run_ranges(work, len(masks), n_threads, max(1, grain))
     return winners, probabilities
 
 
-def fit_tree(table: Table, rules: Rules, n_classes: int) -> Tree:
+def fit_tree(train: TrainingSet, rules: Rules, n_classes: int) -> Tree:
     """The tree on all features, without the nodes that pruning cut off."""
-    mask, no_queries = np.ones((1, len(table.columns)), bool), np.empty((0, len(table.columns)))
+    mask, no_queries = np.ones((1, len(train.columns)), bool), np.empty((0, len(train.columns)))
     nodes, class_weights = _build(
-        table, rules, mask, no_queries, np.empty((1, 0), np.int32), np.empty((1, 0, n_classes))
+        train, rules, mask, no_queries, np.empty((1, 0), np.int32), np.empty((1, 0, n_classes))
     )
     kept = [0]
     for index in kept:
@@ -58,14 +64,14 @@ def tree_predictions(
     """Each query's likeliest class under a fitted tree, and its class probabilities if they are kept."""
     winners, visits = np.empty(len(queries), np.int32), np.empty(len(tree.nodes), VISIT)
     probabilities = np.empty((len(queries) if keep_probabilities else 1, tree.class_weights.shape[1]))
-    # joblib may load the tree read-only.
+    # joblib may load the tree read-only, and Numba would compile anew for that.
     tree = Tree(*(np.require(array, requirements=["C", "W"]) for array in tree))
     predict(tree, np.require(queries, np.float64, ["C", "W"]), visits, winners, probabilities)
     return winners, probabilities
 
 
 def _build(
-    table: Table,
+    train: TrainingSet,
     rules: Rules,
     masks: Bool[np.ndarray, "masks features"],
     queries: Float[np.ndarray, "queries features"],
@@ -73,13 +79,13 @@ def _build(
     probabilities: Float[np.ndarray, "masks queries_or_1 classes"],
 ) -> Tree:
     """Fill in the predictions, in a workspace that grows as needed, and return the last mask's tree."""
-    room, n_done = 2, np.zeros(1, np.int64)
+    capacity, n_done = 2, np.zeros(1, np.int64)
     while True:
-        work = Workspace.of(table, probabilities.shape[2], len(masks), room)
+        work = Workspace.of(train, probabilities.shape[2], len(masks), capacity)
         try:
-            _build_in(work, table, rules, masks, queries, winners, probabilities, n_done)
-        except OutOfRoomError:
-            room *= 4
+            _build_in(work, train, rules, masks, queries, winners, probabilities, n_done)
+        except WorkspaceFullError:
+            capacity *= 4
         else:
             return work.tree
 
@@ -87,7 +93,7 @@ def _build(
 @compiled_loop
 def _build_in(
     work: Workspace,
-    table: Table,
+    train: TrainingSet,
     rules: Rules,
     masks: Bool[np.ndarray, "masks features"],
     queries: Float[np.ndarray, "queries features"],
@@ -101,9 +107,9 @@ def _build_in(
             if masks[index, feature]:
                 work.features[n_chosen] = feature
                 n_chosen += 1
-                has_missing |= table.n_known[feature] < len(table.entries)
-        collapse(work.tree, grow(table, work, work.features[:n_chosen], rules.min_leaf_weight))
+                has_missing |= train.n_known[feature] < len(train.entries)
+        collapse(work.tree, grow(train, work, work.features[:n_chosen], rules.min_leaf_weight))
         if rules.prune:
-            prune(table, work, rules, has_missing)
+            prune(train, work, rules, has_missing)
         predict(work.tree, queries, work.visits, winners[index], probabilities[index])
         n_done[0] += 1
