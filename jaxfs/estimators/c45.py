@@ -14,14 +14,33 @@ from jaxfs.evaluators.wrapper import Predictor
 
 
 class C45Classifier(WrapperClassifier):
-    """A C4.5 decision tree: gain ratio, multiway splits, fractional rows and error-based pruning.
+    """A C4.5 decision tree, for tables that mix numeric, nominal and missing values.
 
-    The parameters are those of ``C45``. ``print(classifier.export_text())`` shows the tree.
+    It is the model with which the ``C45`` evaluator scores subsets, and follows the rules of Weka's J48.
+
+    Args:
+        confidence: The confidence level of pruning, above 0 and up to 0.5. Lower values prune more.
+        min_leaf_rows: The weight of rows that at least two branches of a split must have.
+        prune: Whether to prune subtrees that do not lower the estimated error.
+        raise_subtrees: Whether pruning may replace a node with its heaviest child.
 
     Attributes:
-        n_leaves_: The number of leaves, those of levels without training rows included, unless their column
-            has over 256 levels.
-        n_nodes_: The number of leaves and tests.
+        classes_: The classes seen in ``fit``, sorted.
+        n_leaves_: The number of leaves. A level without training rows has a leaf too, unless its feature has
+            over 256 levels.
+        n_nodes_: The number of nodes, leaves included.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True, as_frame=True)
+        >>> print(jaxfs.C45Classifier(min_leaf_rows=10).fit(X, y).export_text())
+        petal width (cm) <= 0.6: 0 (50.0)
+        petal width (cm) > 0.6
+        |   petal width (cm) <= 1.7: 1 (54.0/5.0)
+        |   petal width (cm) > 1.7: 2 (46.0/1.0)
+
+    References:
+        J. R. Quinlan. C4.5: Programs for Machine Learning. Morgan Kaufmann, 1993.
     """
 
     def __init__(
@@ -38,7 +57,12 @@ class C45Classifier(WrapperClassifier):
         self.raise_subtrees = raise_subtrees
 
     def export_text(self) -> str:
-        """The tree, a branch a line. A leaf shows its class and (training weight/misclassified weight)."""
+        """Write the tree as text.
+
+        Returns:
+            A line for each branch. A leaf shows its class, its training weight and, after a slash, the weight
+            that it misclassifies.
+        """
         check_is_fitted(self)
         nodes = self._tree.nodes
         if len(nodes) == 1:
@@ -83,7 +107,7 @@ class C45Classifier(WrapperClassifier):
 
 @dataclass(frozen=True)
 class _FittedTree(Predictor):
-    """Answers for the one mask that a classifier asks about, which has every feature."""
+    """Predicts with a fitted tree. It ignores the mask, since a classifier always uses every feature."""
 
     tree: Tree
     queries: Float[np.ndarray, "queries features"]

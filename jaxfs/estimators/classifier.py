@@ -17,7 +17,7 @@ from jaxfs.evaluators.wrapper import Predictor, Wrapper
 
 
 class TableInputMixin:
-    """Declares the input that ``Dataset`` takes."""
+    """Tells scikit-learn that the estimator takes missing values, text and sparse input, and needs a target."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
@@ -27,7 +27,7 @@ class TableInputMixin:
 
 
 class WrapperClassifier(TableInputMixin, ClassifierMixin, BaseEstimator, ABC):
-    """A classifier that predicts with the very code that scores subsets.
+    """A classifier that predicts with the same code that its wrapper scores subsets with.
 
     Attributes:
         classes_: The classes seen in ``fit``, sorted.
@@ -40,7 +40,16 @@ class WrapperClassifier(TableInputMixin, ClassifierMixin, BaseEstimator, ABC):
         """The evaluator that this classifier's parameters describe."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from a table that may hold numeric, nominal and missing values."""
+        """Learn from a table that may hold numeric, nominal and missing values.
+
+        Args:
+            X: The table, such as a DataFrame or an array.
+            y: The class of each row.
+            sample_weight: The weight of each row. By default all are 1.
+
+        Returns:
+            The classifier itself.
+        """
         dataset = Dataset.of(X, y, sample_weight=sample_weight)
         validate_data(self, X, skip_check_array=True)
         self._train = dataset.take(np.flatnonzero(dataset.weights))
@@ -51,25 +60,40 @@ class WrapperClassifier(TableInputMixin, ClassifierMixin, BaseEstimator, ABC):
         return self
 
     def predict(self, X: Any) -> Shaped[np.ndarray, " rows"]:
-        """The likeliest class of each row. A tie goes to the first class, as declared or else as sorted."""
+        """Predict the class of each row.
+
+        Args:
+            X: A table with the columns that ``fit`` was given.
+
+        Returns:
+            The likeliest classes. A tie goes to the first class: in the order of the categories if ``y`` was
+            categorical, and otherwise in sorted order.
+        """
         labels = self._predictor(self._encode(X)).predict(np.ones((1, self.n_features_in_), bool))[0]
         return self._train.classes[labels]
 
     def predict_proba(self, X: Any) -> Float[np.ndarray, "rows classes"]:
-        """The probability of each of ``classes_``."""
+        """Predict the class probabilities of each row.
+
+        Args:
+            X: A table with the columns that ``fit`` was given.
+
+        Returns:
+            A row for each row of ``X``, and a column for each of ``classes_``.
+        """
         declared = self._predictor(self._encode(X)).probabilities(np.ones((1, self.n_features_in_), bool))[0]
         present = declared[:, self._columns].astype(np.float64)
         totals = present.sum(axis=1, keepdims=True)
-        # Dividing by a total that is 1 but for rounding would break ties between rows, which ROC AUC counts.
+        # Leave totals that are 1 up to rounding alone. Dividing would break ties between rows, and change ROC AUC.
         return present / np.where(np.abs(totals - 1) < 1e-12, 1, totals)
 
     def _learn(self) -> None:
-        """Fit what can be kept between predictions. A lazy learner only has its options checked."""
+        """Fit the model. By default there is none but the training rows, so this only checks the options."""
         self._fitted_wrapper = self._wrapper()
         self._predictor(self._train.values[:1])
 
     def _forget_rows(self) -> None:
-        """Keep only the schema and classes of the training table, for a learner that is not lazy."""
+        """Drop the training rows, but keep their schema and classes, once the model no longer needs them."""
         self._train = self._train.take(np.arange(0))
 
     def _predictor(self, queries: Float[np.ndarray, "queries features"]) -> Predictor:

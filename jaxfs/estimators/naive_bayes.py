@@ -13,8 +13,25 @@ from jaxfs.evaluators.wrapper import Predictor
 class NaiveBayesClassifier(WrapperClassifier):
     """Naive Bayes for tables that mix numeric, nominal and missing values.
 
+    It is the model with which the ``NaiveBayes`` evaluator scores subsets. A numeric feature has a normal
+    distribution in each class. The counts of classes and of nominal levels have one added to them, and missing
+    values are skipped.
+
     Args:
-        n_jobs: Threads for predicting; ``None`` is every core.
+        n_jobs: How many threads to predict with. ``None`` means one for each core.
+
+    Attributes:
+        classes_: The classes seen in ``fit``, sorted.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> jaxfs.NaiveBayesClassifier().fit(X, y).predict(X[[0, 60, 120]]).tolist()
+        [0, 1, 2]
+
+    References:
+        G. H. John and P. Langley. Estimating continuous distributions in Bayesian classifiers. Conference on
+        Uncertainty in Artificial Intelligence, 1995.
     """
 
     def __init__(self, *, n_jobs: int | None = None) -> None:
@@ -24,7 +41,7 @@ class NaiveBayesClassifier(WrapperClassifier):
         return NaiveBayes()
 
     def _learn(self) -> None:
-        count_threads(self.n_jobs)  # refuses a bad value now
+        count_threads(self.n_jobs)  # Refuse a bad value in fit, and not only in predict.
         self._model = BayesModel.of(self._train)
         self._forget_rows()
 

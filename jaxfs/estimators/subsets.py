@@ -37,14 +37,28 @@ def score_subsets(
     sample_weight: Any = None,
     n_jobs: int | None = None,
 ) -> Float[np.ndarray, " masks"]:
-    """Score each row of a boolean ``[masks, features]`` matrix. Higher is better.
+    """Score subsets of your own choosing, with no search.
 
-    A subset that a scikit-learn model fails on scores minus infinity, with one warning for them all.
-    The other arguments are those of ``FeatureSelector`` and its ``fit``.
+    The table is not screened, so every column counts as a feature. A subset that a scikit-learn model fails on
+    scores minus infinity, with one warning for all such subsets.
+
+    Args:
+        X: The table, such as a DataFrame or an array.
+        y: The class of each row.
+        masks: A row for each subset, with ``True`` or 1 for each feature in it, and otherwise ``False`` or 0.
+        evaluator: An evaluator such as ``KNN(5)``, its name, or any scikit-learn classifier.
+        cv: The folds, as in ``FeatureSelector``. A filter uses none.
+        scoring: The metric, as in ``FeatureSelector``.
+        groups: A group for each row. The rows of a group stay on one side of every split.
+        sample_weight: The weight of each row.
+        n_jobs: How many threads or worker processes to use. ``None`` means one for each core.
+
+    Returns:
+        One score for each subset. Higher is better.
 
     Example:
         >>> from sklearn.datasets import load_iris
-        >>> score_subsets(*load_iris(return_X_y=True), [[1, 0, 0, 0], [0, 0, 1, 1]]).round(2)
+        >>> jaxfs.score_subsets(*load_iris(return_X_y=True), [[1, 0, 0, 0], [0, 0, 1, 1]]).round(2)
         array([0.69, 0.96])
     """
     dataset, evaluator = Dataset.of(X, y, groups, sample_weight), make_evaluator(evaluator)
@@ -88,9 +102,28 @@ def neighbour_loss(
     groups: Any = None,
     sample_weight: Any = None,
 ) -> NeighbourLoss:
-    """EDT's or k-NN's ``1 - score`` as a pure JAX function of a mask matrix, to ``jit``, ``vmap`` or ``scan``.
+    """Make the loss of EDT or k-NN a pure JAX function of masks, for a search that you write in JAX.
 
-    It is a pytree, so it can be an argument of compiled code. The arguments are those of ``score_subsets``.
+    Args:
+        X: The table, such as a DataFrame or an array.
+        y: The class of each row.
+        evaluator: An ``EDT`` or a ``KNN``, or the name of one.
+        cv: The folds, as in ``FeatureSelector``.
+        scoring: A metric of predicted classes, such as ``"accuracy"`` or ``"balanced_accuracy"``.
+        groups: A group for each row. The rows of a group stay on one side of every split.
+        sample_weight: The weight of each row.
+
+    Returns:
+        A function that takes a boolean array of shape ``[masks, features]``, and returns ``1 - score`` for each
+        mask. It works under ``jit``, ``vmap`` and ``scan``. It is also a pytree, so it can be an argument of a
+        compiled function.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from sklearn.datasets import load_iris
+        >>> loss = jaxfs.neighbour_loss(*load_iris(return_X_y=True))
+        >>> round(float(loss(jnp.array([[False, False, True, True]]))[0]), 2)
+        0.04
     """
     evaluator = make_evaluator(evaluator)
     if not isinstance(evaluator, NeighbourEvaluator):

@@ -15,7 +15,7 @@ from jaxfs.data.splits import Validation
 from jaxfs.metrics.base import FoldTargets, Metric
 from jaxfs.metrics.registry import find_metric, get_metric
 
-# A pytree that is called with masks and with flags for those that need a score, and returns 1 - score.
+# A pytree that is called with masks, and with flags that mark those that need a score. It returns 1 - score.
 DeviceLoss = Callable[
     [Bool[Array, "runs population features"], Bool[Array, "runs population"]],
     Float[Array, "runs population"],
@@ -24,15 +24,27 @@ DeviceLoss = Callable[
 
 @dataclass(frozen=True)
 class Task:
-    """What subsets are scored on. An evaluator's ``bind`` is given one.
+    """The data, folds and metric on which subsets are scored.
+
+    jaxfs makes the task from the selector's options, and passes it to the evaluator's ``bind``. Make one
+    yourself only to use an evaluator directly, as in a test.
 
     Attributes:
-        dataset: The rows and columns.
+        dataset: The encoded table, with its target, weights and groups.
         validations: The cross-validation that all runs share, or one for each run. Each has ``folds``, and
             each fold has the row indices ``train`` and ``query``. A filter gets none.
         scoring: A ``Metric`` or its name, or any scikit-learn scorer if the evaluator takes one.
         n_threads: How many threads the evaluator may use.
-        workload: About how much scoring the search will ask for.
+        workload: An estimate of how much scoring the search will ask for.
+
+    Example:
+        A filter needs no folds, so the data are enough.
+
+        >>> import numpy as np
+        >>> from sklearn.datasets import load_iris
+        >>> task = jaxfs.Task(jaxfs.Dataset.of(*load_iris(return_X_y=True)))
+        >>> jaxfs.Distance().bind(task).score(np.eye(4, dtype=bool)).round(1)
+        array([1.3, 1. , 1.5, 1.6])
     """
 
     dataset: Dataset
@@ -49,7 +61,15 @@ class Task:
     def standard_errors(
         self, scores: Float[np.ndarray, " masks"], validation: int = 0
     ) -> Float[np.ndarray, " masks"]:
-        """The metric's standard error of each score. It is NaN for a filter and for scikit-learn's scorers."""
+        """Estimate the standard error of each score.
+
+        Args:
+            scores: Scores that were computed on this task.
+            validation: Which of the task's validations they were computed on.
+
+        Returns:
+            The metric's standard errors. They are NaN for a filter and for scikit-learn's scorers.
+        """
         if not self.validations or (metric := find_metric(self.scoring)) is None:
             return np.full(len(scores), np.nan)
         return metric.standard_error(scores, FoldTargets.of(self.dataset, self.validations[validation]))
@@ -62,7 +82,8 @@ class Objective(ABC):
 
     Attributes:
         backend: What computes the scores, for the result to report.
-        device_loss: ``1 - score`` as a JAX function, if it is best run inside a compiled search.
+        device_loss: ``1 - score`` as a JAX function, for a genetic search to compile into its loop. With the
+            default, ``None``, every search calls ``score``.
         n_workers: How many processes score at once, and so how many masks it takes to keep them busy.
         has_own_scale: Whether the scores may be far from 1 in size. A search then divides them by a typical
             score, so that their units change no subset.
@@ -84,10 +105,21 @@ class Objective(ABC):
         Args:
             masks: A row for each subset. A row may be empty.
             validation: Which of the task's validations to score on.
+
+        Returns:
+            One score for each mask.
         """
 
     def explain_failure(self, mask: Bool[np.ndarray, " features"], validation: int = 0) -> str:
-        """A sentence that says why this mask scored minus infinity."""
+        """Say why a mask scored minus infinity.
+
+        Args:
+            mask: The subset that failed.
+            validation: Which of the task's validations it failed on.
+
+        Returns:
+            A sentence for the notice or the error that the user sees.
+        """
         return f"The features {np.flatnonzero(mask).tolist()} have no finite score."
 
     def refine(
@@ -96,12 +128,21 @@ class Objective(ABC):
         allowed: Bool[np.ndarray, " features"],
         limit: int | None = None,
     ) -> list[int]:
-        """Up to ``limit`` of the ``allowed`` features to add to a search's answer, the most wanted first."""
+        """Propose features to add to the subset that a search has chosen. By default there are none.
+
+        Args:
+            mask: The chosen subset.
+            allowed: The features that may be added.
+            limit: The most features to propose, or ``None`` for no limit.
+
+        Returns:
+            The positions of the features, the most useful first.
+        """
         return []
 
 
 class WrappedObjective(Objective):
-    """An objective that scores through another, and leaves the rest to it."""
+    """The base of an objective that changes another's ``score``, and delegates everything else to it."""
 
     def __init__(self, objective: Objective) -> None:
         self._objective = objective
@@ -132,8 +173,8 @@ class Evaluator(BaseEstimator, ABC):
         default_cv: What ``cv="auto"`` means: ``"auto"`` for five folds, or ``"loo"``. ``None`` marks a filter,
             which scores all rows at once and uses no folds.
         monotone: Whether adding a feature can never lower the score.
-        fits_folds_apart: Whether it learns nothing from the rows outside a fold, not even a column's scale.
-            The outer folds of an assessment can then share one task, and run as one batch on an accelerator.
+        fits_folds_apart: Whether it learns only from each fold's own rows, even to scale a column. The outer
+            folds of an assessment can then share one task, and run as one batch on an accelerator.
         backend: ``"auto"``, or the back end that the user chose, if the evaluator has such an option.
 
     Example:
@@ -161,10 +202,24 @@ class Evaluator(BaseEstimator, ABC):
 
     @abstractmethod
     def bind(self, task: Task) -> Objective:
-        """Check the options, do the work that all subsets share, and return what scores them."""
+        """Check the options, and do the work that all subsets share.
+
+        Args:
+            task: The data, folds and metric.
+
+        Returns:
+            The objective, which scores subsets on that task.
+        """
 
     def cost(self, task: Task) -> Cost:
-        """Estimate the time of the task's workload. Only an evaluator with accelerator code needs to."""
+        """Estimate how long the task's workload would take. Override it only if there is accelerator code.
+
+        Args:
+            task: The task that is about to be bound.
+
+        Returns:
+            The estimate from which ``uses_accelerator`` decides.
+        """
         return Cost()
 
     def uses_accelerator(self, task: Task) -> bool:

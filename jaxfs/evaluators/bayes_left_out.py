@@ -1,4 +1,4 @@
-"""Naive Bayes for each row from all the others, without a fit a row."""
+"""Leave-one-out naive Bayes, by subtracting each row from one model instead of fitting a model for each."""
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -8,16 +8,19 @@ from jaxfs.data.class_sums import BYTES_PER_CELL, ClassSums, pool, ratio
 from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.bayes_model import Levels, fit_normals, in_steps, mean_gaps, normal_logs
 
-# Leaving a value out changes its column's step in one of four ways: the value has a copy, or it is the only one
-# of its kind and lies inside the range, at the bottom or at the top.
+# A numeric feature is rounded to a step, the mean gap between its distinct values. Leaving one value out can
+# give four different steps: the value is repeated, or it is unique and lies inside the range, at the bottom or
+# at the top.
 _REPEATED, _INSIDE, _LOWEST, _HIGHEST = range(4)
 _N_CASES = 4
 
 
 class LeftOutModels:
-    """Holds each numeric column's moments under each of its four steps, and takes a row's own share off them.
+    """For each row, the naive Bayes model of all the other rows.
 
-    Every row must have weight, and the others' mean weight must be at least 1, so that no fit would rescale it.
+    It holds each numeric feature's moments under each of its four possible steps, and subtracts a row's share
+    when that row is predicted. Every weight must be positive. Without any one row, the mean weight must still be
+    at least 1, since a separate fit would otherwise scale the weights up.
     """
 
     def __init__(self, train: Dataset) -> None:
@@ -28,7 +31,7 @@ class LeftOutModels:
         self._levels = Levels.of(train, sums) if n_levels.any() else None
         self._cases = np.empty((train.n_features, train.n_rows), np.int8)
         self._steps = np.empty((train.n_features, _N_CASES))
-        # The last class stands for all rows.
+        # The moments are weights, means and sums of squared deviations. An extra last class pools all rows.
         self._moments = np.empty((3, train.n_features, _N_CASES, len(self.labels) + 1))
         numeric = np.flatnonzero(n_levels == 0)
         for tile in tiles(len(numeric), 2 * BYTES_PER_CELL * train.n_rows):
@@ -52,15 +55,15 @@ class LeftOutModels:
         logs[:-1][~is_nominal] = self._normal_logs(values[numeric], numeric, rows)
         others = self._class_weights[:, None] - own
         logs[-1] = np.log(others + 1)
-        logs[:, others <= 0] = -np.inf  # the row was its class's only one
+        logs[:, others <= 0] = -np.inf  # A class has no rows left if this was its only one.
         return logs
 
     def _fit(self, features: Int[np.ndarray, " chosen"], sums: ClassSums) -> None:
         values = self._values[:, features]
         self._cases[features] = cases = _cases(values.T)
         for case in range(_N_CASES):
-            # Any row of a case leaves the same step. An extreme is left out of the moments too, where it might
-            # swamp the other values beyond what a subtraction could undo.
+            # All rows of one case give the same step, so one example is enough. The lowest or highest value is
+            # left out of the moments here, since it might be too large to subtract accurately later.
             example, others = (cases == case).argmax(axis=1), values.copy()
             others[example, np.arange(len(features))] = np.nan
             self._steps[features, case] = steps = mean_gaps(others)
@@ -81,6 +84,7 @@ class LeftOutModels:
 
 
 def _cases(columns: Float[np.ndarray, "features rows"]) -> Int[np.ndarray, "features rows"]:
+    """Which of the four cases each value is. A missing value changes no step, like a repeated one."""
     order = np.argsort(columns, axis=1)
     ordered = np.take_along_axis(columns, order, axis=1)
     repeats = np.pad(ordered[:, 1:] == ordered[:, :-1], ((0, 0), (1, 1)))
@@ -99,7 +103,7 @@ def _without(
     values: Float[np.ndarray, "*shape"],
     weights: Float[np.ndarray, "*shape"],
 ) -> Float[np.ndarray, "3 *shape"]:
-    """Welford's update, backwards."""
+    """Remove weighted values from the moments, by reversing Welford's update."""
     counts, means, squares = moments
     new_means = means - ratio(weights * (values - means), counts - weights)
     new_squares = np.maximum(squares - weights * (values - means) * (values - new_means), 0)

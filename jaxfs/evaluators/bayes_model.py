@@ -1,4 +1,7 @@
-"""The estimates of Weka's ``NaiveBayes``, and the log-likelihoods that follow from them."""
+"""The estimates of Weka's ``NaiveBayes``, and the log-likelihoods that follow from them.
+
+In shapes, ``present`` counts the classes that have training rows, and ``chosen`` the features asked for.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,8 +15,8 @@ from jaxfs._utils.tiling import tiles
 from jaxfs.data.class_sums import BYTES_PER_CELL, ClassSums, pool, ratio
 from jaxfs.data.dataset import Dataset
 
-_MIN_LIKELIHOOD = 1e-75  # so that one feature cannot veto a class
-_MIN_DEVIATION = 1 / 6  # in steps
+_MIN_LIKELIHOOD = 1e-75  # This floor keeps one feature from ruling a class out.
+_MIN_DEVIATION = 1 / 6  # It is measured in steps.
 
 
 @dataclass(frozen=True)
@@ -21,8 +24,9 @@ class Levels:
     """The weight of each nominal level in each class. Only the pairs that occur are held.
 
     Attributes:
-        firsts: Each feature's first row of ``weights``. Its last is for unseen levels.
-        totals: Each feature's known weight in each class, with one added for each level.
+        firsts: Where each feature's rows start in ``weights``.
+        weights: A row for each level and a column for each class. A feature's last row is for unseen levels.
+        totals: The weight of each feature's known values in each class, plus one for each level.
     """
 
     firsts: Int[np.ndarray, " features"]
@@ -45,7 +49,11 @@ class Levels:
         features: Int[np.ndarray, " chosen"],
         left_out: Float[np.ndarray, "present queries"] | float = 0.0,
     ) -> Float[np.ndarray, "chosen present queries"]:
-        """Smoothed log-frequencies, 0 for a missing value, once each query's ``left_out`` weight is taken off."""
+        """The log of each value's smoothed frequency in each class, or 0 if the value is missing.
+
+        Args:
+            left_out: The weight to subtract from each class first, if the query is itself a training row.
+        """
         is_known = ~np.isnan(codes)
         rows = self.firsts[features, None] + np.where(is_known, codes, 0).astype(np.intp)
         weights = self.weights[rows.ravel()].toarray().reshape(*rows.shape, -1).swapaxes(1, 2)
@@ -58,9 +66,12 @@ class BayesModel:
     """Each feature's distribution in each class that has training rows.
 
     Attributes:
-        labels: Those classes.
-        steps: A numeric feature is rounded to the mean gap between its distinct values. NaN if it has one.
-        means: In steps, as are the deviations.
+        labels: The indices of the classes that have training rows.
+        steps: The mean gap between a numeric feature's distinct values, to which its values are rounded. It is
+            NaN if the feature has fewer than two distinct values.
+        means: Each numeric feature's mean in each class, measured in steps.
+        deviations: Its standard deviation, also in steps.
+        levels: The counts of the nominal features, if there are any.
     """
 
     n_classes: int
@@ -104,7 +115,7 @@ class BayesModel:
     def logs(
         self, queries: Float[np.ndarray, "queries features"], features: Int[np.ndarray, " chosen"]
     ) -> Float[np.ndarray, "chosen+1 present queries"]:
-        """The log-likelihood of each chosen feature (0 if missing), and last the log of the prior."""
+        """The log-likelihood of each chosen feature (0 if it is missing), followed by the log of the prior."""
         logs = np.empty((len(features) + 1, len(self.labels), len(queries)))
         is_nominal = self.is_nominal[features]
         nominal, numeric = features[is_nominal], features[~is_nominal]
@@ -128,7 +139,7 @@ def mean_gaps(values: Float[np.ndarray, "rows features"]) -> Float[np.ndarray, "
 
 
 def in_steps(values: Float[np.ndarray, "*shape"], steps: np.ndarray) -> Float[np.ndarray, "*shape"]:
-    """The nearest whole number of steps. A half goes to the even one, whichever way the division rounded."""
+    """The nearest whole number of steps. A half is rounded to even, despite any rounding error in the division."""
     with np.errstate(over="ignore"):
         return np.rint((values / steps).round(9))
 
@@ -136,7 +147,7 @@ def in_steps(values: Float[np.ndarray, "*shape"], steps: np.ndarray) -> Float[np
 def fit_normals(
     moments: Float[np.ndarray, "3 *shape"], pooled: Float[np.ndarray, "3 *#shape"]
 ) -> tuple[Float[np.ndarray, "*shape"], Float[np.ndarray, "*shape"]]:
-    """Means and population deviations. A class that always misses a feature takes those of all rows."""
+    """Means and population standard deviations. A class with no known value gets those of all rows."""
     counts, means, squares = np.where(moments[0] > 0, moments, pooled)
     return np.where(counts > 0, means, np.nan), np.maximum(np.sqrt(ratio(squares, counts)), _MIN_DEVIATION)
 
@@ -146,7 +157,10 @@ def normal_logs(
     means: Float[np.ndarray, "chosen present #queries"],
     deviations: Float[np.ndarray, "chosen present #queries"],
 ) -> Float[np.ndarray, "chosen present queries"]:
-    """The log of the normal mass within half a step, taken in the lower tail, where it does not cancel."""
+    """The log of the normal probability within half a step of each value.
+
+    Values are mirrored into the lower tail, where the difference of two probabilities loses no precision.
+    """
     with np.errstate(over="ignore"):
         offsets = -np.abs(rounded[:, None] - means)
         masses = ndtr((offsets + 0.5) / deviations) - ndtr((offsets - 0.5) / deviations)

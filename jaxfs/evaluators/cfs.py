@@ -12,22 +12,35 @@ from jaxfs.evaluators.flips import list_flips
 from jaxfs.evaluators.redundancy import PAIR_BITS, Redundancy
 from jaxfs.rankings.association import Associations
 
-_ONE = 2**PAIR_BITS  # correlations are held as whole multiples of 1 / _ONE
+_ONE = 2**PAIR_BITS  # Correlations are held as whole multiples of 1 / _ONE, so that their sums are exact.
 _NEGLIGIBLE = 1e-6
-_BYTES_PER_FLIP = 64  # of the temporary arrays for one feature in which a mask differs from the parent
+_BYTES_PER_FLIP = 64  # Each feature in which a mask differs from the parent takes this much temporary memory.
 
 
 class CFS(Evaluator):
-    """Favours features that correlate with the class, and not with each other.
+    """Correlation-based feature selection, a filter that favours relevant features that are not redundant.
 
-    With SU the symmetrical uncertainty of the binned columns, the merit of k features is
-    ``sum(SU(feature, class)) / sqrt(k + 2 sum(SU(pair)))``, and that of none is 0.
+    Numeric features are first binned by the class. Correlation is then measured by the symmetrical uncertainty
+    SU, which is mutual information scaled to lie between 0 and 1. The score, or merit, of k features is
+    ``sum(SU(feature, class)) / sqrt(k + 2 * sum(SU(pair)))``. The empty subset scores 0.
 
     Args:
-        locally_predictive: After the search, go through the other features from the most relevant, and add
-            each that correlates with the class, and with no chosen feature more than with the class.
-        independent_is_redundant: Count a correlation of 0 between two features as 1, as Weka does.
-        missing: ``"spread"`` shares a missing value out among the known ones; ``"separate"`` keeps it apart.
+        locally_predictive: Whether to add features after the search. The others are taken in order of their
+            correlation with the class. Each is added if that is above 0, and at least as high as its
+            correlation with every feature chosen so far.
+        independent_is_redundant: Whether to count a correlation of 0 between two features as 1, as Weka does.
+        missing: ``"spread"`` shares a missing value out among the known values, and ``"separate"`` treats it
+            as a value of its own.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> selector = jaxfs.FeatureSelector("best_first", jaxfs.CFS()).fit(*load_iris(return_X_y=True))
+        >>> selector.get_support(indices=True).tolist()
+        [2, 3]
+
+    References:
+        M. A. Hall. Correlation-based feature selection for machine learning. PhD thesis, University of
+        Waikato, 1999.
     """
 
     default_cv: ClassVar[str | None] = None
@@ -52,7 +65,11 @@ class CFS(Evaluator):
 
 
 class _CFSObjective(Objective):
-    """Most columns of a wide table have one bin and correlate with nothing: their pairs are only counted."""
+    """Computes merits from the flips of each mask: the features in which it differs from a parent mask.
+
+    Most features of a wide table have a single bin, and so correlate with nothing. Only the features that vary
+    are passed to ``Redundancy``, and the pairs of the others are just counted.
+    """
 
     def __init__(
         self, associations: Associations, locally_predictive: bool, independent_is_redundant: bool
@@ -60,9 +77,9 @@ class _CFSObjective(Objective):
         self._associations, self._locally_predictive = associations, locally_predictive
         self._if_independent = _ONE if independent_is_redundant else 0
         with_class = associations.with_class()
-        self._relevance = _to_whole(with_class.symmetrical_uncertainty, 0)
+        self._relevance = _to_fixed_point(with_class.symmetrical_uncertainty, 0)
         self._varies = with_class.first_entropy > 0
-        self._varying, self._place = np.flatnonzero(self._varies), np.cumsum(self._varies) - 1
+        self._varying, self._position = np.flatnonzero(self._varies), np.cumsum(self._varies) - 1
         self._redundancy = Redundancy(self._correlate, len(self._varying))
         self._parent = np.zeros_like(self._varies)
         self._batch_size = how_many_fit(_BYTES_PER_FLIP * len(self._varies), BATCH)
@@ -97,14 +114,15 @@ class _CFSObjective(Objective):
     def _merits(
         self, masks: Bool[np.ndarray, "masks features"], parent: Bool[np.ndarray, " features"]
     ) -> Float[np.ndarray, " masks"]:
-        (owners, features), inherited = list_flips(masks, parent), np.flatnonzero(parent)
+        (mask_indices, features), inherited = list_flips(masks, parent), np.flatnonzero(parent)
         signs, varies = np.where(parent[features], -1, 1), self._varies[features]
 
         def total(terms: np.ndarray) -> np.ndarray:
-            return terms[inherited].sum() + np.bincount(owners, signs * terms[features], len(masks))
+            """Each mask's sum of a term for each feature."""
+            return terms[inherited].sum() + np.bincount(mask_indices, signs * terms[features], len(masks))
 
         size, n_varying = total(np.ones_like(parent)), total(self._varies)
-        flips = owners[varies], self._place[features[varies]]
+        flips = mask_indices[varies], self._position[features[varies]]
         pairs = self._redundancy.sums(parent[self._varying], len(masks), flips)
         pairs = pairs + self._if_independent * (size * (size - 1) - n_varying * (n_varying - 1)) / 2
         return total(self._relevance) / _ONE / np.sqrt(np.maximum(size, 1) + 2 * pairs / _ONE)
@@ -113,29 +131,37 @@ class _CFSObjective(Objective):
         self, firsts: Int[np.ndarray, " pairs"], seconds: Int[np.ndarray, " pairs"]
     ) -> Int[np.ndarray, " pairs"]:
         uncertainties = self._associations.between(self._varying[firsts], self._varying[seconds])
-        return _to_whole(uncertainties, self._if_independent)
+        return _to_fixed_point(uncertainties, self._if_independent)
 
     def _not_explained_by(
         self, feature: int, candidates: Int[np.ndarray, " before"]
     ) -> Int[np.ndarray, " after"]:
+        """The candidates that correlate no more with this feature than with the class."""
         correlations = (
-            self._redundancy.between(self._place[feature], self._place[candidates])
+            self._redundancy.between(self._position[feature], self._position[candidates])
             if self._varies[feature]
             else self._if_independent
         )
         return candidates[correlations <= self._relevance[candidates]]
 
 
-def _to_whole(correlations: Float[np.ndarray, " pairs"], if_negligible: int) -> Int[np.ndarray, " pairs"]:
+def _to_fixed_point(
+    correlations: Float[np.ndarray, " pairs"], if_negligible: int
+) -> Int[np.ndarray, " pairs"]:
     return np.where(correlations < _NEGLIGIBLE, if_negligible, np.round(correlations * _ONE)).astype(np.int64)
 
 
 def _common_parent(
     masks: Bool[np.ndarray, "masks features"], last: Bool[np.ndarray, " features"]
 ) -> Bool[np.ndarray, " features"]:
-    """The mask that a sequential step's candidates came from: any three of them outvote each other's flips.
+    """Guess the mask that a stepwise search changed by a feature or two to make these candidates.
 
-    The guess decides only how fast the scores come.
+    Each candidate then costs only the correlations of its flips, and not those of all its pairs. Candidates
+    differ from their parent in different features, so a majority vote of three of them recovers it. A wrong
+    guess costs time, but changes no score.
+
+    Args:
+        last: The previous guess. It is kept for a batch too small to vote, if it is nearer than the empty mask.
     """
     if len(masks) < 3:
         return last if np.count_nonzero(masks != last) < np.count_nonzero(masks) else np.zeros_like(last)

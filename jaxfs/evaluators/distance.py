@@ -13,13 +13,22 @@ from jaxfs.evaluators.base import Evaluator, Objective, Task
 from jaxfs.evaluators.linear_votes import Selections
 from jaxfs.rankings.class_means import ClassMeans, add_in_order
 
-_SUM_BITS = 47  # terms are whole numbers whose sums have about this many bits, which float64 adds exactly
+# Terms are scaled to whole numbers whose sums have about this many bits, so that float64 adds them exactly.
+_SUM_BITS = 47
 
 
 class Distance(Evaluator):
-    """The distance between class means on the subset's standardised columns, averaged over class pairs.
+    """A filter that scores a subset by how far apart the means of the classes lie.
 
-    Every feature adds to it, so use it with a size limit or a size penalty.
+    Each feature is standardised, and a nominal one is read as an indicator for each level. The score is the
+    Euclidean distance between two classes' means, averaged over all pairs of classes. Adding a feature never
+    lowers it, so use it with ``max_features`` or a size penalty.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> selector = jaxfs.FeatureSelector("forward", jaxfs.Distance(), max_features=2)
+        >>> selector.fit(*load_iris(return_X_y=True)).get_support(indices=True).tolist()
+        [2, 3]
     """
 
     monotone: ClassVar[bool] = True
@@ -30,12 +39,15 @@ class Distance(Evaluator):
 
 
 class _DistanceObjective(Objective):
-    """Keeps every feature's term for every pair of classes if they fit, or else finds those that a batch uses."""
+    """Adds up terms, each of which is the squared gap between two classes' means on one feature.
+
+    All terms are kept if the memory budget holds them. Otherwise each batch computes those that it uses.
+    """
 
     def __init__(self, dataset: Dataset) -> None:
         self._means, features = ClassMeans(dataset), np.arange(dataset.n_features)
         self._max_cells = how_many_fit(2 * 8)
-        # Summed in one order, since the scale must not depend on the tiles.
+        # A cumulative sum always adds in the same order, so the scale does not depend on the tiles.
         largest = max(gaps.cumsum(axis=0)[-1].max() for gaps in self._means.squared_gaps(features))
         self._scale = 2.0**_SUM_BITS / max(largest, 1)
         fits = cache_holds(8 * (dataset.n_features + 1) * self._means.n_pairs)
@@ -54,7 +66,7 @@ class _DistanceObjective(Objective):
         return totals / self._means.n_pairs
 
     def _terms(self, features: Int[np.ndarray, " chosen"]) -> Iterator[Float[np.ndarray, "chosen+1 pairs"]]:
-        """Tiles of the pairs. Every sum starts from the last row, which is 0."""
+        """Yield the terms for one tile of class pairs at a time, with the last row of zeros that sums start from."""
         for gaps in self._means.squared_gaps(features):
             yield pad_to(np.rint(gaps * self._scale), len(features) + 1)
 
@@ -64,7 +76,11 @@ class _DistanceObjective(Objective):
         masks: Bool[np.ndarray, "masks chosen"],
         tiles_of_terms: Iterable[Float[np.ndarray, "chosen+1 pairs"]],
     ) -> None:
-        """A running sum has one order whatever the batch, and rounding in one order is monotone."""
+        """Add each pair's distance to the totals.
+
+        The pairs are always added in the same order. Rounding then cannot make a score depend on its batch, or
+        make it fall when a feature is added.
+        """
         selections = Selections.of(masks)
         for terms in tiles_of_terms:
             for tile in slices(len(masks), 1 + self._max_cells // terms.shape[1]):

@@ -15,11 +15,24 @@ from jaxfs.evaluators.wrapper import Predictor, Wrapper
 
 
 class DTM(Wrapper):
-    """Scores a subset by a decision table on it.
+    """Decision Table Majority, a wrapper that predicts from the training rows that match a row exactly.
 
-    A query takes the majority class of the training rows that equal it on every selected column, or of all
-    training rows if none does. A missing value equals a missing value. Numbers are not binned, so the table
-    suits nominal columns and numbers with few distinct values.
+    A held-out row gets the majority class of the training rows that equal it on every selected feature, or of
+    all training rows if none does. A missing value equals a missing value. Numbers are not binned, so it suits
+    nominal features and numbers with few distinct values.
+
+    With this evaluator ``cv="auto"`` means leave-one-out, which costs about as much as a single fold.
+    ``DTMClassifier`` is the same model as a classifier.
+
+    Example:
+        The class is the exclusive or of the two features.
+
+        >>> X, y = [["a", "a"], ["a", "b"], ["b", "a"], ["b", "b"]] * 2, [0, 1, 1, 0] * 2
+        >>> jaxfs.score_subsets(X, y, [[1, 0], [1, 1]], evaluator=jaxfs.DTM(), cv="loo")
+        array([0., 1.])
+
+    References:
+        R. Kohavi. The power of decision tables. European Conference on Machine Learning, 1995.
     """
 
     default_cv: ClassVar[str | None] = "loo"
@@ -28,8 +41,9 @@ class DTM(Wrapper):
     def predictor(
         self, train: Dataset, queries: Float[np.ndarray, "queries features"], n_threads: int
     ) -> Predictor:
-        n_rows = train.n_rows + len(queries)  # the queries join the table as rows of no weight
-        return _Table(
+        # The queries join the table as rows of weight zero.
+        n_rows = train.n_rows + len(queries)
+        return DTMPredictor(
             CodedColumns.of(train.values, queries),
             Voters.of(pad_to(train.labels, n_rows), pad_to(whole_weights(train.weights), n_rows)),
             np.array([train.n_rows, n_rows]),
@@ -39,32 +53,32 @@ class DTM(Wrapper):
         )
 
     def block_predictor(self, train: Dataset, blocks: Int[np.ndarray, " rows"], n_threads: int) -> Predictor:
-        """Leaves a block out by taking its votes off one table."""
+        """Build one table of all rows, and leave each block out by subtracting its votes."""
         order = np.argsort(blocks, kind="stable")
         starts = np.unique(blocks[order], return_index=True)[1]
-        places = slice(None) if (np.diff(blocks) >= 0).all() else np.argsort(order)
-        return _Table(
-            CodedColumns.of(train.values if isinstance(places, slice) else train.values[order]),
+        positions = slice(None) if (np.diff(blocks) >= 0).all() else np.argsort(order)
+        return DTMPredictor(
+            CodedColumns.of(train.values if isinstance(positions, slice) else train.values[order]),
             Voters.of(train.labels[order], whole_weights(train.weights[order])),
             np.append(starts, train.n_rows),
-            places,
+            positions,
             train.n_classes,
             n_threads,
         )
 
 
 @dataclass(frozen=True)
-class _Table(Predictor):
-    """Rows laid out for ``match_votes``.
+class DTMPredictor(Predictor):
+    """Holds the training rows and the queries in the form that ``match_votes`` takes.
 
     Attributes:
-        places: Where each of the caller's queries lies among the table's, which are sorted by block.
+        positions: What restores the caller's order of the queries, which are held sorted by block.
     """
 
     columns: CodedColumns
     voters: Voters
     block_edges: Int[np.ndarray, " edges"]
-    places: Int[np.ndarray, " queries"] | slice
+    positions: Int[np.ndarray, " queries"] | slice
     n_classes: int
     n_threads: int
 
@@ -75,11 +89,11 @@ class _Table(Predictor):
     def probabilities(
         self, masks: Bool[np.ndarray, "masks features"]
     ) -> Float[np.ndarray, "masks queries classes"]:
-        votes = self._match(masks, keep_votes=True)[1][:, self.places]
+        votes = self._match(masks, keep_votes=True)[1][:, self.positions]
         return votes / votes.sum(axis=2, keepdims=True)
 
     def predict(self, masks: Bool[np.ndarray, "masks features"]) -> Int[np.ndarray, "masks queries"]:
-        return self._match(masks, keep_votes=False)[0][:, self.places]
+        return self._match(masks, keep_votes=False)[0][:, self.positions]
 
     def _match(
         self, masks: Bool[np.ndarray, "masks features"], keep_votes: bool

@@ -1,4 +1,8 @@
-"""Lists where masks differ from a parent, in one quick pass when they seldom do."""
+"""Lists the flips of masks: the features in which they differ from a parent mask.
+
+A stepwise search on a wide table makes long masks with a flip or two each, and finding those with NumPy takes
+longer than scoring them. This loop skips the chunks without a flip, and builds no matrix of differences.
+"""
 
 import numpy as np
 from jaxtyping import Bool, Int
@@ -6,34 +10,35 @@ from numba import uint64
 
 from jaxfs._utils.jit import compiled_loop
 
-_CHUNK = 256  # features that are compared at once, in vector registers
+_CHUNK = 256  # This many features are compared at once, in vector registers.
 
 
 def list_flips(
     masks: Bool[np.ndarray, "masks features"], parent: Bool[np.ndarray, " features"]
 ) -> tuple[Int[np.ndarray, " flips"], Int[np.ndarray, " flips"]]:
     """The same as ``np.nonzero(masks != parent)``."""
-    owners, features = np.empty((2, masks.size + 1), np.int32)  # only the pages in use take memory
+    # There is space for every flip, but only the pages that are written take memory.
+    mask_indices, features = np.empty((2, masks.size + 1), np.int32)
     masks, parent = (np.require(each, bool, ["C", "W"]).view(np.uint8) for each in (masks, parent))
-    count = _list_flips(masks, parent, owners, features)
-    return owners[:count], features[:count]
+    count = _list_flips(masks, parent, mask_indices, features)
+    return mask_indices[:count], features[:count]
 
 
 @compiled_loop
 def _list_flips(
     masks: Int[np.ndarray, "masks features"],
     parent: Int[np.ndarray, " features"],
-    owners: Int[np.ndarray, " room"],
-    features: Int[np.ndarray, " room"],
+    mask_indices: Int[np.ndarray, " capacity"],
+    features: Int[np.ndarray, " capacity"],
 ) -> int:
     count = 0
-    for owner in range(len(masks)):
+    for mask_index in range(len(masks)):
         for start in range(0, len(parent), _CHUNK):
             stop, differs = min(start + _CHUNK, len(parent)), np.uint8(0)
             for feature in range(uint64(start), uint64(stop)):
-                differs = np.uint8(differs | masks[owner, feature] ^ parent[feature])
+                differs = np.uint8(differs | masks[mask_index, feature] ^ parent[feature])
             if differs:
                 for feature in range(uint64(start), uint64(stop)):
-                    owners[count], features[count] = owner, feature
-                    count += masks[owner, feature] != parent[feature]
+                    mask_indices[count], features[count] = mask_index, feature
+                    count += masks[mask_index, feature] != parent[feature]
     return count

@@ -1,7 +1,8 @@
-"""The product of masks with a table of evidence, for models in which every feature adds its own.
+"""Multiplies masks by a matrix of evidence, for models in which each feature adds a term of its own.
 
-A mask selects rows of the table, and only those are read. That beats BLAS's dense product, which also
-multiplies by the zeros and writes every sum to memory.
+The matrix has a row of terms for each feature, such as log-odds in naive Bayes, and a last row that every sum
+includes. Only the rows that a mask selects are read, and the winning class is found while the sums are still in
+the cache. That beats BLAS's dense product, which also multiplies by the zeros and writes every sum to memory.
 """
 
 from typing import NamedTuple, Self
@@ -22,13 +23,15 @@ class Selections(NamedTuple):
 
     @classmethod
     def of(cls, masks: Bool[np.ndarray, "masks features"]) -> Self:
-        owners, rows = list_flips(masks, np.zeros(masks.shape[1], bool))
-        return cls(rows.view(np.uint32), np.searchsorted(owners, np.arange(len(masks) + 1, dtype=np.int32)))
+        mask_indices, rows = list_flips(masks, np.zeros(masks.shape[1], bool))
+        return cls(
+            rows.view(np.uint32), np.searchsorted(mask_indices, np.arange(len(masks) + 1, dtype=np.int32))
+        )
 
     def sums(
         self, masks: slice, evidence: Float[np.ndarray, "features+1 columns"]
     ) -> Float[np.ndarray, "masks columns"]:
-        """For some of the masks, the sum of each one's rows and the last row."""
+        """For each mask in a slice, add up the rows that it selects and the last row."""
         sums = np.empty((masks.stop - masks.start, evidence.shape[1]))
         _sum_evidence(self._replace(edges=self.edges[masks.start :]), evidence, sums)
         return sums
@@ -56,9 +59,10 @@ def best_classes(
     start: int,
     stop: int,
 ) -> None:
-    """Write the first likeliest label of queries ``start`` to ``stop``. The first label's evidence is 0.
+    """Write the likeliest label of the queries from ``start`` to ``stop``, under each mask.
 
-    A later label must lead by more than the mask's margin.
+    The evidence is for each later label (a rival) against the first. A label must beat the best earlier one by
+    more than the mask's margin, so a tie goes to the earlier label.
     """
     n_queries = stop - start
     sums, best = empty(evidence.shape[1], np.float64), empty(n_queries, np.float64)
@@ -86,13 +90,14 @@ def _sum_rows(
     last = evidence[len(evidence) - 1]
     for column in range(len(sums)):
         sums[column] = last[column]
-    while start + 4 <= stop:  # four rows a pass spare loads and stores of the sums
+    # Adding four rows in each pass saves loads and stores of the sums.
+    while start + 4 <= stop:
         first, second = evidence[rows[start]], evidence[rows[start + 1]]
         third, fourth = evidence[rows[start + 2]], evidence[rows[start + 3]]
         for column in range(len(sums)):
             sums[column] += (first[column] + second[column]) + (third[column] + fourth[column])
         start += 4
-    for place in range(start, stop):
-        row = evidence[rows[place]]
+    for position in range(start, stop):
+        row = evidence[rows[position]]
         for column in range(len(sums)):
             sums[column] += row[column]

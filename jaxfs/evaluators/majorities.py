@@ -1,7 +1,8 @@
-"""The majority class of the rows that are equal under a mask, in memory that is free of the class count.
+"""Finds the majority class among rows that are equal under a mask, for decision tables and consistency.
 
-Equal rows make an entry, and an entry's rows of one class make a cell. Only the cells that occur are held, and
-an entry's cells are linked from its last class to its first.
+Rows that are equal on the selected features form an entry, as in a decision table. An entry's rows of one class
+form a cell. Only the cells that occur are stored, so memory does not grow with the number of classes. The cells
+of an entry form a linked list, from its last class to its first.
 """
 
 from typing import NamedTuple, Self
@@ -14,17 +15,24 @@ from jaxfs._utils.scratch import empty
 from jaxfs.data.grouping import CodedColumns, group_rows, make_slots
 
 _NONE = -1
-_FEW_CLASSES = 3  # comparing these is quicker than a branch that cannot be foreseen
-ROWS_PER_PIECE = 20_000  # less work than this is not worth handing to a thread
+# With so few classes, comparing them all is quicker than a branch that the processor cannot predict.
+_FEW_CLASSES = 3
+ROWS_PER_PIECE = 20_000  # Less work than this is not worth giving to a thread.
 
-# Of an entry: its last cell, its first heaviest cell, and that one's weight.
-_LAST, _LEADER, _LEAD = range(3)
-# Of a cell: its entry, class and weight, and the entry's cell before it.
-_ENTRY, _LABEL, _WEIGHT, _BEFORE = range(4)
+# These are the columns of ``entry_fields``. The majority cell is the heaviest, or the first of those that tie.
+_LAST_CELL, _MAJORITY_CELL, _MAJORITY_WEIGHT = range(3)
+# These are the columns of ``cell_fields``.
+_ENTRY, _LABEL, _WEIGHT, _PREVIOUS_CELL = range(4)
 
 
 class Voters(NamedTuple):
-    """Each row's class and whole weight, and the rows in order of class, with each class's bounds there."""
+    """The classes and weights of the rows that vote.
+
+    Attributes:
+        weights: The weights as whole numbers, so that their sums are exact.
+        by_class: The indices of the rows, sorted by class.
+        class_edges: Where each class starts in ``by_class``, and where the last one ends.
+    """
 
     labels: Int[np.ndarray, " rows"]
     weights: Int[np.ndarray, " rows"]
@@ -47,13 +55,13 @@ def majority_weights(
     """Write, for each mask, the weight of the rows that have their entry's majority class."""
     n_rows = len(voters.labels)
     entries, distinct, slots = empty(n_rows, np.int64), empty(n_rows, np.int64), make_slots(n_rows)
-    of_entry, of_cell, cells = _make_room(n_rows)
+    entry_fields, cell_fields, cells = _allocate(n_rows)
     for index in range(len(masks)):
         n_entries = group_rows(columns, masks[index], entries, distinct, slots)
-        _tally(entries, voters, of_entry[:n_entries], of_cell, cells)
+        _tally(entries, voters, entry_fields[:n_entries], cell_fields, cells)
         total = 0
         for entry in range(n_entries):
-            total += of_entry[entry, _LEAD]
+            total += entry_fields[entry, _MAJORITY_WEIGHT]
         totals[index] = total
 
 
@@ -68,51 +76,52 @@ def match_votes(
 ) -> None:
     """Write the votes of the rows that match each query, or of all rows if none does, and the winning class.
 
-    The queries are the rows from ``block_edges[0]`` on. A block lies between two edges, and has no vote on
-    its own rows. ``votes`` comes as zeros, and may have no queries if only the winners are wanted.
+    The queries are the rows from ``block_edges[0]`` on. The rows between two edges form a block, and do not vote
+    on each other or on themselves. ``votes`` must be all zeros. If only the winners are wanted, its axis of
+    queries may be empty.
     """
     labels, weights, first_query = voters.labels, voters.weights, block_edges[0]
     n_rows = len(labels)
     entries, distinct, slots = empty(n_rows, np.int64), empty(n_rows, np.int64), make_slots(n_rows)
-    of_entry, of_cell, cells = _make_room(n_rows)
+    entry_fields, cell_fields, cells = _allocate(n_rows)
     overall = empty(votes.shape[2], np.int32)
     overall[:] = 0
     for row in range(n_rows):
         overall[labels[row]] += weights[row]
-    commonest = _first_greatest(overall)
+    commonest = _argmax(overall)
     most = overall[commonest]
     for index in range(len(masks)):
         n_entries = group_rows(columns, masks[index], entries, distinct, slots)
-        _tally(entries, voters, of_entry[:n_entries], of_cell, cells)
+        _tally(entries, voters, entry_fields[:n_entries], cell_fields, cells)
         for block in range(len(block_edges) - 1):
             start, stop = block_edges[block], block_edges[block + 1]
             for row in range(start, stop):
-                of_cell[cells[row], _WEIGHT] -= weights[row]
+                cell_fields[cells[row], _WEIGHT] -= weights[row]
                 overall[labels[row]] -= weights[row]
-            # A leader that has lost no weight to the block still leads.
-            default = commonest if overall[commonest] == most else _first_greatest(overall)
+            # A majority class that lost no weight with the block is still the majority.
+            default = commonest if overall[commonest] == most else _argmax(overall)
             for row in range(start, stop):
                 entry, query = np.uint64(entries[row]), row - first_query
-                leader = np.uint32(of_entry[entry, _LEADER])
-                winner, weight = of_cell[leader, _LABEL], of_cell[leader, _WEIGHT]
-                if len(overall) <= _FEW_CLASSES or weight < of_entry[entry, _LEAD]:
-                    winner, weight = _heaviest(of_cell, of_entry[entry, _LAST])
+                majority = np.uint32(entry_fields[entry, _MAJORITY_CELL])
+                winner, weight = cell_fields[majority, _LABEL], cell_fields[majority, _WEIGHT]
+                if len(overall) <= _FEW_CLASSES or weight < entry_fields[entry, _MAJORITY_WEIGHT]:
+                    winner, weight = _heaviest(cell_fields, entry_fields[entry, _LAST_CELL])
                 winners[index, query] = winner if weight else default
                 if votes.shape[1] and weight:
-                    cell = of_entry[entry, _LAST]
+                    cell = entry_fields[entry, _LAST_CELL]
                     while cell != _NONE:
-                        votes[index, query, of_cell[cell, _LABEL]] = of_cell[cell, _WEIGHT]
-                        cell = of_cell[cell, _BEFORE]
+                        votes[index, query, cell_fields[cell, _LABEL]] = cell_fields[cell, _WEIGHT]
+                        cell = cell_fields[cell, _PREVIOUS_CELL]
                 elif votes.shape[1]:
                     for label in range(len(overall)):
                         votes[index, query, label] = overall[label]
             for row in range(start, stop):
-                of_cell[cells[row], _WEIGHT] += weights[row]
+                cell_fields[cells[row], _WEIGHT] += weights[row]
                 overall[labels[row]] += weights[row]
 
 
 @loop
-def _first_greatest(weights: Int[np.ndarray, " classes"]) -> int:
+def _argmax(weights: Int[np.ndarray, " classes"]) -> int:
     winner = 0
     for label in range(len(weights)):
         winner = label if weights[label] > weights[winner] else winner
@@ -120,7 +129,7 @@ def _first_greatest(weights: Int[np.ndarray, " classes"]) -> int:
 
 
 @allocating
-def _make_room(
+def _allocate(
     n_rows: int,
 ) -> tuple[Int[np.ndarray, "entries 3"], Int[np.ndarray, "cells 4"], Int[np.ndarray, " rows"]]:
     return empty((n_rows, 3), np.int32), empty((n_rows, 4), np.int32), empty(n_rows, np.uint32)
@@ -130,40 +139,47 @@ def _make_room(
 def _tally(
     entries: Int[np.ndarray, " rows"],
     voters: Voters,
-    of_entry: Int[np.ndarray, "entries 3"],
-    of_cell: Int[np.ndarray, "cells 4"],
+    entry_fields: Int[np.ndarray, "entries 3"],
+    cell_fields: Int[np.ndarray, "cells 4"],
     cells: Int[np.ndarray, " rows"],
 ) -> None:
-    """Write each row's cell, and the facts of the cells and entries."""
-    for each in range(len(of_entry)):
-        of_entry[each, _LAST], of_entry[each, _LEAD] = _NONE, 0
+    """Write each row's cell, and fill in the fields of the cells and entries."""
+    for each in range(len(entry_fields)):
+        entry_fields[each, _LAST_CELL], entry_fields[each, _MAJORITY_WEIGHT] = _NONE, 0
     n_cells = 0
     for label in range(len(voters.class_edges) - 1):
         first_of_class = n_cells
         for row in voters.by_class[voters.class_edges[label] : voters.class_edges[label + 1]]:
             entry = np.uint64(entries[row])
-            if of_entry[entry, _LAST] < first_of_class:
-                of_cell[n_cells, _ENTRY], of_cell[n_cells, _LABEL] = entry, label
-                of_cell[n_cells, _WEIGHT], of_cell[n_cells, _BEFORE] = 0, of_entry[entry, _LAST]
-                of_entry[entry, _LAST] = n_cells
+            if entry_fields[entry, _LAST_CELL] < first_of_class:
+                cell_fields[n_cells, _ENTRY], cell_fields[n_cells, _LABEL] = entry, label
+                cell_fields[n_cells, _WEIGHT], cell_fields[n_cells, _PREVIOUS_CELL] = (
+                    0,
+                    entry_fields[entry, _LAST_CELL],
+                )
+                entry_fields[entry, _LAST_CELL] = n_cells
                 n_cells += 1
-            cells[row] = own = np.uint32(of_entry[entry, _LAST])
-            of_cell[own, _WEIGHT] += voters.weights[row]
+            cells[row] = own = np.uint32(entry_fields[entry, _LAST_CELL])
+            cell_fields[own, _WEIGHT] += voters.weights[row]
     for cell in range(n_cells - 1, -1, -1):
-        entry, weight = np.uint64(of_cell[cell, _ENTRY]), of_cell[cell, _WEIGHT]
-        leader, lead = of_entry[entry, _LEADER], of_entry[entry, _LEAD]
-        of_entry[entry, _LEADER], of_entry[entry, _LEAD] = (
-            cell if weight >= lead else leader,
-            max(weight, lead),
+        entry, weight = np.uint64(cell_fields[cell, _ENTRY]), cell_fields[cell, _WEIGHT]
+        majority, majority_weight = entry_fields[entry, _MAJORITY_CELL], entry_fields[entry, _MAJORITY_WEIGHT]
+        entry_fields[entry, _MAJORITY_CELL], entry_fields[entry, _MAJORITY_WEIGHT] = (
+            cell if weight >= majority_weight else majority,
+            max(weight, majority_weight),
         )
 
 
 @inlined
-def _heaviest(of_cell: Int[np.ndarray, "cells 4"], cell: int) -> tuple[int, int]:
-    """The first heaviest class, and its weight, among a cell and those before it."""
+def _heaviest(cell_fields: Int[np.ndarray, "cells 4"], cell: int) -> tuple[int, int]:
+    """The heaviest class and its weight, in the list that starts at a cell. A tie goes to the first class."""
     winner, most = 0, 0
     while cell != _NONE:
         own = np.uint32(cell)
-        label, weight, cell = of_cell[own, _LABEL], of_cell[own, _WEIGHT], of_cell[own, _BEFORE]
+        label, weight, cell = (
+            cell_fields[own, _LABEL],
+            cell_fields[own, _WEIGHT],
+            cell_fields[own, _PREVIOUS_CELL],
+        )
         winner, most = label if weight >= most else winner, max(weight, most)
     return winner, most

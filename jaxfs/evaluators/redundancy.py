@@ -1,4 +1,4 @@
-"""Sums the correlations within subsets, computing no more of the correlation matrix than pays."""
+"""Sums the correlations between the features of each subset, computing the whole matrix only if that pays."""
 
 import math
 from collections.abc import Callable
@@ -19,10 +19,12 @@ _MAX_TILE_SIDE = 512  # A tile's sum is then far below 2^53, so float64 holds it
 
 
 class Redundancy:
-    """Correlations are whole numbers, so every way to add them up gives the same sum.
+    """Sums correlations over the pairs in each mask, by whichever method is cheaper for the batch.
+
+    Correlations are whole numbers, so every method gives exactly the same sum.
 
     Args:
-        correlate: Computes the given pairs, whose first feature is always the lower.
+        correlate: Computes the correlations of pairs of features. The lower index of a pair comes first.
     """
 
     def __init__(self, correlate: Correlate, n_features: int) -> None:
@@ -30,7 +32,7 @@ class Redundancy:
         self._n_computed, self._max_pairs = 0, how_many_fit(_BYTES_PER_PAIR)
         self._matrix_fits = cache_holds(4 * n_features**2)
         self._matrix: Int[np.ndarray, "features features"] | None = None
-        # The last parent, and each feature's summed correlation with it.
+        # Remember the last parent, and each feature's summed correlation with the parent's features.
         self._parent, self._to_parent = np.zeros(n_features, bool), np.zeros(n_features, np.int64)
 
     def sums(
@@ -42,22 +44,23 @@ class Redundancy:
         """The sum over each mask's pairs.
 
         Args:
-            flips: The masks, in rising order, and the features where they differ from ``parent``.
+            parent: A mask that the others are expected to be close to.
+            flips: Where the masks differ from the parent, as ``np.nonzero(masks != parent)`` gives it.
         """
-        owners, features = flips
-        n_flips, in_use = np.bincount(owners, minlength=n_masks), parent.copy()
+        mask_indices, features = flips
+        n_flips, in_use = np.bincount(mask_indices, minlength=n_masks), parent.copy()
         in_use[features] = True
         # Listing the pairs of flips is the cheaper way until they number about half the pairs in use.
         if n_flips.max() ** 2 // 2 <= self._max_pairs and n_flips @ (n_flips - 1) <= in_use.sum() ** 2 // 2:
             return self._sums_from_parent(parent, n_flips, features)
         masks, used = np.tile(parent[in_use], (n_masks, 1)), np.flatnonzero(in_use)
-        masks[owners, np.cumsum(in_use)[features] - 1] ^= True
+        masks[mask_indices, np.cumsum(in_use)[features] - 1] ^= True
         return self._sums_by_products(masks, used)
 
     def between(
         self, firsts: Int[np.ndarray, "..."], seconds: Int[np.ndarray, "..."]
     ) -> Int[np.ndarray, "..."]:
-        """The correlations of features that broadcast together; 0 for a feature with itself."""
+        """The correlations between two arrays of features, which broadcast. A feature has 0 with itself."""
         n_features = len(self._features)
         if self._matrix is None:
             self._n_computed += np.broadcast(firsts, seconds).size
@@ -101,7 +104,7 @@ class Redundancy:
         n_flips: Int[np.ndarray, " masks"],
         features: Int[np.ndarray, " flips"],
     ) -> Int[np.ndarray, " masks"]:
-        """The parent's sum, with each flip's correlation to the parent, and to the mask's other flips."""
+        """Correct the parent's sum by each flip's correlations with the parent and with the mask's other flips."""
         to_parent, signs = self._move_to(parent), np.where(parent, -1, 1)
         sums, starts = np.full(len(n_flips), to_parent[parent].sum() // 2), np.cumsum(n_flips) - n_flips
         for count in np.unique(n_flips[n_flips > 0]):
@@ -115,7 +118,7 @@ class Redundancy:
         return sums
 
     def _move_to(self, parent: Bool[np.ndarray, " features"]) -> Int[np.ndarray, " features"]:
-        """Each feature's summed correlation with the parent. A search's next parent costs one row."""
+        """Update each feature's summed correlation with the parent, by one matrix row for each changed feature."""
         changed, to_parent = np.flatnonzero(parent != self._parent), self._to_parent.copy()
         if parent.sum() < len(changed):
             changed, to_parent = np.flatnonzero(parent), np.zeros_like(to_parent)

@@ -1,4 +1,4 @@
-"""Allows for classifiers that depart from scikit-learn's rules, as CatBoost and XGBoost do."""
+"""Supports classifiers that depart from scikit-learn's rules, as CatBoost and XGBoost do."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -18,21 +18,25 @@ def unfitted(model: Any) -> Any:
         if isinstance(model, list | tuple):
             return type(model)(map(unfitted, model))
         options = {name: unfitted(value) for name, value in model.get_params(deep=False).items()}
-        twin = type(model)(**options)
-        if repr(twin.get_params(deep=False)) != repr(options):  # the constructor really changes them
+        copy = type(model)(**options)
+        # A constructor that really changes its options is still an error.
+        if repr(copy.get_params(deep=False)) != repr(options):
             raise
-        return twin
+        return copy
 
 
 def parts(model: Any, prefix: str = "", sees_table: bool = True) -> Iterator[tuple[str, Any, bool]]:
-    """The model and each estimator inside it, with whether its input is still the table's own columns."""
+    """Yield the model and each estimator inside it.
+
+    Each comes with its prefix in ``set_params``, and with whether its input is still the table's own columns.
+    """
     yield prefix, model, sees_table
     for name, part in model.get_params().items():
         if "__" not in name and hasattr(part, "get_params") and not isinstance(part, type):
-            is_fed = isinstance(model, ColumnTransformer) or (
+            is_downstream = isinstance(model, ColumnTransformer) or (
                 isinstance(model, Pipeline) and part is not model[0]
             )
-            yield from parts(part, f"{prefix}{name}__", sees_table and not is_fed)
+            yield from parts(part, f"{prefix}{name}__", sees_table and not is_downstream)
 
 
 def fit_any_classes(model: Any, X: Any, y: Shaped[np.ndarray, " rows"], **options: Any) -> Any:
@@ -47,7 +51,7 @@ def fit_any_classes(model: Any, X: Any, y: Shaped[np.ndarray, " rows"], **option
 
 
 def _names_classes(model: Any) -> bool:
-    """Whether it has weights by class, which numbering would give to other classes."""
+    """Whether the model has weights by class, which would go to the wrong classes if those were renumbered."""
     options = model.get_params().items()
     return any(name.endswith("class_weight") and isinstance(value, Mapping) for name, value in options)
 
@@ -59,7 +63,8 @@ class _Renumbered:
         self._model, self.classes_ = model, classes
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(vars(self).get("_model"), name)  # a copy asks before it has a model
+        # Copying and unpickling look up attributes before ``_model`` is set, which must not recurse.
+        return getattr(vars(self).get("_model"), name)
 
     def __getitem__(self, step: Any) -> Any:
         return self._model[step]

@@ -14,11 +14,12 @@ _PROBED_SIZES, _PROBES_PER_SIZE = 8, 3
 
 
 class Diagnosis:
-    """Sees every batch's scores, and raises where letting the failures score worst would mislead."""
+    """Checks each batch's failures, and raises if they are due to the set-up and not to the subsets."""
 
     def __init__(self, table: pd.DataFrame) -> None:
         self._table, self._has_worked = table, False
-        self._accepted = np.zeros(table.shape[1], bool)  # the columns of the subsets that worked
+        # A column is accepted once the model has worked on a subset that holds it.
+        self._accepted = np.zeros(table.shape[1], bool)
 
     def check(
         self, job: FitJob, masks: Bool[np.ndarray, "masks features"], scores: Float[np.ndarray, " masks"]
@@ -26,7 +27,7 @@ class Diagnosis:
         """Raise if the model cannot take names, text or missing values that it was given, or works on no subset."""
         failed = np.isneginf(scores)
         self._accepted |= masks[~failed].any(axis=0)
-        # A model that is tied to the table's width works on the whole table, and on nothing else.
+        # The full subset proves nothing: a model that expects a fixed number of columns works on it alone.
         self._has_worked |= bool((~failed & masks.any(axis=1) & ~masks.all(axis=1)).any())
         for mask in masks[failed]:
             if not self._accepted[mask].all() and _advice_on_columns(
@@ -39,7 +40,7 @@ class Diagnosis:
                 raise_failure(job, self._table.iloc[:, masks[failed.argmax()]])
 
     def _probes(self) -> Iterator[pd.DataFrame]:
-        """Subsets of all sizes, the smallest first. Plain numbers are preferred, as the likeliest to work."""
+        """Subsets of all sizes to try the model on, the smallest first. They favour complete numeric columns."""
         rng, n_features = np.random.default_rng(0), self._table.shape[1]
         needs_encoding = _needs_encoding(self._table)
         for size in np.unique(np.geomspace(1, max(1, n_features - 1), _PROBED_SIZES).round().astype(int)):
@@ -67,13 +68,14 @@ def raise_failure(job: FitJob, subset: pd.DataFrame) -> None:
 def _refuses_kinds(job: FitJob, subset: pd.DataFrame) -> bool:
     """Whether the model fails for the subset's text or missing values, and would work on numbers in their place.
 
-    It is tried on all rows and beside a column of noise, since a fold that lacks a rare level, or a subset
-    with no column that varies, says nothing about the kinds of column that it takes.
+    The model is fitted on all rows, with a column of noise added. That rules out two other causes of failure:
+    a fold that lacks a rare level, and a subset in which no column varies.
     """
     if not (needs_encoding := _needs_encoding(subset)).any():
         return False
-    columns = [subset.iloc[:, place].reset_index(drop=True) for place in range(subset.shape[1])]
-    label = "noise of jaxfs" if isinstance(subset.columns[0], str) else -1  # scikit-learn refuses a mixture
+    columns = [subset.iloc[:, position].reset_index(drop=True) for position in range(subset.shape[1])]
+    # scikit-learn refuses a table in which only some labels are strings.
+    label = "noise of jaxfs" if isinstance(subset.columns[0], str) else -1
     noise = pd.Series(np.random.default_rng(0).random(len(subset)), name=label)
     numbers = [
         pd.Series(pd.factorize(column.astype(str))[0] + 1, name=column.name) if encodes else column
@@ -94,7 +96,7 @@ def _fit_error(job: FitJob, table: pd.DataFrame) -> Exception | None:
 
 
 def _needs_encoding(table: pd.DataFrame) -> Bool[np.ndarray, " features"]:
-    """The columns with text or missing values, other than empty ones, which no selection is the worse without."""
+    """The columns with text or missing values. Empty columns do not count, since losing them costs nothing."""
     missing, is_numeric = (
         table.isna().to_numpy(),
         np.array([*map(pd.api.types.is_numeric_dtype, table.dtypes)], bool),
@@ -118,6 +120,7 @@ def _advice_on_columns(job: FitJob, subset: pd.DataFrame) -> str:
 
 
 def _advice_on_classes(job: FitJob) -> str:
+    """What to do if a fold has a class on one side only, and otherwise nothing."""
     for train, query in job.validation.folds:
         if lacking := np.setxor1d(job.targets[train], job.targets[query]).tolist():
             return (

@@ -28,7 +28,7 @@ Columns: TypeAlias = pd.DataFrame | Shaped[np.ndarray, "rows chosen"]
 
 @dataclass(frozen=True)
 class FitJob:
-    """All that a worker needs beside the table.
+    """Everything but the table that a worker needs to cross-validate the model on a subset.
 
     Attributes:
         takes_arrays: Whether numeric columns may go to the model and the scorer without their names.
@@ -46,7 +46,7 @@ class FitJob:
     aliases: dict[Hashable, str]
 
     def __sizeof__(self) -> int:
-        """Dask sends a large argument once for all tasks, and a small one with each."""
+        """Report the size of the arrays, so that Dask sends a large job once, and not with every task."""
         return self.targets.nbytes * (1 + len(self.validation.folds))
 
     def fit(self, columns: Columns, rows: Int[np.ndarray, " train"]) -> Any:
@@ -75,8 +75,8 @@ class FitJob:
         return [float(self._score_fold(columns, every[fold])) for fold in folds or range(len(every))]
 
     def _score_fold(self, columns: Columns, fold: Fold) -> float:
-        pools = self.validation.blocks is not None
-        model = _PooledFits(self, columns, fold) if pools else self.fit(columns, fold.train)
+        is_pooled = self.validation.blocks is not None
+        model = _PooledFits(self, columns, fold) if is_pooled else self.fit(columns, fold.train)
         weights = self._weights("sample_weight", fold.query)
         return self.scorer(model, columns.take(fold.query, axis=0), self.targets[fold.query], **weights)
 
@@ -85,7 +85,7 @@ class FitJob:
 
 
 def score_fits(table: pd.DataFrame, job: FitJob, masks: list[bytes], folds: list[int]) -> list[float]:
-    """The score of each packed mask on the fold beside it."""
+    """Score ``masks[i]``, which is packed into bits, on the fold ``folds[i]``."""
     scores = []
     for packed, own in groupby(zip(masks, folds, strict=True), itemgetter(0)):
         chosen = np.flatnonzero(np.unpackbits(np.frombuffer(packed, np.uint8)))
@@ -99,7 +99,7 @@ def accuracy(
     y: Shaped[np.ndarray, " queries"],
     sample_weight: Float[np.ndarray, " queries"] | None = None,
 ) -> float:
-    """scikit-learn's scorer of this name, without the checks that take it as long as a small fit."""
+    """The same as scikit-learn's accuracy scorer, without its checks, which take as long as a small fit."""
     return np.average(np.reshape(model.predict(X), y.shape) == y, weights=sample_weight)
 
 
@@ -126,9 +126,9 @@ class _PooledFits(ClassifierMixin, BaseEstimator):
         return self._pool("decision_function", np.finfo(np.float64).min)
 
     def _pool(self, method: str, if_absent: float | None) -> Shaped[np.ndarray, "queries *classes"]:
-        """Gather a method's outputs. ``if_absent`` fills the column of a class that a fit never saw."""
-        outputs, places = [], []
-        for (train, query), own_places in self.job.validation.fits(self.fold):
+        """Fit once for each block, and join the outputs. ``if_absent`` is the output for a class that a fit lacks."""
+        outputs, positions = [], []
+        for (train, query), own_positions in self.job.validation.fits(self.fold):
             model = self.job.fit(self.columns, train)
             output = getattr(model, method)(self.columns.take(query, axis=0))
             if if_absent is not None and len(model.classes_) < len(self.classes_):
@@ -136,8 +136,8 @@ class _PooledFits(ClassifierMixin, BaseEstimator):
                 output = np.full((len(query), len(self.classes_)), if_absent)
                 output[:, np.searchsorted(self.classes_, model.classes_)] = seen
             outputs.append(output)
-            places.append(own_places)
-        return np.concatenate(outputs)[np.argsort(np.concatenate(places))]
+            positions.append(own_positions)
+        return np.concatenate(outputs)[np.argsort(np.concatenate(positions))]
 
 
 def weight_argument(model: Any) -> str:
@@ -156,5 +156,5 @@ def check_takes_weights(function: Callable[..., Any], name: str) -> None:
 
 
 def _is_numeric(columns: pd.DataFrame) -> bool:
-    """Whether scikit-learn would make the same array of them that NumPy does."""
+    """Whether all columns are plain numbers, which NumPy converts to the same array as scikit-learn does."""
     return all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(columns.dtypes))

@@ -29,19 +29,30 @@ _PARTS_PER_WORKER = 4  # Several parts for each worker even out fits of unequal 
 
 
 class SklearnModel(Evaluator):
-    """Scores a subset as ``cross_val_score`` would, with any classifier or ``Pipeline`` and any scorer.
+    """Scores a subset as ``cross_val_score`` would, with any scikit-learn classifier and any scorer.
 
-    The model is given the subset as a DataFrame with the table's own names and dtypes, so it must encode
-    and impute; one that could not tell the difference is given an array. Each ``random_state`` in it
-    that is ``None`` is set to 0, so that a subset has one score. Leave-one-out scores all its predictions
-    together. The empty subset predicts the class frequencies.
+    A classifier or ``Pipeline`` that is passed as an ``evaluator`` is wrapped in this class for you. It is fitted
+    once for each subset and fold, by ``n_jobs`` joblib workers.
 
-    Lists of columns in the model, as in a ``ColumnTransformer``, are narrowed to each subset. A subset that
-    the model fails on scores minus infinity, but a model that fails on all, or cannot take the table's text
-    or missing values, is an error.
+    The model is given the subset as a DataFrame with the table's own names and dtypes, so it must do its own
+    encoding and imputing. A model that could not use the names is given an array, which is quicker. Lists of
+    columns in the model, as in a ``ColumnTransformer``, are narrowed to each subset. Each ``random_state`` that
+    is ``None`` is set to 0, so that a subset always has the same score.
+
+    Leave-one-out pools its predictions, and scores them together. The empty subset predicts the class
+    frequencies. A subset that the model fails on scores minus infinity, but it is an error if the model fails on
+    every subset, or cannot take the table's text or missing values.
 
     Args:
         estimator: The classifier, which is cloned and never changed.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> from sklearn.naive_bayes import GaussianNB
+        >>> X, y = load_iris(return_X_y=True)
+        >>> evaluator = jaxfs.SklearnModel(GaussianNB())
+        >>> jaxfs.score_subsets(X, y, [[1, 0, 0, 0], [0, 0, 1, 1]], evaluator, n_jobs=1).round(2)
+        array([0.73, 0.96])
     """
 
     def __init__(self, estimator: Any) -> None:
@@ -138,7 +149,7 @@ def _count_workers(n_jobs: int) -> int:
 def _ignores_names(value: Any) -> bool:
     """Whether a model is all scikit-learn's own, with no option that could pick columns by name.
 
-    Such a model takes several times longer to check a small DataFrame than to fit it.
+    Such a model can be given an array. Checking a small DataFrame would take it longer than the fit does.
     """
     if hasattr(value, "get_params") and type(value).__module__.startswith("sklearn."):
         options = value.get_params(deep=False)

@@ -1,4 +1,4 @@
-"""Allows for LightGBM and XGBoost, which refuse some characters in the name of a column."""
+"""Renames columns for LightGBM and XGBoost, which refuse some characters in a name."""
 
 import re
 from collections import Counter
@@ -15,16 +15,17 @@ _COMPLAINT = re.compile(r"special JSON characters|may not contain \[|appears mor
 
 
 def aliases_for(model: Any, labels: pd.Index) -> dict[Hashable, str]:
-    """A name for each column, if the model reads the table directly and would refuse a label. Otherwise none."""
+    """A safe name for each column. It is empty unless the model reads the table directly and refuses a label."""
     if not any(sees_table and _is_strict(part) for _, part, sees_table in parts(model)):
         return {}
     texts = list(map(str, labels))
-    spellings = Counter(text.replace(" ", "_") for text in texts)  # as LightGBM stores them
+    # LightGBM turns spaces into underscores, which may make two names equal.
+    spellings = Counter(text.replace(" ", "_") for text in texts)
     aliases = [
-        f"{_REFUSED.sub('_', text)}#{place}"
+        f"{_REFUSED.sub('_', text)}#{position}"
         if _REFUSED.search(text) or spellings[text.replace(" ", "_")] > 1
         else text
-        for place, text in enumerate(texts)
+        for position, text in enumerate(texts)
     ]
     return {} if aliases == texts else dict(zip(labels, aliases, strict=True))
 
@@ -34,6 +35,7 @@ def renamed(table: pd.DataFrame, aliases: dict[Hashable, str]) -> pd.DataFrame:
 
 
 def is_about_names(error: Exception | None) -> bool:
+    """Whether an error is one of these libraries' complaints about a column's name."""
     return _COMPLAINT.search(str(error)) is not None
 
 

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import ClassVar, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, Shaped
@@ -15,40 +15,100 @@ from jaxfs.data.splits import Validation
 from jaxfs.evaluators.base import Evaluator, Objective, Task
 from jaxfs.metrics.base import FoldTargets
 
-_SCORING_BYTES = 64  # of a scorer's temporary arrays, for one mask and query
+_SCORING_BYTES = 64  # A metric takes this much temporary memory for each mask and query.
 
 
 class Predictor(Protocol):
-    """Predicts fixed query rows from fixed training rows, under any masks."""
+    """A model for one fold, which predicts the fold's held-out rows (its queries) from any subset.
+
+    A ``Wrapper`` makes one for each fold. Subclass it, do in ``__init__`` the work that all subsets share, and
+    write ``probabilities``. One mask's predictions must not depend on the other masks, and a mask may be empty.
+
+    Example:
+        This one ignores the features, and predicts the class frequencies. ``Wrapper`` has a fuller example.
+
+        >>> import numpy as np
+        >>> class Frequencies(jaxfs.Predictor):
+        ...     def __init__(self, train, queries):
+        ...         self.shares = train.class_weights / train.class_weights.sum()
+        ...         self.n_queries = len(queries)
+        ...
+        ...     def probabilities(self, masks):
+        ...         return np.tile(self.shares, (len(masks), self.n_queries, 1))
+        >>> train = jaxfs.Dataset.of([[0.1], [0.7], [0.9]], ["ill", "well", "well"])
+        >>> Frequencies(train, np.array([[0.2], [0.8]])).predict(np.array([[True]])).tolist()
+        [[1, 1]]
+    """
 
     @property
     def n_bytes(self) -> int:
-        """The memory it holds. 0 stands for a copy of the table."""
+        """The memory that it holds, which decides how many folds' predictors are kept between batches.
+
+        The default, 0, counts as one copy of the table.
+        """
         return 0
 
     @abstractmethod
     def probabilities(
         self, masks: Bool[np.ndarray, "masks features"]
     ) -> Float[np.ndarray, "masks queries classes"]:
-        """Each query's class probabilities under each mask."""
+        """Predict each query's class probabilities from each subset.
+
+        Args:
+            masks: A row of booleans for each subset.
+
+        Returns:
+            An array of shape ``[masks, queries, classes]``. It has a column for each of the training data's
+            ``n_classes``, even one that has no rows in this fold.
+        """
 
     def predict(self, masks: Bool[np.ndarray, "masks features"]) -> Int[np.ndarray, "masks queries"]:
-        """The likeliest class; the first one on a tie."""
-        first, rest = self.probabilities(masks[:1]), masks[1:]  # the first shows what a mask takes
+        """Predict each query's class from each subset. Override it if that is quicker than probabilities.
+
+        Args:
+            masks: A row of booleans for each subset.
+
+        Returns:
+            The index of the likeliest class, of shape ``[masks, queries]``. A tie goes to the first class.
+        """
+        # The first mask goes alone, to show how much memory the probabilities of one take.
+        first, rest = self.probabilities(masks[:1]), masks[1:]
         later = (self.probabilities(rest[tile]).argmax(axis=-1) for tile in tiles(len(rest), first.nbytes))
         return np.concatenate([first.argmax(axis=-1), *later])
 
 
-# A predictor, with the number of its fold and the places of its queries there.
-Fit = tuple[int, Int[np.ndarray, " queries"], Predictor]
-
-
 class Wrapper(Evaluator):
-    """An evaluator that is a classifier. One ``predictor`` serves both validation and ``predict``.
+    """An evaluator that scores a subset by how well a classifier predicts held-out rows from it.
+
+    Subclass it, and write ``predictor``. The wrapper then handles the folds, the metric and the memory budget.
+    A scikit-learn classifier needs no subclass: pass it as the ``evaluator``.
 
     Attributes:
         ignores_unselected: Whether dropping the columns outside a mask leaves its predictions the same, bit
-            for bit. A fold that is too large to keep is then prepared only for the columns that a batch uses.
+            for bit. A predictor that is too large to keep is then made only for the columns that a batch uses.
+
+    Example:
+        A classifier that prefers the class whose mean is nearest:
+
+        >>> import numpy as np
+        >>> from scipy.special import softmax
+        >>> class NearestMean(jaxfs.Wrapper):
+        ...     def predictor(self, train, queries, n_threads):
+        ...         return NearestMeanPredictor(train, queries)
+        >>> class NearestMeanPredictor(jaxfs.Predictor):
+        ...     def __init__(self, train, queries):
+        ...         means = [train.values[train.labels == c].mean(axis=0) for c in range(train.n_classes)]
+        ...         self.squares = (queries[:, None] - means) ** 2
+        ...
+        ...     def probabilities(self, masks):
+        ...         return softmax([-self.squares[..., mask].sum(axis=2) for mask in masks], axis=2)
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> jaxfs.score_subsets(X, y, [[1, 1, 0, 0], [0, 0, 1, 1]], evaluator=NearestMean()).round(2)
+        array([0.83, 0.96])
+
+    References:
+        R. Kohavi and G. H. John. Wrappers for feature subset selection. Artificial Intelligence, 1997.
     """
 
     ignores_unselected: ClassVar[bool] = False
@@ -57,20 +117,46 @@ class Wrapper(Evaluator):
     def predictor(
         self, train: Dataset, queries: Float[np.ndarray, "queries features"], n_threads: int
     ) -> Predictor:
-        """Check the options, and do the work on one fold that all masks share."""
+        """Check the options, and do the work on one fold that all subsets share.
+
+        Args:
+            train: The fold's training rows.
+            queries: The held-out rows, encoded like ``train.values``.
+            n_threads: How many threads the predictor may use.
+
+        Returns:
+            What predicts these queries from any subset.
+        """
 
     def block_predictor(
         self, train: Dataset, blocks: Int[np.ndarray, " rows"], n_threads: int
     ) -> Predictor | None:
-        """Predicts each row from the rows outside its block, if the model can without a fit a block."""
+        """Offer a shortcut for leave-one-out, which otherwise takes one predictor for each row or group.
+
+        Args:
+            train: All the rows. Each is also a query.
+            blocks: A code for each row. Rows with the same code are held out together.
+            n_threads: How many threads the predictor may use.
+
+        Returns:
+            What predicts each row from the rows outside its block, or ``None`` if there is no shortcut.
+        """
         return None
 
     def bind(self, task: Task) -> Objective:
         return WrapperObjective(self, task)
 
 
+class _FoldPredictor(NamedTuple):
+    """A predictor, the number of its fold, and the positions of its queries among those of the fold."""
+
+    fold: int
+    positions: Int[np.ndarray, " queries"]
+    predictor: Predictor
+
+
 class WrapperObjective(Objective):
-    """Validates a wrapper fold by fold, on the host."""
+    """Cross-validates a wrapper fold by fold, on the CPU."""
 
     def __init__(self, wrapper: Wrapper, task: Task) -> None:
         self._wrapper, self._task = wrapper, task
@@ -79,8 +165,8 @@ class WrapperObjective(Objective):
         self._scorers = [metric.scorer(truth) for truth in truths]
         self._shapes = [truth.labels.shape for truth in truths]
         self._sizes = [self._batch_and_tile_size(truth.labels.size) for truth in truths]
-        self._kept: list[list[Fit]] = [[] for _ in task.validations]
-        self._n_kept_whole = self._keep_what_fits()
+        self._cached: list[list[_FoldPredictor]] = [[] for _ in task.validations]
+        self._n_fully_cached = self._fill_cache()
 
     def score(
         self, masks: Bool[np.ndarray, "masks features"], validation: int = 0
@@ -91,13 +177,14 @@ class WrapperObjective(Objective):
             outputs = self._outputs(masks[batch], validation)
             for tile in slices(len(outputs), tile_size):
                 scores[batch][tile] = scorer(outputs[tile])
-            del outputs  # before the next batch's are made
+            del outputs  # Free them before the next batch's are made.
         return scores
 
     def _batch_and_tile_size(self, n_queries: int) -> tuple[int, int]:
         """How many masks to predict at once, and how many of those to score at once."""
         dataset = self._task.dataset
-        n_bytes = 2 * 4 * n_queries  # a predictor's answer, and its copy among the folds
+        # Predictions are held twice: as the predictor returns them, and in the array of all folds.
+        n_bytes = 2 * 4 * n_queries
         if self._needs_probabilities:
             n_bytes *= 2 * dataset.n_classes
             check_memory(
@@ -110,53 +197,58 @@ class WrapperObjective(Objective):
     def _outputs(
         self, masks: Bool[np.ndarray, "masks features"], validation: int
     ) -> Shaped[np.ndarray, "masks folds queries *classes"]:
-        shape, dataset, kept = self._shapes[validation], self._task.dataset, self._kept[validation]
+        shape, dataset, cached = self._shapes[validation], self._task.dataset, self._cached[validation]
         per_query = (dataset.n_classes,) if self._needs_probabilities else ()
         outputs = np.zeros((len(masks), *shape, *per_query), float if per_query else np.int32)
 
-        def fill(fits: Iterable[Fit], masks: np.ndarray) -> None:
-            for fold, places, predictor in fits:
+        def fill(predictors: Iterable[_FoldPredictor], masks: np.ndarray) -> None:
+            for fold, positions, predictor in predictors:
                 answer = predictor.probabilities if per_query else predictor.predict
-                outputs[:, fold, _as_slice(places)] = answer(masks)
-                del predictor, answer  # before the next is prepared
+                outputs[:, fold, _as_slice(positions)] = answer(masks)
+                del predictor, answer  # Free it before the next one is made.
 
-        fill(kept, masks)
-        if validation >= self._n_kept_whole:
+        fill(cached, masks)
+        if validation >= self._n_fully_cached:
             used = np.flatnonzero(masks.any(axis=0))
             if self._wrapper.ignores_unselected and 0 < len(used) <= dataset.n_features // 2:
                 dataset, masks = dataset.take_columns(used), masks[:, used]
-            fill(self._prepare(dataset, self._task.validations[validation], len(kept)), masks)
+            fill(self._prepare(dataset, self._task.validations[validation], len(cached)), masks)
         return outputs
 
-    def _keep_what_fits(self) -> int:
-        """Keep fits until the budget runs short, and return the number of validations that are kept whole.
+    def _fill_cache(self) -> int:
+        """Keep predictors until the memory budget runs short, and return how many validations have all theirs.
 
-        The other fits are prepared anew for each batch. Leave-one-out may have one for each row, and keeping
-        them all would hold rows x rows values. An only fit is always kept: scoring needs one at any time.
+        The others are made anew for each batch. Leave-one-out may have one for each row, and keeping them all
+        would hold rows x rows values. If there is only one, it is always kept, as scoring needs it anyway.
         """
         dataset, validations, n_bytes = self._task.dataset, self._task.validations, 0
         n_queries = sum(len(fold.query) for validation in validations for fold in validation.folds)
         for index, validation in enumerate(validations):
-            for fit in self._prepare(dataset, validation):
-                n_bytes += fit[2].n_bytes or dataset.values.nbytes
-                if len(fit[1]) < n_queries and not cache_holds(n_bytes):
+            for each in self._prepare(dataset, validation):
+                n_bytes += each.predictor.n_bytes or dataset.values.nbytes
+                if len(each.positions) < n_queries and not cache_holds(n_bytes):
                     return index
-                self._kept[index].append(fit)
-        return len(self._kept)
+                self._cached[index].append(each)
+        return len(self._cached)
 
-    def _prepare(self, dataset: Dataset, validation: Validation, n_skipped: int = 0) -> Iterator[Fit]:
+    def _prepare(
+        self, dataset: Dataset, validation: Validation, n_skipped: int = 0
+    ) -> Iterator[_FoldPredictor]:
+        """Make a validation's predictors one at a time, after the first ``n_skipped``."""
         wrapper, n_threads = self._wrapper, self._task.n_threads
         if validation.blocks is not None and not n_skipped:
             ((rows, _),) = validation.folds
             table = dataset if np.array_equal(rows, np.arange(dataset.n_rows)) else dataset.take(rows)
             if at_once := wrapper.block_predictor(table, validation.blocks[rows], n_threads):
-                yield 0, np.arange(len(rows)), at_once
+                yield _FoldPredictor(0, np.arange(len(rows)), at_once)
                 return
         fits = ((index, *fit) for index, fold in enumerate(validation.folds) for fit in validation.fits(fold))
-        for index, (train, query), places in islice(fits, n_skipped, None):
-            yield index, places, wrapper.predictor(dataset.take(train), dataset.values[query], n_threads)
+        for index, (train, query), positions in islice(fits, n_skipped, None):
+            yield _FoldPredictor(
+                index, positions, wrapper.predictor(dataset.take(train), dataset.values[query], n_threads)
+            )
 
 
-def _as_slice(places: Int[np.ndarray, " queries"]) -> slice | Int[np.ndarray, " queries"]:
-    """Consecutive places as a slice, which NumPy fills many times faster."""
-    return slice(places[0], places[-1] + 1) if (np.diff(places) == 1).all() else places
+def _as_slice(positions: Int[np.ndarray, " queries"]) -> slice | Int[np.ndarray, " queries"]:
+    """Consecutive positions as a slice, which NumPy fills many times faster."""
+    return slice(positions[0], positions[-1] + 1) if (np.diff(positions) == 1).all() else positions

@@ -1,4 +1,4 @@
-"""C4.5 written the plain, recursive way, as an independent answer."""
+"""C4.5 written the plain, recursive way, as an independent check of the compiled code."""
 
 from dataclasses import dataclass, field
 from itertools import pairwise

@@ -10,6 +10,7 @@ from sklearn.metrics import f1_score, matthews_corrcoef
 import jaxfs
 from jaxfs.data.dataset import Dataset
 from jaxfs.evaluators.c45 import C45
+from jaxfs.metrics.base import FoldTargets
 from jaxfs.metrics.registry import METRICS
 from jaxfs.rankings.registry import MEASURES
 from tests.evaluators.wrapper_cases import bind, random_masks
@@ -38,7 +39,7 @@ def traced(budget, call):
 
 
 def check_tiny_budget(call, saving=2):
-    call()  # compiles
+    call()  # Compile before measuring.
     (small, small_peak), (large, large_peak) = traced(TINY, call), traced(AMPLE, call)
     np.testing.assert_array_equal(small, large)
     assert len(np.unique(large)) > 3
@@ -67,7 +68,7 @@ def test_a_tiny_budget_holds_less_and_scores_the_same(evaluator, shape, n_masks,
 @pytest.mark.parametrize("measure", MEASURES)
 def test_a_measure_needs_little_beside_one_encoded_copy(measure):
     dataset = Dataset.of(*table(500, 400, 8))
-    MEASURES[measure](dataset.take_columns(np.arange(8)), 1)  # compiles
+    MEASURES[measure](dataset.take_columns(np.arange(8)), 1)  # Compile before measuring.
     (small, peak), (large, _) = (
         traced(each, lambda: MEASURES[measure](dataset, 1)) for each in (TINY, AMPLE)
     )
@@ -82,9 +83,9 @@ def test_no_table_of_rows_or_levels_by_classes_is_held(evaluator):
     y = np.arange(3000) % 1000
     X = pd.DataFrame({"level": pd.Categorical(np.arange(3000) % 1500), "flag": y % 2 == 0})
     dataset, masks = Dataset.of(X, y), random_masks(0, 2, 2)
-    bind(evaluator, X[:20], y[:20] % 2).score(masks)  # compiles
+    bind(evaluator, X[:20], y[:20] % 2).score(masks)  # Compile before measuring.
     _, peak = traced("20MB", lambda: bind(evaluator, X, y, "loo", "f1_macro").score(masks))
-    assert peak < dataset.n_rows * dataset.n_classes  # a byte each
+    assert peak < dataset.n_rows * dataset.n_classes  # Such a table would take at least a byte for each cell.
 
 
 def test_folds_too_large_to_keep_are_prepared_only_for_the_columns_in_use(monkeypatch):
@@ -95,6 +96,11 @@ def test_folds_too_large_to_keep_are_prepared_only_for_the_columns_in_use(monkey
         monkeypatch.setattr(C45, "predictor", lambda *each: widths.append(each[1].n_features) or plain(*each))
         np.testing.assert_array_equal(objective.score(masks), expected)
     assert widths == [3] * 4
+
+
+def metric_scores(name, predictions, labels, weights, n_classes):
+    observations = np.arange(labels.size).reshape(labels.shape)
+    return METRICS[name].score(predictions, FoldTargets(labels, weights, observations, n_classes))
 
 
 def test_scores_of_many_classes_equal_scikit_learns():
@@ -111,12 +117,10 @@ def test_scores_of_many_classes_equal_scikit_learns():
             for each in predictions
         ]
         with jaxfs.memory_budget(TINY):
-            np.testing.assert_allclose(
-                METRICS[name].build(labels, weights, 300).scores(predictions), expected
-            )
+            np.testing.assert_allclose(metric_scores(name, predictions, labels, weights, 300), expected)
 
 
 def test_accuracy_is_exact_on_millions_of_rows():
     labels = np.zeros((1, 3_000_000), np.int32)
     predictions = np.arange(labels.size).reshape(1, 1, -1) % 4
-    assert METRICS["accuracy"].build(labels, np.ones(labels.shape), 4).scores(predictions).tolist() == [0.25]
+    assert metric_scores("accuracy", predictions, labels, np.ones(labels.shape), 4).tolist() == [0.25]

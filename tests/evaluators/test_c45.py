@@ -62,10 +62,10 @@ def test_options_equal_a_plain_implementation(options):
 
 
 def test_a_workspace_that_is_too_small_is_replaced(monkeypatch):
-    rooms, allocate = [], Workspace.of
-    monkeypatch.setattr(Workspace, "of", lambda *sizes: rooms.append(sizes[-1]) or allocate(*sizes))
+    capacities, allocate = [], Workspace.of
+    monkeypatch.setattr(Workspace, "of", lambda *sizes: capacities.append(sizes[-1]) or allocate(*sizes))
     compare_with_plain(0, 0.5, np.full(120, 20.0), prune=False)
-    assert len(rooms) > 1
+    assert len(capacities) > 1
 
 
 def test_ranks_beyond_one_group_of_bits():
@@ -90,7 +90,8 @@ def test_branches_only_for_the_levels_that_occur_predict_as_all_branches_do(seed
     y = (codes[:, 0] + codes[:, 1] // 3 + (rng.random(600) < 0.3)) % 3
     X = pd.DataFrame(codes).mask(rng.random(codes.shape) < missing)
     masks, found = np.array(list(product([False, True], repeat=4))), []
-    for levels in (np.arange(41), np.arange(-300, 300)):  # both are many for the gain's mean, on 130 rows
+    # On 130 rows both count as many levels, so the mean gain treats them alike.
+    for levels in (np.arange(41), np.arange(-300, 300)):
         dataset = Dataset.of(X.astype(pd.CategoricalDtype(levels)), y)
         found.append(C45().predictor(dataset.take(np.arange(130)), dataset.values, 1).probabilities(masks))
     np.testing.assert_allclose(*found, atol=1e-12)

@@ -36,7 +36,7 @@ def test_merits_equal_halls_formula(seed):
 @given(seed=st.integers(0, 10_000), n_rows=st.sampled_from([20, 64, 129]), weight=st.sampled_from([1, 2.5]))
 def test_pairs_counted_by_bits_or_by_rows_equal_scikit_learns(seed, n_rows, weight):
     rng = np.random.default_rng(seed)
-    codes = rng.integers([2, 3, 8, 12], size=(n_rows, 4))  # the last has too many levels for bits
+    codes = rng.integers([2, 3, 8, 12], size=(n_rows, 4))  # The last has too many levels for bit sets.
     codes[:, 1] = np.where(rng.random(n_rows) < 0.7, codes[:, 0], codes[:, 1])
     dataset = Dataset.of(codes.astype(str), np.arange(n_rows) % 2, sample_weight=np.full(n_rows, weight))
     firsts, seconds = np.triu_indices(4, 1)
@@ -46,7 +46,8 @@ def test_pairs_counted_by_bits_or_by_rows_equal_scikit_learns(seed, n_rows, weig
 
 def test_independent_features_are_redundant_only_under_wekas_rule():
     X = np.array(list(product([False, True], repeat=2)) * 5)
-    y, both = X @ [1, 2], np.ones((1, 2), bool)  # each feature holds one of the class's two bits: SU = 2/3
+    # Each feature holds one of the class's two bits, so its symmetrical uncertainty is 2/3.
+    y, both = X @ [1, 2], np.ones((1, 2), bool)
     assert bind(X, y).score(both) == pytest.approx(4 / 3 / np.sqrt(2))
     assert bind(X, y, independent_is_redundant=True).score(both) == pytest.approx(4 / 3 / 2)
 
@@ -72,7 +73,8 @@ def test_refining_adds_what_is_allowed_relevant_and_new_in_order():
 
 def test_a_forward_step_on_20000_features_computes_one_row_of_correlations(monkeypatch):
     n_features, y = 20_000, np.arange(40) % 2
-    X = (np.random.default_rng(0).random((40, n_features)) < 0.1) ^ y[:, None]  # every column is worth a cut
+    # Every column follows the class, so that none is binned into a constant.
+    X = (np.random.default_rng(0).random((40, n_features)) < 0.1) ^ y[:, None]
     objective, between, n_pairs = bind(X, y), Associations.between, []
 
     def counting(self, firsts, seconds):

@@ -45,7 +45,7 @@ def before_each_fit(monkeypatch, action):
 def test_the_workers_do_the_fits_and_the_result_is_the_same(client, monkeypatch):
     selector, workers = jaxfs.FeatureSelector("forward", GaussianNB(), cv=2, n_jobs=1), set()
     expected = selector.fit(X, y).result_
-    before_each_fit(monkeypatch, lambda: workers.add(get_worker().name))  # which raises anywhere else
+    before_each_fit(monkeypatch, lambda: workers.add(get_worker().name))  # It raises outside a worker.
     with parallel_config("dask"):
         result = selector.fit(X, y).result_
     pd.testing.assert_frame_equal(result.history, expected.history, check_exact=True)

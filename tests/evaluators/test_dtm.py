@@ -35,7 +35,7 @@ def random_problem(seed, grouped=False, n_features=6):
     rng = np.random.default_rng(seed)
     patterns = rng.choice([0.1, 0.2, -3.0, np.nan], (25, n_features))
     X = patterns[rng.integers(25, size=45)]
-    X[np.arange(45), rng.integers(n_features, size=45)] = 0.1  # near copies, which differ in one column
+    X[np.arange(45), rng.integers(n_features, size=45)] = 0.1  # Make near copies, which differ in one column.
     groups = rng.integers(7, size=45) if grouped else None
     weights = rng.permutation(np.arange(45) % 4)
     masks = rng.random((8, n_features)) < np.linspace(0, 1, 8)[:, None]
@@ -44,7 +44,7 @@ def random_problem(seed, grouped=False, n_features=6):
 
 @pytest.mark.parametrize("cv", ["loo", 3])
 @pytest.mark.parametrize("grouped", [False, True])
-@given(seed=st.integers(0, 10_000), n_features=st.sampled_from([1, 6, 90]))  # 90 overflow a key
+@given(seed=st.integers(0, 10_000), n_features=st.sampled_from([1, 6, 90]))  # 90 overflow one key.
 def test_scores_equal_a_brute_force(cv, grouped, seed, n_features):
     dataset, masks = random_problem(seed, grouped, n_features)
     validation = make_validation(cv, dataset)

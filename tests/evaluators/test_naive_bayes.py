@@ -39,7 +39,7 @@ def test_predicts_as_weka_does(name, beside_data):
     assert compare_with_weka(NaiveBayes(), "naive_bayes", beside_data, name)[0] >= 0.99
 
 
-# None of these has a value at half a step, which Weka rounds by the accident of its sums.
+# None of these has a value at half a step, where Weka's result depends on its rounding errors.
 @pytest.mark.parametrize("name", ["soybean", "splice", "weather.nominal", "letter"])
 def test_probabilities_are_wekas(name, beside_data):
     np.testing.assert_allclose(
@@ -50,7 +50,7 @@ def test_probabilities_are_wekas(name, beside_data):
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("keeps_evidence", [True, False])
 def test_equals_a_plain_implementation(seed, keeps_evidence, monkeypatch):
-    monkeypatch.setattr(naive_bayes, "_CELLS_PER_BLOCK", 1)
+    monkeypatch.setattr(naive_bayes, "_CELLS_PER_CHUNK", 1)
     monkeypatch.setattr(naive_bayes, "cache_holds", lambda n_bytes: keeps_evidence)
     train = Dataset.of(*mixed_table(seed), sample_weight=np.random.default_rng(seed).uniform(0.3, 2, 120))
     queries = train.schema.encode(mixed_table(seed + 1000, n_rows=75)[0])
@@ -76,7 +76,7 @@ def test_leaving_rows_out_at_once_equals_a_fit_for_each(seed):
         once_in_a_class=np.where((y > 0) | (rows == np.argmin(y)), X["noise"].round(1), np.nan),
         empty=np.nan,
     )
-    y[6] = 3  # a class of one row
+    y[6] = 3  # This class has one row.
     train = Dataset.of(X, y, sample_weight=np.random.default_rng(seed).uniform(0.5, 3, 30) ** (seed % 2))
     masks = np.vstack([np.eye(train.n_features, dtype=bool), random_masks(seed, 6, train.n_features)])
     fits = [NaiveBayes().predictor(train.take(np.delete(rows, row)), train.values[[row]], 1) for row in rows]
@@ -133,7 +133,7 @@ def test_a_tie_on_paper_goes_to_the_first_class(seed):
     queries, masks = rng.integers(2, size=(60, 8)), random_masks(seed, 60, 8)
     counts = np.stack([(queries[:, None] == codes[y == label]).sum(axis=1) for label in range(3)], axis=-1)
     sizes = np.bincount(y)
-    # Whole numbers: the likelihoods over their common denominator.
+    # Multiplied by their common denominator, the likelihoods are exact whole numbers.
     likelihoods = (counts + 1) * (np.lcm.reduce(sizes + 2) // (sizes + 2))
     joint = np.array([likelihoods[:, mask].prod(axis=1) for mask in masks]) * (sizes + 1)
     predictor = NaiveBayes().predictor(Dataset.of(X, y), queries.astype(float), 1)
