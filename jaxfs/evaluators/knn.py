@@ -5,11 +5,26 @@ from jaxfs.evaluators.neighbours.evaluator import NeighbourEvaluator
 
 
 class KNN(NeighbourEvaluator):
-    """Scores a subset by a vote of the nearest rows. Every row tied with the k-th votes too.
+    """Scores a subset by a k-nearest-neighbour classifier, with the rules of Weka's IBk.
+
+    The k nearest training rows vote, and so does every row that ties with the k-th. A tied vote goes to the
+    first class. With ``cv="auto"``, subsets are scored by leave-one-out.
 
     Args:
-        n_neighbors: How many rows vote. A row's weight scales its vote; it still counts as one neighbour.
-        scale, missing, backend: As for ``EDT``, but with Weka's rules as the defaults.
+        n_neighbors: How many rows vote. A row's weight scales its vote, but it still counts as one neighbour.
+        scale: How numeric columns are made comparable, as for ``EDT``. The default is Weka's.
+        missing: How far a missing value is from others, as for ``EDT``. The default is Weka's.
+        backend: Where the scores are computed, as for ``EDT``.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> sepals, petals = [1, 1, 0, 0], [0, 0, 1, 1]
+        >>> jaxfs.score_subsets(X, y, [sepals, petals], jaxfs.KNN(n_neighbors=3)).round(2)
+        array([0.75, 0.96])
+
+    References:
+        Aha, Kibler and Albert, "Instance-Based Learning Algorithms", Machine Learning 6, 1991.
     """
 
     def __init__(

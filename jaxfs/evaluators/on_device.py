@@ -1,4 +1,4 @@
-"""The objective of a loss that is counted on the devices, whether a compiled search or the host asks."""
+"""Makes an objective of a loss that is computed on the devices, for a compiled search or for the host."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -16,32 +16,39 @@ from jaxfs._utils.devices import Live, Masks, local_mesh, replicate, shard_masks
 from jaxfs._utils.threads import run_ranges
 from jaxfs.evaluators.base import Objective
 
-_MIN_MASKS = 64  # a device; batches grow from here by fours, so that few sizes are compiled
-_IN_FLIGHT = 3  # batches, so that the devices work while the host copies
+# This is one device's smallest batch. Sizes grow by factors of four, so that few are compiled.
+_MIN_MASKS = 64
+_IN_FLIGHT = 3  # This many batches run at once, so that the devices work while the host copies.
 
+# This turns a validation's tallies into float64 scores on the host.
 Finish = Callable[[Int[np.ndarray, "masks ..."]], Float[np.ndarray, " masks"]]
 
 
 class TalliedLoss(ABC):
-    """A pytree that counts a few whole numbers for each mask, which no batch or device can change."""
+    """A loss that is computed from *tallies*, which are a few integer counts for each mask.
+
+    Integer sums are exact, so neither the batch nor the number of devices can change the loss. A subclass
+    must be a pytree.
+    """
 
     @property
     @abstractmethod
     def n_validations(self) -> int: ...
 
     @abstractmethod
-    def tally(self, masks: Masks, live: Live) -> Int[Array, "validations masks ..."]: ...
+    def tally(self, masks: Masks, live: Live) -> Int[Array, "validations masks ..."]:
+        """Count the tallies of the ``live`` masks, which are those that need a score."""
 
     @abstractmethod
     def losses(self, tallies: Int[Array, "validations masks ..."]) -> Float[Array, "validations masks"]:
-        """1 - score, in multiples of ``LOSS_STEP``."""
+        """Turn tallies into ``1 - score``, in multiples of ``LOSS_STEP``."""
 
     def __call__(
         self,
         masks: Bool[Array, "*runs population features"],
         live: Bool[Array, "*runs population"] | None = None,
     ) -> Float[Array, "*runs population"]:
-        """1 - score. Masks that are not ``live`` are skipped, and their losses mean nothing."""
+        """Each mask's ``1 - score``. Masks that are not ``live`` are skipped, and their losses mean nothing."""
         live = jnp.ones(masks.shape[:-1], bool) if live is None else live
         tallies = _tally(
             self, masks.reshape(self.n_validations, -1, masks.shape[-1]), live.reshape(self.n_validations, -1)
@@ -52,6 +59,8 @@ class TalliedLoss(ABC):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class _Sharded(TalliedLoss):
+    """A loss whose masks are sharded over the devices of a mesh."""
+
     loss: TalliedLoss
     mesh: Mesh | None = field(metadata={"static": True})
 
@@ -72,11 +81,11 @@ def _tally(loss: TalliedLoss, masks: Masks, live: Live) -> Int[Array, "validatio
 
 
 class DeviceObjective(Objective):
-    """Shards a loss over all local devices.
+    """Scores masks by a tallied loss, sharded over all local devices.
 
     Args:
-        finishes: For each validation, what turns its tallies into float64 scores on the host.
-        max_masks: How many one device should be sent at once.
+        finishes: For each validation, the function that turns its tallies into scores.
+        max_masks: The most masks to send to one device at a time.
     """
 
     def __init__(self, loss: TalliedLoss, finishes: list[Finish], max_masks: int, backend: str) -> None:
@@ -97,9 +106,9 @@ class DeviceObjective(Objective):
                 tallies = np.asarray(_tally(self._loss, every, own & (np.arange(size) < count)))
                 scores[rows] = self._finishes[validation](tallies[validation, :count])
 
-        score_batches(0, 1)  # alone, since it may have to compile
+        score_batches(0, 1)  # The first batch runs alone, since it may have to compile.
         n_later = -(-len(masks) // size) - 1
-        # Collectives that two threads launch could reach the devices in different orders, and never end.
+        # Collectives launched by two threads could reach the devices in different orders, and deadlock.
         n_threads = _IN_FLIGHT if self._loss.mesh is None else 1
         run_ranges(lambda start, stop: score_batches(start + 1, stop + 1), n_later, n_threads)
         return scores

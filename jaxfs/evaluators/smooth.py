@@ -26,20 +26,35 @@ from jaxfs.evaluators.on_device import DeviceObjective, TalliedLoss
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
 from jaxfs.metrics.probabilities import Brier
 
-_MAX_MASKS = 1024  # sent to a device at once
+_MAX_MASKS = 1024  # At most this many are sent to a device at a time.
 
 
 class SmoothNeighbours(Wrapper):
-    """Scores a subset by a vote of near rows, the nearer counting for more.
+    """Scores a subset by a distance-weighted vote of the nearest rows. The default selector uses it.
 
-    With ``scoring="brier"`` the score is 1 less half the Brier score of the votes' shares. Unlike accuracy it
-    moves with every small gain, and is less noisy, so a search finds more and overfits less.
+    A training row's vote fades smoothly to zero with its distance from the query, over a radius that adapts
+    to the local density. Each class's share of the vote is its probability.
+
+    It is meant for ``scoring="brier"``, where the score is 1 minus half the Brier score. Unlike accuracy,
+    that score responds to every small gain and is less noisy, so a search finds better subsets and overfits
+    less. With ``cv="auto"``, subsets are scored by leave-one-out.
 
     Args:
-        k: How many of the nearest rows set the reach of each query's vote.
-        scale: As for ``EDT``. ``"tempered"`` is half ranks and half clipped standard scores.
-        missing: As for ``EDT``.
-        backend: ``"auto"``, ``"cpu"`` or ``"xla"``. Only ``"brier"`` is scored on an accelerator.
+        k: How many of the nearest rows set the radius of each query's vote, from 1 to 1024.
+        scale: How numeric columns are made comparable, as for ``EDT``.
+        missing: How far a missing value is from others, as for ``EDT``.
+        backend: Where the scores are computed: ``"auto"``, ``"cpu"`` or ``"xla"``, as for ``EDT``. Only
+            ``scoring="brier"`` can run on an accelerator.
+
+    Example:
+        >>> from sklearn.datasets import load_iris
+        >>> X, y = load_iris(return_X_y=True)
+        >>> sepals, petals = [1, 1, 0, 0], [0, 0, 1, 1]
+        >>> jaxfs.score_subsets(X, y, [sepals, petals], jaxfs.SmoothNeighbours(), scoring="brier").round(2)
+        array([0.84, 0.98])
+
+    References:
+        Brier, "Verification of Forecasts Expressed in Terms of Probability", Monthly Weather Review 78, 1950.
     """
 
     default_cv: ClassVar[str | None] = "loo"
@@ -67,7 +82,7 @@ class SmoothNeighbours(Wrapper):
         check_count("k", self.k, 1, 1024)
         check_scaling(self.scale, self.missing)
         check_choice("backend", self.backend, BACKENDS)
-        if task.scoring != Brier.name:  # The kernels compute that score themselves.
+        if task.scoring != Brier.name:  # The kernels have only the Brier score built in.
             return super().bind(task)
         validations = [self._folds(task.dataset, each) for each in task.validations]
         if not self.uses_accelerator(task):
@@ -94,7 +109,7 @@ class SmoothNeighbours(Wrapper):
 
 
 class _SmoothPredictor(SmoothCpuKernel, Predictor):
-    """The kernel, with ``Predictor``'s likeliest class."""
+    """The CPU kernel as a ``Predictor``, which predicts the class with the largest share of the vote."""
 
 
 class _CpuObjective(Objective):
@@ -116,7 +131,7 @@ class _CpuObjective(Objective):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class SmoothLoss(TalliedLoss):
-    """Half the Brier score as a pytree. The kernel holds each validation's folds in turn."""
+    """Half the Brier score, as a pytree. The kernel holds the folds of one validation after another."""
 
     kernel: SmoothDeviceKernel
     n_folds: int = field(metadata={"static": True})

@@ -105,7 +105,8 @@ def test_weighted_scores_equal_scikit_learns_on_a_mixed_table(scoring, backend):
 @pytest.mark.parametrize("grouped", [False, True])
 def test_leave_one_out_equals_a_fit_without_each_row_or_group(grouped, backend):
     rng = np.random.default_rng(0)
-    X, y = rng.integers(0, 3, (40, 3)), rng.integers(0, 3, 40)  # many duplicates, which must still vote
+    # The rows have many duplicates, which must still vote.
+    X, y = rng.integers(0, 3, (40, 3)), rng.integers(0, 3, 40)
     groups, splitter = (rng.integers(0, 6, 40), LeaveOneGroupOut()) if grouped else (None, LeaveOneOut())
     expected = (cross_val_predict(EDTClassifier(scale="none"), X, y, groups=groups, cv=splitter) == y).mean()
     for cv in ("loo", splitter):

@@ -27,7 +27,7 @@ def votes_of(train, distances, k, tolerance):
 
 
 def splits_a_tie(distances, k):
-    """Whether rounding decides which rows tie with the k-th. Ties that come out exact are no excuse."""
+    """Whether rounding decides which rows tie with the k-th. A tie that comes out exact does not count."""
     kth = np.sort(distances)[k - 1]
     near = distances[np.isclose(distances, kth, rtol=ROUNDING, atol=0)]
     return len(set(near)) > 1 and (distances <= near.max()).sum() > k
@@ -61,7 +61,7 @@ def test_predicts_as_weka_does(case, k):
 
 
 def without_shared(terms, k):
-    """The distances of the rows that seem to vote, less the features that add the same to them all."""
+    """The distances of the rows that seem to vote, without the features that add the same to all of them."""
     distances = terms.sum(axis=1)
     close = distances <= np.sort(distances)[k - 1] * (1 + TIE_TOLERANCE)
     return np.where(close, terms[:, np.ptp(terms[close], axis=0) > 0].sum(axis=1), np.inf)

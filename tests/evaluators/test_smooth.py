@@ -11,12 +11,14 @@ from jaxfs.selection.tasks import make_task
 
 N_ROWS, K = 150, 5
 rng = np.random.default_rng(0)
+# This column has many ties.
+# This one is nominal.
 VALUES = np.column_stack(
     [
         rng.normal(size=(N_ROWS, 2)),
-        rng.integers(0, 4, N_ROWS),  # many ties
+        rng.integers(0, 4, N_ROWS),
         np.where(rng.random(N_ROWS) < 0.3, np.nan, rng.normal(size=N_ROWS)),
-        np.where(rng.random(N_ROWS) < 0.2, np.nan, rng.integers(0, 3, N_ROWS)),  # nominal
+        np.where(rng.random(N_ROWS) < 0.2, np.nan, rng.integers(0, 3, N_ROWS)),
     ]
 )
 X = pd.DataFrame(VALUES).astype({4: "category"})
@@ -24,11 +26,11 @@ y = (VALUES[:, 0] > 0) + (rng.random(N_ROWS) < 0.3).astype(int)
 WEIGHTS = rng.uniform(0.2, 3, N_ROWS)
 MASKS = (np.arange(32)[:, None] >> np.arange(5)) % 2 == 1
 ROWS = np.arange(N_ROWS)
-HOLD_OUTS = [(ROWS[:100], ROWS[100:]), (ROWS[:3], ROWS[50:90])]  # the second has fewer rows than K
+HOLD_OUTS = [(ROWS[:100], ROWS[100:]), (ROWS[:3], ROWS[50:90])]  # The second has fewer rows than K.
 
 
 def plain_shares(mask, train, query, blocks):
-    """The contract in float64, a query at a time."""
+    """Each class's share of the vote, computed from the definition in float64, one query at a time."""
     known = train[~np.isnan(VALUES[train, 3])]
     gap = 4 * np.cov(VALUES[known, 3], aweights=WEIGHTS[known], ddof=0) if len(known) > 1 else 1
     shares = []

@@ -1,7 +1,8 @@
-"""How the accelerator back ends hold their tables.
+"""Pads and stacks folds for the accelerator back ends.
 
-Training rows are dealt into lanes of one class each. The fast pass keeps one running minimum a lane, and
-reports the lanes that could hold a voting row: the shortlist, as a bit for each lane.
+The training rows are split into buckets. All buckets hold the same number of rows, called the *depth*, and
+each holds rows of only one class. The approximate pass keeps a running minimum for each bucket instead of
+sorting the distances, and reports the buckets that could hold a voting row.
 """
 
 from collections.abc import Sequence
@@ -14,18 +15,20 @@ from jaxtyping import Bool, Float32, Int
 from jaxfs._utils.arrays import pad_to, round_up
 from jaxfs.evaluators.neighbours.scaled_fold import Float32Rows, ScaledFold, group_by_class
 
-WORD_BITS = 32  # lanes in one word of a shortlist
+WORD_BITS = 32  # One word of a bitmap covers this many buckets.
 MIN_BUCKETS = 64
 _QUERY_MULTIPLE = 64
 
 
 class BucketedFolds(NamedTuple):
-    """Tables of one shape, stacked. ``train`` is indexed by table, lane and depth, and ``queries`` by table.
+    """Folds that are padded to one shape and stacked.
 
     Attributes:
-        weights: 0 marks a row that is only padding.
-        classes: Each lane's class, rising.
-        real_queries: False for padding.
+        train: Indexed by fold, bucket and depth.
+        queries: Indexed by fold and query.
+        weights: The training rows' weights. A weight of 0 marks padding.
+        classes: Each bucket's class, in ascending order.
+        real_queries: False for the queries that are padding.
     """
 
     train: Float32Rows
@@ -39,7 +42,7 @@ class BucketedFolds(NamedTuple):
 
 
 def stack_in_buckets(folds: Sequence[ScaledFold]) -> BucketedFolds:
-    """Pad tables to one shape, from a few sizes so that similar folds share a compilation."""
+    """Pad and stack the folds. Sizes are rounded up, so that similar folds share a compilation."""
     sizes = np.stack([fold.class_sizes for fold in folds])
     n_buckets = max(MIN_BUCKETS, round_up(3 * int((sizes > 0).sum(axis=1).max()) // 2, WORD_BITS))
     depth = -(-int(sizes.sum(axis=1).max()) // n_buckets)

@@ -1,4 +1,4 @@
-"""What an accelerator's fast look reports, and the steps of it that XLA and Mosaic GPU both compile."""
+"""The result of an accelerator's approximate pass, and the steps that XLA and Mosaic GPU share."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -10,16 +10,17 @@ from jaxtyping import Array, Float, Int, UInt32
 
 from jaxfs.evaluators.neighbours.matmul import FAR
 
-# Each lane's least distance and, for k over 1, its second least: a query's neighbours often share a lane.
+# Each bucket's smallest distance. For k over 1 its second smallest follows, since a query's neighbours are
+# often in the same bucket.
 SmallestDistances = Sequence[Float[Array, "queries buckets"]]
 
 
 class NeighbourCandidates(NamedTuple):
-    """The rows that are near enough to vote, as far as the fast look can tell. All that do vote are among them.
+    """The rows that might vote, given the error of the approximate pass. They include all that do.
 
     Attributes:
-        shortlists: A bit for each lane that holds one.
-        tallies: For k over 1, their weight in each class, and then 1 if they are known to be just the voters.
+        bitmaps: A bit for each bucket, which is set if the bucket holds a candidate.
+        tallies: For k over 1, the candidates' total weight in each class, followed by ``is_certain``.
     """
 
     bitmaps: UInt32[Array, "folds masks words queries"]
@@ -29,7 +30,10 @@ class NeighbourCandidates(NamedTuple):
 def find_threshold(
     smallest: SmallestDistances, k: int, bounds: Sequence[Float[Array, " queries"]]
 ) -> Float[Array, " queries"]:
-    """The farthest that a row could seem, and yet truly tie with the k-th nearest on the rungs."""
+    """The largest approximate distance at which a row could still vote.
+
+    This is the k-th smallest distance in ``smallest``, plus the error bound if there is one.
+    """
 
     def widen(_: Array, threshold: Array) -> Array:
         beyond = [minima > lax.broadcast_in_dim(threshold, minima.shape, [0]) for minima in smallest]
@@ -47,5 +51,9 @@ def find_threshold(
 
 
 def is_certain(smallest: SmallestDistances, threshold: Float[Array, " queries"]) -> Int[Array, " queries"]:
-    """1 if no row off the rungs is nearer than the limit. Under an exact product, that is then the k-th distance."""
+    """1 if ``smallest`` holds every distance that is under the threshold, and otherwise 0.
+
+    If it does and the matrix product is exact, the threshold is the true k-th distance. The candidates are
+    then exactly the rows that vote.
+    """
     return jnp.where(smallest[-1].min(axis=1) >= threshold, 1, 0).astype(jnp.int32)

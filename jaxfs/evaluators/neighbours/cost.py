@@ -4,15 +4,15 @@ from jaxfs._utils.placement import COMPILE_SECONDS, Cost
 from jaxfs.evaluators.base import Task
 
 _DIFFERENCES_PER_SECOND = 1e11  # Two cores compare about this many pairs of values.
-_OVERHEAD = 8  # A pair of rows costs as much as this many more features would.
+_OVERHEAD = 8  # The fixed cost of a pair of rows equals that of this many features.
 _SPEED_UP = 64  # An accelerator is about this many times faster for each column that it reads.
 
 
 def neighbour_cost(task: Task, reads_all_columns: bool) -> Cost:
-    """The cost of the task's workload.
+    """Estimate the seconds that the task's workload takes on the CPU and on an accelerator.
 
     Args:
-        reads_all_columns: Whether the accelerator's kernel also pays for the columns outside a mask.
+        reads_all_columns: Whether the accelerator's kernel also spends time on the columns outside a mask.
     """
     n_masks, size = task.workload
     n_pairs = sum(len(train) * len(query) for train, query in task.validations[0].folds)

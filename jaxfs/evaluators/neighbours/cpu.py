@@ -1,4 +1,4 @@
-"""The CPU back end: the layout that its loops read, and their threads."""
+"""The entry point of the CPU back end: lays out a fold for the Numba loops, and runs them on threads."""
 
 from collections.abc import Callable
 
@@ -16,16 +16,19 @@ from jaxfs.evaluators.neighbours.cpu_votes import vote_by_k_nearest, vote_by_nea
 from jaxfs.evaluators.neighbours.scaled_fold import ScaledFold, group_by_class
 from jaxfs.evaluators.neighbours.tiles import TILE_QUERIES, TILE_ROWS
 
-_MIN_WORK = 2**24  # differences in a call; about 0.2 ms, which repays handing it to a thread
-_MAX_WORK = 2**32  # Ctrl-C is heard only between calls: about 50 ms, or a second if every query ties
-_MAX_GROUP_WORK = 2**35  # for one tile, were its masks to share nothing
-_WORK_PER_PAIR = 8  # voting costs as much as this many features
-# What reading a slot costs, in features, from the second-level cache, from the third, and from memory.
+# Work is counted in differences between two values. This much takes about 0.2 ms, and is worth a thread.
+_MIN_WORK = 2**24
+# Ctrl-C takes effect only between calls. This much takes about 50 ms, or a second if every query has ties.
+_MAX_WORK = 2**32
+_MAX_GROUP_WORK = 2**35  # This limits one group of masks on one tile, counted as if the masks shared no sums.
+_WORK_PER_PAIR = 8  # Voting costs as much as this many features, for each pair of rows.
+# Each pair is a slot's largest size in bytes, and the cost in features of reading it. They stand for the
+# second-level cache, the third-level cache and main memory.
 _SLOT_COSTS = (2**18, 3), (2**22, 6), (np.inf, 40)
 
 
 class CpuKernel:
-    """Scores one table by direct differences over the selected columns only."""
+    """Hard votes on one fold, by direct differences over the selected columns only."""
 
     def __init__(self, fold: ScaledFold, k: int, n_threads: int) -> None:
         self._k, self._n_threads = min(k, len(fold.weights)), n_threads
@@ -69,21 +72,28 @@ def run_tiles(
     n_threads: int,
     budget: int,
 ) -> None:
-    """Cover every mask and tile of queries with short calls of ``work(masks, sharing, first_tile, stop_tile)``."""
+    """Cover every mask and every tile of queries with short calls of ``work``, on threads.
+
+    Args:
+        work: Takes a slice of the masks, the limits on sharing, the first tile and one past the last tile.
+        max_sharing: The most masks that may share sums.
+        budget: The bytes of scratch memory for all the threads together.
+    """
     n_tiles, slot_bytes = len(layout.query_blocks), 4 * TILE_QUERIES * len(layout.weights)
     size = int(np.count_nonzero(masks[:8])) // max(1, len(masks[:8]))
     tile_work = TILE_QUERIES * len(layout.weights) * (_WORK_PER_PAIR + size)
-    # A thread needs one slot for wide masks, and as much again for its distances.
+    # A thread needs at least one slot for wide masks, and as much memory again for its distances.
     n_slots = budget // slot_bytes
     n_threads = max(1, min(n_threads, n_slots // 2))
     slot_cost = next(cost for max_bytes, cost in _SLOT_COSTS if slot_bytes <= max_bytes)
-    max_sharing = max_sharing if size + 1 >= slot_cost else 1  # one mask's columns stay in the cache
+    # Small masks run one at a time, so that the columns of each stay in the cache.
+    max_sharing = max_sharing if size + 1 >= slot_cost else 1
     n_groups = min(-(-n_threads // n_tiles), len(masks) * n_tiles * tile_work // _MIN_WORK)
     group_size = max(1, min(max_sharing, -(-len(masks) // max(1, n_groups)), _MAX_GROUP_WORK // tile_work))
     sharing = SharingLimits(group_size, max(1, min(n_slots // n_threads - 1, MAX_SLOTS)), slot_cost)
 
     def work_on_tasks(start: int, stop: int) -> None:
-        """A task is one group and one tile. Whole groups go together, so that a call is worth making."""
+        """Run a range of tasks, each one group of masks on one tile, in as few calls as possible."""
         while start < stop:
             group, tile = divmod(start, n_tiles)
             count = max(1, (stop - start) // n_tiles) if tile == 0 else 1
@@ -99,6 +109,7 @@ def run_tiles(
 
 
 def lay_out(fold: ScaledFold) -> Layout:
+    """Rearrange a fold into the order in which the loops read it."""
     groups, _ = group_by_class(fold.class_sizes, TILE_ROWS)
     rows, train, queries = groups.ravel(), fold.train, fold.queries
     n_tiles = round_up(len(queries.high), TILE_QUERIES) // TILE_QUERIES
@@ -141,7 +152,7 @@ def lay_out(fold: ScaledFold) -> Layout:
 
 
 def _aligned_zeros(count: int) -> Float[np.ndarray, " count"]:
-    """Floats whose vectors do not straddle cache lines."""
+    """Zeros that start on a cache line, so that no vector load straddles two."""
     buffer = np.zeros(count + CACHE_LINE, np.float32)
     start = -buffer.ctypes.data % CACHE_LINE // buffer.itemsize
     return buffer[start : start + count]

@@ -1,4 +1,7 @@
-"""Carries out a plan's steps for one tile of queries, with the values' high halves alone."""
+"""Runs a schedule's steps for one tile of queries, and bounds their rounding error.
+
+These distances are approximate, since they use only the ``high`` half of each value.
+"""
 
 from typing import Any, NamedTuple
 
@@ -19,22 +22,25 @@ from jaxfs.evaluators.neighbours.cpu_schedule import OWN_SLOT, SOURCE, TARGETS, 
 from jaxfs.evaluators.neighbours.scaled_fold import TIE_TOLERANCE
 from jaxfs.evaluators.neighbours.tiles import TILE_QUERIES, TILE_ROWS
 
-# Until this row, nearly every tile holds one of the nearest rows so far, and is not worth testing.
+# Up to this row, nearly every tile holds one of the nearest rows so far, so none is tested for skipping.
 ROWS_ALWAYS_SORTED = 1000
 
 _ROUNDING = 2.0**-24
-_LINE = CACHE_LINE // 4  # floats in a cache line
+_LINE = CACHE_LINE // 4  # A cache line holds this many floats.
 _ROWS_FETCHED = 512
-_ROWS_AHEAD = 96  # a processor follows too few columns of a tall table by itself
+# Rows are prefetched this far ahead, since hardware prefetchers track too few columns of a tall table.
+_ROWS_AHEAD = 96
 
 
 class Slots(NamedTuple):
-    """Sums over some features, and what bounds their errors. The last ``norms`` and ``additions`` are a mask's.
+    """The partial sums that masks share, and what is needed to bound their errors.
+
+    ``norms`` and ``additions`` have an entry for each slot, and a last one for the current mask.
 
     Attributes:
-        sums: One slot's rows after another's.
-        norms: Each query's squared distance from the centre.
-        additions: How many parts were added up.
+        sums: All the rows of the first slot, then those of the second, and so on.
+        norms: Each query's squared distance from the centre, over the features that have been summed.
+        additions: How many parts have been added up.
     """
 
     sums: Float32[np.ndarray, "slots*train queries"]
@@ -43,7 +49,12 @@ class Slots(NamedTuple):
 
 
 class LastStep(NamedTuple):
-    """What is left to do for a mask: sum ``part``, and add the slot that begins at row ``offset``, if not negative."""
+    """The step that completes a mask's distances. It is run tile by tile, as they are needed.
+
+    Attributes:
+        part: The features that remain to be summed.
+        offset: The row of ``Slots.sums`` at which the slot to add begins. It is negative if there is none.
+    """
 
     part: FeaturesByKind
     offset: int
@@ -51,7 +62,7 @@ class LastStep(NamedTuple):
 
 @allocating
 def scratch_rows(n_rows: int) -> Float32[np.ndarray, "rows queries"]:
-    """Scratch rows whose vectors do not straddle cache lines."""
+    """Uninitialised rows with a float for each query of a tile, aligned to cache lines."""
     return empty((n_rows, TILE_QUERIES), np.float32)
 
 
@@ -64,7 +75,10 @@ def make_slots(layout: Layout, n_slots: int) -> Slots:
 
 @loop
 def run_earlier_steps(layout: Layout, schedule: SumSchedule, mask: int, tile: int, slots: Slots) -> LastStep:
-    """Take all but the last of a mask's steps. The masks before it must have been prepared, for the same tile."""
+    """Run all of a mask's steps but the last, and return that one.
+
+    This must already have been called for the earlier masks of the schedule, on the same tile.
+    """
     last = schedule.ends[mask + 1] - 1
     for step in range(schedule.ends[mask], last + 1):
         part, source, targets = (
@@ -83,7 +97,7 @@ def run_earlier_steps(layout: Layout, schedule: SumSchedule, mask: int, tile: in
 def distances_to(
     layout: Layout, last_step: LastStep, tile: int, row: int, sums: Float32[np.ndarray, "rows queries"]
 ) -> Any:
-    """A tile of distances."""
+    """The distances from a tile of queries to the ``TILE_ROWS`` training rows that begin at ``row``."""
     total = _sum(layout, last_step.part, tile, row)
     if last_step.offset >= 0:
         total = tiles.add((total, tiles.load(sums, last_step.offset + row, 0)))
@@ -95,7 +109,10 @@ def distances_to(
 
 @inlined
 def finished_rows(layout: Layout, last_step: LastStep) -> slice:
-    """Where a mask's distances are if a slot holds them, as it does for every wide mask, and otherwise no rows."""
+    """The rows of ``Slots.sums`` that hold a mask's complete distances.
+
+    Every wide mask has them. For a mask whose last step still has features to sum, the slice is empty.
+    """
     size = len(last_step.part.numeric) + len(last_step.part.nominal) + len(last_step.part.incomplete)
     return slice(
         last_step.offset, last_step.offset + len(layout.weights) * (last_step.offset >= 0 and size == 0)
@@ -109,7 +126,12 @@ def find_threshold(
     nearest: Float32[np.ndarray, " queries"],
     threshold: Float32[np.ndarray, "1 queries"],
 ) -> None:
-    """The farthest that a row could seem, after rounding, and yet tie with one at ``nearest`` when it is settled."""
+    """Write to ``threshold`` the largest approximate distance at which a row could still vote.
+
+    Args:
+        size: The number of features in the mask.
+        nearest: Each query's k-th smallest approximate distance.
+    """
     n_roundings = 2 * min(size, PART_SIZE) + slots.additions[-1] + size // PART_SIZE + 16
     stretch, norms = np.float32(1 + TIE_TOLERANCE + n_roundings * _ROUNDING), slots.norms[-1]
     for place in range(len(nearest)):
@@ -152,7 +174,7 @@ def _add_part(
     targets: int,
     sums: Float32[np.ndarray, "rows queries"],
 ) -> None:
-    """Take one step. Meanwhile fetch the next one's features, which are scattered over a wide table."""
+    """Run one step. Meanwhile prefetch the next step's features, which are scattered over a wide table."""
     n_rows = len(layout.weights)
     last_step, pace = LastStep(part, source * n_rows), len(coming) * TILE_ROWS // n_rows + 1
     for row in range(0, n_rows, TILE_ROWS):
@@ -174,7 +196,7 @@ def _add_part(
 def _track_errors(
     layout: Layout, part: FeaturesByKind, tile: int, source: int, targets: int, slots: Slots
 ) -> None:
-    """Do to the norms and the counts what a step does to the sums."""
+    """Update ``norms`` and ``additions`` in the way that this step updates the sums."""
     norms, additions = slots.norms, slots.additions
     own = norms[-1]
     own[:] = 0

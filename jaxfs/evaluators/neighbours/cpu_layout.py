@@ -1,4 +1,4 @@
-"""What the CPU back end's Numba loops share: the layout of a table, and of a mask."""
+"""The forms in which the CPU back end's Numba loops take a fold and a mask."""
 
 from typing import NamedTuple
 
@@ -8,20 +8,21 @@ from jaxtyping import Bool, Float32, Int
 INFINITY = np.float32(np.inf)
 LARGEST = np.finfo(np.float32).max
 
-# Features are summed this many at a time. Their queries then stay in the first-level cache, and a wide mask's sum
-# is rounded hundreds of times, where a running sum would be rounded once for each feature.
+# Features are summed in parts of at most this many. The queries' values for a part then stay in the
+# first-level cache. A wide mask's total also passes through far fewer roundings than one running sum would.
 PART_SIZE = 128
 
 
 class Layout(NamedTuple):
-    """A ``Table`` by columns, with each class padded to whole tiles.
+    """A ``ScaledFold`` stored by column, with each class padded to a whole number of tiles.
 
-    Block ids and ``weight_bits`` are integers in float32's bits.
+    Tiles hold only float32, so ``blocks``, ``query_blocks`` and ``weight_bits`` are int32 viewed as float32.
 
     Attributes:
-        padding: The distance that a row starts from: infinity if it is only padding.
+        padding: The initial value of each row's distance: infinity if the row is padding, and otherwise 0.
+        class_starts: The first row of each class, followed by the number of rows.
         query_high: For each tile, the values of its queries, one feature after another.
-        lightest: The least weight of a training row.
+        min_weight: The smallest weight of a training row.
     """
 
     high: Float32[np.ndarray, "features train"]
@@ -45,7 +46,7 @@ class Layout(NamedTuple):
 
 
 class FeaturesByKind(NamedTuple):
-    """Some features, by kind."""
+    """The indices of some features, split by their ``Kind``."""
 
     numeric: Int[np.ndarray, " numeric"]
     nominal: Int[np.ndarray, " nominal"]

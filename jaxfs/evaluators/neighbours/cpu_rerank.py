@@ -1,4 +1,4 @@
-"""Settles one query on the CPU, by direct differences of both halves of each value."""
+"""Exact reranking of one query on the CPU, by direct differences of both halves of each value."""
 
 from typing import Any, NamedTuple
 
@@ -18,10 +18,12 @@ from jaxfs.evaluators.neighbours.scaled_fold import TIE_TOLERANCE, Kind
 from jaxfs.evaluators.neighbours.tiles import TILE_QUERIES
 
 _INFINITY_BITS = INFINITY.view(np.int32)
-_ROWS_PER_SINGLE = 16  # a row measured alone costs as much as this many in a run
+_ROWS_PER_SINGLE = 16  # Measuring one row alone costs as much as measuring this many consecutive rows.
 
 
 class Scratch(NamedTuple):
+    """The buffers that reranking reuses from one query to the next."""
+
     distances: Float32[np.ndarray, " train"]
     earlier_parts: Float32[np.ndarray, " train"]
     rows: Int[np.ndarray, " train"]
@@ -31,7 +33,7 @@ class Scratch(NamedTuple):
 
 
 class QueryValue(NamedTuple):
-    """One of a query's values."""
+    """A query's value for one feature."""
 
     feature: np.uint32
     nominal: bool
@@ -64,9 +66,13 @@ def rerank_exactly(
     threshold: np.float32,
     scratch: Scratch,
 ) -> None:
-    """Count one query's votes exactly as the contract defines them, in the classes whose ``scratch.tally`` is not 0.
+    """Count one query's votes into ``scratch.tally``, exactly as ``scaled_fold.py`` defines them.
 
-    If there are ``rough`` distances from the query's tile, rows beyond ``reach`` need not be measured.
+    On entry, the tally must be nonzero for each class that has a candidate. The other classes are skipped.
+
+    Args:
+        approximate: The approximate distances of the query's tile, or no rows if they were not stored.
+        threshold: A row whose approximate distance is larger need not be measured.
     """
     starts, (distances, _, rows, k_least, tally, _) = layout.class_starts, scratch
     place, n_close = query % TILE_QUERIES, 0
@@ -77,7 +83,8 @@ def rerank_exactly(
     if singly:
         distances[:] = INFINITY
         _measure(layout, selected, query, rows[:n_close], scratch)
-    bits = view(distances, np.int32)  # they order as the distances do, and their minimum vectorises
+    # Non-negative floats sort as their bits do, and a minimum of integers can be vectorised.
+    bits = view(distances, np.int32)
     k_least[:] = _INFINITY_BITS
     for label in range(len(tally)):
         if tally[label]:
@@ -110,11 +117,13 @@ def rerank_exactly(
 
 @inlined
 def _limit(exact_below: float, k_least: Int[np.ndarray, " k"]) -> np.float32:
+    """The largest distance that ties with the k-th smallest."""
     kth = view(k_least, np.float32)[-1]
     return kth if kth < exact_below else min(kth * np.float32(1 + TIE_TOLERANCE), LARGEST)
 
 
-@loop  # within its caller, LLVM leaves these loops slower
+# LLVM makes slower code of these loops if they are inlined.
+@loop
 def _measure(
     layout: Layout,
     selected: FeaturesByKind,
@@ -122,7 +131,7 @@ def _measure(
     rows: Any,
     scratch: Scratch,
 ) -> None:
-    """Measure a range or an array of rows, a part at a time."""
+    """Compute the exact distances to a range or an array of rows, ``PART_SIZE`` features at a time."""
     distances, earlier_parts, n_terms = scratch.distances, scratch.earlier_parts, 0
     tile, place = divmod(query, TILE_QUERIES)
     blocks, block = view(layout.blocks[0], np.int32), view(layout.query_blocks[tile], np.int32)[place]
@@ -152,7 +161,7 @@ def _measure_differing_features(
     rows: Int[np.ndarray, " rows"],
     distances: Float32[np.ndarray, " train"],
 ) -> None:
-    """Measure these rows again, without the features that add the same to them all."""
+    """Measure these rows again, without the features that add the same amount to all of them."""
     for place in range(len(rows)):
         distances[rows[place]] = 0
     for features in (selected.numeric, selected.nominal, selected.incomplete):

@@ -1,11 +1,17 @@
-"""Plans the distances of a group of masks, so that what several of them share is summed once.
+"""Schedules the distance sums of a group of masks, so that what several masks share is summed once.
 
-A plan is a list of steps. Each sums a *part* of some masks, and adds it to a *slot* of earlier sums. The group
-is halved again and again, and the features that a whole half holds go to a slot that its masks start from. So a
-forward step costs one feature a candidate, and a backward step a few. Eight wide masks with little in common
-still share, since their features fall into 255 patterns, and each pattern is summed once for all its masks.
+A schedule is a list of steps. A step sums a *part*, which is a set of up to ``PART_SIZE`` features. It may
+add the result to a *slot*, which is a buffer of partial sums for every training row and one tile of queries.
+Masks share in two ways:
 
-Nothing is ever subtracted, so no order of summing loses more than a rounding for each addition.
+- The group is halved recursively. The features that all the masks of a half hold are summed into a slot, from
+  which those masks start. So a candidate in forward selection costs one feature, and one in backward
+  elimination costs a few.
+- Wide masks with little in common *fan out*, up to eight at a time. A feature's *pattern* says which of them
+  hold it. The features of each of the 255 patterns are summed once, and added to the slot of every mask in
+  the pattern.
+
+Nothing is ever subtracted, so in any order the error is at most one rounding for each addition.
 """
 
 from typing import Any, NamedTuple
@@ -19,20 +25,25 @@ from jaxfs.evaluators.neighbours.cpu_layout import PART_SIZE, FeaturesByKind, La
 from jaxfs.evaluators.neighbours.scaled_fold import EXACT_BELOW, Kind
 
 _LEVELS = 7
-MAX_MASKS = 2 ** (_LEVELS - 1)  # of a group: one bit each in a pattern
-MAX_FAN_OUT = 8  # masks whose patterns are told apart
+MAX_MASKS = 2 ** (_LEVELS - 1)  # A group is no larger, since a pattern has one bit for each mask.
+MAX_FAN_OUT = 8  # At most this many masks fan out together.
 MAX_SLOTS = _LEVELS + MAX_FAN_OUT
 
+# A step's source is a slot or one of these. OWN_SLOT adds the part to what each target already holds.
 NO_SLOT, OWN_SLOT = np.intp(-1), np.intp(-2)
-_ZERO: Any = np.intp(0)  # Numba compiles a function anew for each plain integer that it is called with
-SOURCE, TARGETS = 4, 5  # columns of a step, after the four bounds of its three kinds of features
+# This stands for 0 in calls, since Numba compiles a function again for each integer literal that it is given.
+_ZERO: Any = np.intp(0)
+# A step is a row of six integers: four bounds for its three kinds of features, and then these two.
+SOURCE, TARGETS = 4, 5
 
 
 class SharingLimits(NamedTuple):
-    """How far masks may share.
+    """The limits within which masks share sums.
 
     Attributes:
-        slot_cost: Reading or writing a slot costs as much as this many features.
+        group_size: The most masks in one schedule.
+        n_slots: How many slots a thread has.
+        slot_cost: Reading or writing a slot costs as much as summing this many features.
     """
 
     group_size: int
@@ -41,14 +52,17 @@ class SharingLimits(NamedTuple):
 
 
 class SumSchedule(NamedTuple):
-    """A step writes its part plus its ``SOURCE`` slot to each slot whose bit is set in its ``TARGETS``.
+    """The steps that give the distances of a group of masks.
 
     Attributes:
-        used: The features that any mask holds, by kind.
-        patterns: Which masks hold each, a bit a mask.
-        features: The steps' parts, one after another.
-        ends: Mask ``i`` needs the steps from ``ends[i]`` to ``ends[i + 1]``. The last has no target, as it
-            gives the mask's distances.
+        used: The features that any mask holds, sorted by kind.
+        patterns: For each used feature, a bit for each mask that holds it.
+        sizes: The number of features in each mask.
+        features: The parts of all the steps, one after another.
+        steps: Each adds its part to its ``SOURCE`` slot, and writes the result to every slot whose bit is set
+            in its ``TARGETS``.
+        ends: Mask ``i`` needs the steps from ``ends[i]`` to ``ends[i + 1]``. The last of them has no target,
+            since it gives the mask's distances.
     """
 
     used: UInt32[np.ndarray, " used"]
@@ -65,14 +79,14 @@ def make_schedule(
 ) -> SumSchedule:
     n_masks = len(masks)
     used, patterns, sizes = _find_patterns(kinds, masks)
-    capacity = 1  # branch-free loops write one past the end
+    capacity = 1  # The branch-free loops write one element past the end.
     for size in sizes:
         capacity += size
     features = empty(capacity, np.uint32)
     steps = empty((capacity // PART_SIZE + 4 * n_masks + min(capacity, 2**MAX_FAN_OUT * n_masks), 6), np.intp)
     ends, sources = empty(n_masks + 1, np.intp), empty(_LEVELS + 1, np.intp)
     ends[0], sources[:] = 0, NO_SLOT
-    # The features that some mask still lacks, and which masks.
+    # These are the features that are not yet summed for every mask, and the masks that still need each.
     pending, unsummed = empty(len(used), np.uint32), empty(len(used), np.uint64)
     for index in range(len(used)):
         pending[index], unsummed[index] = used[index], patterns[index]
@@ -83,6 +97,7 @@ def make_schedule(
             count = min(1 << level, n_masks - mask)
             if mask % (1 << level) or mask < fan_out_stop:
                 continue
+            # The span has a bit for each of the count masks that begin with this one.
             span = ~np.uint64(0) >> np.uint64(64 - count) << np.uint64(mask)
             source = sources[level] = sources[level + 1]
             n_common, n_any = _count_pending(unsummed, span)
@@ -129,7 +144,7 @@ def make_schedule(
 def schedule_one_mask(
     kinds: Int[np.ndarray, " features"], mask: Bool[np.ndarray, " features"]
 ) -> SumSchedule:
-    """What ``make_plan`` gives for one mask, in a fraction of the code to compile."""
+    """What ``make_schedule`` gives for one mask, with far less code to compile."""
     features, counts = empty(len(kinds) + 1, np.uint32), empty(3, np.intp)
     size = n_steps = first = _ZERO
     for kind in range(3):
@@ -161,14 +176,12 @@ def part_of(schedule: SumSchedule, step: int) -> FeaturesByKind:
 def list_features(
     layout: Layout, schedule: SumSchedule, mask: int, features: UInt32[np.ndarray, " features+1"]
 ) -> tuple[FeaturesByKind, float]:
-    """All of a mask's features, written to ``features``, and the distance below which their sums are exact."""
+    """List a mask's features in the buffer ``features``. Also return the distance below which its sums are exact."""
     size = n_numeric = n_complete = 0
     whole = True
     for index in range(len(schedule.used)):
-        feature, held = (
-            schedule.used[index],
-            int(schedule.patterns[index] >> np.uint64(mask) & np.uint64(1) != 0),
-        )
+        feature = schedule.used[index]
+        held = int(schedule.patterns[index] >> np.uint64(mask) & np.uint64(1) != 0)
         features[size] = feature
         size += held
         n_numeric += held * (layout.kinds[feature] == Kind.NUMERIC)
@@ -206,7 +219,7 @@ def _find_patterns(
 
 @loop
 def _count_pending(unsummed: UInt64[np.ndarray, " pending"], span: np.uint64) -> tuple[int, int]:
-    """How many features all of these masks lack, and how many any does."""
+    """Count the features that all the masks in ``span`` still need, and those that any of them needs."""
     n_common = n_any = 0
     for index in range(len(unsummed)):
         n_common += unsummed[index] & span == span
@@ -221,7 +234,10 @@ def _take_common(
     span: np.uint64,
     taken: UInt32[np.ndarray, " capacity"],
 ) -> int:
-    """Write out the features that all of these masks lack. Those that others lack close up, and are counted."""
+    """Write to ``taken`` the features that all the masks in ``span`` still need, and mark them as summed.
+
+    The features that some mask still needs move to the front of ``pending``. Returns their number.
+    """
     n_pending = n_taken = 0
     for index in range(len(pending)):
         feature, pattern = pending[index], unsummed[index]
@@ -242,7 +258,10 @@ def _sort_by_pattern(
     first: int,
     taken: UInt32[np.ndarray, " capacity"],
 ) -> Int[np.ndarray, " patterns"]:
-    """Write out the features that any of these masks lack, in order of pattern. Returns each pattern's count."""
+    """Write to ``taken`` the features that any mask in ``span`` still needs, sorted by pattern.
+
+    Returns the number of features with each pattern.
+    """
     counts, places = empty(2**MAX_FAN_OUT, np.intp), empty(2**MAX_FAN_OUT, np.intp)
     counts[:] = places[1] = 0
     for index in range(len(pending)):
@@ -268,7 +287,7 @@ def _add_steps(
     steps: Int[np.ndarray, "steps 6"],
     n_steps: int,
 ) -> int:
-    """Append the steps, one at least, that sum these features. Returns the new number of steps."""
+    """Append one or more steps that sum ``size`` features from ``first``. Returns the new number of steps."""
     for start in range(first, first + max(size, 1), PART_SIZE):
         stop, n_numeric, n_incomplete = min(start + PART_SIZE, first + size), 0, 0
         for index in range(start, stop):

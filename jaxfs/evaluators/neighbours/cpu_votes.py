@@ -1,4 +1,7 @@
-"""The CPU back end's hard votes. A call scores some masks, a group at a time, on some tiles of queries."""
+"""The approximate pass on the CPU. It calls exact reranking for each query that it cannot decide.
+
+One call predicts some tiles of queries under some masks, a group of masks at a time.
+"""
 
 import numpy as np
 from jaxtyping import Bool, Float32, Int
@@ -22,7 +25,7 @@ from jaxfs.evaluators.neighbours.cpu_rerank import Scratch, make_scratch, rerank
 from jaxfs.evaluators.neighbours.cpu_schedule import SharingLimits, SumSchedule, list_features, make_schedule
 from jaxfs.evaluators.neighbours.tiles import TILE_QUERIES, TILE_ROWS
 
-_ROWS_PER_UPDATE = 32 * TILE_ROWS  # how often the reach of the k nearest so far is brought up to date
+_ROWS_PER_UPDATE = 32 * TILE_ROWS  # The threshold is updated after this many training rows.
 
 
 @compiled
@@ -36,12 +39,12 @@ def vote_by_nearest(
     predictions: Int[np.ndarray, "masks queries"],
     votes: Int[np.ndarray, "masks queries classes"],
 ) -> None:
-    """Keep only each class's least distance. A query is settled if one class is clearly nearest."""
-    least, nearest, threshold = (
-        scratch_rows(len(layout.class_starts) - 1),
-        scratch_rows(1)[0],
-        scratch_rows(1),
-    )
+    """Vote with k = 1, keeping only each class's smallest distance.
+
+    A query is reranked only if more than one class is within the threshold.
+    """
+    least = scratch_rows(len(layout.class_starts) - 1)
+    nearest, threshold = scratch_rows(1)[0], scratch_rows(1)
     counters = empty((2, TILE_QUERIES), np.int32)
     slots, scratch = make_slots(layout, sharing.n_slots), make_scratch(layout, k)
     for first in range(0, len(masks), sharing.group_size):
@@ -74,7 +77,10 @@ def vote_by_k_nearest(
     predictions: Int[np.ndarray, "masks queries"],
     votes: Int[np.ndarray, "masks queries classes"],
 ) -> None:
-    """Keep the k + 1 least distances. A query is settled if the last is clearly beyond the others."""
+    """Vote with k over 1, keeping the k + 1 smallest distances.
+
+    A query is reranked only if the last of them is within the threshold, and could change the result.
+    """
     least, threshold, close = scratch_rows(k + 1), scratch_rows(1), scratch_rows(len(layout.weights))
     close_rows = empty(len(layout.weights) // TILE_ROWS, np.intp)
     tallies = empty((len(layout.class_starts) - 1, TILE_QUERIES), np.int32)
@@ -128,7 +134,8 @@ def _vote_by_nearest(
                 close = least[label, place] <= threshold[0, place]
                 n_close_classes[place] += close
                 winners[place] += close * label
-        selected, exact_below = last_step.part, -1.0  # the whole mask is listed only if a query needs it
+        # A negative exact_below means that the mask's features are not listed yet. Only reranking needs them.
+        selected, exact_below = last_step.part, -1.0
         for place in range(min(TILE_QUERIES, layout.n_queries - tile * TILE_QUERIES)):
             query = tile * TILE_QUERIES + place
             if n_close_classes[place] > 1:
@@ -212,9 +219,10 @@ def _least_overall(
     close: Float32[np.ndarray, "train queries"],
     close_rows: Int[np.ndarray, " tiles"],
 ) -> int:
-    """Find the least distances and their reach. Keep the tiles that were in reach when met, and count them.
+    """Find the k + 1 smallest distances and the threshold.
 
-    The reach only shrinks, so on a tall table few tiles are sorted or kept.
+    A tile of distances is kept in ``close`` if it is within the threshold so far. The threshold only shrinks,
+    so few tiles of a tall table are sorted or kept. Returns the number kept.
     """
     least[:] = INFINITY
     threshold[:] = INFINITY
@@ -239,6 +247,7 @@ def _tally(
     threshold: Float32[np.ndarray, "1 queries"],
     tallies: Int[np.ndarray, "classes queries"],
 ) -> None:
+    """Sum the weights of the rows within the threshold, for each class and query."""
     tallies[:] = 0
     label = 0
     for index in range(len(close_rows)):

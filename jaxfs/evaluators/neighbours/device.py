@@ -1,4 +1,4 @@
-"""The neighbour kernel as a JAX function, and the choice of its back end."""
+"""Hard votes as a JAX function, and the choice of their back end."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ from jaxfs.evaluators.neighbours.scaled_fold import ScaledFold
 
 BACKENDS = ("auto", "cpu", "xla", "hopper")
 
-_MAX_MASKS = 2**15  # within the limit on a CUDA grid's middle axis
+_MAX_MASKS = 2**15  # This is within CUDA's limit on the middle axis of a grid.
 _MIN_JAX_FOR_HOPPER = 0, 11, 2
 
 
@@ -31,7 +31,7 @@ def _has_hopper_gpu() -> bool:
 
 
 def choose_backend(backend: str) -> str:
-    """The back end to try on this machine. On other hardware, ``xla`` stands in for ``hopper``."""
+    """The back end to try on this machine. Without a Hopper GPU, ``hopper`` falls back to ``xla``."""
     check_choice("backend", backend, BACKENDS)
     if backend == "hopper" and _has_hopper_gpu() and not hopper_is_available():
         raise ValueError(
@@ -46,7 +46,15 @@ def choose_backend(backend: str) -> str:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class DeviceKernel:
-    """Stacked tables on the device. As a pytree it is an argument of compiled code, never a constant in it."""
+    """Predicts stacked folds on a device.
+
+    It is a pytree, so that its arrays are arguments of compiled code rather than constants in it.
+
+    Attributes:
+        exact: Whether the matrix product has no rounding error under any mask.
+        tile_size: About how many float32 values may be held at a time.
+        launch: How to launch the Hopper kernel, or ``None`` to use XLA.
+    """
 
     bucketed: BucketedFolds
     operands: MatmulOperands
@@ -81,7 +89,7 @@ class DeviceKernel:
 
     @property
     def max_masks(self) -> int:
-        """How many masks a table one call of ``predict`` should be given."""
+        """The most masks for each fold that one call of ``predict`` should be given."""
         n_folds, n_train, width = self.operands.train.shape
         per_query = self.bucketed.classes.shape[1] // 16 + self.n_classes * (self.k > 1)
         per_mask = n_train + width + self.operands.queries.shape[1] * per_query

@@ -1,4 +1,4 @@
-"""What the evaluators that run on the neighbour kernel share."""
+"""The base class of the evaluators that take hard votes, and their loss on an accelerator."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ _TALLIED = {name: metric for name, metric in METRICS.items() if isinstance(metri
 
 
 class NeighbourEvaluator(Wrapper):
-    """A vote among the nearest training rows."""
+    """Scores a subset by a vote among each query's nearest training rows."""
 
     default_cv: ClassVar[str | None] = "loo"
     fits_folds_apart: ClassVar[bool] = True
@@ -42,7 +42,7 @@ class NeighbourEvaluator(Wrapper):
     @property
     @abstractmethod
     def k(self) -> int:
-        """The rows tied with the k-th nearest vote."""
+        """How many of the nearest rows vote. Rows that tie with the k-th vote too."""
 
     def predictor(
         self, train: Dataset, queries: Float[np.ndarray, "queries features"], n_threads: int
@@ -74,7 +74,12 @@ class NeighbourEvaluator(Wrapper):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class NeighbourLoss(TalliedLoss):
-    """The loss as a pytree. The kernel holds each validation's folds in turn, and the scorers are stacked."""
+    """The loss as a pytree.
+
+    Attributes:
+        kernel: Holds the folds of the first validation, then those of the second, and so on.
+        scorers: The metric's ``Tally`` for each validation, stacked.
+    """
 
     kernel: DeviceKernel
     scorers: Tally
@@ -94,7 +99,7 @@ class NeighbourLoss(TalliedLoss):
         return len(self.scorers.labels)
 
     def tally(self, masks: Masks, live: Live) -> Int[Array, "validations masks ..."]:
-        """Predict every fold and count, in as many batches as memory asks for."""
+        """Predict every fold and tally the predictions, in batches of masks that fit in memory."""
         (n_validations, n_folds, _), n_masks = self.scorers.labels.shape, live.shape[1]
 
         def tally_batch(batch: tuple[Array, Array]) -> Array:

@@ -1,4 +1,9 @@
-"""The back end for Hopper GPUs (H100, H200), in Mosaic GPU: no distance ever reaches device memory."""
+"""The approximate pass for Hopper GPUs (H100, H200), in Mosaic GPU. No distance is written to device memory.
+
+A *level* is one training row from each bucket, and a tile holds the distances from some queries to one level.
+If all levels fit in shared memory, they stay *resident* there while a thread block runs many masks. Otherwise
+a thread block runs one mask, and *streams* the levels through a few buffers.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -19,22 +24,28 @@ from jaxfs.evaluators.neighbours.candidates import (
 from jaxfs.evaluators.neighbours.matmul import FAR, MaskedTerms, MatmulOperands
 
 _BUCKETS = MIN_BUCKETS
-_SHARED_BYTES = 216 * 1024  # of 227 KiB; the rest is for barriers, reductions and alignment
+# A thread block has 227 KiB of shared memory. The rest of it is left for barriers, reductions and alignment.
+_SHARED_BYTES = 216 * 1024
 _MAX_BARRIERS = 32
 
-# The widest queries that registers hold beside their unmasked copy, with four warpgroups in a block or two.
+# Up to these widths, registers hold both the masked and the unmasked queries. The first is for four
+# warpgroups in a thread block, and the second for two.
 _MAX_NARROW_WIDTH, _MAX_RESIDENT_WIDTH = 64, 208
 
-Reducer = Callable[[Any, Array, Any], Any]  # takes a carry, a tile of distances and its level
-Sweep = Callable[[Reducer, Any], Any]  # folds all of a mask's tiles, from a start
+# A reducer takes a carry, a tile of distances and the tile's level, and returns the new carry.
+Reducer = Callable[[Any, Array, Any], Any]
+# A sweep applies a reducer to all of a mask's tiles, starting from a given carry.
+Sweep = Callable[[Reducer, Any], Any]
 
 
 class LaunchConfig(NamedTuple):
-    """How the work is cut up. A block takes ``rows`` queries of one table, and ``group`` masks.
+    """How the work is divided among thread blocks. Each works on one fold.
 
     Attributes:
-        warpgroups: Those of a block, which share its masks out.
-        buffers: Key tiles in flight when streaming; 0 keeps all the keys in shared memory.
+        rows: The number of queries in a thread block.
+        group: The number of masks in a thread block.
+        warpgroups: How many warpgroups divide those masks among them.
+        buffers: How many levels are in flight when streaming, or 0 if all are resident.
     """
 
     rows: int
@@ -44,7 +55,7 @@ class LaunchConfig(NamedTuple):
 
 
 def choose_launch(depth: int, n_buckets: int, width: int, n_queries: int, k: int) -> LaunchConfig | None:
-    """A plan for this shape, or ``None`` if the kernel does not take it."""
+    """The configuration for this shape, or ``None`` if the kernel cannot run it."""
     if n_buckets != _BUCKETS:
         return None
     tile_bytes = 2 * _BUCKETS * width
@@ -58,7 +69,8 @@ def choose_launch(depth: int, n_buckets: int, width: int, n_queries: int, k: int
                     buffers=0,
                 )
     buffers = 4 if width <= _MAX_NARROW_WIDTH else 2
-    for rows in (128, 64) if k == 1 else (64,):  # two rungs need the registers
+    # For k over 1, the second smallest distances take the registers that 128 queries would need.
+    for rows in (128, 64) if k == 1 else (64,):
         if n_queries % rows == 0 and buffers * tile_bytes + 2 * rows * width <= _SHARED_BYTES:
             return LaunchConfig(rows, group=1, warpgroups=1, buffers=buffers)
     return None
@@ -73,7 +85,7 @@ def approximate_pass(
     uses_blocks: bool,
     launch: LaunchConfig,
 ) -> NeighbourCandidates:
-    """Look at the live masks. The sightings of the others are left unwritten."""
+    """Find the candidates of the live masks. The outputs of the other masks are left unwritten."""
     from jax.experimental import pallas as pl
     from jax.experimental.pallas import mosaic_gpu as plgpu
 
@@ -101,7 +113,7 @@ def approximate_pass(
         )
         shared_train, shared_norms, shared_queries, arrived = shared
         fold, query_range = lax.axis_index("fold"), pl.ds(lax.axis_index("queries") * rows, rows)
-        # The last group is moved back to fit, and passes over the masks of the one before.
+        # The last group is shifted back to stay in bounds, and skips the masks of the group before it.
         first = jnp.minimum(lax.axis_index("group") * group, n_masks - group)
         n_skipped = lax.axis_index("group") * group - first
 
@@ -181,7 +193,8 @@ def approximate_pass(
                     slot = lax.rem(level, slots)
                     plgpu.barrier_wait(arrived.at[slot])
                     found = distances(shared_queries, 0, level, slot)
-                    plgpu.commit_smem()  # the norms have been read, so the copy engine may overwrite them
+                    # The norms have been read, so the copy engine may now overwrite them.
+                    plgpu.commit_smem()
                     pl.when(level + slots < depth)(lambda: fetch(level + slots, slot))
                     return reducer(carry, found, level)
 

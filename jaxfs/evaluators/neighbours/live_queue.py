@@ -1,4 +1,4 @@
-"""Lets a loop of fixed-shape batches skip the masks that are not live."""
+"""Lets a loop over batches of a fixed shape skip the masks that are not *live*, meaning that they need no score."""
 
 from typing import NamedTuple, Self
 
@@ -10,11 +10,16 @@ from jaxfs._utils.arrays import round_up
 
 
 class LiveQueue(NamedTuple):
-    """The live masks of all tables in a row, padded with the first mask.
+    """The live masks of all folds in one sequence, padded with the first mask.
+
+    Results are written in the queue's order and gathered once at the end, since a scatter inside the loop is
+    far slower.
 
     Attributes:
-        places: Each live mask's place in the queue. Answers are written in the queue's order and put back once,
-            since a scatter in the loop is far slower.
+        order: For each place in the queue, the flat index of its fold and mask.
+        places: Each live mask's place in the queue.
+        n_batches: How many batches hold a live mask.
+        batch: The number of masks in a batch.
     """
 
     order: Int[Array, " queue"]
@@ -32,5 +37,5 @@ class LiveQueue(NamedTuple):
         return cls(order, jnp.maximum(counts - 1, 0).reshape(live.shape), -(-counts[-1] // batch), batch)
 
     def batch_at(self, start: Int[Array, ""]) -> tuple[Int[Array, " batch"], Int[Array, " batch"]]:
-        """The tables of a batch's masks, and their numbers there."""
+        """The fold index and the mask index of each entry in the batch that begins at ``start``."""
         return jnp.divmod(lax.dynamic_slice_in_dim(self.order, start, self.batch), self.places.shape[1])

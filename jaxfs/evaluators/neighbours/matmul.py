@@ -1,7 +1,9 @@
 """Distances as one float16 matrix product, with a bound on its error.
 
-For a mask m, ``|x - t|^2 = |x*m|^2 + |t*m|^2 - 2 (x*m).t``. The first term does not change the order of the rows,
-the second is a row's *norm*, and the third is the product. Gaps and nominal levels are further columns of it.
+For a query ``x``, a training row ``t`` and a mask ``m``, the squared distance is
+``|x*m|^2 + |t*m|^2 - 2 (x*m).t``. The first term is the same for all training rows, so it is left out. The
+second is called the row's *norm*, and the third is the matrix product. Missing values and nominal levels add
+further columns to the operands, whose total number of columns is their *width*.
 """
 
 from functools import partial
@@ -18,23 +20,28 @@ from jaxfs._utils.compiling import jit_recent
 from jaxfs.evaluators.neighbours.buckets import BucketedFolds
 from jaxfs.evaluators.neighbours.scaled_fold import EXACT_BELOW, MAX_EXPONENT, Float32Rows, Kind
 
-FAR = 1e30  # the norm of a row that must not be chosen
+FAR = 1e30  # This distance marks a row that must not vote.
 WIDTH_MULTIPLE = 16
 
-_SHRINK = 2.0 ** (13 - MAX_EXPONENT)  # twice the largest value still fits float16
-_FLAG = 2.0**14  # marks a missing value, and brings the square that it multiplies into float16's range
-_MAX_LEVELS = 32  # a wider nominal column is left out of the product, and widens the error bound
+_SHRINK = 2.0 ** (13 - MAX_EXPONENT)  # After this factor, twice the largest value still fits in float16.
+# A missing value is flagged with this in place of 1. The square that it multiplies is divided by it, and so
+# fits in float16.
+_FLAG = 2.0**14
+# A nominal feature with more levels is left out of the product, and widens the error bound instead.
+_MAX_LEVELS = 32
 
 
 class MatmulOperands(NamedTuple):
-    """The product's operands. Training rows are ordered by depth, then lane.
+    """The two matrices, and what else no mask changes. Training rows are ordered by depth, then bucket.
 
     Attributes:
-        feature_of: The feature whose mask bit switches each column.
-        key_terms: Each value's square, and that of its rounding error.
-        query_terms: The same, and a bound on any other error in the value's part of a distance.
-        weights: 0 marks a row that is only padding.
-        class_ends: The lane after each class's last.
+        feature_of: The feature that each column of the matrices belongs to.
+        train_terms: The square of each training value, and the square of its rounding error.
+        query_terms: The same two for the queries, and a bound on any other error that the value causes.
+        weights: The training rows' weights. A weight of 0 marks padding.
+        class_ends: For each class, one past its last bucket.
+        whole: Whether each feature holds only whole numbers.
+        exact_below: Sums of whole numbers are exact in float32 below this.
     """
 
     train: Float16[Array, "folds train width"]
@@ -51,10 +58,13 @@ class MatmulOperands(NamedTuple):
 
 
 class MaskedTerms(NamedTuple):
-    """What a back end needs of each mask, besides the product's operands.
+    """What the approximate pass needs for each mask, besides the operands.
 
     Attributes:
-        bounds: Those that ``find_limit`` takes; none if the product is exact.
+        columns: 1 for the operands' columns that belong to the mask's features, and 0 for the others.
+        norms: Each training row's sum of squares over the mask, or ``FAR`` if it is padding.
+        bounds: The error bound's offset, slope and floor, for ``find_threshold``. Empty if the product is
+            exact.
     """
 
     columns: Float16[Array, "folds masks width"]
@@ -63,7 +73,10 @@ class MaskedTerms(NamedTuple):
 
 
 def is_exact(bucketed: BucketedFolds) -> bool:
-    """Whether float16 holds every value, and float32 every sum, under any mask: small whole numbers and levels."""
+    """Whether float16 holds every value exactly, and float32 every sum, under any mask.
+
+    That is so for small whole numbers and for nominal features with few levels.
+    """
     if not bucketed.whole.all() or (bucketed.kinds == Kind.INCOMPLETE).any():
         return False
     sides = np.abs(bucketed.train.high).max(axis=(1, 2)), np.abs(bucketed.queries.high).max(axis=1)
@@ -74,16 +87,12 @@ def is_exact(bucketed: BucketedFolds) -> bool:
 
 
 def _count_levels(bucketed: BucketedFolds) -> Int[np.ndarray, " nominal"]:
-    return (
-        np.nan_to_num(bucketed.train.high[..., bucketed.kinds == Kind.NOMINAL])
-        .max(axis=(0, 1, 2))
-        .astype(int)
-        + 1
-    )
+    codes = bucketed.train.high[..., bucketed.kinds == Kind.NOMINAL]
+    return np.nan_to_num(codes).max(axis=(0, 1, 2)).astype(int) + 1
 
 
 def make_operands(bucketed: BucketedFolds, on_device: BucketedFolds, n_classes: int) -> MatmulOperands:
-    """Choose the columns from the host's copy of the lanes, and fill them from the device's."""
+    """Choose the columns from the host's copy of the folds, and fill them from the device's copy."""
     nominal = np.flatnonzero(bucketed.kinds == Kind.NOMINAL)
     n_levels = _count_levels(bucketed)
     narrow = n_levels <= _MAX_LEVELS
@@ -112,14 +121,12 @@ def _fill_operands(
         return array.swapaxes(1, 2).reshape(len(array), array.shape[1] * array.shape[2], *array.shape[3:])
 
     train, queries = jax.tree.map(by_depth, bucketed.train), bucketed.queries
-    nominal, unit = (
-        (bucketed.kinds == Kind.NOMINAL.value)[None, None],
-        bucketed.unit[:, None, None] * _SHRINK**2,
-    )
+    nominal = (bucketed.kinds == Kind.NOMINAL.value)[None, None]
+    unit = bucketed.unit[:, None, None] * _SHRINK**2
     (t, t_error), (x, x_error) = _round(train, nominal), _round(queries, nominal)
 
-    # With the flag f of a missing value, a gappy feature adds f_x (gap_t - t^2) + f_t (gap_x - x^2), where the
-    # last gap counts only for a known x.
+    # Let f be 1 for a missing value, and d the squared distance from a missing one. An incomplete feature
+    # then adds f_x (d_t - t^2) + f_t (d_x - x^2), where the second term counts only if x is known.
     t_flag, x_flag = jnp.isnan(train.high[..., incomplete]), jnp.isnan(queries.high[..., incomplete])
     t_to_missing = train.to_missing[..., incomplete] * _SHRINK**2 - t[..., incomplete] ** 2
     x_to_missing = jnp.where(
@@ -127,12 +134,13 @@ def _fill_operands(
     )
     farthest = jnp.where(x_flag, jnp.abs(t_to_missing).max(axis=1, keepdims=True), 0)
     missing_error = (farthest + jnp.abs(x_to_missing)) * 2.0**-10 + 2
-    unmatched = left_out[None, None] | nominal & (unit < 2.0**-28)  # or too small for float16 beside the rest
+    # The product omits a nominal feature that has too many levels, or whose unit underflows in float16.
+    unmatched = left_out[None, None] | nominal & (unit < 2.0**-28)
     other_error = (
         jnp.broadcast_to(jnp.where(unmatched, unit, 0), x.shape).at[..., incomplete].set(missing_error)
     )
 
-    # A nominal feature adds one unit, which the product takes back if the levels match.
+    # A nominal feature adds one unit to the query's norm, and the product subtracts it if the levels match.
     root = jnp.sqrt(unit).astype(jnp.float16)
     t_levels, x_levels = (side.high[..., level_features] == levels[None, None] for side in (train, queries))
 
@@ -165,11 +173,9 @@ def _fill_operands(
     )
 
 
-def _round(to_float32: Float32Rows, nominal: Bool[Array, "1 1 features"]) -> tuple[Array, Array]:
-    """The numeric values as float16 holds them, 0 if missing, and what that rounding lost."""
-    high, low = (
-        jnp.where(nominal | jnp.isnan(half), 0, half * _SHRINK) for half in (to_float32.high, to_float32.low)
-    )
+def _round(rows: Float32Rows, nominal: Bool[Array, "1 1 features"]) -> tuple[Array, Array]:
+    """The numeric values rounded to float16, with 0 for a missing one, and the errors of that rounding."""
+    high, low = (jnp.where(nominal | jnp.isnan(half), 0, half * _SHRINK) for half in (rows.high, rows.low))
     rounded = lax.reduce_precision(high, exponent_bits=5, mantissa_bits=10)
     return rounded, high - rounded + low
 
@@ -186,9 +192,9 @@ def mask_terms(
         return terms
     query_norms, query_errors, other_errors = map(over_mask, operands.query_terms)
 
-    # By the triangle inequality, rounding changes a distance's root by no more than it moves the two rows.
+    # By the triangle inequality, rounding changes an unsquared distance by at most how far it moves the rows.
     moved = 1.001 * (jnp.sqrt(query_errors) + jnp.sqrt(train_errors.max(axis=2, keepdims=True)))
-    # Float32 sums, and the tolerance of ties, add an error in proportion to the norms, unless all is exact.
+    # Unless they are exact, float32 sums and the tie tolerance add an error in proportion to the norms.
     size = query_norms + norms.max(axis=2, keepdims=True)
     whole = ~(masks & ~operands.whole[:, None]).any(axis=2, keepdims=True)
     summed_exactly = whole & (2 * size < operands.exact_below[:, None, None])

@@ -1,4 +1,8 @@
-"""Turns a fast look into predictions, by direct differences wherever it leaves the winner open."""
+"""Exact reranking on an accelerator: turns the candidates of the approximate pass into predictions.
+
+A query is *ambiguous* if its candidates do not decide the winner. Only those queries are measured again, by
+direct differences, and only against the buckets that hold a candidate.
+"""
 
 from typing import NamedTuple
 
@@ -16,7 +20,11 @@ _MAX_SCANS = 2**15
 
 
 class BucketScans(NamedTuple):
-    """Each measures one lane for one open query of one mask. Those of a query share a ``slot``."""
+    """A batch of scans. A scan measures the distances from one ambiguous query to one bucket, under one mask.
+
+    Attributes:
+        segment: An id for segmented reductions, which all the scans of one query and mask share.
+    """
 
     fold: Int[Array, " scans"]
     bucket: Int[Array, " scans"]
@@ -35,10 +43,10 @@ def rerank_exactly(
     exact: bool,
     max_differences: int,
 ) -> Int[Array, "folds masks queries"]:
-    """Each live mask's predictions."""
+    """Predict each query's class under each live mask, holding about ``max_differences`` values at a time."""
     bucketed = jax.tree.map(jnp.asarray, bucketed)
     _, n_buckets, depth, n_features = bucketed.train.high.shape
-    # The size follows from the tables alone, so the same code sums a distance in whatever batch it comes.
+    # The batch size does not depend on the masks, so a distance is always summed by the same compiled code.
     n_scans = max(n_buckets, min(_MAX_SCANS, max_differences // (depth * n_features + n_classes)))
 
     bitmaps = candidates.bitmaps
@@ -55,10 +63,11 @@ def rerank_exactly(
         start, predictions = carry
         owner = jnp.searchsorted(ends, start + scans, side="right", method="scan_unrolled")
         owner = owner.clip(max=len(ends) - 1)
-        # A query whose visits do not all fit waits for the next round.
+        # A query whose scans do not all fit waits for the next batch.
         in_batch = (start + scans < ends[-1]) & (ends[owner] <= start + n_scans)
         nth = start + scans - (ends[owner] - counts[owner])
-        segment = jnp.where(in_batch, scans - nth, n_scans)  # a query's results gather at its first visit
+        # A query's segment is the index of its first scan. An index that is out of range is dropped.
+        segment = jnp.where(in_batch, scans - nth, n_scans)
         fold, mask, query = jnp.unravel_index(owner, predictions.shape)
         bucket = _nth_bucket(bitmaps[fold, mask, :, query], nth)
 
@@ -84,12 +93,16 @@ def rerank_exactly(
 def _read_tallies(
     bucketed: BucketedFolds, tallies: Int[Array, "folds masks classes+1 queries"], k: int, exact: bool
 ) -> tuple[Int[Array, "folds masks queries"], Bool[Array, "folds masks queries"]]:
-    """The leading class, and whether it could lose once all but the k lightest votes were withdrawn."""
+    """The leading class of each query, and whether the query is ambiguous.
+
+    At least k candidates truly vote, and they weigh at least k times the smallest weight. The leader is safe
+    if its margin exceeds all the remaining weight.
+    """
     votes, certain = tallies[:, :, :-1], (tallies[:, :, -1] > 0) & exact
     leader = lax.argmax(votes, 2, jnp.int32)
     rivals = jnp.where(lax.broadcasted_iota(jnp.int32, votes.shape, 2) == leader[:, :, None], 0, votes)
     weights = jnp.asarray(bucketed.weights)
-    cap = 2**FIXED_POINT_BITS // k  # so that the product cannot overflow
+    cap = 2**FIXED_POINT_BITS // k  # This keeps the sure weight from overflowing.
     sure_weight = k * weights.min(axis=(1, 2), where=weights > 0, initial=cap)
     doubtful, runner_up = votes.sum(axis=2, dtype=jnp.int32) - sure_weight[:, None, None], rivals.max(axis=2)
     return leader, ~certain & (doubtful > 0) & (votes.max(axis=2) - runner_up <= doubtful)
@@ -98,7 +111,7 @@ def _read_tallies(
 def _class_range(
     classes: Int[Array, "folds buckets"], bitmaps: UInt32[Array, "folds masks words queries"]
 ) -> tuple[Int[Array, "folds masks queries"], Int[Array, "folds masks queries"]]:
-    """The classes of the first and the last shortlisted lane."""
+    """The classes of the first and the last bucket that hold a candidate."""
     first = last = jnp.zeros_like(bitmaps[:, :, 0], jnp.int32)
     words = list(enumerate(jnp.unstack(bitmaps, axis=2)))
     for index, word in words:
@@ -112,7 +125,7 @@ def _class_range(
 
 
 def _nth_bucket(words: UInt32[Array, "scans words"], nth: Int[Array, " scans"]) -> Int[Array, " scans"]:
-    """The place of each row's n-th set bit, by bisection."""
+    """The position of the n-th set bit in each bitmap, found by bisection."""
     n_buckets, bucket = words.shape[1] * WORD_BITS, jnp.zeros_like(nth)
     for power in reversed(range((n_buckets - 1).bit_length())):
         tried, n_below = bucket + 2**power, jnp.zeros_like(nth)
@@ -126,7 +139,7 @@ def _nth_bucket(words: UInt32[Array, "scans words"], nth: Int[Array, " scans"]) 
 def _find_voters(
     bucketed: BucketedFolds, masks: Bool[Array, "scans features"], scans: BucketScans, k: int, exact: bool
 ) -> Bool[Array, "scans depth"]:
-    """The rows that vote, exactly as the contract defines them."""
+    """Which rows of each scanned bucket vote, exactly as ``scaled_fold.py`` defines it."""
     fold, bucket, query, segment = scans
     whole = ~(masks & ~bucketed.whole[fold]).any(axis=1)
     exact_below = jnp.where(whole, EXACT_BELOW * bucketed.unit[fold], 0)
@@ -146,10 +159,9 @@ def _find_voters(
     tied = inexact & (n_voting > k) & (segment < len(segment))
 
     def choose_again() -> Array:
-        terms, own = (
-            _terms(bucketed, scans, exact),
-            jnp.where(tied, segment, len(segment)),
-        )  # the rest are dropped
+        """Choose among the voters, without the features that add the same amount to all of them."""
+        # Scans without a tie get a segment that is out of range, and so are dropped.
+        terms, own = _terms(bucketed, scans, exact), jnp.where(tied, segment, len(segment))
         least = jax.ops.segment_min(
             jnp.where(voting[..., None], terms, jnp.inf).min(axis=1), own, len(segment)
         )
@@ -178,16 +190,15 @@ def _terms(
 def _kth_distance(
     distances: Float32[Array, "scans depth"], segment: Int[Array, " scans"], k: int
 ) -> Float32[Array, " scans"]:
-    """The k-th least distance over all the visits that share a slot."""
+    """The k-th smallest distance over all the scans in a segment."""
 
     def least_above(limit: Array) -> Array:
         least = jnp.where(distances > limit[:, None], distances, jnp.inf).min(axis=1)
         return jax.ops.segment_min(least, segment, len(segment))[segment]
 
     def widen(_: Array, limit: Array) -> Array:
-        n_within = jax.ops.segment_sum((distances <= limit[:, None]).sum(axis=1), segment, len(segment))[
-            segment
-        ]
+        counts = (distances <= limit[:, None]).sum(axis=1)
+        n_within = jax.ops.segment_sum(counts, segment, len(segment))[segment]
         return jnp.where(n_within < k, least_above(limit), limit)
 
     nearest = least_above(jnp.full(len(segment), -1, jnp.float32))

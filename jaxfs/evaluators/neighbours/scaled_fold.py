@@ -1,17 +1,22 @@
-"""The contract of the neighbour kernel, and the form in which its back ends take a fold.
+"""Defines distances, ties and hard votes, and the form in which every back end takes a fold.
 
-The squared distance between two rows is a sum over the mask's features:
+The squared distance between a query and a training row is a sum over the mask's features:
 
-- numeric: the squared difference;
-- nominal: 1 if the codes differ. A NaN code differs from every code, even NaN;
-- numeric with gaps: the squared difference if both values are known. If the query's is missing it is the
-  training value's ``gap``, and otherwise the query value's.
+- A numeric feature adds the squared difference.
+- A nominal feature adds 1 if the codes differ. A NaN code differs from every code, even from NaN.
+- An incomplete feature is a numeric one with missing values. It adds the squared difference if both values
+  are known. If one is missing, it adds the square of the other's ``to_missing``. If both are, it uses the
+  training row's.
 
-All rows tied with the k-th nearest vote with their weights, and a tied vote goes to the lowest class. Rows in
-the query's block do not count. Distances tie if they agree to ``TIE_TOLERANCE``, so that ties on paper survive
-rounding; but those of whole numbers are exact below ``2**24``, and tie only if equal. Features that add the same
-to all the rows so chosen are then left out, and the choice is made again among those rows: an unseen level or a
--9999 that is equally far from them all must not make them tie.
+The k nearest rows, and all that tie with the k-th, vote with their weights. A tied vote goes to the lowest
+class. Rows in the query's block never vote.
+
+Two distances tie if they agree to a relative ``TIE_TOLERANCE``, so that rounding cannot break a true tie.
+Distances between whole numbers are exact below ``EXACT_BELOW``, and there they tie only if they are equal.
+
+One large term could bring unequal distances within the tolerance: an unseen level, say, or a code of -9999.
+So the voters are chosen a second time from among those of the first choice, without the features that add the
+same amount to all of them.
 """
 
 from collections.abc import Sequence
@@ -26,13 +31,18 @@ from jaxfs._utils.tiling import in_pieces
 
 TIE_TOLERANCE = 2.0**-19
 EXACT_BELOW = 2.0**24
-MAX_EXPONENT = 50  # values are scaled to just under 2**50, which leaves float32 room for sums of squares
 
-_DYNAMIC_RANGE_BITS = 90  # a value this many powers of two under the largest still has a usable square
-_CENTRE_SAMPLE = 256
+# Values are scaled to just under 2 to this power, which leaves room in float32 for sums of their squares.
+MAX_EXPONENT = 50
+
+# The square of a value is still usable if the value is this many powers of two below the largest.
+_DYNAMIC_RANGE_BITS = 90
+_CENTRE_SAMPLE = 256  # A column's median is estimated from about this many rows.
 
 
 class Kind(IntEnum):
+    """How a feature adds to a distance. ``INCOMPLETE`` is numeric with missing values."""
+
     NUMERIC = 0
     NOMINAL = 1
     INCOMPLETE = 2
@@ -42,8 +52,8 @@ class Rows(NamedTuple):
     """Scaled rows in float64.
 
     Attributes:
-        gaps: Each value's distance from a missing one. It has no columns if no feature is gappy.
-        blocks: Ids for leave-one-out, or ``None``.
+        to_missing: Each value's distance from a missing one. It has no columns if no feature is incomplete.
+        blocks: Each row's block under leave-one-out, and otherwise ``None``.
     """
 
     values: Float[np.ndarray, "rows features"]
@@ -52,11 +62,13 @@ class Rows(NamedTuple):
 
 
 class Float32Rows(NamedTuple):
-    """Rows in float32. ``high + low`` holds 48 bits, so close values still differ by what they should.
+    """Scaled rows in float32.
 
     Attributes:
-        gaps: Squared.
-        blocks: Without leave-one-out, ids that no query and training row share.
+        high: Each value, rounded to float32.
+        low: What that rounding lost. The two hold 48 bits, so the difference of close values stays accurate.
+        to_missing: Each value's squared distance from a missing one.
+        blocks: Each row's block. Without leave-one-out, the training rows form one and the queries another.
     """
 
     high: Float32[np.ndarray, "*rows features"]
@@ -66,11 +78,14 @@ class Float32Rows(NamedTuple):
 
 
 class ScaledFold(NamedTuple):
-    """One fold, with its training rows sorted by class.
+    """One fold, ready for any back end. Its training rows are sorted by class.
 
     Attributes:
-        whole: The features that hold only whole numbers.
+        weights: The training rows' weights as integers, whose sums do not depend on their order.
+        kinds: Each feature's ``Kind``.
+        whole: Whether each feature holds only whole numbers.
         unit: What a squared distance of 1 has been scaled to.
+        uses_blocks: Whether some training rows share a block with a query, as under leave-one-out.
     """
 
     train: Float32Rows
@@ -92,7 +107,11 @@ def make_scaled_fold(
     kinds: Int[np.ndarray, " features"],
     names: Sequence[str],
 ) -> ScaledFold:
-    """Centre and scale by a power of two. Neither changes which rows are nearest."""
+    """Convert a fold to float32.
+
+    To make the most of its precision, the columns are centred and then all multiplied by one power of two.
+    Neither step changes which rows are nearest.
+    """
     order, numeric = np.argsort(labels, kind="stable"), kinds != Kind.NOMINAL
     sides = [train] if queries is train else [train, queries]
     whole, low, high = np.ones(len(kinds), bool), np.full(len(kinds), np.nan), np.full(len(kinds), np.nan)
@@ -137,7 +156,8 @@ def make_scaled_fold(
         np.bincount(labels, minlength=n_classes),
         kinds.astype(np.int8),
         whole,
-        np.float32(4.0 ** min(exponent, MAX_EXPONENT)),  # only values under 1, so never whole, scale further
+        # The exponent is larger only if all values are under 1, and so are not whole numbers.
+        np.float32(4.0 ** min(exponent, MAX_EXPONENT)),
         uses_blocks,
     )
 
@@ -145,7 +165,11 @@ def make_scaled_fold(
 def group_by_class(
     class_sizes: Int[np.ndarray, " classes"], size: int
 ) -> tuple[Int[np.ndarray, "groups size"], Int[np.ndarray, " groups"]]:
-    """Deal a table's training rows into groups of one class each. Returns the rows, padded with -1, and classes."""
+    """Split a fold's training rows into groups of ``size`` rows, each of one class.
+
+    Returns:
+        The row indices of each group, padded with -1, and the class of each group.
+    """
     n_groups = -(-class_sizes // size)
     padding = n_groups * size - class_sizes
     rows = np.full(n_groups.sum() * size, -1)
@@ -155,9 +179,9 @@ def group_by_class(
 
 
 def _centres(values: Float[np.ndarray, "rows features"]) -> Float[np.ndarray, " features"]:
-    """The median of some rows. It is one of the values, so whole numbers stay whole.
+    """Each column's median over a sample of rows. It is one of the values, so whole numbers stay whole.
 
-    It is 0 for a column, such as p-values, whose smallest values would be lost in the subtraction.
+    A column is centred on 0 instead if the subtraction would lose its smallest values, as with p-values.
     """
     sample, medians = values[:: max(1, len(values) // _CENTRE_SAMPLE)], np.empty(values.shape[1])
     for columns in in_pieces(len(medians), len(sample)):
@@ -178,7 +202,7 @@ def _check_dynamic_range(
     numeric: Bool[np.ndarray, " features"],
     names: Sequence[str],
 ) -> None:
-    """Refuse magnitudes so far apart that most of a column would round to nothing."""
+    """Raise if one value is so large that, beside it, most of some column would round to zero."""
     stride = max(1, sum(len(side.values) for side in sides) // _CENTRE_SAMPLE)
     for columns in in_pieces(len(centres), _CENTRE_SAMPLE):
         sample = np.concatenate([side.values[::stride, columns] for side in sides])

@@ -13,7 +13,8 @@ from jaxfs.data.splits import Validation
 from jaxfs.evaluators.neighbours.scaled_fold import Kind, Rows, ScaledFold, make_scaled_fold
 
 _MISSING_RULES = ("equal", "far")
-_MIN_COLUMNS = 4  # of a tall table, scaled at once; each pass over it reads whole cache lines
+# Scaling at least this many columns at a time makes each pass over a tall table read whole cache lines.
+_MIN_COLUMNS = 4
 
 
 def check_scaling(scale: str, missing: str) -> None:
@@ -22,6 +23,7 @@ def check_scaling(scale: str, missing: str) -> None:
 
 
 def column_kinds(dataset: Dataset, *more_values: Values) -> Int[np.ndarray, " features"]:
+    """Each feature's ``Kind``. A missing value in ``more_values`` also makes a feature incomplete."""
     incomplete = np.any([np.isnan(values).any(axis=0) for values in (dataset.values, *more_values)], axis=0)
     return np.where(
         dataset.schema.n_levels > 0, Kind.NOMINAL, np.where(incomplete, Kind.INCOMPLETE, Kind.NUMERIC)
@@ -36,7 +38,7 @@ def scale_fold(
     missing: str,
     blocks: Int[np.ndarray, " train"] | None = None,
 ) -> ScaledFold:
-    """Build the kernel's table. With ``blocks``, the queries are the training rows themselves."""
+    """Scale one fold. With ``blocks``, the queries are the training rows themselves."""
     sides = [train.values] if blocks is not None else [train.values, queries]
     n_rows, nominal, incomplete = sum(map(len, sides)), kinds == Kind.NOMINAL, kinds == Kind.INCOMPLETE
     values, to_missing = np.empty((n_rows, len(kinds))), np.zeros((n_rows, len(kinds) * incomplete.any()))
@@ -66,7 +68,7 @@ def scale_fold(
 
 
 def scale_folds(dataset: Dataset, validation: Validation, scale: str, missing: str) -> Iterator[ScaledFold]:
-    """Each fold's table. Their columns are of the same kinds, so that a device can stack them."""
+    """Scale each fold. A feature has the same kind in all of them, so that they can be stacked."""
     kinds = column_kinds(dataset)
     for train, query in validation.folds:
         blocks = None if validation.blocks is None else validation.blocks[train]
@@ -74,7 +76,11 @@ def scale_folds(dataset: Dataset, validation: Validation, scale: str, missing: s
 
 
 def _to_missing_if_equal(values: Values, weights: Weights) -> Values:
-    """Missing equals missing, and is two standard deviations from any known value; rounded up among whole ones."""
+    """Each value's distance from a missing one, under ``missing="equal"``.
+
+    It is 0 for another missing value, and two standard deviations for a known one. In a column of whole
+    numbers it is rounded up, so that distances stay exact.
+    """
     train = values[: len(weights)]
     distances = 2 * deviations(train, weights)
     distances = np.where(
@@ -84,7 +90,10 @@ def _to_missing_if_equal(values: Values, weights: Weights) -> Values:
 
 
 def _to_missing_if_far(values: Values, weights: Weights) -> Values:
-    """Weka's rule: a missing value is as far from any other as the training range allows."""
+    """Each value's distance from a missing one, under ``missing="far"``.
+
+    This is Weka's rule: the missing value is taken to be as far away as the training range allows.
+    """
     low, high = (extreme.reduce(values[: len(weights)], axis=0) for extreme in (np.fmin, np.fmax))
     low = np.nan_to_num(low)
     high = np.where(high > low, high, low + 1)

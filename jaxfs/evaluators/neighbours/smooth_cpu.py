@@ -26,7 +26,7 @@ _MAX_ROWS_CACHED = 8192
 
 
 class SmoothCpuKernel:
-    """Smooth votes on one table, by direct differences over the selected columns only."""
+    """Smooth votes on one fold, by direct differences over the selected columns only."""
 
     def __init__(self, fold: ScaledFold, k: int, n_threads: int) -> None:
         self._layout, self._k, self._n_threads = lay_out(fold), k, n_threads
@@ -40,7 +40,7 @@ class SmoothCpuKernel:
     def losses(
         self, masks: Bool[np.ndarray, "masks features"], targets: QueryTargets
     ) -> Int[np.ndarray, " masks"]:
-        """Each mask's loss, out of ``WHOLE_LOSS``."""
+        """Each mask's loss, multiplied by ``LOSS_SCALE``."""
         return self._run(masks, targets, n_classes=0)[0].sum(axis=1)
 
     def probabilities(
@@ -86,7 +86,7 @@ def _vote_smoothly(
     slopes, votes, totals = scratch_rows(1), scratch_rows(n_classes), scratch_rows(2)
     for mask in range(len(masks)):
         schedule = schedule_one_mask(layout.kinds, masks[mask])
-        # Beyond the caches, measuring a small mask twice costs less than reading its distances back.
+        # Beyond the size of the caches, computing a small mask's distances twice is faster than storing them.
         worth_storing = len(distances) <= _MAX_ROWS_CACHED or schedule.sizes[0] > 2 * sharing.slot_cost
         stored = distances[: len(distances) * (worth_storing and schedule.sizes[0] <= PART_SIZE)]
         for tile in range(first_tile, stop_tile):
@@ -125,7 +125,7 @@ def _find_slopes(
     slopes: Float32[np.ndarray, "1 queries"],
     totals: Float32[np.ndarray, "2 queries"],
 ) -> None:
-    """One over each query's radius. Fewer than k rows may lie outside its block."""
+    """Write 1 / radius for each query. The mean is over fewer than k rows if fewer lie outside its block."""
     totals[:] = 0
     for rank in range(len(least)):
         for place in range(TILE_QUERIES):
@@ -150,7 +150,7 @@ def _find_shares(
     votes: Float32[np.ndarray, "classes queries"],
     totals: Float32[np.ndarray, "2 queries"],
 ) -> None:
-    """Leave each class's share in ``votes``, and the sum of the shares' squares in ``totals[1]``."""
+    """Write each class's share of the vote to ``votes``, and the sum of the squared shares to ``totals[1]``."""
     last_step = run_earlier_steps(layout, schedule, np.intp(0), tile, slots)
     _find_least(layout, last_step, tile, slots, least, stored)
     _find_slopes(least, layout.unit, slopes, totals)

@@ -1,6 +1,7 @@
 """Smooth votes in plain XLA, by direct differences over the selected columns of the live masks.
 
-Distances are summed in the features' order, and votes as integers, so that no tile's shape changes a loss.
+Distances are summed in the order of the features, and votes are summed as integers, so that a loss does not
+depend on the shape of a tile.
 """
 
 from collections.abc import Sequence
@@ -27,13 +28,13 @@ from jaxfs.evaluators.neighbours.smooth import (
     QueryTargets,
 )
 
-_DEPTH = 16  # training rows in a lane, all of one class
+_DEPTH = 16  # A bucket holds this many training rows, all of one class.
 _FEATURES_PER_PASS = 16
-_MAX_MASKS = 64  # of a batch, which is padded with masks that are not live
+_MAX_MASKS = 64  # Batches are kept this small, since the last is padded with masks that are not live.
 
 
 class Columns(NamedTuple):
-    """One side of the stacked tables. After the features comes one of zeros, which pads a selection."""
+    """The stacked training rows or queries, by column. A last column of zeros pads a list of features."""
 
     values: Float32[AnyArray, "folds features+1 rows"]
     to_missing: Float32[AnyArray, "folds features+1 rows"] | None
@@ -43,11 +44,14 @@ class Columns(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class SmoothDeviceKernel:
-    """Stacked tables on the device. Training rows are ordered by depth, then lane.
+    """Smooth votes on stacked folds, on a device. Training rows are ordered by depth, then bucket.
 
     Attributes:
-        weights: 0 marks a row that is only padding, as a cost of 0 marks such a query.
-        class_ends: The lane after each class's last.
+        targets: The queries' classes and weights. A weight of 0 marks padding.
+        weights: The training rows' weights. A weight of 0 marks padding.
+        class_ends: For each class, one past its last bucket.
+        nominal: Whether each feature is nominal, or ``None`` if none is.
+        tile_size: About how many float32 values may be held at a time.
     """
 
     train: Columns
@@ -62,7 +66,7 @@ class SmoothDeviceKernel:
 
     @classmethod
     def of(cls, pairs: Sequence[tuple[ScaledFold, QueryTargets]], k: int) -> Self:
-        """Pad the folds to one shape, from a few sizes so that similar tables share a compilation."""
+        """Pad and stack the folds. Sizes are rounded up, so that similar folds share a compilation."""
         n_buckets = padded_size(max(int((-(-fold.class_sizes // _DEPTH)).sum()) for fold, _ in pairs))
         n_queries = count_padded_queries([fold for fold, _ in pairs])
         nominal = np.append(pairs[0][0].kinds == Kind.NOMINAL, False)
@@ -92,7 +96,7 @@ class SmoothDeviceKernel:
     def losses(
         self, masks: Bool[Array, "folds masks features"], live: Bool[Array, "folds masks"]
     ) -> Int[Array, "folds masks"]:
-        """Each live mask's loss, out of ``WHOLE_LOSS``."""
+        """Each live mask's loss, multiplied by ``LOSS_SCALE``."""
         n_train, n_queries = self.weights.shape[1], self.targets.loss_weights.shape[1]
         per_query = n_train + 4 * self.class_ends.shape[1]
         n_tiles = min(n_queries, -(-n_queries * per_query // self.tile_size))
@@ -104,11 +108,11 @@ class SmoothDeviceKernel:
         def one_batch(step: Int[Array, ""], queued: Int[Array, " queue"]) -> Int[Array, " queue"]:
             start, wanted = step // n_tiles * batch, step % n_tiles * tile
             folds, members = queue.batch_at(start)
-            # The last tile is moved back to fit, and passes over the queries of the one before.
+            # The last tile is shifted back to stay in bounds, and skips the queries that are already counted.
             queries = jnp.minimum(wanted, n_queries - tile) + jnp.arange(tile, dtype=jnp.int32)
             distances = self._distances(folds, masks[folds, members], queries)
-            loss_weights = jax.vmap(self._query_losses, (0, 0, None))(folds, distances, queries)
-            found = jnp.where((queries >= wanted)[None], loss_weights, 0).sum(axis=1, dtype=jnp.int32)
+            losses = jax.vmap(self._query_losses, (0, 0, None))(folds, distances, queries)
+            found = jnp.where((queries >= wanted)[None], losses, 0).sum(axis=1, dtype=jnp.int32)
             so_far = lax.dynamic_slice_in_dim(queued, start, batch)
             return lax.dynamic_update_slice_in_dim(queued, so_far + found, start, axis=0)
 
@@ -166,7 +170,8 @@ class SmoothDeviceKernel:
     ) -> Int[Array, " tile"]:
         by_bucket = distances.reshape(len(queries), _DEPTH, -1)
         nearest, excess = _nearest_and_excess(by_bucket, self.k)
-        # No rounded product is added to, since whether XLA fuses the two follows the tile's shape.
+        # XLA fuses a multiplication with an addition for some tile shapes and not for others, which would
+        # change the rounding. So no inexact product feeds an addition directly.
         floor = nearest * RELATIVE_FLOOR + self.unit[fold] * ABSOLUTE_FLOOR
         radius = lax.optimization_barrier(RADIUS_FACTOR * excess) + floor
         nearest, radius, slope = (each[:, None, None] for each in (nearest, radius, 1 / radius))
@@ -189,8 +194,9 @@ def _round_to_int(values: Float[Array, "*shape"]) -> Int[Array, "*shape"]:
 def _nearest_and_excess(
     distances: Float32[Array, "queries depth buckets"], k: int
 ) -> tuple[Float32[Array, " queries"], Float32[Array, " queries"]]:
-    """The least distance, and the mean excess over it of the k least that are finite."""
-    if distances.shape[2] > k:  # the k least lie in the k lanes with the least minima, and ``top_k`` sorts
+    """The smallest distance, and the mean excess over it of the k smallest. Infinite ones are left out."""
+    # The k smallest distances lie in the k buckets with the smallest minima, so only those need sorting.
+    if distances.shape[2] > k:
         buckets = lax.top_k(-distances.min(axis=1), k)[1]
         distances = jnp.take_along_axis(distances, buckets[:, None], axis=2, mode="promise_in_bounds")
     least = -lax.top_k(-distances.reshape(len(distances), -1), k)[0].T

@@ -1,7 +1,7 @@
 """A tile of float32 distances that Numba keeps in vector registers: a few training rows by many queries.
 
-LLVM's vectoriser does not block loops in two directions, so the tile's operations are written as intrinsics.
-They are portable LLVM vector code, for x86 and Arm alike.
+LLVM's vectoriser cannot tile a loop nest in two dimensions, so the operations are written as intrinsics. They
+emit portable LLVM vector code, which serves both x86 and Arm.
 """
 
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from jaxfs._utils.scratch import intrinsic
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES  # type: ignore[attr-defined]
 
-# The floats in a register, and the registers across a tile: as many as leave a few free for operands.
+# A register holds _LANES floats. A tile is as many registers wide as still leaves a few free for operands.
 _LANES, _VECTORS_PER_ROW = (16, 4) if "+avx512f" in _FEATURES else (8, 2) if "+avx" in _FEATURES else (4, 4)
 TILE_ROWS = 6
 TILE_QUERIES = _LANES * _VECTORS_PER_ROW
@@ -65,7 +65,7 @@ def _splat(builder: Any, value: Any) -> Any:
 
 @intrinsic
 def load_queries(typing_context: Any, array: Any, row: Any, start: Any) -> Any:
-    """A tile with ``array[row, start + query]`` in each of its rows."""
+    """A tile that holds ``array[row, start + query]`` for each query, the same for all its training rows."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vectors = [
@@ -78,7 +78,7 @@ def load_queries(typing_context: Any, array: Any, row: Any, start: Any) -> Any:
 
 @intrinsic
 def load_rows(typing_context: Any, array: Any, row: Any, start: Any) -> Any:
-    """A tile with ``array[row, start + training_row]`` for each of its queries."""
+    """A tile that holds ``array[row, start + training_row]`` for each training row, the same for all queries."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values = (
@@ -97,7 +97,8 @@ def prefetch(typing_context: Any, array: Any, row: Any, start: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address = builder.bitcast(_pointer(context, builder, signature, arguments, 0), cgutils.voidptr_t)
-        options = [cgutils.int32_t(each) for each in (0, 2, 1)]  # to read, to keep a while, and it is data
+        # These mean a read, with moderate locality, into the data cache.
+        options = [cgutils.int32_t(each) for each in (0, 2, 1)]
         kind = ir.FunctionType(ir.VoidType(), [each.type for each in (address, *options)])
         builder.call(
             cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *options]
@@ -136,7 +137,7 @@ def _least(builder: Any, one: Any, other: Any) -> Any:
 
 
 def _greatest(builder: Any, one: Any, other: Any) -> Any:
-    """Distances order as their bits do, and integer units can work beside those that take the least."""
+    """The maximum, taken on the bits so that integer units can work in parallel with the float minimum."""
     one, other = builder.bitcast(one, _BITS), builder.bitcast(other, _BITS)
     return builder.bitcast(builder.select(builder.icmp_signed(">", one, other), one, other), _VECTOR)
 
@@ -175,7 +176,7 @@ def replace_if_same_bits(builder: Any, total: Any, query: Any, row: Any, replace
 
 @intrinsic
 def any_within(typing_context: Any, array: Any, row: Any, start: Any, tile: Any) -> Any:
-    """Whether any of the tile's rows is at most ``array[row, start + query]`` from any query."""
+    """Whether any distance in the tile is at most its query's limit, ``array[row, start + query]``."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vectors, within = cgutils.unpack_tuple(builder, arguments[3]), []
@@ -190,7 +191,11 @@ def any_within(typing_context: Any, array: Any, row: Any, start: Any, tile: Any)
 
 @intrinsic
 def insert_sorted(typing_context: Any, array: Any, row: Any, start: Any, tile: Any) -> Any:
-    """As ``keep_least``, and return the tile of the values that were not kept: one rung of an insertion sort."""
+    """One step of an insertion sort for each query.
+
+    Like ``keep_least``, it keeps the smallest value in ``array[row, start + query]``. It returns a tile of
+    the other values, to be inserted in the next row.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vectors = cgutils.unpack_tuple(builder, arguments[3])
@@ -249,7 +254,7 @@ def keep_if_within(builder: Any, distance: Any, threshold: Any, value: Any) -> A
 
 
 def _over_rows(operation: Callable[..., Any]) -> Any:
-    """Lift an operation on two vectors to an intrinsic that folds a tile's rows into ``array[row, start + query]``."""
+    """Lift an operation on two vectors to an intrinsic that reduces a tile into ``array[row, start + query]``."""
 
     def typed(typing_context: Any, array: Any, row: Any, start: Any, tile: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -280,5 +285,5 @@ def add_rows(builder: Any, total: Any, value: Any) -> Any:
 
 @_over_rows
 def add_bits(builder: Any, total: Any, value: Any) -> Any:
-    """Add integers that are held in float32's bits."""
+    """Add int32 values that are viewed as float32."""
     return builder.bitcast(builder.add(builder.bitcast(total, _BITS), builder.bitcast(value, _BITS)), _VECTOR)

@@ -1,4 +1,4 @@
-"""The portable back end: the masked distances of one mask, vmapped over as many as fit in memory."""
+"""The approximate pass for any device: one mask's distances, vmapped over as many masks as fit in memory."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -13,7 +13,7 @@ from jaxfs.evaluators.neighbours.candidates import NeighbourCandidates, find_thr
 from jaxfs.evaluators.neighbours.live_queue import LiveQueue
 from jaxfs.evaluators.neighbours.matmul import FAR, MaskedTerms, MatmulOperands
 
-_SMALL_BATCH, _BATCHES = 64, 10
+_SMALL_BATCH, _MIN_BATCHES = 64, 10
 
 
 def approximate_pass(
@@ -25,17 +25,18 @@ def approximate_pass(
     uses_blocks: bool,
     max_distances: int,
 ) -> NeighbourCandidates:
-    """Look at the live masks only, holding about ``max_distances`` distances at a time."""
+    """Find the candidates of the live masks, holding about ``max_distances`` distances at a time."""
     n_folds, n_queries, width = operands.queries.shape
     per_query, n_buckets = operands.train.shape[1], operands.weights.shape[2]
     tile = min(n_queries, max(1, max_distances // per_query))
     batch = min(live.size, max(1, max_distances // (per_query * (tile + width))))
-    # A search's last batch is half empty on average, so it is better off with small ones.
-    batch = min(batch, max(_SMALL_BATCH, live.size // _BATCHES))
+    # The last batch is half empty on average, so a search with few masks wastes less with small batches.
+    batch = min(batch, max(_SMALL_BATCH, live.size // _MIN_BATCHES))
     n_tiles = -(-n_queries // tile)
 
     def one_mask(fold: Int[Array, ""], mask: Int[Array, ""], first: Int[Array, ""]) -> NeighbourCandidates:
-        source = fold if n_folds > 1 else 0  # a shared table makes the batch one large product
+        # With only one fold, a constant index lets XLA make one large matrix product of the whole batch.
+        source = fold if n_folds > 1 else 0
         queries = lax.dynamic_slice_in_dim(operands.queries[source], first, tile)
         train = operands.train[source] * terms.columns[fold, mask][None]
         distances = terms.norms[fold, mask][:, None] + jnp.einsum(

@@ -1,4 +1,4 @@
-"""Several devices give the result of one. JAX fixes its devices at the start, so the cases run in a child."""
+"""Several devices give the same result as one. JAX fixes its devices at start-up, so a child process runs them."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from jaxfs._utils.devices import local_mesh, shard_masks
 from jaxfs.data.dataset import Dataset
 from jaxfs.selection.tasks import make_task
 
-N_DEVICES = 3  # which divides no count below
+N_DEVICES = 3  # This divides none of the counts below.
 X, y = make_classification(90, 11, n_informative=4, n_classes=3, random_state=0)
 MASKS = np.random.default_rng(0).random((200, 11)) < 0.5
 
@@ -48,7 +48,7 @@ def inside_a_mesh():
 
 
 def placement():
-    """The devices that hold the loss, and the one that each of seven masks is dealt to."""
+    """How many devices hold the loss, and which device each of seven masks is sharded to."""
     evaluator = jaxfs.EDT(backend="xla")
     loss = evaluator.bind(make_task(Dataset.of(X, y), evaluator, 2, "accuracy", 1)).device_loss
     mesh, live = local_mesh(), np.ones((1, 7), bool)
@@ -71,7 +71,7 @@ def on_several():
     return json.loads(child.stdout)
 
 
-def test_every_device_holds_the_tables_and_takes_its_share(on_several):
+def test_every_device_holds_the_folds_and_takes_its_share(on_several):
     assert on_several["placement"] == [N_DEVICES, [[0, 1, 2, 0, 1, 2, 0]]]
 
 

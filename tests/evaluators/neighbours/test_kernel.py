@@ -18,7 +18,7 @@ predict_on_device = jax.jit(DeviceKernel.predict)
 
 
 class Case:
-    """Rows of which the first `n_train` train. With blocks, all rows train and all are queries."""
+    """Rows whose first ``n_train`` are the training rows. With blocks, every row both trains and is a query."""
 
     def __init__(
         self, values, labels, n_train=None, *, kinds=None, to_missing=None, weights=None, blocks=None
@@ -93,7 +93,7 @@ def some_masks(rng, n_features):
     return np.vstack([np.arange(n_features) < [[0], [1], [n_features]], rng.random((2, n_features)) < 0.5])
 
 
-# Most cases share this shape, which fits no tile, and so share a compilation.
+# Most cases have this shape, so that they share a compilation. It is not a multiple of any tile.
 N_TRAIN, N_ROWS, N_FEATURES = 101, 160, 7
 
 
