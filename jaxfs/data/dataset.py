@@ -11,7 +11,8 @@ from jaxtyping import Float, Int, Shaped
 from jaxfs.data.limits import check_table
 from jaxfs.data.per_row import check_weights, one_per_row
 from jaxfs.data.schema import Schema, as_frame
-from jaxfs.data.targets import Classes, Target, target_name
+from jaxfs.data.target_encoding import encode_target, target_name
+from jaxfs.data.targets import REGRESSION, Classes, Target
 
 
 @dataclass(frozen=True)
@@ -59,29 +60,33 @@ class Dataset:
         groups: Any = None,
         sample_weight: Any = None,
         excluded: Callable[[pd.Index], Container[int]] | None = None,
+        task: str = "auto",
+        preferred_task: str | None = None,
     ) -> Self:
         """Check and encode the arguments of ``fit``.
 
         Args:
             X: The table: a pandas or Polars frame, an array, a sparse matrix or a list of rows.
-            y: The class of each row.
+            y: The class or the number of each row.
             groups: The group of each row, such as its patient.
             sample_weight: The weight of each row.
             excluded: A function from the column labels to the positions of the columns that are not features.
                 Ambiguous text in those columns is read as categories, instead of raising an error.
+            task: ``"classification"``, ``"regression"``, or ``"auto"`` to decide from ``y``.
+            preferred_task: The task that ``"auto"`` takes if ``y`` allows both, as whole numbers do.
 
         Returns:
             The encoded table.
 
         Raises:
-            ValueError: An argument is malformed, the table is too large, or there is only one class.
+            ValueError: An argument is malformed, the table is too large, or the target never varies.
         """
         check_table(X)
         frame = as_frame(X)
-        target = Classes.of(y, len(frame))
         schema = Schema.of(frame, excluded(frame.columns) if excluded else ())
         frame = schema.retype(frame)
         values = schema.encode(frame)
+        target = encode_target(y, values, task, preferred_task)
         weights = check_weights(sample_weight, len(frame))
         if groups is not None:
             groups = pd.factorize(one_per_row("groups", groups, len(frame)), sort=True)[0]
@@ -102,6 +107,11 @@ class Dataset:
     def n_features(self) -> int:
         """The number of columns."""
         return self.values.shape[1]
+
+    @property
+    def is_regression(self) -> bool:
+        """Whether the target holds numbers. If so, ``labels`` and ``classes`` raise ``ValueError``."""
+        return self.target.task == REGRESSION
 
     @property
     def labels(self) -> Int[np.ndarray, " rows"]:
@@ -186,7 +196,9 @@ class Dataset:
         )
 
     def _checked(self, name: str) -> Self:
-        if len(present := np.unique(self.labels[self.weights > 0])) < 2:
-            only = self.classes.tolist()[present[0]]
-            raise ValueError(f"{name} has only one class ({only!r}): there is nothing to tell apart.")
-        return self
+        if np.ptp(present := self.target.numbers()[self.weights > 0]):
+            return self
+        if self.is_regression:
+            raise ValueError(f"{name} has only one value ({present[0]:g}): there is nothing to predict.")
+        only = self.classes.tolist()[present[0]]
+        raise ValueError(f"{name} has only one class ({only!r}): there is nothing to tell apart.")

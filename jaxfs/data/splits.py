@@ -10,7 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Int
-from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, StratifiedGroupKFold, StratifiedKFold
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    LeaveOneGroupOut,
+    LeaveOneOut,
+    StratifiedGroupKFold,
+    StratifiedKFold,
+)
 from sklearn.utils import check_random_state
 
 from jaxfs._utils.options import check_choice, check_count
@@ -92,6 +99,8 @@ def make_validation(cv: Any, dataset: Dataset) -> Validation:
         return _leave_one_out(dataset)
     if isinstance(cv, Integral):
         check_count("cv", cv, 2, dataset.n_rows)
+        if dataset.is_regression and np.bincount(dataset.target.strata()).max() < int(cv):
+            return make_validation(KFold(cv) if dataset.groups is None else GroupKFold(cv), dataset)
         cv = StratifiedKFold(cv) if dataset.groups is None else StratifiedGroupKFold(cv)
         if dataset.groups is None and dataset.related is not None:
             cv = split_by_block(cv, dataset.target.strata(), dataset.related)
@@ -191,10 +200,11 @@ def _split(splitter: Any, dataset: Dataset) -> list[Any]:
     ):
         raise ValueError(f"cv={name} ignores groups. Pass a fold count, 'loo' or a group splitter.")
     groups = None if dataset.groups is None else dataset.blocks
+    y = dataset.target.strata() if dataset.is_regression else dataset.target.as_y()
     if groups is not None and not np.ptp(groups):
         raise ValueError(f"cv={name} cannot split these rows, since they are all in one group.")
     try:
-        return list(quiet_splits(splitter, dataset.frame, dataset.target.as_y(), groups))
+        return list(quiet_splits(splitter, dataset.frame, y, groups))
     except ValueError as error:
         raise ValueError(f"cv={name} cannot split these rows: {error}") from error
 

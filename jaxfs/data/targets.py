@@ -2,25 +2,27 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
-import pandas as pd
-from jaxtyping import Float, Int, Shaped
+from jaxtyping import Float, Int, Real, Shaped
 from pandas.api.types import infer_dtype
-from sklearn.utils import column_or_1d
+from scipy.stats import rankdata
 
-from jaxfs.data.limits import check_classes
-from jaxfs.data.per_row import as_array, one_per_row
+CLASSIFICATION, REGRESSION = TASKS = "classification", "regression"
 
-_MANY_CLASSES = 20
+_MAX_STRATA = 10
+_MIN_STRATUM = 10  # A stratum has about this many rows or more, so that every fold can get some.
 
 
 class Target(Protocol):
     """The column to predict, in the forms that splitting, sampling and models need.
 
-    An evaluator or a ranking finds it in ``dataset.target``, and need not construct one. Every target is a
-    column of classes, which ``dataset.labels`` and ``dataset.classes`` also give.
+    An evaluator or a ranking finds it in ``dataset.target``, and need not construct one. It holds classes or
+    numbers. For classes, ``dataset.labels`` and ``dataset.classes`` give them too.
+
+    Attributes:
+        task: ``"classification"`` or ``"regression"``.
 
     Example:
         >>> target = jaxfs.Dataset.of([[0.1], [0.4], [0.9]], ["well", "well", "ill"]).target
@@ -32,13 +34,19 @@ class Target(Protocol):
         ['well', 'well', 'ill']
     """
 
+    task: ClassVar[str]
+
+    @abstractmethod
+    def numbers(self) -> Real[np.ndarray, " rows"]:
+        """Return each row's value, or the index of its class. Rows have the same target if these are equal."""
+
     @abstractmethod
     def strata(self) -> Int[np.ndarray, " rows"]:
-        """Return a code for each row, by which folds and samples are stratified. For classes, it is the label."""
+        """Return a code for each row, by which folds and samples are stratified: its class, or its quantile."""
 
     @abstractmethod
     def matrix(self) -> Float[np.ndarray, "rows outputs"]:
-        """Return the target as numbers that a model can be fitted to: one indicator column for each class."""
+        """Return the target in the form that a model fits: an indicator for each class, or one standardised column."""
 
     @abstractmethod
     def take(self, rows: Int[np.ndarray, " taken"]) -> Self:
@@ -54,7 +62,11 @@ class Target(Protocol):
 
     @abstractmethod
     def as_classes(self) -> "Classes":
-        """Return an object with the ``classes`` and with ``labels``, each row's index into them."""
+        """Return an object with the ``classes`` and with ``labels``, each row's index into them.
+
+        Raises:
+            ValueError: The target holds numbers.
+        """
 
 
 @dataclass(frozen=True)
@@ -70,12 +82,10 @@ class Classes(Target):
     labels: Int[np.ndarray, " rows"]
     classes: Shaped[np.ndarray, " classes"]
 
-    @classmethod
-    def of(cls, y: Any, n_rows: int) -> Self:
-        """Check and encode a user's ``y``."""
-        labels, classes = _encode_target(y, n_rows)
-        check_classes(target_name(y), len(classes))
-        return cls(labels, classes)
+    task: ClassVar[str] = CLASSIFICATION
+
+    def numbers(self) -> Int[np.ndarray, " rows"]:
+        return self.labels
 
     def strata(self) -> Int[np.ndarray, " rows"]:
         return self.labels
@@ -101,35 +111,40 @@ class Classes(Target):
         return classes if is_whole or is_text else np.arange(len(classes), dtype=self.labels.dtype)
 
 
-def target_name(y: Any) -> str:
-    """How an error message refers to the target."""
-    name = getattr(y, "name", None)
-    return f"The target {name!r}" if name else "The target y"
+@dataclass(frozen=True)
+class Numbers(Target):
+    """A numeric target.
 
+    Attributes:
+        values: Each row's value, in the user's units.
+    """
 
-def _encode_target(y: Any, n_rows: int) -> tuple[Int[np.ndarray, " rows"], Shaped[np.ndarray, " classes"]]:
-    if y is None:
-        raise ValueError("jaxfs requires y to be passed, but the target y is None.")
-    name = target_name(y)
-    array = as_array(y)
-    array = one_per_row(name, column_or_1d(array, warn=True) if array.shape[1:] == (1,) else array, n_rows)
-    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
-        declared = pd.Categorical(y)
-        return declared.codes.astype(np.int32), np.asarray(declared.categories)
-    if array.dtype == object:
-        if infer_dtype(array) in ("mixed", "mixed-integer"):
-            raise ValueError(f"Unknown label type: {name} mixes text and numbers. Convert it to one kind.")
-        array = pd.Series(array).infer_objects().to_numpy()
-    if array.dtype.kind == "f" and not (np.isfinite(array).all() and (array == np.round(array)).all()):
+    values: Float[np.ndarray, " rows"]
+
+    task: ClassVar[str] = REGRESSION
+
+    def numbers(self) -> Float[np.ndarray, " rows"]:
+        return self.values
+
+    def strata(self) -> Int[np.ndarray, " rows"]:
+        n_rows = len(self.values)
+        n_strata = np.clip(n_rows // _MIN_STRATUM, 1, _MAX_STRATA)
+        # Equal values share a stratum, so that the order of the rows does not matter.
+        return np.unique((rankdata(self.values) - 1) * n_strata // n_rows, return_inverse=True)[1]
+
+    def matrix(self) -> Float[np.ndarray, "rows outputs"]:
+        # Scaling first keeps the squares of huge or tiny values within range.
+        values = self.values / (np.abs(self.values).max() or 1)
+        return ((values - values.mean()) / (values.std() or 1))[:, None]
+
+    def take(self, rows: Int[np.ndarray, " taken"]) -> Self:
+        return type(self)(self.values[rows])
+
+    def as_y(self) -> Float[np.ndarray, " rows"]:
+        return self.values
+
+    def as_classes(self) -> Classes:
+        # scikit-learn's estimator checks look for the first sentence.
         raise ValueError(
-            f"Unknown label type: continuous. {name} holds fractions or infinity, and jaxfs selects features "
-            "for classification. Choose a column of classes, or bin this one. If these are codes of classes, "
-            "make the column categorical, or name it in --nominal."
+            "Unknown label type: continuous. The target holds numbers, but this method needs classes."
         )
-    classes, labels = np.unique(array, return_inverse=True)
-    if array.dtype.kind in "iuf" and len(classes) > max(_MANY_CLASSES, n_rows / 2):
-        raise ValueError(
-            f"Unknown label type: continuous. {name} has {len(classes):,} different numbers in {n_rows:,} rows, "
-            "and jaxfs selects features for classification. Bin it, or make it categorical if they are classes."
-        )
-    return labels.astype(np.int32), classes

@@ -59,7 +59,7 @@ class Checkpoint:
 
     def verify_table(self, dataset: Dataset, fingerprint: str, **settings: Any) -> None:
         """Verify the data and the settings. Restart an outdated job if only the reading of its table has changed."""
-        given = {"data": fingerprint, **settings}
+        given = {"data": fingerprint, "task_taken": dataset.target.task, **settings}
         may_differ = {"data"} if dataset.schema.conversions else set()
         if self.file is not None and self.file.table_is_converted:
             # An outdated checkpoint lacks ``--keep``, since that version passed it only to the reader.
@@ -91,6 +91,11 @@ class Checkpoint:
         self._note("restart", kept.name)
         self.file.note_progress()
         return True
+
+    @property
+    def task_taken(self) -> str | None:
+        """Whether the stored job took its target for ``"classification"`` or ``"regression"``, if there is one."""
+        return from_first(self._note("facts", {}).get("task_taken"))
 
     def resolve_seed(self, seed: int, drawn: bool) -> int:
         """The seed to use. The stored seed replaces one that was drawn at random, and must equal one that was given."""

@@ -150,3 +150,10 @@ def _migrate(notes: dict[str, Any]) -> None:
             for settings in facts, *facts.get("selector", {}).values():
                 if "search" in settings:
                     settings |= {"keep": None, "screen": True}
+    # Jobs that were begun before jaxfs took numeric targets are all of classes.
+    for key, facts in notes.items():
+        if key.rpartition("/")[2] == "facts" and "data" in facts and "task_taken" not in facts:
+            facts["task_taken"] = "classification"
+            for settings in facts, *facts.get("selector", {}).values():
+                if "search" in settings:
+                    settings["task"] = "auto"

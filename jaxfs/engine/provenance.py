@@ -64,10 +64,17 @@ def versions() -> Mapping[str, str]:
 
 
 def fingerprint(dataset: Dataset) -> str:
-    words = json.dumps(plain([dataset.schema.names, dataset.schema.levels, dataset.classes]))
+    classes = None if dataset.is_regression else dataset.classes
+    words = json.dumps(plain([dataset.schema.names, dataset.schema.levels, classes]))
     groups = [] if dataset.groups is None else [dataset.groups]
     return digest(
-        [np.frombuffer(words.encode(), np.uint8), dataset.values, dataset.labels, dataset.weights, *groups]
+        [
+            np.frombuffer(words.encode(), np.uint8),
+            dataset.values,
+            dataset.target.numbers(),
+            dataset.weights,
+            *groups,
+        ]
     )
 
 

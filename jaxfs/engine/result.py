@@ -75,6 +75,7 @@ class Result:
         best_subsets: The best subset at each size or cost, as arrays. ``trade_off`` shows them as a table.
         provenance: The settings, a fingerprint of the data, the device and the versions of the libraries.
         feature_labels: The table's column labels, or ``None`` if they are all text and so equal ``feature_names``.
+        task: Whether the target was taken for ``"classification"`` or ``"regression"``.
         score_unit: The losses in ``standing`` and ``trace`` are ``1 - score / score_unit``. It is 1 unless the
             scores have a scale of their own, as those of a user's scorer may.
 
@@ -103,6 +104,7 @@ class Result:
     provenance: Provenance | None = None
     feature_labels: tuple[Hashable, ...] | None = None
     score_unit: float = 1.0
+    task: str = "classification"
 
     @property
     def masks(self) -> Bool[np.ndarray, "runs features"]:
@@ -270,6 +272,7 @@ def to_document(result: Result) -> dict[str, Any]:
         "selected": result.selected_names,
         "score": result.score,
         **{name: getattr(result, name) for name in _SCALARS},
+        "task": result.task,
         "notices": result.notices,
     }
     body: dict[str, Any] = {
@@ -335,6 +338,7 @@ def from_document(document: dict[str, Any]) -> Result:
         provenance=Provenance(**{name: document[name] for name in Provenance.__annotations__}),
         feature_labels=labels or None,
         score_unit=float(document.get("score_unit", 1)),
+        task=str(document.get("task", "classification")),
     )
     # Build the tables now, so that columns that do not fit together fail here rather than on first use.
     if any(table.empty for table in (result.runs, result.history, result.trade_off)):

@@ -13,6 +13,7 @@ from jaxfs._utils.threads import count_threads
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.limits import check_table
 from jaxfs.data.schema import as_frame
+from jaxfs.data.targets import CLASSIFICATION
 from jaxfs.evaluators.wrapper import Predictor, Wrapper
 
 
@@ -50,7 +51,7 @@ class WrapperClassifier(TableInputMixin, ClassifierMixin, BaseEstimator, ABC):
         Returns:
             The classifier itself.
         """
-        dataset = Dataset.of(X, y, sample_weight=sample_weight)
+        dataset = Dataset.of(X, y, sample_weight=sample_weight, preferred_task=CLASSIFICATION)
         validate_data(self, X, skip_check_array=True)
         self._train = dataset.take(np.flatnonzero(dataset.weights))
         present = np.unique(dataset.labels)

@@ -13,7 +13,6 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from jaxfs.data.dataset import Dataset
 from jaxfs.data.schema import as_frame
 from jaxfs.engine.checkpoint import open_checkpoint
 from jaxfs.engine.processes import collective
@@ -22,6 +21,7 @@ from jaxfs.estimators.classifier import TableInputMixin
 from jaxfs.estimators.transforming import as_array, check_labels, output_format, with_exact_dtypes
 from jaxfs.evaluators.sklearn_compat import unfitted
 from jaxfs.selection.columns import excluded_by_all
+from jaxfs.selection.encoding import encode_table, selector_needs
 from jaxfs.selection.job import Resample
 from jaxfs.selection.options import make_config
 from jaxfs.selection.registry import make_pair
@@ -29,15 +29,15 @@ from jaxfs.selection.select import select
 
 
 class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
-    """Find the columns of a table that a classifier needs, and drop the rest.
+    """Find the columns of a table that a model needs, and drop the rest.
 
     It is a scikit-learn transformer: ``fit`` chooses the columns, which are called features, and ``transform``
     keeps them. The table may mix numbers, categories and missing values. At least one feature is always kept.
 
     A selection has two parts. A *search* proposes subsets of the features, and an *evaluator* scores each
-    subset, usually by how well a classifier predicts held-out rows from it. You need not choose either. The
+    subset, usually by how well a model predicts held-out rows from it. You need not choose either. The
     default ranks the features, then tries variations on the best-ranked ones, and scores each subset by how well
-    a row's nearest neighbours predict its class. It works on a sample if the table has many rows.
+    a row's nearest neighbours predict its target. It works on a sample if the table has many rows.
 
     Before any search, the table is *screened* for things that would flatter a score. Columns that are row
     numbers, times of entry or ids are set aside, and copied or related rows are kept on one side of every split.
@@ -52,16 +52,18 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
             ``Search`` subclass. ``"auto"`` is ``SeededCHC``, or ``CHC`` if you choose an evaluator other than
             ``"smooth"``.
         evaluator: How subsets are scored. Give a name, such as ``"knn"`` or ``"naive_bayes"``; an object, such as
-            ``KNN(3)``; any scikit-learn classifier; or an instance of your own ``Evaluator`` subclass. ``"auto"``
+            ``KNN(3)``; any scikit-learn model; or an instance of your own ``Evaluator`` subclass. ``"auto"``
             is ``SmoothNeighbours``, or ``EDT`` (a nearest-neighbour classifier) if you choose a search other
             than ``"seeded_chc"`` or ``"gates"``.
         cv: How rows are held out to score a subset. Give a number of folds, ``"loo"`` for leave-one-out, a
             scikit-learn splitter, a list of ``(train, test)`` row indices, or ``PerRun``. ``"auto"`` is
-            leave-one-out for nearest neighbours and decision tables, and five folds for other classifiers.
-        scoring: The metric to maximise: ``"accuracy"``, ``"balanced_accuracy"``, ``"f1_macro"``,
-            ``"matthews_corrcoef"``, ``"roc_auc"``, ``"neg_log_loss"``, or an instance of your own ``Metric``
-            subclass. With a scikit-learn classifier, any scikit-learn scorer also works. ``"auto"`` is balanced
-            accuracy if the largest class is over 1.5 times the smallest, and otherwise accuracy.
+            leave-one-out for nearest neighbours and decision tables, and five folds for other models.
+        scoring: The metric to maximise. For classes it is ``"accuracy"``, ``"balanced_accuracy"``, ``"f1_macro"``,
+            ``"matthews_corrcoef"``, ``"roc_auc"``, ``"neg_log_loss"`` or ``"brier"``. For numbers it is ``"r2"``,
+            or ``"rmse"``, ``"mse"`` or ``"mae"``, which are negated as in scikit-learn. An instance of your own
+            ``Metric`` subclass also works, and with a scikit-learn model so does any scikit-learn scorer.
+            ``"auto"`` is R2 for numbers. For classes it is accuracy, or balanced accuracy if the largest class is
+            over 1.5 times the smallest.
         n_runs: How many times to run the search independently. The best run's subset is kept.
         random_state: The seed, which makes the result repeatable. The seed that was used is in ``result_.seed``.
         checkpoint: The path of a file in which the search saves its progress. Fitting again with the same data
@@ -86,6 +88,10 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
             all. Unlike those in ``include``, they need not be selected.
         screen: Whether to screen the table. ``False`` treats every column as a feature and every row as
             independent, as published protocols do.
+        task: ``"classification"`` or ``"regression"``. Under ``"auto"``, text, booleans and categories are
+            classes, and fractions are numbers. Whole numbers follow an evaluator or metric that serves only one
+            task. Otherwise up to 20 different values are classes, and with more the data decide, or an error asks.
+            ``result_.task`` says which was taken.
 
     Attributes:
         support_: A boolean for each feature, which is true if it was selected.
@@ -114,6 +120,7 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
     # A selector that was pickled before these options existed lacks them.
     keep: Any = None
     screen: Any = True
+    task: Any = "auto"
 
     def __init__(
         self,
@@ -138,6 +145,7 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         cost_penalty: float = 0.0,
         keep: Sequence[Hashable] | bool | None = None,
         screen: bool = True,
+        task: str = "auto",
     ) -> None:
         self.search = search
         self.evaluator = evaluator
@@ -159,6 +167,7 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         self.cost_penalty = cost_penalty
         self.keep = keep
         self.screen = screen
+        self.task = task
 
     @collective("fit")
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
@@ -170,18 +179,21 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         Args:
             X: A DataFrame or an array, with a column for each feature. It may hold numbers, categories and
                 missing values.
-            y: Each row's class.
+            y: Each row's class or number.
             groups: Each row's group, such as its patient. A row is never predicted from rows of its own group.
             sample_weight: Each row's weight, in training and in the score.
 
         Returns:
             The selector itself.
         """
-        dataset = Dataset.of(X, y, groups, sample_weight, partial(excluded_by_all, [self.exclude]))
-        # A spare instance checks the column names, so that this one stays unfitted if they are invalid.
-        validate_data(FeatureSelector(), X, skip_check_array=True)
-        config = make_config(self, dataset.frame.columns)
         with open_checkpoint(self.checkpoint, "selection") as checkpoint:
+            needs, excluded = selector_needs(self), partial(excluded_by_all, [self.exclude])
+            dataset = encode_table(
+                X, y, groups, sample_weight, self.task, needs, checkpoint.task_taken, excluded
+            )
+            # A spare instance checks the column names, so that this one stays unfitted if they are invalid.
+            validate_data(FeatureSelector(), X, skip_check_array=True)
+            config = make_config(self, dataset.frame.columns)
             (result,) = select(config, dataset, [Resample(checkpoint=checkpoint)])
             validate_data(self, dataset.frame if hasattr(X, "columns") else X, skip_check_array=True)
             self.result_, self.support_ = result, result.support.copy()

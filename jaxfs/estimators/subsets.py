@@ -9,7 +9,6 @@ from jaxtyping import Float
 from sklearn.exceptions import FitFailedWarning
 
 from jaxfs._utils.placement import Workload
-from jaxfs.data.dataset import Dataset
 from jaxfs.engine.agreement import check_agreement
 from jaxfs.engine.cache import ScoreCache
 from jaxfs.engine.failures import FailureLog
@@ -18,6 +17,7 @@ from jaxfs.engine.provenance import digest, fingerprint
 from jaxfs.engine.sharing import run_shared
 from jaxfs.evaluators.base import Objective
 from jaxfs.evaluators.neighbours.evaluator import NeighbourEvaluator, NeighbourLoss
+from jaxfs.selection.encoding import encode_table, needs_of
 from jaxfs.selection.registry import make_evaluator
 from jaxfs.selection.tasks import make_task
 
@@ -31,11 +31,12 @@ def score_subsets(
     masks: Any,
     evaluator: Any = "edt",
     cv: Any = 5,
-    scoring: Any = "accuracy",
+    scoring: Any = None,
     *,
     groups: Any = None,
     sample_weight: Any = None,
     n_jobs: int | None = None,
+    task: str = "auto",
 ) -> Float[np.ndarray, " masks"]:
     """Score subsets of your own choosing, with no search.
 
@@ -44,14 +45,15 @@ def score_subsets(
 
     Args:
         X: The table, such as a DataFrame or an array.
-        y: The class of each row.
+        y: The class or the number of each row.
         masks: A row for each subset, with ``True`` or 1 for each feature in it, and otherwise ``False`` or 0.
-        evaluator: An evaluator such as ``KNN(5)``, its name, or any scikit-learn classifier.
+        evaluator: An evaluator such as ``KNN(5)``, its name, or any scikit-learn model.
         cv: The folds, as in ``FeatureSelector``. A filter uses none.
-        scoring: The metric, as in ``FeatureSelector``.
+        scoring: The metric, as in ``FeatureSelector``. ``None`` is accuracy for classes, and R2 for numbers.
         groups: A group for each row. The rows of a group stay on one side of every split.
         sample_weight: The weight of each row.
         n_jobs: How many threads or worker processes to use. ``None`` means one for each core.
+        task: ``"classification"``, ``"regression"`` or ``"auto"``, as in ``FeatureSelector``.
 
     Returns:
         One score for each subset. Higher is better.
@@ -61,23 +63,26 @@ def score_subsets(
         >>> jaxfs.score_subsets(*load_iris(return_X_y=True), [[1, 0, 0, 0], [0, 0, 1, 1]]).round(2)
         array([0.69, 0.96])
     """
-    dataset, evaluator = Dataset.of(X, y, groups, sample_weight), make_evaluator(evaluator)
+    evaluator = make_evaluator(evaluator)
+    dataset = encode_table(X, y, groups, sample_weight, task, needs_of(evaluator, scoring))
     masks = np.atleast_2d(np.asarray(masks))
     if masks.ndim != 2 or masks.shape[1] != dataset.n_features:
         raise ValueError(f"masks must have shape (masks, {dataset.n_features}), not {masks.shape}.")
     if masks.dtype != bool and not np.isin(masks, (0, 1)).all():
         raise ValueError("masks must hold only True and False, or 1 and 0, one for each feature.")
-    masks, task = masks.astype(bool, copy=False), make_task(dataset, evaluator, cv, scoring, n_jobs)
+    masks, scored = masks.astype(bool, copy=False), make_task(dataset, evaluator, cv, scoring, n_jobs)
     if count_processes() > 1:
         check_agreement(
             data=fingerprint(dataset),
             masks=digest([np.packbits(masks, axis=1)]),
-            folds=digest(rows for each in task.validations for fold in each.folds for rows in fold),
+            folds=digest(rows for each in scored.validations for fold in each.folds for rows in fold),
             evaluator=evaluator,
             scoring=scoring,
         )
     sizes = masks[:: 1 + len(masks) // _SIZES_SAMPLED].sum(axis=1)
-    objective = evaluator.bind(replace(task, workload=Workload(len(masks), sizes.sum() / max(1, len(sizes)))))
+    objective = evaluator.bind(
+        replace(scored, workload=Workload(len(masks), sizes.sum() / max(1, len(sizes))))
+    )
     if not len(masks):
         return np.empty(0)
 
@@ -128,4 +133,5 @@ def neighbour_loss(
     evaluator = make_evaluator(evaluator)
     if not isinstance(evaluator, NeighbourEvaluator):
         raise ValueError(f"evaluator must be EDT or KNN to run inside JAX, not {evaluator!r}.")
-    return evaluator.loss(make_task(Dataset.of(X, y, groups, sample_weight), evaluator, cv, scoring, None))
+    dataset = encode_table(X, y, groups, sample_weight, "auto", needs_of(evaluator, scoring))
+    return evaluator.loss(make_task(dataset, evaluator, cv, scoring, None))

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from jaxfs._utils.placement import Cost, Workload, use_accelerator
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import Validation
+from jaxfs.data.targets import CLASSIFICATION
 from jaxfs.metrics.base import FoldTargets, Metric
 from jaxfs.metrics.registry import find_metric, get_metric
 
@@ -110,6 +111,17 @@ class Objective(ABC):
             One score for each mask.
         """
 
+    def importances(
+        self, mask: Bool[np.ndarray, " features"], validation: int = 0
+    ) -> Float[np.ndarray, " features"] | None:
+        """How much the model that is fitted on this subset relies on each feature, or ``None`` if it cannot say.
+
+        Args:
+            mask: The subset. The features outside it get 0.
+            validation: Which of the task's validations to use. The model is fitted on its training rows.
+        """
+        return None
+
     def explain_failure(self, mask: Bool[np.ndarray, " features"], validation: int = 0) -> str:
         """Say why a mask scored minus infinity.
 
@@ -149,6 +161,11 @@ class WrappedObjective(Objective):
         self.backend, self.device_loss = objective.backend, objective.device_loss
         self.n_workers = objective.n_workers
         self.has_own_scale, self.can_fail = objective.has_own_scale, objective.can_fail
+
+    def importances(
+        self, mask: Bool[np.ndarray, " features"], validation: int = 0
+    ) -> Float[np.ndarray, " features"] | None:
+        return self._objective.importances(mask, validation)
 
     def explain_failure(self, mask: Bool[np.ndarray, " features"], validation: int = 0) -> str:
         return self._objective.explain_failure(mask, validation)
@@ -199,6 +216,11 @@ class Evaluator(BaseEstimator, ABC):
     monotone: ClassVar[bool] = False
     fits_folds_apart: ClassVar[bool] = False
     backend: str = "auto"
+
+    @property
+    def tasks(self) -> tuple[str, ...]:
+        """The tasks that it serves: ``"classification"``, which is the default, ``"regression"``, or both."""
+        return (CLASSIFICATION,)
 
     @abstractmethod
     def bind(self, task: Task) -> Objective:

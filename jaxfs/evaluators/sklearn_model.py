@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 from joblib.parallel import get_active_backend
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.utils.parallel import Parallel, delayed
 
 from jaxfs._utils.options import check_choice
+from jaxfs.data.targets import CLASSIFICATION, REGRESSION
 from jaxfs.evaluators.base import Evaluator, Objective, Task
 from jaxfs.evaluators.sklearn_columns import adapt_column_lists
 from jaxfs.evaluators.sklearn_compat import unfitted
@@ -21,6 +22,7 @@ from jaxfs.evaluators.sklearn_failures import Diagnosis, raise_failure
 from jaxfs.evaluators.sklearn_fits import FitJob, accuracy, check_takes_weights, score_fits, weight_argument
 from jaxfs.evaluators.sklearn_names import aliases_for
 from jaxfs.metrics.base import Metric
+from jaxfs.metrics.registry import find_metric
 from jaxfs.metrics.sklearn_scorer import MetricScorer
 
 _SEED = 0
@@ -58,12 +60,20 @@ class SklearnModel(Evaluator):
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 
+    @property
+    def tasks(self) -> tuple[str, ...]:
+        model = self.estimator
+        if not isinstance(model, type) and hasattr(model, "__sklearn_tags__"):
+            if is_classifier(model):
+                return (CLASSIFICATION,)
+            if is_regressor(model):
+                return (REGRESSION,)
+        raise ValueError(
+            f"The evaluator must be an instance of a scikit-learn classifier or regressor, not {model!r}."
+        )
+
     def bind(self, task: Task) -> Objective:
         model, dataset = self.estimator, task.dataset
-        if isinstance(model, type) or not hasattr(model, "__sklearn_tags__") or not is_classifier(model):
-            raise ValueError(
-                f"The evaluator must be an instance of a scikit-learn classifier, not {model!r}."
-            )
         scoring, scorer = task.scoring, _scorer(model, task)
         # Rows of weight zero are in no fold, so weights of 0 and 1 need no support from the model.
         is_weighted = not np.isin(dataset.weights, (0, 1)).all()
@@ -79,9 +89,7 @@ class SklearnModel(Evaluator):
             FitJob(model, scorer, targets, weights, each, takes_arrays, lists, aliases)
             for each in task.validations
         ]
-        return _SklearnObjective(
-            dataset.frame, jobs, task.n_threads, has_own_scale=not isinstance(scoring, str)
-        )
+        return _SklearnObjective(dataset.frame, jobs, task.n_threads, has_own_scale=_has_own_scale(task))
 
 
 class _SklearnObjective(Objective):
@@ -128,10 +136,18 @@ class _SklearnObjective(Objective):
         return np.reshape(list(chain.from_iterable(parts)), (-1, n_folds)).mean(axis=1)
 
 
+def _has_own_scale(task: Task) -> bool:
+    """Whether the scores may be far from 1 in size. scikit-learn's named scores of classes are not."""
+    if (metric := find_metric(task.scoring)) is not None:
+        return not metric.unit_free
+    return task.dataset.is_regression or not isinstance(task.scoring, str)
+
+
 def _scorer(model: Any, task: Task) -> Callable[..., float]:
     scoring, dataset = task.scoring, task.dataset
     if isinstance(scoring, Metric):
-        return MetricScorer(scoring, pd.Index(dataset.target.as_classes().sklearn_classes))
+        classes = None if dataset.is_regression else pd.Index(dataset.target.as_classes().sklearn_classes)
+        return MetricScorer(scoring, classes)
     if isinstance(scoring, str):
         check_choice("scoring", scoring, get_scorer_names())
         if scoring == "roc_auc" and np.count_nonzero(dataset.class_weights) > 2:

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, Shaped
+from jaxtyping import Bool, Float, Int, Real, Shaped
 
 from jaxfs._utils.tiling import BATCH, cache_holds, how_many_fit, slices, tiles
 from jaxfs.data.dataset import Dataset
@@ -22,7 +22,8 @@ class Predictor(Protocol):
     """A model for one fold, which predicts the fold's held-out rows (its queries) from any subset.
 
     A ``Wrapper`` makes one for each fold. Subclass it, do in ``__init__`` the work that all subsets share, and
-    write ``probabilities``. One mask's predictions must not depend on the other masks, and a mask may be empty.
+    write ``probabilities``, or ``predict`` for a numeric target. One mask's predictions must not depend on the
+    other masks, and a mask may be empty.
 
     Example:
         This one ignores the features, and predicts the class frequencies. ``Wrapper`` has a fuller example.
@@ -48,7 +49,6 @@ class Predictor(Protocol):
         """
         return 0
 
-    @abstractmethod
     def probabilities(
         self, masks: Bool[np.ndarray, "masks features"]
     ) -> Float[np.ndarray, "masks queries classes"]:
@@ -61,15 +61,19 @@ class Predictor(Protocol):
             An array of shape ``[masks, queries, classes]``. It has a column for each of the training data's
             ``n_classes``, even one that has no rows in this fold.
         """
+        raise NotImplementedError(f"{type(self).__name__} gives no probabilities.")
 
-    def predict(self, masks: Bool[np.ndarray, "masks features"]) -> Int[np.ndarray, "masks queries"]:
-        """Predict each query's class from each subset. Override it if that is quicker than probabilities.
+    def predict(self, masks: Bool[np.ndarray, "masks features"]) -> Real[np.ndarray, "masks queries"]:
+        """Predict each query's class or number from each subset.
+
+        Override it for a numeric target, or if classes are quicker to find than probabilities.
 
         Args:
             masks: A row of booleans for each subset.
 
         Returns:
-            The index of the likeliest class, of shape ``[masks, queries]``. A tie goes to the first class.
+            An array of shape ``[masks, queries]``. It holds numbers in the target's units, or the index of the
+            likeliest class. A tie goes to the first class.
         """
         # The first mask goes alone, to show how much memory the probabilities of one take.
         first, rest = self.probabilities(masks[:1]), masks[1:]
@@ -184,7 +188,7 @@ class WrapperObjective(Objective):
         """How many masks to predict at once, and how many of those to score at once."""
         dataset = self._task.dataset
         # Predictions are held twice: as the predictor returns them, and in the array of all folds.
-        n_bytes = 2 * 4 * n_queries
+        n_bytes = 2 * (8 if dataset.is_regression else 4) * n_queries
         if self._needs_probabilities:
             n_bytes *= 2 * dataset.n_classes
             check_memory(
@@ -199,7 +203,8 @@ class WrapperObjective(Objective):
     ) -> Shaped[np.ndarray, "masks folds queries *classes"]:
         shape, dataset, cached = self._shapes[validation], self._task.dataset, self._cached[validation]
         per_query = (dataset.n_classes,) if self._needs_probabilities else ()
-        outputs = np.zeros((len(masks), *shape, *per_query), float if per_query else np.int32)
+        dtype = float if per_query or dataset.is_regression else np.int32
+        outputs = np.zeros((len(masks), *shape, *per_query), dtype)
 
         def fill(predictors: Iterable[_FoldPredictor], masks: np.ndarray) -> None:
             for fold, positions, predictor in predictors:

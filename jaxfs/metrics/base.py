@@ -23,11 +23,12 @@ class FoldTargets:
     Shorter folds are padded to the longest with rows of weight zero. Leave-one-out is one fold of all rows.
 
     Attributes:
-        labels: The index of each query's class.
+        labels: The index of each query's class. For a numeric target they are all 0.
         weights: Each query's weight.
         observations: A code for each independent observation. Queries share one if they are the same row,
             in the same group, or copies of one row.
-        n_classes: How many classes the whole table has.
+        n_classes: How many classes the whole table has, or 0 for a numeric target.
+        values: Each query's value of a numeric target, in the user's units, or ``None`` for classes.
 
     Example:
         >>> import numpy as np
@@ -41,6 +42,7 @@ class FoldTargets:
     weights: Float[np.ndarray, "folds queries"]
     observations: Int[np.ndarray, "folds queries"]
     n_classes: int
+    values: Float[np.ndarray, "folds queries"] | None = None
 
     @classmethod
     def of(cls, dataset: Dataset, validation: Validation, n_queries: int = 0) -> Self:
@@ -54,16 +56,23 @@ class FoldTargets:
         queries = [fold.query for fold in validation.folds]
         n_queries = max(n_queries, *map(len, queries))
         observations = np.arange(dataset.n_rows) if dataset.blocks is None else dataset.blocks
-        labels, weights, observations = (
+        targets, weights, observations = (
             np.stack([np.pad(column[rows], (0, n_queries - len(rows))) for rows in queries])
-            for column in (dataset.labels, dataset.weights, observations)
+            for column in (dataset.target.numbers(), dataset.weights, observations)
         )
-        return cls(labels, weights, observations, dataset.n_classes)
+        if dataset.is_regression:
+            return cls(np.zeros(targets.shape, np.int32), weights, observations, 0, targets)
+        return cls(targets, weights, observations, dataset.n_classes)
 
     @property
     def shares(self) -> Float[np.ndarray, "folds queries"]:
         """Each query's weight in a score that is averaged within each fold and then over folds. They sum to 1."""
         return self.weights / self.weights.sum(axis=1, keepdims=True) / len(self.weights)
+
+    @property
+    def effective_size(self) -> float:
+        """How many independent observations of equal weight would give a mean as precise as these queries do."""
+        return float(1 / np.square(np.bincount(self.observations.ravel(), self.shares.ravel())).sum())
 
     def balanced(self) -> Self:
         """The same queries, reweighted so that the classes of each fold weigh the same."""
@@ -79,7 +88,8 @@ class Metric(ABC):
     predicts, scikit-learn's models included. A checkpoint knows a metric by its class's name and its attributes.
 
     Attributes:
-        needs: ``"labels"`` to be given predicted classes, or ``"probabilities"``.
+        needs: ``"labels"`` to be given predicted classes, ``"probabilities"``, or ``"numbers"`` for a
+            numeric target.
         unit_free: Whether the scores are about 1 in size, as accuracy is. Otherwise a search first divides
             them by a typical score, so that their units change no subset.
 
@@ -92,7 +102,7 @@ class Metric(ABC):
         array([144.])
     """
 
-    needs: ClassVar[Literal["labels", "probabilities"]] = "labels"
+    needs: ClassVar[Literal["labels", "probabilities", "numbers"]] = "labels"
     unit_free: ClassVar[bool] = False
 
     @property
@@ -108,7 +118,7 @@ class Metric(ABC):
         """Score each subset. One subset's score must not depend on the others.
 
         Args:
-            outputs: The predicted class indices, of shape ``[subsets, folds, queries]``. If the metric needs
+            outputs: The predicted class indices or numbers, of shape ``[subsets, folds, queries]``. If the metric needs
                 probabilities, they are along a last axis of classes.
             truth: The right answers.
 
@@ -156,6 +166,5 @@ class ProportionMetric(Metric):
     balances_classes: ClassVar[bool] = True
 
     def standard_error(self, scores: Scores, truth: FoldTargets) -> Scores:
-        shares = (truth.balanced() if self.balances_classes else truth).shares
-        by_observation = np.bincount(truth.observations.ravel(), shares.ravel())
-        return np.sqrt(np.maximum((scores - self.lowest) * (1 - scores), 0) * np.square(by_observation).sum())
+        size = (truth.balanced() if self.balances_classes else truth).effective_size
+        return np.sqrt(np.maximum((scores - self.lowest) * (1 - scores), 0) / size)

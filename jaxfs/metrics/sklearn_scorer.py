@@ -15,11 +15,12 @@ class MetricScorer:
     """A metric in the form of a scikit-learn scorer, for one model and one fold.
 
     Attributes:
-        classes: The classes as the model sees them, in the order of the metric's class indices.
+        classes: The classes as the model sees them, in the order of the metric's class indices, or ``None``
+            for a numeric target.
     """
 
     metric: Metric
-    classes: pd.Index
+    classes: pd.Index | None
 
     def __call__(
         self,
@@ -28,12 +29,19 @@ class MetricScorer:
         y: Shaped[np.ndarray, " queries"],
         sample_weight: Float[np.ndarray, " queries"] | None = None,
     ) -> float:
-        indices, n_classes = self.classes.get_indexer, len(self.classes)
-        if self.metric.needs == "probabilities":
-            outputs = np.zeros((len(y), n_classes))
-            outputs[:, indices(model.classes_)] = model.predict_proba(X)
+        weights = (np.ones(len(y)) if sample_weight is None else sample_weight)[None]
+        observations = np.arange(len(y))[None]
+        if self.classes is None:
+            outputs = np.ravel(model.predict(X))
+            truth = FoldTargets(np.zeros_like(observations), weights, observations, 0, y[None])
         else:
-            outputs = indices(np.ravel(model.predict(X)))
-        weights = np.ones(len(y)) if sample_weight is None else sample_weight
-        truth = FoldTargets(indices(y)[None], weights[None], np.arange(len(y))[None], n_classes)
+            outputs = self._class_outputs(model, X, self.classes)
+            truth = FoldTargets(self.classes.get_indexer(y)[None], weights, observations, len(self.classes))
         return float(self.metric.score(outputs[None, None], truth)[0])
+
+    def _class_outputs(self, model: Any, X: Any, classes: pd.Index) -> Shaped[np.ndarray, "queries *classes"]:
+        if self.metric.needs != "probabilities":
+            return classes.get_indexer(np.ravel(model.predict(X)))
+        outputs = np.zeros((len(X), len(classes)))
+        outputs[:, classes.get_indexer(model.classes_)] = model.predict_proba(X)
+        return outputs

@@ -5,6 +5,7 @@ from jaxtyping import Float
 
 from jaxfs._utils.options import check_choice
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.targets import CLASSIFICATION, TASKS
 from jaxfs.rankings.association import chi_squared, gain_ratio, info_gain, symmetrical_uncertainty
 from jaxfs.rankings.base import Ranking
 from jaxfs.rankings.class_means import distance, t_test
@@ -22,6 +23,13 @@ MEASURES: dict[str, Ranking] = {
     "relieff": relieff,
 }
 RANKINGS: dict[str, Ranking] = MEASURES | {"gates": gates, "gates_and_anova": gates_and_anova}
+_FOR_NUMBERS_TOO: set[str] = set()
+
+
+def ranking_tasks(measure: str | Ranking | None) -> tuple[str, ...]:
+    """The tasks that ``measure`` can serve, as far as can be told before it is called."""
+    needs_classes = isinstance(measure, str) and measure in RANKINGS and measure not in _FOR_NUMBERS_TOO
+    return (CLASSIFICATION,) if needs_classes else TASKS
 
 
 def get_ranking(measure: str | Ranking, choices: dict[str, Ranking] = RANKINGS) -> Ranking:

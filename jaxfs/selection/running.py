@@ -138,6 +138,7 @@ class Runs:
             cost_penalty=job.config.constraints.cost_penalty,
             provenance=job.provenance,
             score_unit=self.unit,
+            task=job.dataset.target.task,
         )
         return replace(result, best_subsets=self._trade_off(result, seen or BestBySize.blank(stage.space)))
 
