@@ -57,14 +57,14 @@ def near_copies(
         return distinct[:0], distinct[:0]
     leaf = next(_leaves(dataset.values, distinct, features, rng))
     points = _standardised(dataset.values[np.ix_(leaf, features)])
-    neighbours, totals = _nearest(points), np.bincount(dataset.labels[distinct])
-    if (ratio := _find_ratio(points, neighbours, dataset.labels[leaf], totals, rng)) is None:
+    neighbours, totals = _nearest(points), np.bincount(dataset.target.strata()[distinct])
+    if (ratio := _find_ratio(points, neighbours, dataset.target.strata()[leaf], totals, rng)) is None:
         return distinct[:0], distinct[:0]
-    links = [leaf[np.stack(_links(neighbours, ratio, dataset.labels[leaf], totals))]]
+    links = [leaf[np.stack(_links(neighbours, ratio, dataset.target.strata()[leaf], totals))]]
     for _ in range(_TREES if len(leaf) < len(distinct) else 0):
         for rows in _leaves(dataset.values, distinct, features, rng):
             neighbours = _nearest(_standardised(dataset.values[np.ix_(rows, features)]))
-            links.append(rows[np.stack(_links(neighbours, ratio, dataset.labels[rows], totals))])
+            links.append(rows[np.stack(_links(neighbours, ratio, dataset.target.strata()[rows], totals))])
     rows, relatives = np.concatenate(links, axis=1)
     return rows, relatives
 
@@ -77,7 +77,7 @@ def exact_copies_leak(
     n_members = len(copies) + len(np.unique(first_copy[copies]))
     if n_members < _MIN_LEAK * dataset.n_rows:
         return False
-    features, labels = np.flatnonzero(columns), dataset.labels
+    features, labels = np.flatnonzero(columns), dataset.target.strata()
     leaf = next(_leaves(dataset.values, distinct, features, np.random.default_rng(0)))
     nearest = leaf[_nearest(_standardised(dataset.values[np.ix_(leaf, features)])).rows[:, 0]]
     inside, outside = (

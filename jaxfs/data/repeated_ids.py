@@ -57,7 +57,7 @@ def find_candidates(dataset: Dataset, columns: Bool[np.ndarray, " features"]) ->
     rows = np.random.default_rng(0).permutation(dataset.n_rows)[:_SAMPLED_ROWS]
     named = [each for each in np.flatnonzero(columns).tolist() if has_id_name(dataset.schema.names[each])]
     others, evidence = np.setdiff1d(np.flatnonzero(columns), named), np.zeros(dataset.n_features)
-    by_chance = disagreement_by_chance(dataset.labels)
+    by_chance = disagreement_by_chance(dataset.target.strata())
     for features in in_chunks(others, len(rows)):
         values = np.ascontiguousarray(dataset.values[np.ix_(rows, features)].T)
         order = np.argsort(values)
@@ -65,7 +65,7 @@ def find_candidates(dataset: Dataset, columns: Bool[np.ndarray, " features"]) ->
         # One pair for each value, so that a common one, such as 0, counts no more than the others.
         last_ties = (steps == 0) & (np.pad(steps[:, 1:], ((0, 0), (0, 1)), constant_values=1) != 0)
         n_pairs = last_ties.sum(axis=1)
-        n_differing = (last_ties & (np.diff(dataset.labels[rows][order]) != 0)).sum(axis=1)
+        n_differing = (last_ties & (np.diff(dataset.target.strata()[rows][order]) != 0)).sum(axis=1)
         evidence[features] = (n_pairs >= _MIN_VALUES) * (_RELATED * by_chance * n_pairs - n_differing)
     best = np.argsort(-evidence, kind="stable")[:_MAX_CANDIDATES]
     return named + best[evidence[best] > 0].tolist()
@@ -86,7 +86,7 @@ def id_verdict(
     Args:
         is_used: Whether a search could select it. If not, it can leak only through the other columns.
     """
-    name, column, labels = dataset.schema.names[feature], dataset.values[:, feature], dataset.labels
+    name, column, labels = dataset.schema.names[feature], dataset.values[:, feature], dataset.target.strata()
     pairs = _neighbouring_rows(column, blocks)
     n_ties, n_values = pairs.tied.shape[1], len(pd.unique(column))
     is_named = has_id_name(name) and (dataset.schema.n_levels[feature] > 0 or is_whole(column))
@@ -151,7 +151,9 @@ def _neighbouring_rows(column: Float[np.ndarray, " rows"], blocks: Int[np.ndarra
 
 def _ties_resemble(dataset: Dataset, feature: int, pairs: _Pairs) -> bool:
     """Whether, in most other columns, tied rows are much closer than adjacent rows of the same class are."""
-    same_class = pairs.adjacent[:, dataset.labels[pairs.adjacent[0]] == dataset.labels[pairs.adjacent[1]]]
+    same_class = pairs.adjacent[
+        :, dataset.target.strata()[pairs.adjacent[0]] == dataset.target.strata()[pairs.adjacent[1]]
+    ]
     others = np.random.default_rng(0).permutation(np.delete(np.arange(dataset.n_features), feature))
     if same_class.shape[1] < _MIN_VALUES // 2 or len(others) < 2:
         return False

@@ -47,7 +47,7 @@ def order_columns(dataset: Dataset, rows: Int[np.ndarray, " taken"]) -> Bool[np.
     found, is_sorted, whole, is_counter = np.zeros((4, dataset.n_features), bool)
     if len(rows) < MIN_VALUES:
         return found
-    labels, schema = dataset.labels[rows], dataset.schema
+    labels, schema = dataset.target.strata()[rows], dataset.schema
     numeric = np.flatnonzero(schema.n_levels == 0)
     sample = _stretches(rows)
     for features in in_chunks(numeric, len(sample)):

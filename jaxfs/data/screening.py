@@ -15,7 +15,7 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.data.near_copies import MANY_COPIES, exact_copies_leak, near_copies
 from jaxfs.data.repeated_ids import Verdict
 from jaxfs.data.row_order import MIN_VALUES, is_whole, order_columns
-from jaxfs.data.stray_classes import stray_classes
+from jaxfs.data.stray_classes import stray_rows
 
 _NAME_SHARE = 0.8  # A column holds row names if it has at least this many distinct levels for each row.
 _MAX_NAMED = 10
@@ -116,17 +116,15 @@ def screen(
         for reason, found in reasons.items()
         if found.any()
     ]
-    stray = stray_classes(dataset)
+    stray = stray_rows(dataset)
     notices = (
         *dataset.schema.notices,
         *column_notices,
         *copy_notices,
         *id_notices,
-        *_stray_notices(table, stray),
+        *_stray_notices(dataset, stray),
     )
-    return Screening(
-        np.any(list(reasons.values()), axis=0), related, stray[dataset.labels], notices, n_copies
-    )
+    return Screening(np.any(list(reasons.values()), axis=0), related, stray, notices, n_copies)
 
 
 def constant_columns(dataset: Dataset) -> Bool[np.ndarray, " features"]:
@@ -225,11 +223,13 @@ def _join_ids(
     return blocks, ids, notices
 
 
-def _stray_notices(table: Dataset, stray: Bool[np.ndarray, " classes"]) -> list[str]:
+def _stray_notices(dataset: Dataset, stray: Bool[np.ndarray, " rows"]) -> list[str]:
     if not stray.any():
         return []
-    counts, labels = np.bincount(table.labels, minlength=table.n_classes), np.flatnonzero(stray)
-    named = ", ".join(f"{table.classes.tolist()[label]!r} ({counts[label]})" for label in labels[:_MAX_NAMED])
+    counts, labels = np.bincount(dataset.labels[dataset.weights > 0]), np.unique(dataset.labels[stray])
+    named = ", ".join(
+        f"{dataset.classes.tolist()[label]!r} ({counts[label]})" for label in labels[:_MAX_NAMED]
+    )
     return [
         f"Left out the rows of classes that look misspelt or have only one row: {named}"
         f"{', ...' * (len(labels) > _MAX_NAMED)}. To use those rows, correct the labels or pass screen=False."

@@ -16,7 +16,14 @@ _NUMERAL = re.compile("[ivx]+[a-d]?")
 _MAX_COMPARED = 100  # With more classes than this, their spellings are not compared.
 
 
-def stray_classes(dataset: Dataset) -> Bool[np.ndarray, " classes"]:
+def stray_rows(dataset: Dataset) -> Bool[np.ndarray, " rows"]:
+    """The rows of stray classes. A numeric target has none, since a rare number is no sign of an error."""
+    return (
+        np.zeros(dataset.n_rows, bool) if dataset.is_regression else _stray_classes(dataset)[dataset.labels]
+    )
+
+
+def _stray_classes(dataset: Dataset) -> Bool[np.ndarray, " classes"]:
     """Find the classes of one row, and the rare classes that are spelt nearly like a common one.
 
     No fold could both learn and test a class of one row.
