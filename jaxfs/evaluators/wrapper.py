@@ -1,7 +1,7 @@
 """Scores masks by how well a model predicts held-out rows."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from typing import ClassVar, NamedTuple, Protocol
 
@@ -79,6 +79,18 @@ class Predictor(Protocol):
         first, rest = self.probabilities(masks[:1]), masks[1:]
         later = (self.probabilities(rest[tile]).argmax(axis=-1) for tile in tiles(len(rest), first.nbytes))
         return np.concatenate([first.argmax(axis=-1), *later])
+
+    def importances(self, mask: Bool[np.ndarray, " features"]) -> Float[np.ndarray, " features"] | None:
+        """Say how much the model that is fitted on one subset relies on each feature.
+
+        Args:
+            mask: The subset.
+
+        Returns:
+            A number for each feature, which is 0 outside the subset. The wrapper averages these over its folds.
+            The default, ``None``, means that the model cannot say.
+        """
+        return None
 
 
 class Wrapper(Evaluator):
@@ -184,6 +196,18 @@ class WrapperObjective(Objective):
             del outputs  # Free them before the next batch's are made.
         return scores
 
+    def importances(
+        self, mask: Bool[np.ndarray, " features"], validation: int = 0
+    ) -> Float[np.ndarray, " features"] | None:
+        total, n_fits = np.zeros(len(mask)), 0
+        for (_, _, predictor), columns in self._predictors(mask[None], validation):
+            if (importances := predictor.importances(mask[columns])) is None:
+                return None
+            total[columns] += importances
+            n_fits += 1
+            del predictor  # Free it before the next one is made.
+        return total / n_fits
+
     def _batch_and_tile_size(self, n_queries: int) -> tuple[int, int]:
         """How many masks to predict at once, and how many of those to score at once."""
         dataset = self._task.dataset
@@ -201,24 +225,30 @@ class WrapperObjective(Objective):
     def _outputs(
         self, masks: Bool[np.ndarray, "masks features"], validation: int
     ) -> Shaped[np.ndarray, "masks folds queries *classes"]:
-        shape, dataset, cached = self._shapes[validation], self._task.dataset, self._cached[validation]
+        shape, dataset = self._shapes[validation], self._task.dataset
         per_query = (dataset.n_classes,) if self._needs_probabilities else ()
         dtype = float if per_query or dataset.is_regression else np.int32
         outputs = np.zeros((len(masks), *shape, *per_query), dtype)
+        for (fold, positions, predictor), columns in self._predictors(masks, validation):
+            answer = predictor.probabilities if per_query else predictor.predict
+            outputs[:, fold, _as_slice(positions)] = answer(masks[:, columns])
+            del predictor, answer  # Free it before the next one is made.
+        return outputs
 
-        def fill(predictors: Iterable[_FoldPredictor], masks: np.ndarray) -> None:
-            for fold, positions, predictor in predictors:
-                answer = predictor.probabilities if per_query else predictor.predict
-                outputs[:, fold, _as_slice(positions)] = answer(masks)
-                del predictor, answer  # Free it before the next one is made.
-
-        fill(cached, masks)
+    def _predictors(
+        self, masks: Bool[np.ndarray, "masks features"], validation: int
+    ) -> Iterator[tuple[_FoldPredictor, slice | Int[np.ndarray, " used"]]]:
+        """Yield a validation's predictors, each with the columns that it knows, which cover the masks."""
+        dataset, cached = self._task.dataset, self._cached[validation]
+        columns: slice | np.ndarray = slice(None)
+        yield from ((each, columns) for each in cached)
         if validation >= self._n_fully_cached:
             used = np.flatnonzero(masks.any(axis=0))
             if self._wrapper.ignores_unselected and 0 < len(used) <= dataset.n_features // 2:
-                dataset, masks = dataset.take_columns(used), masks[:, used]
-            fill(self._prepare(dataset, self._task.validations[validation], len(cached)), masks)
-        return outputs
+                dataset, columns = dataset.take_columns(used), used
+            for each in self._prepare(dataset, self._task.validations[validation], len(cached)):
+                yield each, columns
+                del each  # Free it before the next one is made.
 
     def _fill_cache(self) -> int:
         """Keep predictors until the memory budget runs short, and return how many validations have all theirs.
