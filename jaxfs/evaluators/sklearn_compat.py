@@ -1,4 +1,4 @@
-"""Supports classifiers that depart from scikit-learn's rules, as CatBoost and XGBoost do."""
+"""Supports models that depart from scikit-learn's rules, as CatBoost and XGBoost do."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

@@ -60,9 +60,8 @@ def raise_failure(job: FitJob, subset: pd.DataFrame) -> None:
         advice = _advice_on_columns(job, subset) + _advice_on_classes(job)
         raise ValueError(f"{subject} failed. {type(error).__name__}: {error}{advice}") from error
     if not np.isfinite(total):
-        raise ValueError(
-            f"{subject} scored {total}. Does every fold hold every class?{_advice_on_classes(job)}"
-        )
+        needed = "two rows or more" if job.is_regression else "every class"
+        raise ValueError(f"{subject} scored {total}. Does every fold hold {needed}?{_advice_on_classes(job)}")
 
 
 def _refuses_kinds(job: FitJob, subset: pd.DataFrame) -> bool:
@@ -121,6 +120,8 @@ def _advice_on_columns(job: FitJob, subset: pd.DataFrame) -> str:
 
 def _advice_on_classes(job: FitJob) -> str:
     """What to do if a fold has a class on one side only, and otherwise nothing."""
+    if job.is_regression:
+        return ""
     for train, query in job.validation.folds:
         if lacking := np.setxor1d(job.targets[train], job.targets[query]).tolist():
             return (

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
 from typing import Any, TypeAlias
@@ -13,8 +14,8 @@ import numpy as np
 import pandas as pd
 import sklearn
 from jaxtyping import Float, Int, Shaped
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.dummy import DummyClassifier
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 
@@ -31,6 +32,7 @@ class FitJob:
     """Everything but the table that a worker needs to cross-validate the model on a subset.
 
     Attributes:
+        is_regression: Whether the targets are numbers, and not classes.
         takes_arrays: Whether numeric columns may go to the model and the scorer without their names.
         column_lists: The model's options that list columns, which each fit narrows to its subset.
         aliases: The names that the model gets for the columns, if it would refuse their labels.
@@ -39,6 +41,7 @@ class FitJob:
     model: Any
     scorer: Callable[..., float]
     targets: Shaped[np.ndarray, " rows"]
+    is_regression: bool
     weights: Float[np.ndarray, " rows"] | None
     validation: Validation
     takes_arrays: bool
@@ -52,12 +55,15 @@ class FitJob:
     def fit(self, columns: Columns, rows: Int[np.ndarray, " train"]) -> Any:
         table, targets = columns.take(rows, axis=0), self.targets[rows]
         if not columns.shape[1]:
-            return DummyClassifier().fit(table, targets, **self._weights("sample_weight", rows))
+            dummy = DummyRegressor() if self.is_regression else DummyClassifier()
+            return dummy.fit(table, targets, **self._weights("sample_weight", rows))
         weights = {} if self.weights is None else self._weights(weight_argument(self.model), rows)
         model = self.model
         if self.column_lists:
             held = {name: listed.as_option(columns) for name, listed in self.column_lists.items()}
             model = unfitted(model).set_params(**held)
+        if self.is_regression:
+            return unfitted(model).fit(table, targets, **weights)
         return fit_any_classes(model, table, targets, **weights)
 
     def score(self, subset: pd.DataFrame, folds: Sequence[int] | None = None) -> list[float]:
@@ -75,8 +81,10 @@ class FitJob:
         return [float(self._score_fold(columns, every[fold])) for fold in folds or range(len(every))]
 
     def _score_fold(self, columns: Columns, fold: Fold) -> float:
-        is_pooled = self.validation.blocks is not None
-        model = _PooledFits(self, columns, fold) if is_pooled else self.fit(columns, fold.train)
+        if self.validation.blocks is None:
+            model = self.fit(columns, fold.train)
+        else:
+            model = (_PooledRegressor if self.is_regression else _PooledClassifier)(self, columns, fold)
         weights = self._weights("sample_weight", fold.query)
         return self.scorer(model, columns.take(fold.query, axis=0), self.targets[fold.query], **weights)
 
@@ -103,41 +111,58 @@ def accuracy(
     return np.average(np.reshape(model.predict(X), y.shape) == y, weights=sample_weight)
 
 
-def _model_has(method: str) -> Callable[["_PooledFits"], bool]:
+def _model_has(method: str) -> Callable[["_PooledClassifier"], bool]:
     return lambda pooled: hasattr(pooled.job.model if pooled.columns.shape[1] else DummyClassifier(), method)
 
 
-class _PooledFits(ClassifierMixin, BaseEstimator):
+class _PooledFits(BaseEstimator):
     """Looks to a scorer like one fitted model, but predicts each query from the rows outside its block."""
 
     def __init__(self, job: FitJob, columns: Columns, fold: Fold) -> None:
         self.job, self.columns, self.fold = job, columns, fold
-        self.classes_ = np.unique(job.targets[fold.train])
 
     def predict(self, X: Any) -> Shaped[np.ndarray, " queries"]:
-        return self._pool("predict", None)
+        return self._pool(lambda model, queries: model.predict(queries))
+
+    def _pool(
+        self, output_of: Callable[[Any, Columns], np.ndarray]
+    ) -> Shaped[np.ndarray, "queries *classes"]:
+        """Fit once for each block, and join the outputs."""
+        outputs, positions = [], []
+        for (train, query), own_positions in self.job.validation.fits(self.fold):
+            outputs.append(output_of(self.job.fit(self.columns, train), self.columns.take(query, axis=0)))
+            positions.append(own_positions)
+        return np.concatenate(outputs)[np.argsort(np.concatenate(positions))]
+
+
+class _PooledRegressor(RegressorMixin, _PooledFits):
+    pass
+
+
+class _PooledClassifier(ClassifierMixin, _PooledFits):
+    def __init__(self, job: FitJob, columns: Columns, fold: Fold) -> None:
+        super().__init__(job, columns, fold)
+        self.classes_ = np.unique(job.targets[fold.train])
 
     @available_if(_model_has("predict_proba"))
     def predict_proba(self, X: Any) -> Float[np.ndarray, "queries classes"]:
-        return self._pool("predict_proba", 0.0)
+        return self._pool(partial(self._by_class, "predict_proba", 0.0))
 
     @available_if(_model_has("decision_function"))
     def decision_function(self, X: Any) -> Float[np.ndarray, "queries *classes"]:
-        return self._pool("decision_function", np.finfo(np.float64).min)
+        return self._pool(partial(self._by_class, "decision_function", np.finfo(np.float64).min))
 
-    def _pool(self, method: str, if_absent: float | None) -> Shaped[np.ndarray, "queries *classes"]:
-        """Fit once for each block, and join the outputs. ``if_absent`` is the output for a class that a fit lacks."""
-        outputs, positions = [], []
-        for (train, query), own_positions in self.job.validation.fits(self.fold):
-            model = self.job.fit(self.columns, train)
-            output = getattr(model, method)(self.columns.take(query, axis=0))
-            if if_absent is not None and len(model.classes_) < len(self.classes_):
-                seen = output if output.ndim == 2 else np.stack([-output, output], axis=1)
-                output = np.full((len(query), len(self.classes_)), if_absent)
-                output[:, np.searchsorted(self.classes_, model.classes_)] = seen
-            outputs.append(output)
-            positions.append(own_positions)
-        return np.concatenate(outputs)[np.argsort(np.concatenate(positions))]
+    def _by_class(
+        self, method: str, if_absent: float, model: Any, queries: Columns
+    ) -> Float[np.ndarray, "queries *classes"]:
+        """One fit's output, with ``if_absent`` for each class that its training rows lack."""
+        output = getattr(model, method)(queries)
+        if len(model.classes_) == len(self.classes_):
+            return output
+        seen = output if output.ndim == 2 else np.stack([-output, output], axis=1)
+        output = np.full((len(queries), len(self.classes_)), if_absent)
+        output[:, np.searchsorted(self.classes_, model.classes_)] = seen
+        return output
 
 
 def weight_argument(model: Any) -> str:

@@ -1,4 +1,4 @@
-"""Any scikit-learn classifier as an evaluator, fitted once for each mask and fold."""
+"""Any scikit-learn classifier or regressor as an evaluator, fitted once for each mask and fold."""
 
 from collections.abc import Callable, Sequence
 from itertools import chain, pairwise
@@ -31,9 +31,9 @@ _PARTS_PER_WORKER = 4  # Several parts for each worker even out fits of unequal 
 
 
 class SklearnModel(Evaluator):
-    """Scores a subset as ``cross_val_score`` would, with any scikit-learn classifier and any scorer.
+    """Scores a subset as ``cross_val_score`` would, with any scikit-learn classifier or regressor and any scorer.
 
-    A classifier or ``Pipeline`` that is passed as an ``evaluator`` is wrapped in this class for you. It is fitted
+    A model or ``Pipeline`` that is passed as an ``evaluator`` is wrapped in this class for you. It is fitted
     once for each subset and fold, by ``n_jobs`` joblib workers.
 
     The model is given the subset as a DataFrame with the table's own names and dtypes, so it must do its own
@@ -42,11 +42,11 @@ class SklearnModel(Evaluator):
     is ``None`` is set to 0, so that a subset always has the same score.
 
     Leave-one-out pools its predictions, and scores them together. The empty subset predicts the class
-    frequencies. A subset that the model fails on scores minus infinity, but it is an error if the model fails on
-    every subset, or cannot take the table's text or missing values.
+    frequencies, or the mean of a numeric target. A subset that the model fails on scores minus infinity, but it is
+    an error if the model fails on every subset, or cannot take the table's text or missing values.
 
     Args:
-        estimator: The classifier, which is cloned and never changed.
+        estimator: The model, which is cloned and never changed.
 
     Example:
         >>> from sklearn.datasets import load_iris
@@ -74,6 +74,9 @@ class SklearnModel(Evaluator):
 
     def bind(self, task: Task) -> Objective:
         model, dataset = self.estimator, task.dataset
+        if dataset.target.task not in self.tasks:
+            kind = "regressor" if dataset.is_regression else "classifier"
+            raise ValueError(f"This target needs a scikit-learn {kind}, not {model!r}.")
         scoring, scorer = task.scoring, _scorer(model, task)
         # Rows of weight zero are in no fold, so weights of 0 and 1 need no support from the model.
         is_weighted = not np.isin(dataset.weights, (0, 1)).all()
@@ -86,7 +89,7 @@ class SklearnModel(Evaluator):
         weights = dataset.weights if is_weighted else None
         takes_arrays = isinstance(scoring, str) and not lists and _ignores_names(model)
         jobs = [
-            FitJob(model, scorer, targets, weights, each, takes_arrays, lists, aliases)
+            FitJob(model, scorer, targets, dataset.is_regression, weights, each, takes_arrays, lists, aliases)
             for each in task.validations
         ]
         return _SklearnObjective(dataset.frame, jobs, task.n_threads, has_own_scale=_has_own_scale(task))
