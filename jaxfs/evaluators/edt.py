@@ -4,12 +4,15 @@ from jaxfs.evaluators.neighbours.evaluator import NeighbourEvaluator
 
 
 class EDT(NeighbourEvaluator):
-    """Scores a subset by a Euclidean Decision Table, which is a nearest-neighbour classifier.
+    """Scores a subset by a Euclidean Decision Table, which is a nearest-neighbour model.
 
     Training rows that are equal on the subset form one entry of the table, labelled with their majority
     class. A query gets the class of the nearest entry. Entries at the same distance pool their rows, so the
     order of the rows never matters. A tied vote goes to the first class, and the empty subset predicts the
     majority class. With ``cv="auto"``, subsets are scored by leave-one-out.
+
+    For a numeric target, the prediction is the weighted mean over all the rows at the least distance. One row
+    is a noisy estimate of a number, so ``KNN`` usually does better.
 
     Args:
         scale: How numeric columns are made comparable, learnt from each fold's training rows. ``"robust"``
@@ -21,7 +24,7 @@ class EDT(NeighbourEvaluator):
             which is Weka's rule, it is as far from every value as the column's range allows.
         backend: Where the scores are computed: ``"cpu"``, ``"xla"`` for any JAX device, or ``"hopper"`` for
             H100 and H200 GPUs. ``"auto"`` uses an accelerator if there is one and the job is large enough to
-            gain from it. Metrics that need probabilities are always computed on the CPU.
+            gain from it. Numeric targets, and metrics that need probabilities, always run on the CPU.
 
     Example:
         >>> from sklearn.datasets import load_iris

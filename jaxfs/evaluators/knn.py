@@ -5,10 +5,11 @@ from jaxfs.evaluators.neighbours.evaluator import NeighbourEvaluator
 
 
 class KNN(NeighbourEvaluator):
-    """Scores a subset by a k-nearest-neighbour classifier, with the rules of Weka's IBk.
+    """Scores a subset by a k-nearest-neighbour model, with the rules of Weka's IBk.
 
     The k nearest training rows vote, and so does every row that ties with the k-th. A tied vote goes to the
-    first class. With ``cv="auto"``, subsets are scored by leave-one-out.
+    first class. For a numeric target, the prediction is the weighted mean over those rows. With ``cv="auto"``,
+    subsets are scored by leave-one-out.
 
     Args:
         n_neighbors: How many rows vote. A row's weight scales its vote, but it still counts as one neighbour.
@@ -22,6 +23,11 @@ class KNN(NeighbourEvaluator):
         >>> sepals, petals = [1, 1, 0, 0], [0, 0, 1, 1]
         >>> jaxfs.score_subsets(X, y, [sepals, petals], jaxfs.KNN(n_neighbors=3)).round(2)
         array([0.75, 0.96])
+
+        A numeric target is scored by R2. Here it is the petal's width, which its length predicts best.
+
+        >>> jaxfs.score_subsets(X[:, :3], X[:, 3], [[1, 1, 0], [0, 0, 1]], jaxfs.KNN()).round(1)
+        array([0.8, 0.9])
 
     References:
         Aha, Kibler and Albert, "Instance-Based Learning Algorithms", Machine Learning 6, 1991.

@@ -6,7 +6,7 @@ from typing import ClassVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, Real
 
 from jaxfs._utils.arrays import as_loss
 from jaxfs._utils.devices import Live, Masks
@@ -14,6 +14,7 @@ from jaxfs._utils.options import check_choice, check_count
 from jaxfs._utils.placement import Cost
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import Validation
+from jaxfs.data.targets import TASKS
 from jaxfs.evaluators.base import Objective, Task
 from jaxfs.evaluators.neighbours.cost import neighbour_cost
 from jaxfs.evaluators.neighbours.device import BACKENDS
@@ -33,18 +34,19 @@ class SmoothNeighbours(Wrapper):
     """Scores a subset by a distance-weighted vote of the nearest rows. The default selector uses it.
 
     A training row's vote fades smoothly to zero with its distance from the query, over a radius that adapts
-    to the local density. Each class's share of the vote is its probability.
+    to the local density. Each class's share of the vote is its probability. For a numeric target, the
+    prediction is the mean that the votes weight.
 
-    It is meant for ``scoring="brier"``, where the score is 1 minus half the Brier score. Unlike accuracy,
-    that score responds to every small gain and is less noisy, so a search finds better subsets and overfits
-    less. With ``cv="auto"``, subsets are scored by leave-one-out.
+    For classes it is meant for ``scoring="brier"``, where the score is 1 minus half the Brier score. Unlike
+    accuracy, that score responds to every small gain and is less noisy, so a search finds better subsets and
+    overfits less. R2 does the same for numbers. With ``cv="auto"``, subsets are scored by leave-one-out.
 
     Args:
         k: How many of the nearest rows set the radius of each query's vote, from 1 to 1024.
         scale: How numeric columns are made comparable, as for ``EDT``.
         missing: How far a missing value is from others, as for ``EDT``.
         backend: Where the scores are computed: ``"auto"``, ``"cpu"`` or ``"xla"``, as for ``EDT``. Only
-            ``scoring="brier"`` can run on an accelerator.
+            ``scoring="brier"`` can run on an accelerator, so a numeric target always runs on the CPU.
 
     Example:
         >>> from sklearn.datasets import load_iris
@@ -66,6 +68,10 @@ class SmoothNeighbours(Wrapper):
         self.scale = scale
         self.missing = missing
         self.backend = backend
+
+    @property
+    def tasks(self) -> tuple[str, ...]:
+        return TASKS
 
     def predictor(
         self, train: Dataset, queries: Float[np.ndarray, "queries features"], n_threads: int
@@ -109,7 +115,14 @@ class SmoothNeighbours(Wrapper):
 
 
 class _SmoothPredictor(SmoothCpuKernel, Predictor):
-    """The CPU kernel as a ``Predictor``, which predicts the class with the largest share of the vote."""
+    """The CPU kernel as a ``Predictor``, which predicts a number or the class with the largest share."""
+
+    def __init__(self, fold: ScaledFold, k: int, n_threads: int) -> None:
+        super().__init__(fold, k, n_threads)
+        self._targets = fold.targets
+
+    def predict(self, masks: Bool[np.ndarray, "masks features"]) -> Real[np.ndarray, "masks queries"]:
+        return super().predict(masks) if self._targets is None else self.means(masks, self._targets)
 
 
 class _CpuObjective(Objective):

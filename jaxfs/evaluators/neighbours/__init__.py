@@ -5,6 +5,8 @@ them in two steps. An *approximate pass* computes rounded distances with a known
 reranking* then measures again only the queries whose winner could change within that bound.
 ``SmoothNeighbours`` takes smooth votes, which fade with distance and need no reranking.
 
+For a numeric target the same rows vote, and the prediction is their weighted mean. Only the CPU computes it.
+
 The files, in reading order:
 
 What all back ends share
@@ -21,6 +23,7 @@ Hard votes on the CPU, in Numba
 - ``cpu_distances.py``: computes the scheduled sums, and bounds their rounding error.
 - ``cpu_votes.py``: the approximate pass.
 - ``cpu_rerank.py``: exact reranking.
+- ``cpu_means.py``: averages a numeric target over the rows that vote.
 
 Hard votes on an accelerator, in JAX
 - ``device.py``: the entry point, and the choice between the ``xla`` and ``hopper`` back ends.

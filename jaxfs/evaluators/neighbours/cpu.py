@@ -3,18 +3,20 @@
 from collections.abc import Callable
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, Real
 
-from jaxfs._utils.arrays import round_up
+from jaxfs._utils.arrays import pad_to, round_up
 from jaxfs._utils.memory import host_budget
 from jaxfs._utils.scratch import CACHE_LINE
 from jaxfs._utils.threads import run_ranges
 from jaxfs._utils.tiling import in_pieces
 from jaxfs.evaluators.neighbours.cpu_layout import Layout
+from jaxfs.evaluators.neighbours.cpu_means import average_k_nearest
 from jaxfs.evaluators.neighbours.cpu_schedule import MAX_MASKS, MAX_SLOTS, SharingLimits
 from jaxfs.evaluators.neighbours.cpu_votes import vote_by_k_nearest, vote_by_nearest
 from jaxfs.evaluators.neighbours.scaled_fold import ScaledFold, group_by_class
 from jaxfs.evaluators.neighbours.tiles import TILE_QUERIES, TILE_ROWS
+from jaxfs.evaluators.wrapper import Predictor
 
 # Work is counted in differences between two values. This much takes about 0.2 ms, and is worth a thread.
 _MIN_WORK = 2**24
@@ -27,20 +29,24 @@ _WORK_PER_PAIR = 8  # Voting costs as much as this many features, for each pair 
 _SLOT_COSTS = (2**18, 3), (2**22, 6), (np.inf, 40)
 
 
-class CpuKernel:
+class CpuKernel(Predictor):
     """Hard votes on one fold, by direct differences over the selected columns only."""
 
     def __init__(self, fold: ScaledFold, k: int, n_threads: int) -> None:
         self._k, self._n_threads = min(k, len(fold.weights)), n_threads
         self._n_queries, self._n_classes = len(fold.queries.high), len(fold.class_sizes)
         self._layout, self._budget = lay_out(fold), host_budget()
+        self._targets = fold.targets
 
     @property
     def n_bytes(self) -> int:
         return sum(np.asarray(part).nbytes for part in self._layout)
 
-    def predict(self, masks: Bool[np.ndarray, "masks features"]) -> Int[np.ndarray, "masks queries"]:
-        return self._run(masks, n_classes=0)[0]
+    def predict(self, masks: Bool[np.ndarray, "masks features"]) -> Real[np.ndarray, "masks queries"]:
+        """The class that wins the vote, or the voters' mean of a numeric target."""
+        return (
+            self._run(masks, n_classes=0)[0] if self._targets is None else self._means(masks, self._targets)
+        )
 
     def probabilities(
         self, masks: Bool[np.ndarray, "masks features"]
@@ -62,6 +68,20 @@ class CpuKernel:
 
         run_tiles(work, layout, masks, MAX_MASKS, self._n_threads, self._budget)
         return predictions[:, : self._n_queries], votes[:, : self._n_queries]
+
+    def _means(
+        self, masks: Bool[np.ndarray, "masks features"], targets: Float[np.ndarray, " train"]
+    ) -> Float[np.ndarray, "masks queries"]:
+        masks, layout = np.require(masks, bool, ["C", "W"]), self._layout
+        targets, means = pad_to(targets, len(layout.weights)), np.empty((len(masks), self._n_queries))
+
+        def work(rows: slice, sharing: SharingLimits, first_tile: int, stop_tile: int) -> None:
+            average_k_nearest(
+                layout, masks[rows], sharing, first_tile, stop_tile, self._k, targets, means[rows]
+            )
+
+        run_tiles(work, layout, masks, MAX_MASKS, self._n_threads, self._budget)
+        return means
 
 
 def run_tiles(

@@ -65,7 +65,7 @@ def rerank_exactly(
     approximate: Float32[np.ndarray, "*train queries"],
     threshold: np.float32,
     scratch: Scratch,
-) -> None:
+) -> np.float32:
     """Count one query's votes into ``scratch.tally``, exactly as ``scaled_fold.py`` defines them.
 
     On entry, the tally must be nonzero for each class that has a candidate. The other classes are skipped.
@@ -73,6 +73,9 @@ def rerank_exactly(
     Args:
         approximate: The approximate distances of the query's tile, or no rows if they were not stored.
         threshold: A row whose approximate distance is larger need not be measured.
+
+    Returns:
+        The limit. A row of a class that was not skipped votes if its ``scratch.distances`` is at most this.
     """
     starts, (distances, _, rows, k_least, tally, _) = layout.class_starts, scratch
     place, n_close = query % TILE_QUERIES, 0
@@ -113,6 +116,7 @@ def rerank_exactly(
             for row in range(np.uintp(starts[label]), np.uintp(starts[label + 1])):
                 weight += layout.weights[row] * (distances[row] <= limit)
             tally[label] = weight
+    return limit
 
 
 @inlined

@@ -172,7 +172,7 @@ def _vote_by_k_nearest(
     k, tally = len(least) - 1, scratch.tally
     for mask in range(len(schedule.sizes)):
         last_step = run_earlier_steps(layout, schedule, mask, tile, slots)
-        n_close = _least_overall(
+        n_close = least_overall(
             layout, last_step, schedule.sizes[mask], tile, slots, least, threshold, close, close_rows
         )
         _tally(layout, close, close_rows[:n_close], threshold, tallies)
@@ -208,7 +208,7 @@ def _least_by_class(
 
 
 @loop
-def _least_overall(
+def least_overall(
     layout: Layout,
     last_step: LastStep,
     size: int,

@@ -15,6 +15,7 @@ from jaxfs._utils.devices import Live, Masks, pad_masks
 from jaxfs._utils.options import check_choice
 from jaxfs._utils.placement import Cost
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.targets import TASKS
 from jaxfs.evaluators.base import Objective, Task
 from jaxfs.evaluators.neighbours.cost import neighbour_cost
 from jaxfs.evaluators.neighbours.cpu import CpuKernel
@@ -44,6 +45,10 @@ class NeighbourEvaluator(Wrapper):
     def k(self) -> int:
         """How many of the nearest rows vote. Rows that tie with the k-th vote too."""
 
+    @property
+    def tasks(self) -> tuple[str, ...]:
+        return TASKS
+
     def predictor(
         self, train: Dataset, queries: Float[np.ndarray, "queries features"], n_threads: int
     ) -> Predictor:
@@ -56,7 +61,7 @@ class NeighbourEvaluator(Wrapper):
         return CpuKernel(fold, self.k, n_threads)
 
     def cost(self, task: Task) -> Cost:
-        # The accelerator's kernel gives predicted classes, but no probabilities.
+        # The accelerator's kernel gives predicted classes, but no probabilities or numbers.
         return neighbour_cost(task, reads_all_columns=True) if task.metric in _TALLIED.values() else Cost()
 
     def bind(self, task: Task) -> Objective:

@@ -9,7 +9,8 @@ The squared distance between a query and a training row is a sum over the mask's
   training row's.
 
 The k nearest rows, and all that tie with the k-th, vote with their weights. A tied vote goes to the lowest
-class. Rows in the query's block never vote.
+class. Rows in the query's block never vote. For a numeric target the same rows vote, and the prediction is
+their weighted mean.
 
 Two distances tie if they agree to a relative ``TIE_TOLERANCE``, so that rounding cannot break a true tie.
 Distances between whole numbers are exact below ``EXACT_BELOW``, and there they tie only if they are equal.
@@ -86,6 +87,8 @@ class ScaledFold(NamedTuple):
         whole: Whether each feature holds only whole numbers.
         unit: What a squared distance of 1 has been scaled to.
         uses_blocks: Whether some training rows share a block with a query, as under leave-one-out.
+        targets: The training rows' values of a numeric target, or ``None`` for classes. With numbers, all
+            rows form one class.
     """
 
     train: Float32Rows
@@ -96,6 +99,7 @@ class ScaledFold(NamedTuple):
     whole: Bool[np.ndarray, " features"]
     unit: np.float32
     uses_blocks: bool
+    targets: Float[np.ndarray, " train"] | None = None
 
 
 def make_scaled_fold(

@@ -62,9 +62,15 @@ def scale_fold(
     scaled_queries = (
         scaled if blocks is not None else Rows(values[train.n_rows :], to_missing[train.n_rows :], None)
     )
-    return make_scaled_fold(
-        scaled, scaled_queries, train.labels, train.weights, train.n_classes, kinds, train.schema.names
+    labels, n_classes, targets = (
+        (np.zeros(train.n_rows, np.int32), 1, train.target.numbers())
+        if train.is_regression
+        else (train.labels, train.n_classes, None)
     )
+    fold = make_scaled_fold(
+        scaled, scaled_queries, labels, train.weights, n_classes, kinds, train.schema.names
+    )
+    return fold._replace(targets=targets)
 
 
 def scale_folds(dataset: Dataset, validation: Validation, scale: str, missing: str) -> Iterator[ScaledFold]:

@@ -8,9 +8,10 @@ Distances, blocks and row weights are as ``scaled_fold.py`` defines them. For ea
   vote alike after rounding.
 - A row votes with its weight times ``max(0, 1 - excess / radius) ** 4``. This is a bell curve that needs no
   exponential.
+- A class's probability is its share of the votes. A numeric target's prediction is its mean, weighted by them.
 
-A query's loss is half its Brier score, and so lies between 0 and 1. The queries' losses are summed in fixed
-point, so that neither the batch nor the order of summing changes the result.
+For classes, a query's loss is half its Brier score, and so lies between 0 and 1. The queries' losses are summed
+in fixed point, so that neither the batch nor the order of summing changes the result.
 """
 
 from typing import NamedTuple, Self

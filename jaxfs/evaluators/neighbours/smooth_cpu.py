@@ -3,6 +3,7 @@
 import numpy as np
 from jaxtyping import Bool, Float, Float32, Int
 
+from jaxfs._utils.arrays import pad_to
 from jaxfs._utils.jit import compiled, inlined, loop
 from jaxfs._utils.memory import host_budget
 from jaxfs.evaluators.neighbours import tiles
@@ -67,6 +68,28 @@ class SmoothCpuKernel:
         run_tiles(work, layout, masks, 1, self._n_threads, self._budget)
         return losses, shares
 
+    def means(
+        self, masks: Bool[np.ndarray, "masks features"], targets: Float[np.ndarray, " train"]
+    ) -> Float[np.ndarray, "masks queries"]:
+        """The mean of a numeric target, weighted by the votes."""
+        masks, layout = np.require(masks, bool, ["C", "W"]), self._layout
+        # The votes are float32, so the target's offset and units are removed first, and restored in float64.
+        centre = np.partition(targets, len(targets) // 2)[len(targets) // 2]
+        extent = np.abs(targets - centre).max() or 1.0
+        scaled = pad_to((targets - centre) / extent, len(layout.weights)).astype(np.float32)
+        weights = np.concatenate([self._weights, self._weights * scaled])
+        means = np.empty((len(masks), layout.n_queries))
+
+        def work(rows: slice, sharing: SharingLimits, first_tile: int, stop_tile: int) -> None:
+            _average_smoothly(
+                layout, masks[rows], sharing, first_tile, stop_tile, self._k, weights, means[rows]
+            )
+
+        run_tiles(work, layout, masks, 1, self._n_threads, self._budget)
+        means *= extent
+        means += centre
+        return means
+
 
 @compiled
 def _vote_smoothly(
@@ -86,9 +109,7 @@ def _vote_smoothly(
     slopes, votes, totals = scratch_rows(1), scratch_rows(n_classes), scratch_rows(2)
     for mask in range(len(masks)):
         schedule = schedule_one_mask(layout.kinds, masks[mask])
-        # Beyond the size of the caches, computing a small mask's distances twice is faster than storing them.
-        worth_storing = len(distances) <= _MAX_ROWS_CACHED or schedule.sizes[0] > 2 * sharing.slot_cost
-        stored = distances[: len(distances) * (worth_storing and schedule.sizes[0] <= PART_SIZE)]
+        stored = distances[: len(distances) * _worth_storing(len(distances), schedule.sizes[0], sharing)]
         for tile in range(first_tile, stop_tile):
             _find_shares(layout, schedule, tile, slots, stored, weights, least, slopes, votes, totals)
             for place in range(min(TILE_QUERIES, layout.n_queries - tile * TILE_QUERIES)):
@@ -97,6 +118,35 @@ def _vote_smoothly(
                 losses[mask, tile] += np.int64(loss * targets.loss_weights[query] + 0.5)
                 for label in range(shares.shape[2]):
                     shares[mask, query, label] = votes[label, place]
+
+
+@compiled
+def _average_smoothly(
+    layout: Layout,
+    masks: Bool[np.ndarray, "masks features"],
+    sharing: SharingLimits,
+    first_tile: int,
+    stop_tile: int,
+    k: int,
+    weights: Float32[np.ndarray, "2 train"],
+    means: Float[np.ndarray, "masks queries"],
+) -> None:
+    """Write each query's mean. The second row of ``weights`` is the first times the target."""
+    slots, distances, least = make_slots(layout, 1), scratch_rows(len(layout.weights)), scratch_rows(k)
+    slopes, totals = scratch_rows(1), scratch_rows(2)
+    for mask in range(len(masks)):
+        schedule = schedule_one_mask(layout.kinds, masks[mask])
+        stored = distances[: len(distances) * _worth_storing(len(distances), schedule.sizes[0], sharing)]
+        for tile in range(first_tile, stop_tile):
+            _find_totals(layout, schedule, tile, slots, stored, weights, least, slopes, totals)
+            for place in range(min(TILE_QUERIES, layout.n_queries - tile * TILE_QUERIES)):
+                means[mask, tile * TILE_QUERIES + place] = totals[1, place] / totals[0, place]
+
+
+@inlined
+def _worth_storing(n_rows: int, size: int, sharing: SharingLimits) -> bool:
+    """Beyond the size of the caches, computing a small mask's distances twice is faster than storing them."""
+    return (n_rows <= _MAX_ROWS_CACHED or size > 2 * sharing.slot_cost) and size <= PART_SIZE
 
 
 @inlined
@@ -172,3 +222,33 @@ def _find_shares(
         for place in range(TILE_QUERIES):
             votes[label, place] /= totals[0, place]
             totals[1, place] += votes[label, place] * votes[label, place]
+
+
+@loop
+def _find_totals(
+    layout: Layout,
+    schedule: SumSchedule,
+    tile: int,
+    slots: Slots,
+    stored: Float32[np.ndarray, "*train queries"],
+    weights: Float32[np.ndarray, "2 train"],
+    least: Float32[np.ndarray, "k queries"],
+    slopes: Float32[np.ndarray, "1 queries"],
+    totals: Float32[np.ndarray, "2 queries"],
+) -> None:
+    """Write to ``totals`` the sum of the votes under each row of ``weights``."""
+    last_step = run_earlier_steps(layout, schedule, np.intp(0), tile, slots)
+    _find_least(layout, last_step, tile, slots, least, stored)
+    _find_slopes(least, layout.unit, slopes, totals)
+    totals[:] = 0
+    for row in range(0, len(layout.weights), TILE_ROWS):
+        distances = (
+            tiles.load(stored, row, 0)
+            if len(stored)
+            else distances_to(layout, last_step, tile, row, slots.sums)
+        )
+        nearest, slope = tiles.load_queries(least, 0, 0), tiles.load_queries(slopes, 0, 0)
+        votes = tiles.smooth_vote((distances, nearest, slope, tiles.load_rows(weights, 0, row)))
+        weighted = tiles.smooth_vote((distances, nearest, slope, tiles.load_rows(weights, 1, row)))
+        tiles.add_rows(totals, 0, 0, votes)
+        tiles.add_rows(totals, 1, 0, weighted)

@@ -24,6 +24,7 @@ TILE_QUERIES = _LANES * _VECTORS_PER_ROW
 
 _VECTOR = ir.VectorType(ir.FloatType(), _LANES)
 _BITS = ir.VectorType(ir.IntType(32), _LANES)
+_WORD = ir.IntType(64)
 _N_VECTORS = TILE_ROWS * _VECTORS_PER_ROW
 
 
@@ -187,6 +188,33 @@ def any_within(typing_context: Any, array: Any, row: Any, start: Any, tile: Any)
         return builder.icmp_unsigned("!=", lanes, lanes.type(0))
 
     return types.boolean(array, row, start, tile), emit
+
+
+@intrinsic
+def queries_within(typing_context: Any, array: Any, row: Any, start: Any, limits: Any) -> Any:
+    """An int64 with a bit for each query, which is set if ``array[row, start + query] <= limits[0, query]``."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first_limit = context.make_array(limits)(context, builder, arguments[3]).data
+        bounds, bits = builder.bitcast(first_limit, _VECTOR.as_pointer()), _WORD(0)
+        for place, pointer in enumerate(_vector_pointers(context, builder, signature, arguments)):
+            bound = builder.load(builder.gep(bounds, [_WORD(place)]), align=4)
+            within = builder.fcmp_ordered("<=", builder.load(pointer, align=4), bound)
+            lanes = builder.zext(builder.bitcast(within, ir.IntType(_LANES)), _WORD)
+            bits = builder.or_(bits, builder.shl(lanes, _WORD(place * _LANES)))
+        return bits
+
+    return types.int64(array, row, start, limits), emit
+
+
+@intrinsic
+def lowest_bit(typing_context: Any, bits: Any) -> Any:
+    """The position of the lowest bit that is set."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.false_bit)
+
+    return bits(bits), emit
 
 
 @intrinsic
