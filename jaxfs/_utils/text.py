@@ -8,7 +8,8 @@ from typing import Any
 # Without these classes, a notebook would show a name such as $a$ as a formula.
 _NO_MATHS = "tex2jax_ignore mathjax_ignore"
 _MAX_NAMES = 200
-_MIN_WITHOUT_EXPONENT = 1e-4
+_MIN_WITHOUT_EXPONENT, _MAX_WITHOUT_EXPONENT = 1e-4, 1e9
+_ROUNDING = 1e-12  # A figure that is this share of its score or less is only the error of a sum.
 
 
 def printable(line: str) -> str:
@@ -21,13 +22,22 @@ def listed(names: Sequence[object], limit: int = 8) -> str:
     return ", ".join(map(repr, names[:limit])) + rest
 
 
-def score_text(score: float) -> str:
-    """Format a score with four decimals, or with an exponent if those would all be zero."""
-    return f"{score:.3e}" if 0 < abs(score) < _MIN_WITHOUT_EXPONENT else f"{score:.4f}"
+def score_text(score: float, beside: float = math.nan) -> str:
+    """Format a score with four decimals, or with as many as suit one that is far from 1, such as an error in euros.
+
+    Args:
+        beside: The score whose decimals to use, if this is a standard error, a gain or a cell of its table.
+    """
+    size = next((abs(each) for each in (beside, score) if 0 < abs(each) < math.inf), 1)
+    if not _MIN_WITHOUT_EXPONENT <= size < _MAX_WITHOUT_EXPONENT:
+        return f"{score:.3e}"
+    exponent = math.floor(math.log10(size))
+    decimals = 3 - exponent if exponent < -2 else min(4, max(0, 5 - exponent))
+    return f"{score:.3e}" if _ROUNDING * size < abs(score) < 10**-decimals else f"{score:,.{decimals}f}"
 
 
 def with_error(score: float, error: float) -> str:
-    return score_text(score) + ("" if math.isnan(error) else f" ± {score_text(error)}")
+    return score_text(score) + ("" if math.isnan(error) else f" ± {score_text(error, score)}")
 
 
 def escaped(value: Any) -> str:

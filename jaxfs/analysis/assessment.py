@@ -10,6 +10,7 @@ from jaxtyping import Bool
 
 from jaxfs._utils.text import html_facts, score_text, with_error
 from jaxfs.analysis.stability import stability
+from jaxfs.data.targets import CLASSIFICATION, REGRESSION
 
 SCORES = {
     "score": "selected features",
@@ -17,20 +18,22 @@ SCORES = {
     "random_score": "random subsets of that size",
     "majority_score": "the majority class",
 }
+_LABELS = {CLASSIFICATION: SCORES, REGRESSION: SCORES | {"majority_score": "the mean"}}
+# What a model with no features predicts, and the scikit-learn model that does so.
+_GUESSES = {CLASSIFICATION: "the commonest class", REGRESSION: "the mean"}
+_DUMMIES = {CLASSIFICATION: "DummyClassifier", REGRESSION: "DummyRegressor"}
 
 
-def replace_failures(folds: pd.DataFrame, model: str) -> tuple[pd.DataFrame, list[str]]:
+def replace_failures(folds: pd.DataFrame, model: str, task: str) -> tuple[pd.DataFrame, list[str]]:
     """Replace the scores of minus infinity that mark where the model failed, and write notices about them.
 
-    A failed subset gets the majority class's score, since leaving its fold out would flatter it. If the model
+    A failed subset gets the score of no features, since leaving its fold out would flatter it. If the model
     ever failed on all features, they get no score in any fold, since a made-up one would look like a gain from
     selecting.
     """
     failed = folds[list(SCORES)] == -np.inf
     if failed["majority_score"].any():
-        raise ValueError(
-            "The scorer must also work on a DummyClassifier, which predicts the commonest class."
-        )
+        raise ValueError(f"The scorer must also work on a {_DUMMIES[task]}, which predicts {_GUESSES[task]}.")
     notices = []
     if n_failed := failed.pop("baseline_score").sum():
         folds = folds.assign(baseline_score=np.nan)
@@ -42,7 +45,9 @@ def replace_failures(folds: pd.DataFrame, model: str) -> tuple[pd.DataFrame, lis
         return folds, notices
     counts = ", and ".join(f"{SCORES[name]} in {count}" for name, count in failed.sum().items() if count)
     replaced = {name: folds[name].mask(failed[name], folds["majority_score"]) for name in failed}
-    notice = f"{model} failed on {counts} of {len(folds)} folds, and counts there as predicting the commonest class."
+    notice = (
+        f"{model} failed on {counts} of {len(folds)} folds, and counts there as predicting {_GUESSES[task]}."
+    )
     return folds.assign(**replaced), [*notices, notice]
 
 
@@ -51,7 +56,7 @@ class Assessment:
     """How well a way of selecting features does on rows that it never saw. ``assess`` returns one.
 
     Each score is a mean over the outer folds. In each fold the selector chooses a subset from the training rows,
-    and a classifier, called the final model, is trained on that subset and scored on the held-out rows. Start
+    and a model, called the final model, is trained on that subset and scored on the held-out rows. Start
     with ``verdict`` and ``summary``.
 
     Attributes:
@@ -69,6 +74,7 @@ class Assessment:
         notices: What was unusual about the rows or the folds, in plain sentences.
         feature_labels: The table's column labels, or ``None`` if they are all text and so equal
             ``feature_names``.
+        task: Whether the target was taken for ``"classification"`` or ``"regression"``.
 
     Example:
         >>> from sklearn.datasets import load_iris
@@ -93,6 +99,7 @@ class Assessment:
     seed: int
     notices: tuple[str, ...]
     feature_labels: tuple[Hashable, ...] | None = None
+    task: str = CLASSIFICATION
 
     @property
     def score(self) -> float:
@@ -123,7 +130,7 @@ class Assessment:
 
     @property
     def majority_score(self) -> float:
-        """The held-out score of always predicting the commonest class."""
+        """The held-out score of always predicting the commonest class, or the mean of a numeric target."""
         return float(self.folds["majority_score"].mean())
 
     @property
@@ -138,7 +145,7 @@ class Assessment:
 
     @property
     def helped(self) -> bool:
-        """Whether the selection beats both all features and the majority class by over a standard error.
+        """Whether the selection beats both all features and ``majority_score`` by over a standard error.
 
         Even if it does not, an equal score from fewer features can be worth having.
         """
@@ -148,13 +155,15 @@ class Assessment:
     def verdict(self) -> str:
         """Whether selection helped, in a sentence."""
         if not self._beats_guessing:
-            return "Selection did not help: it does not clearly beat always predicting the commonest class."
+            return (
+                f"Selection did not help: it does not clearly beat always predicting {_GUESSES[self.task]}."
+            )
         if math.isnan(self.gain):
             return f"Whether selection helped is unknown: {self.model} failed on all features."
         if self.helped:
-            return f"Selection helped: it scores {score_text(self.gain)} above all features."
+            return f"Selection helped: {self._gain_in_words}."
         if -self.gain > np.nan_to_num(self.gain_standard_error):
-            return f"Selection did not help: it scores {score_text(-self.gain)} below all features."
+            return f"Selection did not help: {self._gain_in_words}."
         return "Selection did not help the score, nor clearly harm it: it is level with all features."
 
     @property
@@ -181,12 +190,13 @@ class Assessment:
     def summary(self) -> pd.DataFrame:
         """A table that compares the selected features with all features, random subsets and the majority class.
 
-        Its columns are the mean ``score``, its ``standard_error``, and the ``spread``, which is the standard
-        deviation between the folds. A row that has no score is left out.
+        For a numeric target the last row is the score of predicting the mean. The columns are the mean ``score``,
+        its ``standard_error``, and the ``spread``, which is the standard deviation between the folds. A row that
+        has no score is left out.
         """
         rows = {
             label: (scores.mean(), self._error_of(column), scores.std())
-            for column, label in SCORES.items()
+            for column, label in _LABELS[self.task].items()
             if (scores := self.folds[column]).notna().any()
         }
         return pd.DataFrame.from_dict(rows, "index", columns=["score", "standard_error", "spread"])
@@ -204,9 +214,16 @@ class Assessment:
     def __repr__(self) -> str:
         return (
             f"Assessment(held-out {self.scoring} {score_text(self.score)} +/- "
-            f"{score_text(self.standard_error)} with {self.size:.3g} of {len(self.feature_names)} features, "
-            f"{score_text(self.baseline_score)} with all, stability {self.stability:.2f})"
+            f"{score_text(self.standard_error, self.score)} with {self.size:.3g} of {len(self.feature_names)} "
+            f"features, {score_text(self.baseline_score)} with all, stability {self.stability:.2f})"
         )
+
+    @property
+    def _gain_in_words(self) -> str:
+        gap = score_text(abs(self.gain), self.score)
+        if self.task == REGRESSION and self.scoring.startswith("neg_"):
+            return f"its error is {gap} {'lower' if self.gain > 0 else 'higher'} than with all features"
+        return f"it scores {gap} {'above' if self.gain > 0 else 'below'} all features"
 
     @property
     def _beats_guessing(self) -> bool:

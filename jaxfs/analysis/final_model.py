@@ -1,4 +1,4 @@
-"""The classifier that judges subsets on held-out rows."""
+"""The model that judges subsets on held-out rows."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -6,11 +6,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
-from sklearn.compose import make_column_transformer
+from sklearn.base import is_regressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, RobustScaler
-from sklearn.utils import all_estimators
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, RobustScaler, StandardScaler
+from sklearn.utils import all_estimators, get_tags
 
 from jaxfs._utils.options import check_choice
 from jaxfs.data.dataset import Dataset
@@ -23,6 +24,7 @@ from jaxfs.evaluators.base import Evaluator, Task
 from jaxfs.evaluators.knn import KNN
 from jaxfs.evaluators.sklearn_model import SklearnModel
 from jaxfs.evaluators.smooth import SmoothNeighbours
+from jaxfs.selection.encoding import Need
 from jaxfs.selection.registry import EVALUATORS, make_evaluator, make_pair
 
 # A sample has as many rows as make up this many cells, within these bounds.
@@ -32,7 +34,7 @@ _MAX_LEVELS = 64
 
 @dataclass(frozen=True)
 class FinalModel:
-    """A classifier that is trained on a fold's training rows, and scored on its queries.
+    """A model that is trained on a fold's training rows, and scored on its queries.
 
     Attributes:
         samples: Whether to sample a fold that has many rows. The default model does, because its work grows with
@@ -50,12 +52,18 @@ class FinalModel:
             if (model := _own_wrapper(selector)) is None:
                 return cls("5-NN", KNN(5, scale="robust", missing="equal", backend="cpu"), samples=True)
         elif isinstance(model, str) and model not in EVALUATORS:
-            return cls(model, SklearnModel(named_classifier(model, "model")))
+            return cls(model, SklearnModel(named_model(model, "model")))
         evaluator = make_evaluator(model)
         name = type(evaluator.estimator if isinstance(evaluator, SklearnModel) else evaluator).__name__
         if evaluator.default_cv is None:
-            raise ValueError(f"model must be a classifier, but {name} is a filter, which predicts nothing.")
+            raise ValueError(
+                f"model must be a classifier or a regressor, but {name} is a filter, which predicts nothing."
+            )
         return cls(name, evaluator)
+
+    @property
+    def need(self) -> Need:
+        return Need("model", self.name, self.evaluator.tasks)
 
     def max_rows(self, dataset: Dataset) -> int:
         """The most rows to train on in one fold, and the most to score on."""
@@ -64,13 +72,10 @@ class FinalModel:
     def score(
         self, task: Task, fold: Fold, masks: Bool[np.ndarray, "masks features"], rng: np.random.Generator
     ) -> Float[np.ndarray, " masks"]:
-        """Each mask's score on the fold's queries. The empty mask predicts the commonest class."""
+        """Each mask's score on the fold's queries. The empty mask predicts the commonest class, or the mean."""
         dataset, max_rows = task.dataset, self.max_rows(task.dataset)
         if max(map(len, fold)) > max_rows:
-            train, query = (sample_by_class(dataset.take(rows), max_rows, rng) for rows in fold)
-            # The sample's weights restore the sizes of the classes, under which a rare one would be outvoted.
-            if task.scoring == "balanced_accuracy":
-                train = dataset.weights[fold.train] * (train > 0)
+            train, query = _sample(task, fold, max_rows, rng)
             weights = np.concatenate([train, query])
             dataset = replace(dataset.take(np.concatenate(fold)[weights > 0]), weights=weights[weights > 0])
             fold = Fold(*np.split(np.arange(dataset.n_rows), [np.count_nonzero(train)]))
@@ -78,8 +83,27 @@ class FinalModel:
         return ScoreCache(self.evaluator.bind(task)).score(masks)
 
 
+def _sample(
+    task: Task, fold: Fold, max_rows: int, rng: np.random.Generator
+) -> tuple[Float[np.ndarray, " train"], Float[np.ndarray, " queries"]]:
+    """New weights for the fold's training rows and for its queries, which are zero outside the sample.
+
+    Each query is weighted by the inverse of its probability of being drawn, so that the sample's score estimates
+    that of all the queries.
+    """
+    dataset = task.dataset
+    train, query = (sample_by_class(dataset.take(rows), max_rows, rng) for rows in fold)
+    if dataset.is_regression:
+        # That sample favours extreme targets, which would crowd out a query's ordinary neighbours.
+        train = dataset.weights[fold.train] * (rng.permutation(len(train)) < max_rows)
+    elif task.scoring == "balanced_accuracy":
+        # The sample's weights restore the sizes of the classes, under which a rare one would be outvoted.
+        train = dataset.weights[fold.train] * (train > 0)
+    return train, query
+
+
 def _own_wrapper(selector: Any) -> Evaluator | None:
-    """The classifier that the user told the selector to choose features for, if any."""
+    """The model that the user told the selector to choose features for, if any."""
     if not isinstance(selector, FeatureSelector) or (
         isinstance(selector.evaluator, str) and selector.evaluator == "auto"
     ):
@@ -88,14 +112,17 @@ def _own_wrapper(selector: Any) -> Evaluator | None:
     return None if evaluator.default_cv is None or isinstance(evaluator, SmoothNeighbours) else evaluator
 
 
-def named_classifier(name: str, option: str) -> Pipeline:
-    """A pipeline that encodes, imputes and scales a table for the scikit-learn classifier of this name."""
-    classifiers = dict(all_estimators("classifier"))
-    check_choice(option, name, [*EVALUATORS, *classifiers])
+def named_model(name: str, option: str) -> Pipeline:
+    """A pipeline that encodes, imputes and scales a table for the scikit-learn model of this name."""
+    models = dict(all_estimators(["classifier", "regressor"]))
+    check_choice(option, name, [*EVALUATORS, *models])
     try:
-        classifier = classifiers[name]()
+        model = models[name]()
     except TypeError as error:
         raise ValueError(f"{name} needs arguments, so pass an instance of it as the {option}.") from error
+    # The default penalties of Lasso, SVR and others suit only a target of about unit variance.
+    if is_regressor(model) and not get_tags(model).target_tags.positive_only:
+        model = TransformedTargetRegressor(model, transformer=StandardScaler(), check_inverse=False)
     numeric = make_pipeline(
         FunctionTransformer(_as_numbers),
         SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
@@ -103,7 +130,7 @@ def named_classifier(name: str, option: str) -> Pipeline:
     )
     nominal = OneHotEncoder(handle_unknown="ignore", sparse_output=False, max_categories=_MAX_LEVELS)
     encoder = make_column_transformer((numeric, _is_numeric), remainder=nominal)
-    return make_pipeline(encoder, classifier)
+    return make_pipeline(encoder, model)
 
 
 def _is_numeric(frame: pd.DataFrame) -> Bool[np.ndarray, " features"]:

@@ -15,7 +15,8 @@ from sklearn.base import clone
 from sklearn.model_selection import PredefinedSplit
 
 from jaxfs._utils.options import check_count
-from jaxfs.analysis.other_selectors import fit_other
+from jaxfs.analysis.other_selectors import fit_own, fit_steps
+from jaxfs.analysis.pipelines import is_selector, steps_of
 from jaxfs.data.chronology import forward_folds, order_in_time
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.screening import Screening
@@ -100,11 +101,10 @@ class FoldSelections:
         selector, options, dataset = self._clone(rows), self._row_options(rows), self.dataset.take(rows)
         if isinstance(selector, FeatureSelector):
             selector.set_params(checkpoint=self.checkpoint.part(f"fold{index}/search") or None)
-            y = pd.Series(pd.Categorical.from_codes(dataset.labels, dataset.classes))
-            selector.fit(dataset.frame, y, **options)
+            fit_own(selector, dataset.frame, dataset, options)
             return selector.get_support().tolist(), list(selector.result_.notices)
         columns, mask = np.flatnonzero(~self.screening.set_aside), np.zeros(dataset.n_features, bool)
-        mask[columns], notices = fit_other(selector, dataset.take_columns(columns), options)
+        mask[columns], notices = fit_steps(steps_of(selector), dataset.take_columns(columns), options)
         return mask.tolist(), notices
 
     def _clone(self, rows: Int[np.ndarray, " train"]) -> Any:
@@ -114,8 +114,9 @@ class FoldSelections:
         return self._seeded(in_time_order(self.selector, self.times[rows], blocks))
 
     def _seeded(self, selector: Any) -> Any:
-        if selector.get_params(deep=False).get("random_state", self.seed) is None:
-            selector.set_params(random_state=self.seed)
+        for step in steps_of(selector):
+            if step.get_params(deep=False).get("random_state", self.seed) is None:
+                step.set_params(random_state=self.seed)
         return selector
 
     def _row_options(self, rows: Int[np.ndarray, " train"]) -> dict[str, np.ndarray]:
@@ -133,7 +134,8 @@ def in_time_order(selector: Any, time: Any, groups: Any = None) -> Any:
 
     Args:
         selector: A ``FeatureSelector``, or another scikit-learn selector. Its ``cv`` must be a number of folds,
-            ``"auto"`` or ``None``. A selector with no ``cv`` option is only copied.
+            ``"auto"`` or ``None``. A selector with no ``cv`` option is only copied. In a ``Pipeline``, each
+            step that is a selector is treated so.
         time: Each row's time, as numbers, dates or ordered categories. Rows of equal time stay together.
         groups: Each row's group. No group is on both sides of a fold.
 
@@ -147,22 +149,27 @@ def in_time_order(selector: Any, time: Any, groups: Any = None) -> Any:
         [([0, 1], [2, 3]), ([0, 1, 2, 3], [4, 5])]
     """
     selector = clone(selector)
-    if "cv" not in (options := selector.get_params(deep=False)):
-        return selector
-    n_folds = DEFAULT_FOLDS if options["cv"] is None or options["cv"] == "auto" else options["cv"]
-    if not isinstance(n_folds, Integral):
-        raise ValueError(f"With time, the selector's cv must be 'auto' or a fold count, not {n_folds!r}.")
-    check_count("cv", n_folds, 2)
-    blocks = None if groups is None else pd.factorize(np.asarray(groups))[0]
-    return selector.set_params(cv=forward_folds(order_in_time(time, len(time)), int(n_folds), blocks))
+    for step in filter(is_selector, steps_of(selector)):
+        if "cv" not in (options := step.get_params(deep=False)):
+            continue
+        n_folds = DEFAULT_FOLDS if options["cv"] is None or options["cv"] == "auto" else options["cv"]
+        if not isinstance(n_folds, Integral):
+            raise ValueError(f"With time, the selector's cv must be 'auto' or a fold count, not {n_folds!r}.")
+        check_count("cv", n_folds, 2)
+        blocks = None if groups is None else pd.factorize(np.asarray(groups))[0]
+        step.set_params(cv=forward_folds(order_in_time(time, len(time)), int(n_folds), blocks))
+    return selector
 
 
 def check_selector(selector: Any) -> None:
     """Refuse anything that is not a selector, or that cannot be fitted on a part of the rows."""
-    if isinstance(selector, type) or not hasattr(selector, "get_support"):
-        raise ValueError(f"Expected a feature selector, such as FeatureSelector(), not {selector!r}.")
-    cv = getattr(selector, "cv", None)
-    for each in cv.cvs if isinstance(cv, PerRun) else [cv]:
+    steps = steps_of(selector)
+    if not (steps and is_selector(steps[-1])):
+        raise ValueError(
+            f"Expected a feature selector, such as FeatureSelector(), or a Pipeline that ends in one, not {selector!r}."
+        )
+    cvs = (getattr(step, "cv", None) for step in steps)
+    for each in chain.from_iterable(cv.cvs if isinstance(cv, PerRun) else [cv] for cv in cvs):
         if isinstance(each, Iterable | PredefinedSplit) and not isinstance(each, str):
             raise ValueError(
                 "The selector's cv holds fixed row indices, which mean other rows inside each outer fold. "

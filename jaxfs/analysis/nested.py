@@ -1,22 +1,27 @@
 """Nested cross-validation: select anew in each outer fold, and score on the rows held out."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from jaxfs._utils.options import check_count
+from jaxfs._utils.options import check_choice, check_count
 from jaxfs.analysis.assessment import SCORES, Assessment
 from jaxfs.analysis.final_model import FinalModel
+from jaxfs.analysis.fold_selection import check_selector
+from jaxfs.analysis.other_selectors import needs_of_other
+from jaxfs.analysis.pipelines import steps_of
 from jaxfs.analysis.study import Study
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import DEFAULT_FOLDS
-from jaxfs.engine.checkpoint import open_checkpoint
+from jaxfs.data.targets import TASKS
+from jaxfs.engine.checkpoint import Checkpoint, open_checkpoint
 from jaxfs.engine.processes import collective
 from jaxfs.estimators.selector import FeatureSelector
 from jaxfs.selection.columns import excluded_by_all
+from jaxfs.selection.encoding import Need, encode_table, needs_of, selector_needs
 
 
 @collective("assess")
@@ -30,6 +35,7 @@ def assess(
     *,
     model: Any = "auto",
     scoring: Any = "auto",
+    task: str = "auto",
     sample_weight: Any = None,
     time: Any = None,
     keep: Any = None,
@@ -39,24 +45,28 @@ def assess(
     """Estimate how well a selector's features will do on new rows, by nested cross-validation.
 
     A search's own score is optimistic, because it comes from the rows that chose the subset. This splits the
-    table into outer folds, and selects again on each fold's training rows alone. A classifier, called the final
+    table into outer folds, and selects again on each fold's training rows alone. A model, called the final
     model, is then trained on the subset and scored on the held-out rows. For comparison it is also scored with
     all features and with random subsets.
 
     The estimate is of the method, and the folds' subsets can differ from the one that is chosen on all rows.
 
     Args:
-        selector: A ``FeatureSelector``, or any scikit-learn selector. It is cloned and never changed.
+        selector: A ``FeatureSelector``, any scikit-learn selector, or an estimator that has a mask ``support_``
+            once it is fitted, as BorutaPy does. It may also be a ``Pipeline`` that ends in one of those. The subset
+            is then the table's columns from which the pipeline's output is made. It is cloned and never changed.
         X: A DataFrame or an array, with a column for each feature.
-        y: Each row's class.
+        y: Each row's class or number.
         cv: The outer folds. Give a number of shuffled, stratified folds, a scikit-learn splitter, or a list of
             ``(train, test)`` row indices.
         groups: Each row's group, such as its patient. No group is on both sides of an outer or an inner fold.
         random_state: The seed of the folds and the random subsets, and of the selector if it has none of its own.
-        model: The final model. Give a scikit-learn classifier, the name of its class, or one of jaxfs's
-            classifying evaluators, such as ``"c45"``. ``"auto"`` is the classifier that you chose as the
-            selector's evaluator. If you chose none, it is a vote of the 5 nearest neighbours.
+        model: The final model. Give a scikit-learn classifier or regressor, the name of its class, or one of
+            jaxfs's evaluators that predicts, such as ``"c45"``. ``"auto"`` is the model that you chose as the
+            selector's evaluator. If you chose none, it is the vote or the mean of the 5 nearest neighbours.
         scoring: The metric for the held-out rows, as for ``FeatureSelector``. ``"auto"`` is the selector's.
+        task: ``"classification"`` or ``"regression"``. ``"auto"`` is the selector's ``task``. If that is also
+            ``"auto"``, it is decided as in ``FeatureSelector``, once and on the whole target.
         sample_weight: Each row's weight, in selecting, training and scoring.
         time: Each row's time, as numbers, dates or ordered categories. Both the outer and the inner folds then
             train on earlier rows and predict later ones, and ``cv`` must be a number.
@@ -80,9 +90,9 @@ def assess(
         microarray gene-expression data", PNAS 99, 2002.
     """
     check_count("n_random", n_random, 0)
-    dataset = Dataset.of(X, y, groups, sample_weight, _excluded([selector]))
     model = FinalModel.of(model, selector)
     with open_checkpoint(checkpoint, "assessment") as opened:
+        dataset = _encode([selector], X, y, groups, sample_weight, model, scoring, task, opened)
         study = Study.of([selector], dataset, cv, model, scoring, time, random_state, keep, opened)
         return study.assess(selector, n_random, opened)
 
@@ -98,6 +108,7 @@ def compare(
     *,
     model: Any = "auto",
     scoring: Any = "auto",
+    task: str = "auto",
     sample_weight: Any = None,
     time: Any = None,
     keep: Any = None,
@@ -112,13 +123,14 @@ def compare(
         methods: A list of selectors, or a dict of them by label. Text stands for a ``FeatureSelector``:
             ``"forward"`` names its search, and ``"best_first:cfs"`` its search and its evaluator.
         X: A DataFrame or an array, with a column for each feature.
-        y: Each row's class.
+        y: Each row's class or number.
         cv: The outer folds. Give a number of shuffled, stratified folds, a scikit-learn splitter, or a list of
             ``(train, test)`` row indices.
         groups: Each row's group, such as its patient. No group is on both sides of an outer or an inner fold.
         random_state: The seed of the folds, and of each selector that has none of its own.
-        model: The final model, as for ``assess``. Here ``"auto"`` is always a vote of the 5 nearest neighbours.
+        model: The final model, as for ``assess``. Here ``"auto"`` is always the 5 nearest neighbours.
         scoring: The metric for the held-out rows, as for ``FeatureSelector``. ``"auto"`` is the first method's.
+        task: ``"classification"``, ``"regression"`` or ``"auto"``, as for ``assess``. All methods share it.
         sample_weight: Each row's weight, in selecting, training and scoring.
         time: Each row's time, as for ``assess``.
         keep: Columns that screening must not set aside, in addition to each ``FeatureSelector``'s own ``keep``.
@@ -127,7 +139,8 @@ def compare(
     Returns:
         A DataFrame with a row for each method, and a last row for all features. Its columns are ``score``,
         ``standard_error``, ``gain``, ``gain_standard_error``, ``size``, ``stability`` and ``seconds``, as in an
-        ``Assessment``. Its ``attrs`` hold ``scoring``, ``model``, ``folds``, ``seed`` and ``notices``.
+        ``Assessment``. Its ``attrs`` hold ``task``, ``scoring``, ``model``, ``folds``, ``seed`` and
+        ``notices``.
 
     Example:
         >>> from sklearn.datasets import load_iris
@@ -138,12 +151,11 @@ def compare(
         ['forward', 'ANOVA', 'all features']
     """
     selectors = _labelled(methods)
-    dataset = Dataset.of(X, y, groups, sample_weight, _excluded(selectors.values()))
     model = FinalModel.of(model)
     with open_checkpoint(checkpoint, "comparison") as opened:
-        study = Study.of(
-            list(selectors.values()), dataset, cv, model, scoring, time, random_state, keep, opened
-        )
+        listed = list(selectors.values())
+        dataset = _encode(listed, X, y, groups, sample_weight, model, scoring, task, opened)
+        study = Study.of(listed, dataset, cv, model, scoring, time, random_state, keep, opened)
         assessments = {
             label: study.assess(selector, 0, opened.part(f"method{index}"))
             for index, (label, selector) in enumerate(selectors.items())
@@ -155,6 +167,7 @@ def compare(
     rows.append(baseline | {"size": study.columns.sum()})
     table = pd.DataFrame(rows, pd.Index([*assessments, everything], name="method"))
     table.attrs = {
+        "task": first.task,
         "scoring": first.scoring,
         "model": first.model,
         "folds": len(study.folds),
@@ -164,10 +177,39 @@ def compare(
     return table
 
 
-def _excluded(selectors: Iterable[Any]) -> Callable[[pd.Index], set[int]]:
-    """A function that finds the columns that every selector excludes. Another library's excludes none."""
+def _encode(
+    selectors: list[Any],
+    X: Any,
+    y: Any,
+    groups: Any,
+    sample_weight: Any,
+    model: FinalModel,
+    scoring: Any,
+    task: str,
+    checkpoint: Checkpoint,
+) -> Dataset:
+    """Encode the table for one task, which every selector, the final model and the metric must serve."""
+    needs: list[Need] = []
+    tasks = [task]
+    for selector in selectors:
+        check_selector(selector)
+        for step in steps_of(selector):
+            if isinstance(step, FeatureSelector):
+                needs += selector_needs(step)
+                tasks.append(step.task)
+            else:
+                needs += needs_of_other(step)
+    needs += [model.need, *needs_of(scoring=scoring)]
+    for each in tasks:
+        check_choice("task", each, ("auto", *TASKS))
+    if len(named := set(tasks) - {"auto"}) > 1:
+        raise ValueError(
+            "task is given as both 'classification' and 'regression'. A selector's own task must be 'auto', or "
+            "the same as the others."
+        )
     excludes = [each.exclude if isinstance(each, FeatureSelector) else None for each in selectors]
-    return partial(excluded_by_all, excludes)
+    task, excluded = next(iter(named), "auto"), partial(excluded_by_all, excludes)
+    return encode_table(X, y, groups, sample_weight, task, needs, checkpoint.task_taken, excluded)
 
 
 def _labelled(methods: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:

@@ -11,9 +11,10 @@ from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from jaxfs._utils.options import check_count
 from jaxfs.data.chronology import forward_folds
-from jaxfs.data.copies import equal_by_chance, first_copy_of, join
+from jaxfs.data.copies import equal_by_chance, first_copy_of, first_rows, join
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import Fold, make_validation, quiet_splits, separate, split_by_block
+from jaxfs.data.targets import REGRESSION, Target
 
 Blocks = Int[np.ndarray, " rows"]
 
@@ -78,7 +79,7 @@ def outer_folds(
     if isinstance(cv, Integral):
         check_count("cv", cv, 2)
         if times is None:
-            made = _stratified(dataset.labels[rows], blocks[rows], int(cv), seed)
+            made = _stratified(dataset.target.take(rows), blocks[rows], int(cv), seed)
         else:
             forward = forward_folds(times[rows], int(cv), blocks[rows])
             # The training rows must span two times, so that the inner folds can also follow the time order.
@@ -92,11 +93,23 @@ def outer_folds(
         splits = (separate(fold, blocks) for fold in given)
         n_asked = len(validation.folds if validation.blocks is None else np.unique(validation.blocks[rows]))
 
-    usable = (fold for fold in splits if len(fold.query) and len(np.unique(dataset.labels[fold.train])) > 1)
+    targets = dataset.target.numbers()
+    usable = (fold for fold in splits if len(fold.query) and len(np.unique(targets[fold.train])) > 1)
     if not (folds := OuterFolds(usable, rows)):
-        raise ValueError("There are too few rows to hold any out and still train on two classes.")
+        kind = "values of the target" if dataset.is_regression else "classes"
+        raise ValueError(f"There are too few rows to hold any out and still train on two {kind}.")
     notices = [f"The rows allow only {len(folds)} outer folds, not {n_asked}."] * (len(folds) < n_asked)
-    return folds, [*notices, *_rare_class_notices(dataset, folds)]
+    return folds, notices if dataset.is_regression else [*notices, *_rare_class_notices(dataset, folds)]
+
+
+def check_r2(dataset: Dataset, folds: OuterFolds) -> list[str]:
+    """R2 is relative to the variance within a fold. Refuse it if no fold has any, and warn if some have none."""
+    n_constant = sum(not np.ptp(dataset.target.numbers()[query]) for query in folds.queries)
+    fault = f"In {n_constant} of {len(folds)} outer folds the held-out rows all have the same target"
+    remedy = "Use fewer folds, or scoring='rmse' or 'mae'."
+    if n_constant == len(folds):
+        raise ValueError(f"{fault}, so R2 is undefined. {remedy}")
+    return [f"{fault}, so R2 there is 0 unless the predictions are exact. {remedy}"] * (n_constant > 0)
 
 
 def find_blocks(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> tuple[Blocks, list[str]]:
@@ -111,18 +124,25 @@ def find_blocks(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> tup
     return join(blocks, rows, first_copy), [f"{copies}: no outer fold has such rows on both sides."]
 
 
-def _stratified(labels: Int[np.ndarray, " rows"], blocks: Blocks, n_folds: int, seed: int) -> Iterator[Fold]:
-    """Up to ``n_folds`` stratified folds. There are fewer if some would otherwise hold only one class."""
-    blocks_by_class = np.bincount(
-        np.unique(labels + (labels.max() + 1) * blocks.astype(int)) % (labels.max() + 1)
-    )
-    n_folds = min(n_folds, int(np.sort(blocks_by_class)[-2]))
-    if n_folds < 2:
-        raise ValueError("Holding rows out needs two classes that each have two distinct rows or groups.")
-    if len(np.unique(blocks)) < min(len(labels), _MAX_BALANCED_BLOCKS):
+def _stratified(target: Target, blocks: Blocks, n_folds: int, seed: int) -> Iterator[Fold]:
+    """Up to ``n_folds`` stratified folds. There are fewer if some would otherwise hold only one class or row."""
+    strata, firsts = target.strata(), first_rows(blocks)
+    balances_blocks = len(firsts) < min(len(strata), _MAX_BALANCED_BLOCKS)
+    if target.task == REGRESSION:
+        if (n_folds := min(n_folds, len(firsts), len(strata) // 2)) < 2:
+            raise ValueError("Holding rows out needs four rows, and two distinct rows or groups.")
+        # scikit-learn refuses strata that are all smaller than the number of folds.
+        if np.bincount(strata if balances_blocks else strata[firsts]).max() < n_folds:
+            strata = np.zeros_like(strata)
+    else:
+        n_classes = strata.max() + 1
+        blocks_by_class = np.bincount(np.unique(strata + n_classes * blocks.astype(int)) % n_classes)
+        if (n_folds := min(n_folds, int(np.sort(blocks_by_class)[-2]))) < 2:
+            raise ValueError("Holding rows out needs two classes that each have two distinct rows or groups.")
+    if balances_blocks:
         splitter = StratifiedGroupKFold(n_folds, shuffle=True, random_state=seed)
-        return starmap(Fold, quiet_splits(splitter, labels, labels, blocks))
-    return split_by_block(StratifiedKFold(n_folds, shuffle=True, random_state=seed), labels, blocks)
+        return starmap(Fold, quiet_splits(splitter, strata, strata, blocks))
+    return split_by_block(StratifiedKFold(n_folds, shuffle=True, random_state=seed), strata, blocks)
 
 
 def _rare_class_notices(dataset: Dataset, folds: OuterFolds) -> Iterator[str]:

@@ -12,6 +12,7 @@ from scipy import stats
 from jaxfs._utils.options import check_count, check_number
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.schema import Schema
+from jaxfs.selection.encoding import encode_table, needs_of
 from jaxfs.selection.registry import make_evaluator
 from jaxfs.selection.tasks import make_task
 
@@ -29,6 +30,7 @@ def relevance(
     cv: Any = "auto",
     scoring: Any = "auto",
     *,
+    task: str = "auto",
     n_subsets: int = 32,
     n_shuffles: int = 16,
     alpha: float = 0.01,
@@ -48,16 +50,18 @@ def relevance(
     - An ``"irrelevant"`` feature raises none of those scores.
 
     A gain counts only if it is clearly larger than what the same subset gains from shuffled copies of the
-    feature, which have the same values but say nothing about the class.
+    feature, which have the same values but say nothing about the target.
 
     Args:
         X: A DataFrame or an array, with a column for each feature.
-        y: Each row's class.
+        y: Each row's class or number.
         evaluator: How subsets are scored, as for ``FeatureSelector``. ``"auto"`` is ``"knn"``, or
-            ``"consistency"`` if every feature is categorical and there are no groups. Consistency is the best
-            accuracy that any classifier could reach on these rows, and the shuffles correct for its optimism.
+            ``"consistency"`` if the target and every feature are categorical and there are no groups.
+            Consistency is the best accuracy that any classifier could reach on these rows, and the shuffles
+            correct for its optimism.
         cv: How rows are held out, as for ``FeatureSelector``.
         scoring: The metric, as for ``FeatureSelector``.
+        task: ``"classification"``, ``"regression"`` or ``"auto"``, as for ``FeatureSelector``.
         n_subsets: How many random subsets, of all sizes, each feature is added to.
         n_shuffles: How many shuffled copies of each feature are used to measure chance gains.
         alpha: The approximate probability that a feature of pure noise is called relevant.
@@ -92,16 +96,17 @@ def relevance(
     check_count("n_shuffles", n_shuffles, 3)
     check_number("alpha", alpha, 1e-12, 0.5)
     check_number("min_gain", min_gain, 0)
-    dataset = Dataset.of(X, y, groups, sample_weight)
-    if isinstance(evaluator, str) and evaluator == "auto":
-        evaluator = "consistency" if np.all(dataset.schema.n_levels) and groups is None else "knn"
-    evaluator = make_evaluator(evaluator)
-    task, rng = make_task(dataset, evaluator, cv, scoring, n_jobs), np.random.default_rng(random_state)
+    is_auto = isinstance(evaluator, str) and evaluator == "auto"
+    evaluator = make_evaluator("knn" if is_auto else evaluator)
+    dataset = encode_table(X, y, groups, sample_weight, task, needs_of(evaluator, scoring))
+    if is_auto and np.all(dataset.schema.n_levels) and groups is None and not dataset.is_regression:
+        evaluator = make_evaluator("consistency")
+    plain, rng = make_task(dataset, evaluator, cv, scoring, n_jobs), np.random.default_rng(random_state)
 
     rows: list[tuple[Any, ...]] = []
     for feature in range(dataset.n_features):
         contexts = _contexts(feature, dataset.n_features, n_subsets, rng)
-        objective = evaluator.bind(replace(task, dataset=_with_shuffles(dataset, feature, n_shuffles, rng)))
+        objective = evaluator.bind(replace(plain, dataset=_with_shuffles(dataset, feature, n_shuffles, rng)))
         scores = _scores(objective.score, contexts, feature, n_shuffles)
         works = np.isfinite(scores).all(axis=1)
         if not works.any():
@@ -148,7 +153,7 @@ def _with_shuffles(dataset: Dataset, feature: int, count: int, rng: np.random.Ge
 def _shuffle(dataset: Dataset, rng: np.random.Generator) -> Int[np.ndarray, " rows"]:
     """For each row, the row whose value it takes. A group takes the values of a random group, in random order.
 
-    Noise that is constant within groups has few independent values, so it often matches the class by chance.
+    Noise that is constant within groups has few independent values, so it often matches the target by chance.
     Shuffling single rows would understate that chance.
     """
     rows, sources = np.flatnonzero(dataset.weights), np.arange(dataset.n_rows)

@@ -12,8 +12,9 @@ from jaxtyping import Bool, Int
 from jaxfs._utils.threads import count_threads
 from jaxfs.analysis.assessment import SCORES, Assessment, replace_failures
 from jaxfs.analysis.final_model import FinalModel
-from jaxfs.analysis.fold_selection import FoldSelections, check_selector
-from jaxfs.analysis.outer_folds import OuterFolds, find_blocks, outer_folds
+from jaxfs.analysis.fold_selection import FoldSelections
+from jaxfs.analysis.outer_folds import OuterFolds, check_r2, find_blocks, outer_folds
+from jaxfs.analysis.pipelines import steps_of
 from jaxfs.data.chronology import order_in_time
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.screening import Screening, screen
@@ -64,8 +65,6 @@ class Study:
         checkpoint: Checkpoint,
     ) -> Self:
         """Screen the table and make the folds. Refuse a checkpoint that was made with other data or options."""
-        for selector in selectors:
-            check_selector(selector)
         if checkpoint.verifies:
             settings = {str(index): _settings(selector) for index, selector in enumerate(selectors)}
             checkpoint.verify_table(
@@ -89,10 +88,12 @@ class Study:
             notices.append(
                 f"{model.name} is trained and scored on samples of up to {max_rows:,} rows a fold."
             )
-        if scoring == "auto" and isinstance(selectors[0], FeatureSelector):
-            scoring = selectors[0].scoring
+        if scoring == "auto" and isinstance(last_step := steps_of(selectors[0])[-1], FeatureSelector):
+            scoring = last_step.scoring
         n_threads = count_threads(getattr(selectors[0], "n_jobs", None))
         task = Task(dataset, (), resolve_scoring(scoring, dataset), n_threads)
+        if task.scoring == "r2":
+            notices += check_r2(dataset, folds)
         return cls(task, screening, folds, blocks, columns, times, model, seed, notices)
 
     def assess(self, selector: Any, n_random: int, checkpoint: Checkpoint) -> Assessment:
@@ -114,7 +115,7 @@ class Study:
             )
             rows.append((*scores, mask.sum(), *map(len, fold)))
         folds = pd.DataFrame(rows, columns=[*SCORES, "size", "train_rows", "query_rows"])
-        folds, failures = replace_failures(folds, self.model.name)
+        folds, failures = replace_failures(folds, self.model.name, dataset.target.task)
         means = folds[["score", "baseline_score"]].mean()
         blocked = replace(dataset, related=self.blocks)
         validation = Validation(tuple(Fold(np.arange(0), query) for query in self.folds.queries))
@@ -132,6 +133,7 @@ class Study:
             self.seed,
             (*self.notices, *by_fold.notices(self.notices), *failures),
             labels_of(dataset.frame),
+            dataset.target.task,
         )
 
     def _scores(

@@ -45,13 +45,14 @@ def substitutes(
     Args:
         selector: A fitted ``FeatureSelector``.
         X: The table that it was fitted on. A selector does not store its rows.
-        y: Each row's class, as given to ``fit``.
+        y: Each row's class or number, as given to ``fit``.
         groups: Each row's group, as given to ``fit``.
         sample_weight: Each row's weight, as given to ``fit``.
         min_similarity: How similar a substitute must be, from 0 to 1. Similarity is the absolute rank
             correlation, or Cramér's V if either feature is categorical.
-        tolerance: How far the swap may lower the score. ``None`` allows two standard errors, because the selected
-            subset owes some of its score to luck. If the score has no standard error, ``None`` allows no fall.
+        tolerance: How far the swap may lower the score, in the score's own units. ``None`` allows two standard
+            errors, because the selected subset owes some of its score to luck. If the score has no standard
+            error, ``None`` allows no fall.
         n_candidates: How many of the most similar features to try in place of each selected one.
 
     Returns:
@@ -70,7 +71,8 @@ def substitutes(
     check_number("min_similarity", min_similarity, 0, 1)
     check_number("tolerance", 0 if tolerance is None else tolerance, 0)
     check_count("n_candidates", n_candidates, 1)
-    dataset = Dataset.of(X, y, groups, sample_weight, partial(excluded_by_all, [selector.exclude]))
+    excluded = partial(excluded_by_all, [selector.exclude])
+    dataset = Dataset.of(X, y, groups, sample_weight, excluded, selector.result_.task)
     validate_data(selector, dataset.frame if hasattr(X, "columns") else X, skip_check_array=True, reset=False)
     labels, support = dataset.frame.columns, selector.get_support()
     config = make_config(selector, labels)

@@ -70,14 +70,18 @@ def encode_table(
 def _refusal(need: Need, task: str, target: str) -> str:
     tasks_by_name = {
         "evaluator": {name: kind().tasks for name, kind in EVALUATORS.items() if name != "auto"},
+        "model": {
+            name: kind().tasks for name, kind in EVALUATORS.items() if name != "auto" and kind.default_cv
+        },
         "scoring": {name: scoring_tasks(name) for name in METRICS},
         "measure": {name: ranking_tasks(name) for name in RANKINGS},
-    }[need.option]
+    }.get(need.option, {})
     others = ", ".join(name for name, tasks in tasks_by_name.items() if task in tasks)
     held, wanted, other_task = (
         ("numbers", "classes", CLASSIFICATION) if task == REGRESSION else ("classes", "numbers", REGRESSION)
     )
+    choices = f"For {held}, {need.option} can be: {others}. " if others else ""
     return (
-        f"{target} is taken as {held}, but {need.name} needs {wanted}. For {held}, {need.option} can be: {others}. "
+        f"{target} is taken as {held}, but {need.name} needs {wanted}. {choices}"
         f"If the target does hold {wanted}, pass task={other_task!r} (--task)."
     )
