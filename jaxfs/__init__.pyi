@@ -52,6 +52,7 @@ from .report.plots import plot_trade_off as plot_trade_off
 from .report.population import PopulationLog as PopulationLog
 from .searches.backward import Backward as Backward
 from .searches.base import Search as Search
+from .searches.base import Stop as Stop
 from .searches.beam import Beam as Beam
 from .searches.best_first import BestFirst as BestFirst
 from .searches.bidirectional import Bidirectional as Bidirectional
@@ -63,6 +64,7 @@ from .searches.forward import Forward as Forward
 from .searches.gates import Gates as Gates
 from .searches.genesis import GENESIS as GENESIS
 from .searches.genetic import GeneticSearch as GeneticSearch
+from .searches.genetic import Proposal as Proposal
 from .searches.genetic_hybrid import GeneticHybrid as GeneticHybrid
 from .searches.hybrid import Hybrid as Hybrid
 from .searches.random_search import RandomSearch as RandomSearch

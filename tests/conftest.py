@@ -1,4 +1,7 @@
+import atexit
 import os
+import shutil
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +14,20 @@ import jaxfs
 # These are set before JAX is imported, and as variables so that child processes and notebooks have them too.
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 os.environ["JAX_NUMPY_DTYPE_PROMOTION"] = "strict"
+# Tests and their child processes often compile the same code. They share it, but only within one run.
+os.environ["JAX_COMPILATION_CACHE_DIR"] = compiled_code = tempfile.mkdtemp()
+os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
+atexit.register(shutil.rmtree, compiled_code, ignore_errors=True)
 
 settings.register_profile("jaxfs", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("jaxfs")
+
+
+def pytest_itemcollected(item):
+    """An accelerator's back end compiles for each shape, so a test's cases on one are slow."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    if parameters.get("backend") in ("xla", "hopper"):
+        item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,8 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+pytestmark = pytest.mark.slow
+
 FOLDER = Path(__file__).parents[1] / "notebooks"
 CLAIMS = {
     "1-quick-start": "assessment.score > 0.9 and selector.support_.sum() < 30",

@@ -14,6 +14,8 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.rankings.gates import gates
 from jaxfs.searches.sampling import choose
 
+pytestmark = pytest.mark.slow
+
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(60, 10))).add_prefix("x")
 y = np.digitize(X["x0"] + X["x1"], [-0.5, 0.5])

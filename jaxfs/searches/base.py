@@ -18,7 +18,20 @@ SMALL_SIZE = 16  # A search that starts from few features usually stops at about
 
 
 class Stop(IntEnum):
-    """Why a run ended."""
+    """Why a run ended. ``Result.runs`` gives these names in lower case.
+
+    Attributes:
+        RUNNING: It has not ended.
+        TRIALS: It used all its trials.
+        GENERATIONS: It reached ``max_generations``.
+        CONVERGED: Its population became too alike to go on.
+        STALLED: It went too long without progress.
+        EXHAUSTED: It had no subsets left to try.
+        GOOD_ENOUGH: It reached the score in ``good_enough``.
+        TIME: It ran for its ``seconds``.
+        CALLBACK: A callback stopped it.
+        INTERRUPTED: The user pressed Ctrl-C.
+    """
 
     RUNNING = 0
     TRIALS = 1

@@ -72,6 +72,7 @@ def through_a_file(X, y, folder):
 
 @pytest.mark.parametrize("search", SELECTORS)
 @pytest.mark.parametrize("leak", LEAKS)
+@pytest.mark.slow
 def test_noise_scores_at_chance(leak, search, tmp_path):
     scores = []
     for seed in range(2):

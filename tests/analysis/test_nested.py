@@ -154,6 +154,7 @@ def test_time_folds_are_scikit_learns():
         in_time_order(quick(cv="loo"), np.arange(120))
 
 
+@pytest.mark.slow
 def test_folds_in_one_batch_choose_what_they_choose_apart(fits):
     table, labels = noise(91, 12)
     table[0, 0], groups = np.nan, np.arange(91) // 2
@@ -230,6 +231,7 @@ def test_copies_do_not_narrow_the_standard_error():
     assert report.least_errors["score"] == pytest.approx(np.sqrt(report.score * (1 - report.score) / 60))
 
 
+@pytest.mark.slow
 def test_an_unseeded_splitter_takes_the_same_seed_in_a_batch_as_apart():
     table, labels = noise(90, 12)
     selector = FeatureSelector(CHC(population=8, trials=40), EDT(backend="xla"), cv=KFold(2, shuffle=True))

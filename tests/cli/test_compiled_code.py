@@ -34,6 +34,7 @@ def run(cache_home):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="moves the cache by XDG_CACHE_HOME")
+@pytest.mark.slow
 def test_a_damaged_or_unwritable_cache_costs_only_a_compilation(tmp_path):
     folder = tmp_path / "jaxfs/compiled/jax"
     assert run(tmp_path) == ("42\n", "")

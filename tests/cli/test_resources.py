@@ -44,6 +44,7 @@ def joined(monkeypatch):
     return calls
 
 
+@pytest.mark.slow
 def test_two_processes_resume_after_a_kill_to_the_one_process_result(tmp_path, capsys, monkeypatch):
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 20))).add_prefix("x")
     X.assign(y=X["x0"] + X["x1"] > X["x2"]).to_csv(tmp_path / "table.csv", index=False)

@@ -95,6 +95,7 @@ def begin(path, selector=SELECTORS["stepwise"], **changes):
 
 
 @pytest.mark.parametrize("name", SELECTORS)
+@pytest.mark.slow
 def test_a_search_resumes_exactly_without_redoing_its_work(name, path, work):
     expected, whole = facts(clone(SELECTORS[name]).fit(X, y).result_), work.done
     selector = clone(SELECTORS[name]).set_params(checkpoint=path)
@@ -107,6 +108,7 @@ def test_a_search_resumes_exactly_without_redoing_its_work(name, path, work):
 
 
 @pytest.mark.parametrize("backends", [("xla", "cpu"), ("cpu", "xla")])
+@pytest.mark.slow
 def test_another_device_resumes_with_a_notice(backends, path, work, monkeypatch):
     def move_to(backend):
         monkeypatch.setattr(jaxfs.Evaluator, "uses_accelerator", lambda *_: backend == "xla")
@@ -205,6 +207,7 @@ def test_clones_cannot_share_a_checkpoint_in_turn_or_at_once(path):
 
 
 @pytest.mark.parametrize("name", ["compiled", "stepwise"])
+@pytest.mark.slow
 def test_an_assessment_resumes_exactly(name, path, work):
     selector = clone(SELECTORS[name]).set_params(n_runs=1)
     expected, whole = jaxfs.assess(selector, X, y, cv=2, random_state=5), work.done
@@ -242,6 +245,7 @@ for _ in sys.stdin:
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks after importing JAX")
+@pytest.mark.slow
 def test_a_command_killed_at_random_moments_gives_the_uninterrupted_result(tmp_path, path, capsys):
     def stamp():
         return path.stat().st_mtime_ns if path.exists() else None

@@ -30,6 +30,7 @@ def fit(*arguments, **options):
 
 
 @pytest.mark.parametrize("search", [CHC(trials=400), GENESIS(trials=400)], ids=repr)
+@pytest.mark.slow
 def test_back_ends_agree_and_a_run_does_not_depend_on_those_beside_it(search):
     three = fit(search, cv=PerRun(SPLITS), n_runs=3)
     on_xla = fit(search, "xla", cv=PerRun(SPLITS), n_runs=3)
@@ -42,6 +43,7 @@ def test_back_ends_agree_and_a_run_does_not_depend_on_those_beside_it(search):
     assert three.score == three.runs["score"].max()
 
 
+@pytest.mark.slow
 def test_runs_that_share_folds_differ_by_their_keys_alone():
     result = fit(cv=3, n_runs=3)
     assert len({tuple(history["trials"]) for _, history in result.history.groupby("run")}) == 3
@@ -111,6 +113,7 @@ def test_ctrl_c_stops_an_enclosing_grid_search():
 
 
 @pytest.mark.parametrize("where", ["terminal", "notebook", "pipe"])
+@pytest.mark.slow
 def test_the_bar_shows_the_best_score_and_time_left_to_people_only(where, capsys, monkeypatch):
     monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: where == "terminal")

@@ -11,6 +11,8 @@ from jaxfs.engine.processes import collective, count_processes, is_first_process
 from tests.engine import process_scenarios as scenarios
 from tests.loopback import free_port, run_processes
 
+pytestmark = pytest.mark.slow
+
 SLURM_PORTS = range(2**16 - 2**12, 2**16)
 
 

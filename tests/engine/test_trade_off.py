@@ -31,6 +31,7 @@ def masks_of(table):
     ],
     ids=repr,
 )
+@pytest.mark.slow
 def test_a_search_that_sees_everything_has_the_best_of_each_size_or_cost(search, backend, costs):
     selector = FeatureSelector(search, EDT(backend=backend), costs=costs, n_runs=2, random_state=0).fit(X, y)
     table, scores = selector.result_.trade_off, pd.Series(score_subsets(X, y, MASKS, cv="loo"))

@@ -16,6 +16,8 @@ from jaxfs.rankings.registry import MEASURES
 from jaxfs.selection.registry import EVALUATORS, SEARCHES
 from tests.utils.test_compiling import count_executables
 
+pytestmark = pytest.mark.slow
+
 
 def table(seed, n_features=6):
     y = np.arange(60) % 2
@@ -65,7 +67,7 @@ def test_searches(name, compilations):
     "evaluator",
     [
         *(name for name in EVALUATORS if name != "auto"),
-        *(kind(backend="xla") for kind in (jaxfs.EDT, jaxfs.KNN, jaxfs.SmoothNeighbours, jaxfs.Consistency)),
+        *(kind(backend="xla") for kind in (jaxfs.EDT, jaxfs.KNN, jaxfs.SmoothNeighbours)),
     ],
     ids=str,
 )

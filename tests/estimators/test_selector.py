@@ -34,6 +34,7 @@ def checks_that_cannot_apply(estimator):
 @parametrize_with_checks(
     [quick(), EDTClassifier(), KNNClassifier()], expected_failed_checks=checks_that_cannot_apply
 )
+@pytest.mark.slow
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -93,6 +94,7 @@ def test_groups_and_weights_arrive_by_metadata_routing():
     "search", [CHC(population=8, trials=60, size_penalty=50.0), GENESIS(size_penalty=50.0)], ids=repr
 )
 @pytest.mark.parametrize("n_features", [1, 4])
+@pytest.mark.slow
 def test_the_subset_is_never_empty_even_when_empty_would_score_best(search, n_features):
     noise = np.random.default_rng(0).random((40, n_features))
     assert quick(search=search).fit(noise, np.arange(40) < 8).support_.sum() == 1
@@ -164,6 +166,7 @@ def test_score_subsets_refuses_what_is_not_a_mask(masks):
         score_subsets(X, y, masks)
 
 
+@pytest.mark.slow
 def test_importing_starts_no_back_end_and_changes_no_setting():
     code = """
 import jax
@@ -246,6 +249,7 @@ def test_nested_parameters_reach_a_part_given_by_name():
     assert (type(selector.search), selector.search.population, selector.evaluator) == (GENESIS, 10, "edt")
 
 
+@pytest.mark.slow
 def test_a_compiled_search_is_the_same_with_x64(enable_x64):
     selector = quick(evaluator=EDT(backend="xla"), scoring="mcc")
     with enable_x64(True):

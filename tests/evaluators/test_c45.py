@@ -18,6 +18,7 @@ from tests.evaluators.wrapper_cases import (
 
 
 @pytest.mark.parametrize("name", WEKA_SETS)
+@pytest.mark.slow
 def test_predicts_as_weka_does(name, beside_data):
     agreement, probabilities, expected = compare_with_weka(C45(), "j48", beside_data, name)
     assert agreement >= 0.99

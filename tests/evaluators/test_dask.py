@@ -12,6 +12,8 @@ from sklearn.naive_bayes import GaussianNB
 
 import jaxfs
 
+pytestmark = pytest.mark.slow
+
 N_WORKERS, N_THREADS = 3, 4
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(400, 6))).add_prefix("x")

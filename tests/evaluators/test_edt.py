@@ -145,6 +145,7 @@ def test_the_empty_subset_predicts_the_majority():
 
 
 @pytest.mark.parametrize("scoring", ["balanced_accuracy", "f1_macro"])
+@pytest.mark.slow
 def test_the_pure_loss_can_be_jitted_and_vmapped(scoring):
     X, y, masks = mixed_table()
     losses = jax.jit(jax.vmap(lambda loss, masks: loss(masks), (None, 0)))(
@@ -153,6 +154,7 @@ def test_the_pure_loss_can_be_jitted_and_vmapped(scoring):
     np.testing.assert_allclose(1 - losses.ravel(), score_subsets(X, y, masks, scoring=scoring), atol=3e-7)
 
 
+@pytest.mark.slow
 def test_a_population_too_large_for_one_batch_is_split():
     X, y, _ = mixed_table()
     loss, masks = neighbour_loss(X, y, cv=2), np.random.default_rng(0).random((11, 4)) < 0.5
@@ -173,6 +175,7 @@ def test_a_vanishing_weight_turns_no_vote():
     assert EDTClassifier().fit(np.zeros((3, 1)), list("aab"), [1, 1e-320, 3]).predict([[0]]) == "b"
 
 
+@pytest.mark.slow
 def test_many_batches_on_a_device_keep_their_order():
     X, y, _ = mixed_table()
     masks = np.random.default_rng(0).random((12_000, 4)) < 0.5

@@ -41,6 +41,7 @@ def case(request, beside_data):
 
 
 @pytest.mark.parametrize("k", [1, 5, 10])
+@pytest.mark.slow
 def test_predicts_as_weka_does(case, k):
     X, y, fold_of, answers = case
     dataset = Dataset.of(X, y)

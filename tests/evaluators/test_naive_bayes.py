@@ -35,6 +35,7 @@ def plain_likelihoods(train, feature, values):
 
 
 @pytest.mark.parametrize("name", WEKA_SETS)
+@pytest.mark.slow
 def test_predicts_as_weka_does(name, beside_data):
     assert compare_with_weka(NaiveBayes(), "naive_bayes", beside_data, name)[0] >= 0.99
 

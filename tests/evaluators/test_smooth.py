@@ -77,6 +77,7 @@ def test_a_score_does_not_depend_on_its_batch_or_the_threads(backend):
     assert bind(backend, "loo", n_jobs=3).score(MASKS[shuffled]).tolist() == np.take(alone, shuffled).tolist()
 
 
+@pytest.mark.slow
 def test_xla_equals_the_cpu_on_a_larger_table_and_no_budget_changes_it():
     rng = np.random.default_rng(2)
     X, y = rng.normal(size=(900, 40)).round(1), rng.integers(0, 4, 900)

@@ -98,6 +98,7 @@ def test_findings_sort_the_jobs_by_the_aim():
     assert slower_cold.endswith("only cold: t_test, wide.")
 
 
+@pytest.mark.slow
 def test_the_command_prints_a_row_for_a_job():
     command = [sys.executable, "-m", "experiments.benchmarks.breadth", "t_test, missing"]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout

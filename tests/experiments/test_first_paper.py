@@ -4,7 +4,7 @@ import pytest
 
 from experiments import first_paper
 
-pytestmark = pytest.mark.usefixtures("data_folder")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("data_folder")]
 
 
 def test_table_5_with_overlapping_samples():

@@ -139,6 +139,7 @@ def test_another_runs_checkpoint_is_still_refused(table, options, difference, co
 
 
 @pytest.mark.parametrize(("name", "examples"), json.loads((FOLDER / "manual.json").read_text()).items())
+@pytest.mark.slow
 def test_the_releases_examples_still_run(name, examples, run_examples):
     """Those that the manual still holds, word for word and in order, are run by its own test."""
     page = next(Path(__file__).parents[2].glob(name if name == "README.md" else f"docs/{name}"), None)

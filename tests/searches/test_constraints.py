@@ -119,6 +119,7 @@ def test_stepwise_searches_keep_every_constraint_and_only_the_impossible_is_refu
 
 
 @pytest.mark.parametrize("search", COMPILING, ids=lambda search: type(search).__name__)
+@pytest.mark.slow
 def test_the_other_searches_do_too(search):
     for seed in range(8):
         rng = np.random.default_rng(seed)
@@ -173,6 +174,7 @@ def test_a_budget_is_exact_for_decimals(digits, power):
         )
 
 
+@pytest.mark.slow
 def test_chc_finds_exactly_3_of_2000_without_idling():
     class Planted(Objective):
         def score(self, masks, validation=0):

@@ -38,6 +38,7 @@ def test_universal_sampling_rounds_each_expectation_up_or_down(shares, seed):
 
 
 @pytest.mark.parametrize("ranking", [False, True])
+@pytest.mark.slow
 def test_offspring_follow_scaled_losses_or_ranks(ranking):
     search = GENESIS(ranking=ranking, elitism=False, **NO_VARIATION)
     losses = np.random.default_rng(0).permutation(50) ** 2 / 2500
@@ -54,6 +55,7 @@ def test_offspring_follow_scaled_losses_or_ranks(ranking):
 
 
 @pytest.mark.parametrize(("window", "worst"), [(2, 0.3), (0, 0.9)])
+@pytest.mark.slow
 def test_the_scaling_window_forgets_old_generations(window, worst):
     search = GENESIS(window=window, evaluate_all=True)
     state = after_first_generation(search, np.full(50, 0.9))
@@ -121,6 +123,7 @@ def run(search):
     return jax.lax.scan(generation, search.init(jax.random.key(0), SPACE), keys)[0]
 
 
+@pytest.mark.slow
 def test_each_stopping_rule():
     stalled = run(GENESIS(**NO_VARIATION)).standing
     assert (stalled.stop, stalled.generations, stalled.trials) == (Stop.STALLED, 3, 50)

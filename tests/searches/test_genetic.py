@@ -43,6 +43,7 @@ def evolve(search, space, key):
     ],
     ids=repr,
 )
+@pytest.mark.slow
 def test_vmapped_runs_reach_the_exhaustive_optimum(search, limits):
     sizes = EVERY_SUBSET.sum(axis=1)
     allowed = (sizes == 4) & EVERY_SUBSET[:, 0] & ~EVERY_SUBSET[:, 5] if limits else sizes > 0

@@ -35,6 +35,7 @@ def notice(result, words):
 
 
 @parametrize_with_checks([FeatureSelector(random_state=0)])
+@pytest.mark.slow
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -234,6 +235,7 @@ def test_more_rows_get_fewer_trials_unless_the_user_chose_a_number(full_rows, se
     assert (result.selected, result.trials) == (PLANTED, trials)
 
 
+@pytest.mark.slow
 def test_the_search_runs_compiled_around_the_xla_kernel():
     search = SeededCHC(trials=100)
     result = fit(X, y, search=search, evaluator=SmoothNeighbours(backend="xla"))

@@ -13,6 +13,8 @@ import pytest
 
 import jaxfs
 
+pytestmark = pytest.mark.slow
+
 CALLER = """
 from jaxfs._utils.jit import compiled
 from jaxfs.data.callee import step

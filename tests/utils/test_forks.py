@@ -13,7 +13,10 @@ import pytest
 
 import jaxfs
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks after importing JAX")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="forks after importing JAX"),
+]
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(80, 30))
@@ -103,7 +106,7 @@ def around_the_users_own_jax():
 
 
 def run(*arguments):
-    environment = os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": str(Path(__file__).parents[1])}
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "PYTHONPATH": str(Path(__file__).parents[2])}
     done = subprocess.run([sys.executable, *arguments], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from experiments.benchmarks.breadth.processes import Row
 
-_LONG_SECONDS, _AIM = 1, 2
+_LONG_SECONDS, _AIM = 5, 2
 
 
 def heading(family: str) -> str:

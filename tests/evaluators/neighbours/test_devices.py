@@ -15,6 +15,8 @@ from jaxfs._utils.devices import local_mesh, shard_masks
 from jaxfs.data.dataset import Dataset
 from jaxfs.selection.tasks import make_task
 
+pytestmark = pytest.mark.slow
+
 N_DEVICES = 3  # This divides none of the counts below.
 X, y = make_classification(90, 11, n_informative=4, n_classes=3, random_state=0)
 MASKS = np.random.default_rng(0).random((200, 11)) < 0.5

@@ -221,6 +221,7 @@ def test_ties_on_paper_stay_ties(step, offset, backend):
 @pytest.mark.parametrize(
     ("n_train", "n_queries", "n_features"), [(3000, 120, 2), (450, 50, 204), (150, 128, 300)]
 )
+@pytest.mark.slow
 def test_large_float_tables_keep_the_contract(n_train, n_queries, n_features, backend):
     rng = np.random.default_rng(4)
     n_rows = n_train + n_queries
@@ -235,6 +236,7 @@ def test_large_float_tables_keep_the_contract(n_train, n_queries, n_features, ba
 
 @pytest.mark.parametrize("backend", ["xla", "hopper"])
 @pytest.mark.parametrize("high", [5, 5000])
+@pytest.mark.slow
 def test_k_nearest_on_a_table_too_tall_to_stay_in_shared_memory(high, backend):
     rng = np.random.default_rng(14)
     values = rng.integers(0, high, (2200, 3)) // [1, 2, 3]
@@ -344,6 +346,7 @@ def test_magnitudes_that_float32_cannot_hold_together_are_refused():
 
 @pytest.mark.parametrize(("backend", "platform"), [("xla", "cuda"), ("xla", "tpu"), ("hopper", "cuda")])
 @pytest.mark.parametrize(("n_train", "n_features", "k"), [(400, 36, 1), (400, 300, 5), (9000, 64, 1)])
+@pytest.mark.slow
 def test_lowers_for_accelerators(backend, platform, n_train, n_features, k):
     if backend == "hopper" and jax.__version_info__ < (0, 11, 2):
         pytest.skip("hopper needs JAX 0.11.2")
@@ -362,6 +365,7 @@ def test_lowers_for_accelerators(backend, platform, n_train, n_features, k):
 
 @pytest.mark.skipif(jax.__version_info__ < (0, 11, 2), reason="hopper needs JAX 0.11.2")
 @pytest.mark.parametrize("n_features", [36, 300])
+@pytest.mark.slow
 def test_hopper_lowers_with_64_bit_types(n_features, enable_x64):
     rng = np.random.default_rng(10)
     case = Case(rng.normal(size=(400, n_features)), rng.integers(0, 6, 400), blocks=np.arange(400))
