@@ -85,6 +85,20 @@ def test_a_metric_scores_a_scikit_learn_model(guide):
     assert score == pytest.approx(cross_val_score(GaussianNB(), X, y, cv=4, scoring=worst).mean())
 
 
+class MissedCases(jaxfs.Metric):
+    def score(self, predicted, folds):
+        missed = (folds.classes[folds.labels] == "ill") & (folds.classes[predicted] != "ill")
+        return -(missed * folds.shares).sum(axis=(1, 2))
+
+
+@pytest.mark.parametrize("evaluator", ["naive_bayes", GaussianNB()], ids=str)
+def test_a_metric_finds_a_class_by_name_in_any_order(evaluator):
+    predicted = cross_val_predict(GaussianNB(), X[["x1"]], y, cv=4)
+    for classes in y, pd.Categorical(y, ["well", "ill"]):
+        (score,) = jaxfs.score_subsets(X[["x1"]], classes, [True], evaluator, 4, MissedCases(), n_jobs=1)
+        assert score == pytest.approx(-np.mean((y == "ill") & (predicted != "ill")))
+
+
 class LogLikelihood(jaxfs.Metric):
     needs = "probabilities"
 
@@ -136,6 +150,8 @@ def test_a_ranking_orders_the_features(search):
 
 
 def test_parts_that_break_their_contract_are_refused():
+    with pytest.raises(ValueError, match=r"an instance of jaxfs\.Metric"):
+        jaxfs.FeatureSelector(scoring=MissedCases).fit(X, y)
     with pytest.raises(ValueError, match="one score for each of the 8 features"):
         jaxfs.FeatureSelector(jaxfs.Ranker(measure=lambda dataset, n_threads: [1, 2])).fit(X, y)
     with pytest.raises(TypeError, match="must subclass StepwiseSearch or GeneticSearch"):

@@ -155,7 +155,9 @@ class Assessment:
             return f"Selection helped: it scores {score_text(self.gain)} above all features."
         if -self.gain > np.nan_to_num(self.gain_standard_error):
             return f"Selection did not help: it scores {score_text(-self.gain)} below all features."
-        return "Selection did not help the score, nor clearly harm it: it is level with all features."
+        return (
+            "Selection did not help the score, nor clearly harm it: it scores about the same as all features."
+        )
 
     @property
     def size(self) -> float:

@@ -173,7 +173,7 @@ class Evaluator(BaseEstimator, ABC):
         default_cv: What ``cv="auto"`` means: ``"auto"`` for five folds, or ``"loo"``. ``None`` marks a filter,
             which scores all rows at once and uses no folds.
         monotone: Whether adding a feature can never lower the score.
-        fits_folds_apart: Whether it learns only from each fold's own rows, even to scale a column. The outer
+        fits_per_fold: Whether it fits everything, scaling included, on each fold's training rows alone. The outer
             folds of an assessment can then share one task, and run as one batch on an accelerator.
         backend: ``"auto"``, or the back end that the user chose, if the evaluator has such an option.
 
@@ -197,7 +197,7 @@ class Evaluator(BaseEstimator, ABC):
 
     default_cv: ClassVar[str | None] = "auto"
     monotone: ClassVar[bool] = False
-    fits_folds_apart: ClassVar[bool] = False
+    fits_per_fold: ClassVar[bool] = False
     backend: str = "auto"
 
     @abstractmethod

@@ -131,7 +131,7 @@ class _SklearnObjective(Objective):
 def _scorer(model: Any, task: Task) -> Callable[..., float]:
     scoring, dataset = task.scoring, task.dataset
     if isinstance(scoring, Metric):
-        return MetricScorer(scoring, pd.Index(dataset.target.as_classes().sklearn_classes))
+        return MetricScorer(scoring, pd.Index(dataset.target.as_classes().sklearn_classes), dataset.classes)
     if isinstance(scoring, str):
         check_choice("scoring", scoring, get_scorer_names())
         if scoring == "roc_auc" and np.count_nonzero(dataset.class_weights) > 2:

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -23,16 +22,16 @@ class FoldTargets:
     Shorter folds are padded to the longest with rows of weight zero. Leave-one-out is one fold of all rows.
 
     Attributes:
-        labels: The index of each query's class.
+        labels: The index into ``classes`` of each query's class.
         weights: Each query's weight.
         observations: A code for each independent observation. Queries share one if they are the same row,
             in the same group, or copies of one row.
-        n_classes: How many classes the whole table has.
+        classes: The whole table's classes, in the order of their indices.
 
     Example:
         >>> import numpy as np
         >>> labels, weights = np.array([[0, 0, 1]]), np.array([[1.0, 1.0, 2.0]])
-        >>> truth = jaxfs.FoldTargets(labels, weights, observations=np.array([[0, 1, 2]]), n_classes=2)
+        >>> truth = jaxfs.FoldTargets(labels, weights, np.array([[0, 1, 2]]), np.array(["ill", "well"]))
         >>> truth.shares.tolist()
         [[0.25, 0.25, 0.5]]
     """
@@ -40,7 +39,7 @@ class FoldTargets:
     labels: Int[np.ndarray, "folds queries"]
     weights: Float[np.ndarray, "folds queries"]
     observations: Int[np.ndarray, "folds queries"]
-    n_classes: int
+    classes: Shaped[np.ndarray, " classes"]
 
     @classmethod
     def of(cls, dataset: Dataset, validation: Validation, n_queries: int = 0) -> Self:
@@ -58,7 +57,12 @@ class FoldTargets:
             np.stack([np.pad(column[rows], (0, n_queries - len(rows))) for rows in queries])
             for column in (dataset.labels, dataset.weights, observations)
         )
-        return cls(labels, weights, observations, dataset.n_classes)
+        return cls(labels, weights, observations, dataset.classes)
+
+    @property
+    def n_classes(self) -> int:
+        """How many classes the whole table has."""
+        return len(self.classes)
 
     @property
     def shares(self) -> Float[np.ndarray, "folds queries"]:
@@ -137,7 +141,7 @@ class Metric(ABC):
         Returns:
             A function from ``outputs`` to their scores.
         """
-        return partial(self.score, truth=truth)
+        return lambda outputs: self.score(outputs, truth)
 
 
 class ProportionMetric(Metric):

@@ -43,5 +43,10 @@ def get_metric(scoring: Any) -> Metric:
     """The ``Metric`` for a name or an instance. Any other ``scoring`` is an error."""
     if isinstance(scoring, Metric):
         return scoring
+    if not isinstance(scoring, str):
+        raise ValueError(
+            f"With this evaluator, scoring must be a metric's name or an instance of jaxfs.Metric, not {scoring!r}. "
+            "scikit-learn's scorers need a scikit-learn model as the evaluator."
+        )
     check_choice("scoring", scoring, METRICS)
     return METRICS[scoring]

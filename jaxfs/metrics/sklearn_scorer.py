@@ -16,10 +16,12 @@ class MetricScorer:
 
     Attributes:
         classes: The classes as the model sees them, in the order of the metric's class indices.
+        given_classes: The same classes as the user gave them, which differ if scikit-learn refuses their type.
     """
 
     metric: Metric
     classes: pd.Index
+    given_classes: Shaped[np.ndarray, " classes"]
 
     def __call__(
         self,
@@ -35,5 +37,5 @@ class MetricScorer:
         else:
             outputs = indices(np.ravel(model.predict(X)))
         weights = np.ones(len(y)) if sample_weight is None else sample_weight
-        truth = FoldTargets(indices(y)[None], weights[None], np.arange(len(y))[None], n_classes)
+        truth = FoldTargets(indices(y)[None], weights[None], np.arange(len(y))[None], self.given_classes)
         return float(self.metric.score(outputs[None, None], truth)[0])

@@ -17,7 +17,7 @@ from jaxfs._utils.tiling import tiles
 from jaxfs.metrics.base import FoldTargets
 
 _ONE = 2**FIXED_POINT_BITS
-# With this many rows, the rounding errors of two-limb costs could add up to change the twelfth decimal place.
+# With this many rows, costs that are stored in two integers could add up to an error in the twelfth place.
 _MANY_ROWS = 2048
 _BYTES_PER_CLASS = 128  # The temporary arrays take this much for each mask, fold and class.
 

@@ -40,7 +40,8 @@ class SearchRun:
     The run scores subsets, keeps the best as its answer, and applies the stopping rules. When a rule holds, it
     ends ``explore`` by raising an exception from one of its methods, which a search must not catch.
 
-    A subset here is a boolean NumPy array with one entry for each gene of ``space``. A loss is ``1 - score`` plus
+    A subset here is a boolean NumPy array with one entry for each gene of ``space``. Lower losses are better.
+    A score of unknown scale is first divided by a typical score. A loss is then ``1 - score`` plus
     any ``cost_penalty``, so lower is better. ``begin``, ``score`` and ``score_one`` are generators, and must be
     called with ``yield from``.
 

@@ -35,7 +35,7 @@ def suits_batching(job: Job, stage: Stage, n_resamples: int) -> bool:
         and count_processes() == 1  # Several processes share each stage's masks instead.
         and not job.config.callbacks
         and isinstance(stage.search, GeneticSearch)
-        and stage.evaluator.fits_folds_apart
+        and stage.evaluator.fits_per_fold
         and stage.ranking is None
         and stage.set_aside is None
         and len(stage.task.validations) == 1

@@ -12,10 +12,11 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.data.screening import constant_columns, listed_columns
 from jaxfs.selection.notices import NO_USABLE_COLUMN, copies_notice
 
-_MIN_DISTINCT = 8  # rows; a table with fewer holds categories, not copies
-_MAX_COPIES = 10  # times as many as a typical row of its class has; a placeholder row would drown the rest
-_HEAVY_ROWS = 20  # a weight that so many rows of a class reach marks a stratum, and no stray row
-_HARMLESS_SHARE = 0.01  # of its class's weight
+_MIN_DISTINCT = 8  # With fewer distinct rows, equal rows are combinations of categories rather than copies.
+# No row counts as more than this many typical rows of its class, so that a placeholder cannot dominate them.
+_MAX_COPIES = 10
+_HEAVY_ROWS = 20  # A weight that this many rows of a class reach is not an outlier.
+_HARMLESS_SHARE = 0.01  # A weight below this share of its class's total is never trimmed.
 
 
 class Cleaned(NamedTuple):
@@ -36,7 +37,7 @@ def clean(
 
     Args:
         free: The columns that the search decides on, less those that screening set aside.
-        sides: Under the user's own splits, an id shared by the rows that no split parts. Only those merge.
+        sides: Under the user's own splits, an id shared by the rows that no split separates. Only those merge.
     """
     weights, notices = _trimmed_weights(dataset)
     dataset = replace(dataset, weights=weights)
@@ -87,7 +88,7 @@ def _trimmed_weights(dataset: Dataset) -> tuple[Float[np.ndarray, " rows"], list
         return weights, []
     row = (dataset.weights / weights).argmax()
     return weights, [
-        f"Trimmed the weights of {n_trimmed:,} of {dataset.n_rows:,} rows, which would drown the rest of their "
+        f"Trimmed the weights of {n_trimmed:,} of {dataset.n_rows:,} rows, which would dominate the rest of their "
         f"class: {dataset.weights[row]:g} counts as {weights[row]:g}."
     ]
 

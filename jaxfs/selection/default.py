@@ -1,6 +1,6 @@
 """The default recipe: clean and sample the table, rank its features, and search near the ranking.
 
-Every amount of work follows from the table's shape, so a seed gives the same subset on any machine.
+Every amount of work follows from the table's shape, and none from the clock, so a seed repeats the result.
 """
 
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ from jaxfs.selection.stage import Stage
 # many rows leaves the search little to correct.
 _FULL_SEARCH_ROWS, _MIN_TRIALS = 2_000, 500
 _TRIALS_PER_SUBSET = 16  # A table of a few features has so few subsets that this many trials each suffice.
-_DEPARTURE_ROWS = 0.3  # Each change to the ranking's best prefix must save the loss of this many rows.
+_DEPARTURE_ROWS = 0.3  # A change to the ranking's best prefix must lower the loss by this / n_rows.
 _HALF_WEIGHT_ROWS = 50  # Balancing gives a class of this many rows half the weight, since few rows are noisy.
 _LEAK_SUSPECTS = 8
 # A leak's loss is under this share of the loss with no feature. A column that is 1% wrong is at about 0.045.

@@ -62,7 +62,7 @@ class Job:
             )
         provenance = Provenance.of(_recorded_settings(config), dataset)
         checkpoint.verify_table(dataset, provenance.fingerprint, **config.settings)
-        # The settings alone cannot tell one period or interval from another.
+        # The settings would record any two labels that are pandas Periods or Intervals as the same.
         checkpoint.verify(columns=config.columns)
         seed = resolve_seed(config.random_state, checkpoint)
         checkpoint.restart_if_outdated(config.names_numeric_labels)

@@ -20,7 +20,7 @@ def named_recipe(config: Config, dataset: Dataset, screening: Screening, seed: i
     """Run the search over the columns that screening left."""
     search, set_aside = config.search, None
     if (space := _space_without(config, screening.set_aside)) is None:
-        # The constraints need some of those columns, so they stay in the search but tell it nothing.
+        # The constraints need some of those columns, so they stay in the search but are made constant.
         space, set_aside = config.space, screening.set_aside
         dataset = _made_constant(dataset, set_aside)
     task = replace(config.task(dataset, seed), workload=search.work(space).times(config.n_runs))

@@ -25,7 +25,7 @@ def with_notices(
 
 def copies_notice(n_copies: int, n_rows: int, n_parted: int = 0) -> str:
     outcome = (
-        f"The given groups or cv part {n_parted:,} of them from their originals, which may flatter the score."
+        f"The given groups or cv separate {n_parted:,} of them from their originals, which may flatter the score."
         if n_parted
         else "Each stays in its original's fold."
     )

@@ -48,7 +48,7 @@ class Objectives(NamedTuple):
         )
 
     def kept_in(self, checkpoint: Checkpoint) -> Self:
-        """The objectives, storing their scores in the checkpoint under the names of its format."""
+        """The objectives, storing their scores in the checkpoint. Its format calls the reported scores "shown"."""
         return type(self)(
             remembering(self.searched, checkpoint, "scores"),
             self.reported and remembering(self.reported, checkpoint, "shown"),
@@ -77,6 +77,7 @@ class Runs:
     def of(cls, job: Job, stage: Stage, objectives: Objectives) -> Self:
         searched, reported, second = objectives.kept_in(job.checkpoint)
         # Another device may rank a little differently, and the stored genes would then mean other features.
+        # The checkpoint's format calls the ranking "prior".
         ranking = None if stage.ranking is None else job.checkpoint.first_value("prior", stage.ranking)
         search, space = stage.search, stage.search.limit(stage.space, ranking)
         unit = find_unit(searched, space)

@@ -2,16 +2,17 @@
 
 The file reads in the order that a table travels:
 
-1. ``select`` is given an encoded table and a list of resamples. ``fit`` gives one, and ``assess`` gives one for
-   each outer fold.
-2. ``_select_on`` screens one resample, and follows the recipe, which ranks the features and asks for stages.
-3. ``_run_stage`` binds the evaluator to its task, which places the work on the CPU or on an accelerator. The
-   driver then passes the search's masks to the evaluator's kernel, and their scores back, until every run stops.
+1. ``select`` is given a table that ``Dataset.of`` has encoded, and a list of resamples. ``fit`` gives one
+   resample, and ``assess`` gives one for each outer fold.
+2. A ``_Selection`` screens one resample and starts the recipe, which ranks the features and asks for a stage.
+3. ``select`` hands that stage to ``_run_stage``. It binds the evaluator to its task, on the CPU or on an
+   accelerator. The driver then passes the search's masks to the evaluator's kernel, and their scores back.
+4. The stage's result goes back to the recipe, which asks for another stage or returns the final result.
 
 Everything that learns from the rows happens after step 1, so no resample can learn from rows outside it.
 """
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, count
 
@@ -31,10 +32,6 @@ from jaxfs.selection.notices import with_notices
 from jaxfs.selection.running import Objectives, Runs
 from jaxfs.selection.stage import Stage
 
-# A selection yields each stage to run, and is sent that stage's result. Its last step is its own result.
-_Step = tuple[Job, Stage] | Result
-_Selection = Generator[_Step, Result, None]
-
 
 def select(
     config: Config,
@@ -53,49 +50,67 @@ def select(
             Otherwise each resample is screened here.
         batch_checkpoint: Where resamples that run as one batch keep their shared state.
     """
-    # Resamples that were begun one by one, perhaps on another device, go on so.
-    may_batch = not any(resample.checkpoint.has_work for resample in resamples)
-    selections = (_select_on(Job.of(config, dataset, each), screening) for each in resamples)
-    started: Iterator[tuple[_Selection, _Step]] = ((selection, next(selection)) for selection in selections)
-    if may_batch:
-        started = _batch_first_stages(started, len(resamples), dataset, batch_checkpoint or Checkpoint())
-    for selection, step in started:
-        while not isinstance(step, Result):
-            step = selection.send(_run_stage(*step))
-        selection.close()
-        yield replace(step, feature_labels=labels_of(dataset.frame))
-        if step.interrupted:
+    selections: Iterator[_Selection] = (
+        _Selection(Job.of(config, dataset, each), screening) for each in resamples
+    )
+    # Resamples that were begun one by one, perhaps on another device, continue one by one.
+    if not any(resample.checkpoint.has_work for resample in resamples):
+        selections = _batch_first_stages(
+            selections, len(resamples), dataset, batch_checkpoint or Checkpoint()
+        )
+    for selection in selections:
+        while selection.result is None:
+            selection.advance(_run_stage(*selection.next_stage))
+        yield replace(selection.result, feature_labels=labels_of(dataset.frame))
+        if selection.result.interrupted:
             return
 
 
-def _select_on(job: Job, found: Screening | None) -> _Selection:
-    """Screen one resample and follow the recipe, unless the checkpoint has the result already."""
-    config, checkpoint = job.config, job.checkpoint
-    if (outcome := checkpoint.outcome) is not None:
-        yield from_document(outcome)
-        return
-    if found is None or not config.screen:
-        screening = config.screening(job.dataset)
-    else:
-        screening = replace(found.take(job.rows), set_aside=found.set_aside & config.space.free)
+class _Selection:
+    """One resample's progress through its recipe.
 
-    recipe = config.recipe(config, screening.apply(job.dataset), screening, job.seed)
-    stage = next(recipe)
-    for index in count():
-        result = yield job.for_stage(index, stage, screening), stage
+    Attributes:
+        next_stage: The stage that the recipe is waiting for, and the job to run it as.
+        result: The final result, or ``None`` until the recipe has ended.
+    """
+
+    next_stage: tuple[Job, Stage]
+    result: Result | None = None
+
+    def __init__(self, job: Job, found: Screening | None) -> None:
+        self._job, config = job, job.config
+        if (outcome := job.checkpoint.outcome) is not None:
+            self.result = from_document(outcome)
+            return
+        if found is None or not config.screen:
+            self._screening = config.screening(job.dataset)
+        else:
+            self._screening = replace(found.take(job.rows), set_aside=found.set_aside & config.space.free)
+        self._recipe = config.recipe(config, self._screening.apply(job.dataset), self._screening, job.seed)
+        self._stage_numbers = count()
+        self._wait_for(next(self._recipe))
+
+    def advance(self, result: Result) -> None:
+        """Give the recipe the result of the stage that it asked for."""
         try:
-            stage = recipe.send(result)
+            stage = self._recipe.send(result)
         except StopIteration as end:
-            result = end.value
-            break
+            self._finish(end.value)
+            return
         if result.interrupted:
-            break
+            self._finish(result)
+        else:
+            self._wait_for(stage)
 
-    result = with_notices(result, screening.notices)
-    # Callbacks may have cut the search short, and would want to see it again.
-    if checkpoint and not (config.callbacks or result.interrupted):
-        checkpoint.finish(to_document(result))
-    yield result
+    def _wait_for(self, stage: Stage) -> None:
+        self.next_stage = self._job.for_stage(next(self._stage_numbers), stage, self._screening), stage
+
+    def _finish(self, result: Result) -> None:
+        self.result, job = with_notices(result, self._screening.notices), self._job
+        # A callback may have stopped the search early. So it is not stored as finished, and the next fit
+        # replays it to the callbacks.
+        if job.checkpoint and not (job.config.callbacks or result.interrupted):
+            job.checkpoint.finish(to_document(self.result))
 
 
 def _run_stage(job: Job, stage: Stage) -> Result:
@@ -112,22 +127,17 @@ def _run_stage(job: Job, stage: Stage) -> Result:
 
 
 def _batch_first_stages(
-    started: Iterator[tuple[_Selection, _Step]],
-    n_resamples: int,
-    dataset: Dataset,
-    checkpoint: Checkpoint,
-) -> Iterator[tuple[_Selection, _Step]]:
-    """Take every selection past its first stage in one batch, if that suits them. Otherwise start only one."""
-    first = next(started)
-    if isinstance(first[1], Result) or not suits_batching(*first[1], n_resamples):
-        return chain([first], started)
-    every = [first, *started]
-    work = [step for _, step in every if not isinstance(step, Result)]
-    if (results := run_batch(work, dataset, checkpoint)) is None:
-        return iter(every)
-    if any(result.interrupted for result in results):
-        raise KeyboardInterrupt  # A batch resumes only whole, so none of its results may be stored.
-    pairs = zip(every, results, strict=True)
-    advanced = [(selection, selection.send(result)) for (selection, _), result in pairs]
-    checkpoint.finish(True)  # This drops the batch's state.
-    return iter(advanced)
+    selections: Iterator[_Selection], n_resamples: int, dataset: Dataset, checkpoint: Checkpoint
+) -> Iterator[_Selection]:
+    """Run the first stages of all the selections as one batch, if they suit that. Otherwise start only the first."""
+    first = next(selections)
+    if not suits_batching(*first.next_stage, n_resamples):
+        return chain([first], selections)
+    started = [first, *selections]
+    if results := run_batch([each.next_stage for each in started], dataset, checkpoint):
+        if any(result.interrupted for result in results):
+            raise KeyboardInterrupt  # A batch can only resume as a whole, so none of its results may be stored.
+        for selection, result in zip(started, results, strict=True):
+            selection.advance(result)
+        checkpoint.finish(True)  # This drops the batch's state.
+    return iter(started)

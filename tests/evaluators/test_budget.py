@@ -100,7 +100,7 @@ def test_folds_too_large_to_keep_are_prepared_only_for_the_columns_in_use(monkey
 
 def metric_scores(name, predictions, labels, weights, n_classes):
     observations = np.arange(labels.size).reshape(labels.shape)
-    return METRICS[name].score(predictions, FoldTargets(labels, weights, observations, n_classes))
+    return METRICS[name].score(predictions, FoldTargets(labels, weights, observations, np.arange(n_classes)))
 
 
 def test_scores_of_many_classes_equal_scikit_learns():

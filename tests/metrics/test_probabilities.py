@@ -9,7 +9,7 @@ from jaxfs.metrics.probabilities import Brier, NegativeLogLoss, RocAuc
 
 
 def truth(labels, weights, n_classes):
-    return FoldTargets(labels, weights, np.arange(labels.size).reshape(labels.shape), n_classes)
+    return FoldTargets(labels, weights, np.arange(labels.size).reshape(labels.shape), np.arange(n_classes))
 
 
 def brier(labels, probabilities, sample_weight):

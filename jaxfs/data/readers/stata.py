@@ -67,7 +67,7 @@ def _without_missing(
         and (label.lower() in absent or _NO_ANSWER.fullmatch(label.lower()))
     ]
     if missing:
-        notices.append(f"Read the values labelled {listed(missing)} in column {stored.name!r} as gaps.")
+        notices.append(f"Read the values labelled {listed(missing)} in column {stored.name!r} as missing.")
     if others := [label for label in labels if label not in missing]:
         notices.append(
             f"Kept the numbers in column {stored.name!r}, since only some have labels: {listed(others)}. "

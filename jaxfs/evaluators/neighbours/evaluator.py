@@ -34,7 +34,7 @@ class NeighbourEvaluator(Wrapper):
     """Scores a subset by a vote among each query's nearest training rows."""
 
     default_cv: ClassVar[str | None] = "loo"
-    fits_folds_apart: ClassVar[bool] = True
+    fits_per_fold: ClassVar[bool] = True
     scale: str
     missing: str
     backend: str
