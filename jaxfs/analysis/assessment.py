@@ -164,7 +164,9 @@ class Assessment:
             return f"Selection helped: {self._gain_in_words}."
         if -self.gain > np.nan_to_num(self.gain_standard_error):
             return f"Selection did not help: {self._gain_in_words}."
-        return "Selection did not help the score, nor clearly harm it: it is level with all features."
+        return (
+            "Selection did not help the score, nor clearly harm it: it scores about the same as all features."
+        )
 
     @property
     def size(self) -> float:

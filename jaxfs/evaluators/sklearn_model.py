@@ -149,8 +149,9 @@ def _has_own_scale(task: Task) -> bool:
 def _scorer(model: Any, task: Task) -> Callable[..., float]:
     scoring, dataset = task.scoring, task.dataset
     if isinstance(scoring, Metric):
-        classes = None if dataset.is_regression else pd.Index(dataset.target.as_classes().sklearn_classes)
-        return MetricScorer(scoring, classes)
+        return MetricScorer(
+            scoring, None if dataset.is_regression else dataset.target.as_classes().take(np.arange(0))
+        )
     if isinstance(scoring, str):
         check_choice("scoring", scoring, get_scorer_names())
         if scoring == "roc_auc" and np.count_nonzero(dataset.class_weights) > 2:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Shaped
 
+from jaxfs.data.targets import Classes
 from jaxfs.metrics.base import FoldTargets, Metric
 
 
@@ -15,12 +16,11 @@ class MetricScorer:
     """A metric in the form of a scikit-learn scorer, for one model and one fold.
 
     Attributes:
-        classes: The classes as the model sees them, in the order of the metric's class indices, or ``None``
-            for a numeric target.
+        target: The table's classes, without their rows, or ``None`` for a numeric target.
     """
 
     metric: Metric
-    classes: pd.Index | None
+    target: Classes | None
 
     def __call__(
         self,
@@ -31,12 +31,13 @@ class MetricScorer:
     ) -> float:
         weights = (np.ones(len(y)) if sample_weight is None else sample_weight)[None]
         observations = np.arange(len(y))[None]
-        if self.classes is None:
+        if self.target is None:
             outputs = np.ravel(model.predict(X))
-            truth = FoldTargets(np.zeros_like(observations), weights, observations, 0, y[None])
+            truth = FoldTargets(np.zeros_like(observations), weights, observations, np.empty(0), y[None])
         else:
-            outputs = self._class_outputs(model, X, self.classes)
-            truth = FoldTargets(self.classes.get_indexer(y)[None], weights, observations, len(self.classes))
+            seen = pd.Index(self.target.sklearn_classes)
+            outputs = self._class_outputs(model, X, seen)
+            truth = FoldTargets(seen.get_indexer(y)[None], weights, observations, self.target.classes)
         return float(self.metric.score(outputs[None, None], truth)[0])
 
     def _class_outputs(self, model: Any, X: Any, classes: pd.Index) -> Shaped[np.ndarray, "queries *classes"]:

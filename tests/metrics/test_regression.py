@@ -17,7 +17,11 @@ REFERENCES = {
 
 def truth(values, weights):
     return FoldTargets(
-        np.zeros(values.shape, int), weights, np.arange(values.size).reshape(values.shape), 0, values
+        np.zeros(values.shape, int),
+        weights,
+        np.arange(values.size).reshape(values.shape),
+        np.empty(0),
+        values,
     )
 
 
