@@ -2,8 +2,8 @@
 
 Independent rows form a few such sets by chance, especially if there are few columns. So the sets count only if
 they are several times commoner than in the same table with each column shuffled. Unless they are extremely tight,
-they must also leak the class: a row must share its class with its copy more often than with the nearest row
-outside the set.
+they must also leak the target: a row's target must disagree far less with its copy's than with that of the nearest
+row outside the set.
 
 A set's *ratio* is its radius divided by the distance to the nearest row outside it. A tight set has a small ratio.
 """
@@ -17,6 +17,7 @@ from scipy import special
 
 from jaxfs.data.copies import first_rows, join
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.disagreement import Disagreement
 
 # Each of these ratios is tried, and the largest that passes the tests is used.
 _RATIOS = 1e-5, 1e-3, 1e-2, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85
@@ -28,7 +29,7 @@ _SPLIT_COLUMNS = 8
 _SET_SIZES = 4, 64  # A set may hold up to a sixteenth of the rows, within these bounds.
 _BEYOND_CHANCE = 5  # The sets must be this many times commoner than in the shuffled table.
 _CHANCE = 1e-4
-# The sets must leak the class of this share of the rows. The share is larger for loose sets, since many real
+# The sets must leak the target of this share of the rows. The share is larger for loose sets, since many real
 # tables have loose sets that leak a little.
 _LOOSE, _MIN_LEAK, _MIN_LOOSE_LEAK = 0.5, 0.04, 0.15
 _MIN_LEAKS = 5  # At least this many sets must leak.
@@ -57,14 +58,16 @@ def near_copies(
         return distinct[:0], distinct[:0]
     leaf = next(_leaves(dataset.values, distinct, features, rng))
     points = _standardised(dataset.values[np.ix_(leaf, features)])
-    neighbours, totals = _nearest(points), np.bincount(dataset.target.strata()[distinct])
-    if (ratio := _find_ratio(points, neighbours, dataset.target.strata()[leaf], totals, rng)) is None:
+    neighbours, target = _nearest(points), Disagreement.of(dataset.target)
+    labels = target.labels()
+    class_sizes = np.bincount(labels[distinct], minlength=labels.max() + 1)[labels]
+    if (ratio := _find_ratio(points, neighbours, target.take(leaf), class_sizes[leaf], rng)) is None:
         return distinct[:0], distinct[:0]
-    links = [leaf[np.stack(_links(neighbours, ratio, dataset.target.strata()[leaf], totals))]]
+    links = [leaf[np.stack(_links(neighbours, ratio, class_sizes[leaf]))]]
     for _ in range(_TREES if len(leaf) < len(distinct) else 0):
         for rows in _leaves(dataset.values, distinct, features, rng):
             neighbours = _nearest(_standardised(dataset.values[np.ix_(rows, features)]))
-            links.append(rows[np.stack(_links(neighbours, ratio, dataset.target.strata()[rows], totals))])
+            links.append(rows[np.stack(_links(neighbours, ratio, class_sizes[rows]))])
     rows, relatives = np.concatenate(links, axis=1)
     return rows, relatives
 
@@ -77,40 +80,37 @@ def exact_copies_leak(
     n_members = len(copies) + len(np.unique(first_copy[copies]))
     if n_members < _MIN_LEAK * dataset.n_rows:
         return False
-    features, labels = np.flatnonzero(columns), dataset.target.strata()
+    features, target = np.flatnonzero(columns), Disagreement.of(dataset.target)
     leaf = next(_leaves(dataset.values, distinct, features, np.random.default_rng(0)))
     nearest = leaf[_nearest(_standardised(dataset.values[np.ix_(leaf, features)])).rows[:, 0]]
-    inside, outside = (
-        (labels[copies] != labels[first_copy[copies]]).mean(),
-        (labels[nearest] != labels[leaf]).mean(),
-    )
-    return _leaks(inside, outside, len(copies), n_members / dataset.n_rows, _MIN_LEAK)
+    inside, outside = target.between(copies, first_copy[copies]).mean(), target.between(nearest, leaf).mean()
+    return _leaks(target, inside, outside, len(copies), n_members / dataset.n_rows, _MIN_LEAK)
 
 
 def _find_ratio(
     points: Float[np.ndarray, "rows features"],
     neighbours: _Neighbours,
-    labels: Int[np.ndarray, " rows"],
-    totals: Int[np.ndarray, " classes"],
+    target: Disagreement,
+    class_sizes: Int[np.ndarray, " rows"],
     rng: np.random.Generator,
 ) -> float | None:
     """The largest ratio at which the sets are copies, or ``None`` if there is no such ratio."""
     shuffled, found = None, None
     for ratio in _RATIOS:
-        rows, relatives = _links(neighbours, ratio, labels, totals)
+        rows, relatives = _links(neighbours, ratio, class_sizes)
         if not len(members := np.unique(rows)):
             continue
-        firsts = first_rows(join(np.arange(len(labels)), rows, relatives)[members])
+        firsts = first_rows(join(np.arange(len(points)), rows, relatives)[members])
         outsiders = neighbours.rows[members, neighbours.n_copies(ratio)[members]]
-        wrong = labels[[neighbours.rows[members, 0], outsiders]] != labels[members]
+        wrong = target.between(np.stack([neighbours.rows[members, 0], outsiders]), members)
         inside, outside = wrong.mean(axis=1)
         least = _MIN_LEAK if ratio <= _LOOSE else _MIN_LOOSE_LEAK
         leaks = wrong[1, firsts].sum() >= _MIN_LEAKS and _leaks(
-            inside, outside, len(members) - len(firsts), len(members) / len(labels), least
+            target, inside, outside, len(members) - len(firsts), len(members) / len(points), least
         )
         # Even in one dimension, only a share `ratio` of independent rows has a neighbour this close.
-        is_tight = len(members) >= _tight_share(ratio) * len(labels) and _beyond_chance(
-            len(firsts), ratio * len(labels) / 2
+        is_tight = len(members) >= _tight_share(ratio) * len(points) and _beyond_chance(
+            len(firsts), ratio * len(points) / 2
         )
         if leaks and found is not None:
             found = ratio
@@ -130,34 +130,33 @@ def _beyond_chance(count: int, expected: float) -> bool:
     return bool(count >= _BEYOND_CHANCE * expected and special.pdtrc(count - 1, expected) < _CHANCE)
 
 
-def _leaks(inside: float, outside: float, n_copies: int, share: float, least: float) -> bool:
-    """Whether a row's copy predicts its class far better than the nearest row outside their set does.
+def _leaks(
+    target: Disagreement, inside: float, outside: float, n_copies: int, share: float, least: float
+) -> bool:
+    """Whether a row's copy predicts its target far better than the nearest row outside their set does.
 
     Args:
-        inside: How often the copy is wrong.
-        outside: How often the nearest row outside the set is wrong.
+        inside: The mean disagreement with the copy.
+        outside: The mean disagreement with the nearest row outside the set.
         share: The share of the rows that are in sets.
-        least: The share of the rows whose class the sets must leak.
+        least: The share of the rows whose target the sets must leak.
     """
-    is_large = 3 * inside <= outside and (outside - inside) * share >= least
-    return bool(is_large and special.bdtr(round(inside * n_copies), n_copies, outside) < 10 * _CHANCE)
+    factor = 1 / target.tolerance(1 / 3)
+    is_large = factor * inside <= outside and (outside - inside) * share >= least
+    chance = special.bdtr(round(inside * n_copies), n_copies, min(outside, 1))
+    return bool(is_large and chance < 10 * _CHANCE)
 
 
-def _links(
-    neighbours: _Neighbours,
-    ratio: float,
-    labels: Int[np.ndarray, " rows"],
-    totals: Int[np.ndarray, " classes"],
-) -> Links:
+def _links(neighbours: _Neighbours, ratio: float, class_sizes: Int[np.ndarray, " rows"]) -> Links:
     """The pairs of rows that count each other as copies.
 
     A set that holds most of a class is just a tight class, and does not count.
     """
     counts = neighbours.n_copies(ratio)
-    counts[2 * (counts + 1) > totals[labels]] = 0
+    counts[2 * (counts + 1) > class_sizes] = 0
     rows, positions = np.nonzero(np.arange(neighbours.rows.shape[1]) < counts[:, None])
     relatives = neighbours.rows[rows, positions]
-    mutual = np.isin(relatives * len(labels) + rows, rows * len(labels) + relatives)
+    mutual = np.isin(relatives * len(counts) + rows, rows * len(counts) + relatives)
     return rows[mutual], relatives[mutual]
 
 

@@ -1,12 +1,12 @@
 """Finds the columns that only record the order of the rows, such as counters, keys and times of entry.
 
-If the rows were entered class by class or in batches, such a column predicts the class but means nothing. A column
-records the order if:
+If the rows were entered in order of their target or in batches, or if the target drifted, such a column predicts the
+target but means nothing. A column records the order if:
 
 - the table is sorted by it, unless its values thin out towards the ends as a measurement's do; or
 - it is a counter: its whole numbers fill their range too evenly to be random draws; or
 - its values never repeat, and it is named like a key; or
-- it holds dates, going by its type, its name or its digits, and the classes come in batches in date order.
+- it holds dates, going by its type, its name or its digits, and in date order the target comes in batches or drifts.
 """
 
 import re
@@ -18,6 +18,8 @@ from scipy import ndimage, special
 
 from jaxfs.data.chunks import in_chunks
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.disagreement import Disagreement
+from jaxfs.data.targets import Target
 
 ID_NAME = re.compile(r"(?i:(.*[\W_])?id)|.*[a-z]I[dD]")
 ROW_NUMBER_NAME = re.compile(rf"(?i:unnamed: 0|index|row|no\.?|#)|{ID_NAME.pattern}")
@@ -37,6 +39,15 @@ _MAX_COUNTERS = 3  # If more columns than this look like counters, the table hol
 # Random draws must be less likely than this, in log probability, to be as even as a counter.
 _LOG_CHANCE = -9.0
 _SHORT_BATCH = 3  # A short batch has at most this many rows.
+_SELDOM = (
+    0.6  # In batches or in a drift, consecutive rows disagree less than this times as much as by chance.
+)
+_SORTED_DRIFT = (
+    0.02  # If they disagree less than this times as much, the rows were entered in the target's order.
+)
+_TREND_DEGREE = 3
+# A drift must explain this share of the variance that a trend leaves, and this many standard errors of that share.
+_MIN_DRIFT, _DRIFT_ERRORS = 0.15, 3
 _ROWS_PER_STEP, _MAX_STEPS = 3, 200
 _MIN_THINNING = 0.3  # The slope in _thins_out is about 0.8 for a normal distribution, and 0 for a counter.
 _THINNING_CHANCE = 2e-4
@@ -47,7 +58,7 @@ def order_columns(dataset: Dataset, rows: Int[np.ndarray, " taken"]) -> Bool[np.
     found, is_sorted, whole, is_counter = np.zeros((4, dataset.n_features), bool)
     if len(rows) < MIN_VALUES:
         return found
-    labels, schema = dataset.target.strata()[rows], dataset.schema
+    target, schema = dataset.target.take(rows), dataset.schema
     numeric = np.flatnonzero(schema.n_levels == 0)
     sample = _stretches(rows)
     for features in in_chunks(numeric, len(sample)):
@@ -55,7 +66,7 @@ def order_columns(dataset: Dataset, rows: Int[np.ndarray, " taken"]) -> Bool[np.
         is_sorted[features], whole[features] = _are_sorted(columns), is_whole(columns)
     for feature in np.flatnonzero(is_sorted).tolist():
         column = dataset.values[rows, feature]
-        found[feature] = len(pd.unique(column)) >= MIN_VALUES and not _thins_out(column, labels)
+        found[feature] = len(pd.unique(column)) >= MIN_VALUES and not _thins_out(column, target)
     for features in in_chunks(np.flatnonzero(whole), len(rows)):
         # A column with few values in the sample is not a counter, so skip the cost of sorting all of it.
         if len(sample) < len(rows):
@@ -72,26 +83,24 @@ def order_columns(dataset: Dataset, rows: Int[np.ndarray, " taken"]) -> Bool[np.
         if (ROW_NUMBER_NAME if whole[feature] else ID_NAME).fullmatch(name):
             found[feature] |= len(pd.unique(dataset.values[rows, feature])) == len(rows)
         if is_dated[feature] or _DATE_NAME.fullmatch(name):
-            found[feature] |= dates_mark_batches(dataset.values[rows, feature], labels)
+            found[feature] |= dates_mark_batches(dataset.values[rows, feature], target)
     return found | is_counter & (is_counter.sum() <= min(_MAX_COUNTERS, dataset.n_features / 2))
 
 
-def dates_mark_batches(dates: Float[np.ndarray, " rows"], labels: Int[np.ndarray, " rows"]) -> bool:
-    """Whether the classes come in batches once the rows are in order of date."""
+def dates_mark_batches(dates: Float[np.ndarray, " rows"], target: Target) -> bool:
+    """Whether the target comes in batches, or drifts, once the rows are in order of date."""
     # Shuffle first, since rows with the same date have no order.
     rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(dates)))
     rows = rows[np.argsort(dates[rows], kind="stable")]
-    return len(rows) >= MIN_VALUES and _come_in_batches(labels[rows])
+    if len(rows) < MIN_VALUES:
+        return False
+    by_date = Disagreement.of(target.take(rows))
+    return _drifts(by_date.positions) if by_date.is_ordered else _come_in_batches(by_date.labels())
 
 
 def is_whole(columns: Float[np.ndarray, "*features rows"]) -> Bool[np.ndarray, "*features"]:
     """Whether the known values are all whole numbers."""
     return ~(np.abs(columns - np.rint(columns)) > 0).any(axis=-1)
-
-
-def disagreement_by_chance(labels: Int[np.ndarray, " rows"]) -> float:
-    """The probability that two random rows differ in class, which is the Gini impurity."""
-    return float(1 - np.square(np.bincount(labels) / len(labels)).sum())
 
 
 def _look_like_dates(values: Float[np.ndarray, "rows features"]) -> Bool[np.ndarray, " features"]:
@@ -144,20 +153,33 @@ def _are_counters(columns: Float[np.ndarray, "features rows"]) -> Bool[np.ndarra
 def _come_in_batches(labels: Int[np.ndarray, " rows"]) -> bool:
     """Whether the class changes seldom and abruptly. Along a measurement, classes mix in many short batches."""
     changes = np.diff(labels) != 0
-    by_chance = disagreement_by_chance(labels)
+    by_chance = Disagreement(labels, is_ordered=False).by_chance()
     lengths = np.diff(np.flatnonzero(np.r_[True, changes, True]))
     # Single misplaced rows make up to half of the batches short. Mixed classes make 70% or more short.
-    return bool(changes.mean() < 0.6 * by_chance and (lengths <= _SHORT_BATCH).mean() < 0.6)
+    return bool(changes.mean() < _SELDOM * by_chance and (lengths <= _SHORT_BATCH).mean() < 0.6)
 
 
-def _thins_out(column: Float[np.ndarray, " rows"], labels: Int[np.ndarray, " rows"]) -> bool:
+def _drifts(ranks: Float[np.ndarray, " rows"]) -> bool:
+    """Whether each row predicts the next almost exactly, or predicts it well and better than a smooth trend does.
+
+    A trend alone is what a real measurement shows, such as a date of birth. This is Durbin and Watson's test.
+    """
+    times = np.linspace(-1, 1, len(ranks))
+    about_trend = (ranks - np.polyval(np.polyfit(times, ranks, _TREND_DEGREE), times)).var()
+    about_previous = np.square(np.diff(ranks)).mean() / 2
+    least = max(_MIN_DRIFT, _DRIFT_ERRORS / np.sqrt(len(ranks)))
+    limit = np.clip((1 - least) * about_trend, _SORTED_DRIFT * ranks.var(), _SELDOM * ranks.var())
+    return bool(about_previous < limit)
+
+
+def _thins_out(column: Float[np.ndarray, " rows"], target: Target) -> bool:
     """Whether the steps between sorted values widen toward the ends, as they do in the tails of a distribution.
 
     It regresses the logarithm of each step on its depth in each tail. Thinning in the upper tail alone counts,
     since many measurements have a lower bound. In the lower tail alone it does not, since old keys are often sparser.
     """
     order = np.argsort(column, kind="stable")[: np.count_nonzero(~np.isnan(column))]
-    values, labels = column[order], labels[order]
+    values = column[order]
     # Tied rows get their middle rank, so ties make a step narrow rather than zero.
     distinct, firsts, counts = np.unique(values, return_index=True, return_counts=True)
     stride = max(min(_ROWS_PER_STEP, 1 + 3 * len(distinct) // len(values)), len(distinct) // _MAX_STEPS)
@@ -180,7 +202,7 @@ def _thins_out(column: Float[np.ndarray, " rows"], labels: Int[np.ndarray, " row
     upper_error = np.sqrt(residual / dof * covariance[0, 0])
     if not (chance < _THINNING_CHANCE and slopes[0] > max(_MIN_THINNING, 1.5 * upper_error)):
         return False
-    if not _come_in_batches(labels):
+    if not _come_in_batches(labels := Disagreement.of(target.take(order)).labels()):
         return True
     # Each batch may instead have been entered at its own rate. Akaike's criterion chooses between the two models.
     batches = np.cumsum(np.diff(ndimage.median_filter(labels, 5), prepend=0) != 0)[middles.astype(int)]

@@ -11,6 +11,7 @@ Values = Float[np.ndarray, "rows features"]
 Weights = Float[np.ndarray, " train"]
 
 _MAX_DEVIATIONS = 4
+_TARGET_STEP = 2.0**-12
 
 
 def to_unit_range(values: Values) -> Values:
@@ -47,6 +48,14 @@ def _tempered(values: Values, weights: Weights) -> Values:
     clipped = np.clip(z_scores(values), -_MAX_DEVIATIONS, _MAX_DEVIATIONS)
     blend = z_scores(mid_ranks(values, weights)) + clipped
     return z_scores(blend) / np.sqrt(3)  # This gives the standard deviation of mid-ranks.
+
+
+def tempered_target(numbers: Float[np.ndarray, " rows"], weights: Weights) -> Float[np.ndarray, " rows"]:
+    """A numeric target on the tempered scale, with a standard deviation of 1, so that no outlier dominates it.
+
+    It is rounded, so that the rounding errors of the user's units do not reach a search.
+    """
+    return np.round(np.sqrt(3) * _tempered(numbers[:, None], weights)[:, 0] / _TARGET_STEP) * _TARGET_STEP
 
 
 def deviations(train: Values, weights: Weights) -> Float[np.ndarray, " features"]:

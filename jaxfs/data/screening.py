@@ -154,7 +154,7 @@ def _join_copies(
 ) -> tuple[Int[np.ndarray, " rows"], list[str]]:
     """Join the blocks that share a copied row.
 
-    A few exact copies that do not leak the class may be coincidences, and are ignored.
+    A few exact copies that do not leak the target may be coincidences, and are ignored.
     """
     distinct, notices = np.unique(first_copy), []
     rows, relatives = near_copies(table, distinct, usable)
@@ -209,8 +209,9 @@ def _join_ids(
     for feature in undecided:  # Test these again, since an id that was found later may explain them.
         verdict = id_verdict(feature)
         if verdict is Verdict.UNCLEAR and table.groups is None:
+            shared = "have similar targets" if table.is_regression else "share a class"
             raise ValueError(
-                f"Rows that share a value of {(name := table.schema.names[feature])!r} mostly share a class. If it "
+                f"Rows that share a value of {(name := table.schema.names[feature])!r} mostly {shared}. If it "
                 "identifies groups of rows, such as patients, pass it as groups and exclude it. If it is a "
                 f"category that new rows will have too, name it in keep, as in keep=[{name!r}]."
             )

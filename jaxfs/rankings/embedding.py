@@ -3,18 +3,19 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, Real
 
 from jaxfs._utils.arrays import AnyArray
 from jaxfs._utils.threads import serial_blas
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.sampling import reweighted, sample_by_class
-from jaxfs.data.scaling import SCALES
+from jaxfs.data.scaling import SCALES, tempered_target
 from jaxfs.data.screening import constant_columns
 
 _MAX_LEVELS = 32  # A nominal feature gets a column for each of its commonest levels, up to this many.
 # A tall table is sampled down to about this many values, but its rows stay within the limits.
 _MAX_CELLS, _ROW_LIMITS = 2 * 10**7, (200, 20_000)
+_TARGET_UNIT = 2.0  # Numbers that are this many standard deviations apart are as unlike as two classes.
 
 
 class Embedding(NamedTuple):
@@ -22,18 +23,20 @@ class Embedding(NamedTuple):
 
     Attributes:
         feature_of: The feature that each column belongs to.
+        targets: The index of each row's class, as an integer, or its tempered number, as a float. Either way,
+            targets that differ by 1 or more have nothing in common.
         blocks: Rows of one block are never each other's neighbours.
     """
 
     points: Float[AnyArray, "rows columns"]
     feature_of: Int[AnyArray, " columns"]
-    labels: Int[AnyArray, " rows"]
+    targets: Real[AnyArray, " rows"]
     weights: Float[AnyArray, " rows"]
     blocks: Int[AnyArray, " rows"]
 
     def take(self, rows: Int[AnyArray, " taken"]) -> "Embedding":
         return Embedding(
-            self.points[rows], self.feature_of, self.labels[rows], self.weights[rows], self.blocks[rows]
+            self.points[rows], self.feature_of, self.targets[rows], self.weights[rows], self.blocks[rows]
         )
 
 
@@ -63,4 +66,7 @@ def embed(dataset: Dataset) -> tuple[Embedding, Bool[np.ndarray, " features"]]:
     points -= weights @ points / len(weights)
     blocks = np.arange(dataset.n_rows) if dataset.blocks is None else dataset.blocks
     varies, feature_of = ~constant_columns(dataset), np.concatenate(features)
-    return Embedding(points * varies[feature_of], feature_of, dataset.labels, weights, blocks), varies
+    targets = dataset.target.numbers()
+    if dataset.is_regression:
+        targets = tempered_target(targets, weights) / _TARGET_UNIT
+    return Embedding(points * varies[feature_of], feature_of, targets, weights, blocks), varies

@@ -1,4 +1,4 @@
-"""Trains gates by gradient descent, so that each row's near neighbours tend to share its class.
+"""Trains gates by gradient descent, so that each row's near neighbours tend to share its target.
 
 A gate is a feature's non-negative weight in the squared distance between rows. The loss is adapted from
 neighbourhood component feature selection, and has an L1 penalty that shuts the gates of useless features.
@@ -64,9 +64,10 @@ def train_gates(rows: Embedding) -> Float[np.ndarray, " features"]:
 
 
 def _loss(gates: Gates, queries: Embedding, keys: Embedding, penalty: Float[Array, ""]) -> Float[Array, ""]:
-    """The mean negative log probability that a query's neighbour is of its class, plus the L1 penalty.
+    """The mean negative log probability that a query's neighbour shares its target, plus the L1 penalty.
 
-    A key is the neighbour with a probability in proportion to its weight times ``exp(-squared distance)``.
+    A key is the neighbour with a probability in proportion to its weight times ``exp(-squared distance)``. A number
+    is shared in part, by 1 minus the squared difference, which for the indices of classes is all or nothing.
     """
     # The logit is minus the squared distance, without the query's own square, which is the same for all keys.
     # The gates multiply the queries and not the keys, so that the gradient needs only one more large product.
@@ -78,8 +79,8 @@ def _loss(gates: Gates, queries: Embedding, keys: Embedding, penalty: Float[Arra
     logits -= lax.stop_gradient(logits).max(axis=1, keepdims=True)
     votes = jnp.exp(jnp.where(logits > _MIN_LOGIT, logits, _MIN_LOGIT)) * keys.weights[None]
 
-    same_class = (queries.labels[:, None] == keys.labels[None]).astype(votes.dtype)
-    losses = jnp.log(votes.sum(axis=1)) - jnp.log((votes * (same_class + _SLACK)).sum(axis=1))
+    shared = jnp.maximum(1 - (queries.targets[:, None] - keys.targets[None]) ** 2, 0)
+    losses = jnp.log(votes.sum(axis=1)) - jnp.log((votes * (shared + _SLACK)).sum(axis=1))
     return (losses * queries.weights).sum() / queries.weights.sum() + penalty * gates.sum()
 
 
@@ -117,12 +118,12 @@ def _pad(rows: Embedding) -> Embedding:
 
     The folds of an assessment differ a little in shape. Padding lets them share one compilation.
     """
-    points, feature_of, labels, weights, blocks = map(np.asarray, rows)
+    points, feature_of, targets, weights, blocks = map(np.asarray, rows)
     n_rows, n_columns = map(_padded_size, points.shape)
     return Embedding(
         pad_to(points.astype(np.float32), n_rows, n_columns),
         pad_to(feature_of.astype(np.int32), n_columns),
-        pad_to(labels.astype(np.int32), n_rows),
+        pad_to(targets.astype(np.float32), n_rows),
         pad_to((weights / weights.mean()).astype(np.float32), n_rows),
         pad_to(blocks.astype(np.int32), n_rows),
     )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Real
 from scipy import stats
 
 from jaxfs._utils.threads import run_ranges, serial_blas
@@ -32,7 +32,7 @@ def gates(dataset: Dataset, n_threads: int) -> Scores:
 
 
 def gates_and_anova(dataset: Dataset, n_threads: int) -> Scores:
-    """The gates, which find interactions, plus the variance that the class explains, which is less noisy.
+    """The gates, which find interactions, plus the variance that the target explains, which is less noisy.
 
     On a wide table, features that neither part shows to be better than chance get negative scores, and keep
     their order. A constant feature scores minus infinity.
@@ -68,7 +68,7 @@ def _relative(scores: Scores) -> Scores:
 
 
 def _mean_gates(rows: Embedding, explained: Scores, varies: Bool[np.ndarray, " features"]) -> Scores:
-    """Train gates for the varying features that the class explains best. The others score 0."""
+    """Train gates for the varying features that the target explains best. The others score 0."""
     from jaxfs.rankings.gate_training import train_gates  # Only a job that trains gates should import optax.
 
     mean_gates = np.zeros(len(varies))
@@ -82,27 +82,44 @@ def _mean_gates(rows: Embedding, explained: Scores, varies: Bool[np.ndarray, " f
 
 
 def _permuted_gates(rows: Embedding, varies: Bool[np.ndarray, " features"]) -> Scores:
-    """The gates after the classes are shuffled, which show how far a gate can open by chance."""
-    order = np.random.default_rng(0).permutation(len(rows.labels))
-    shuffled = rows._replace(labels=rows.labels[order], weights=rows.weights[order])
+    """The gates after the targets are shuffled, which show how far a gate can open by chance."""
+    order = np.random.default_rng(0).permutation(len(rows.targets))
+    shuffled = rows._replace(targets=rows.targets[order], weights=rows.weights[order])
     return _mean_gates(shuffled, _anova(shuffled)[0], varies)
 
 
 @serial_blas()
 def _anova(rows: Embedding) -> tuple[Scores, Float[np.ndarray, " features"]]:
-    """The share of each feature's variance that lies between the classes, and the F test's p-value."""
-    points, feature_of, labels, weights, _ = map(np.asarray, rows)
-    members = (labels == np.unique(labels)[:, None]) * weights
-    totals = members.sum(axis=1)
-    between = np.bincount(feature_of, np.square(members @ points).T @ (1 / totals))
+    """The share of each feature's variance that the target explains, and the F test's p-value."""
+    points, feature_of, targets, weights, _ = map(np.asarray, rows)
+    between = np.bincount(feature_of, _fitted_squares(points, _regressors(targets, weights), weights))
     explained = between / np.maximum(np.bincount(feature_of, weights @ np.square(points)), 1e-300)
 
     # The test counts each row as one observation, whatever its weight.
-    members, centred = members > 0, points - points.mean(axis=0)
-    between = np.square(members @ centred).T @ (1 / members.sum(axis=1))
-    shares = between / np.maximum(np.square(centred).sum(axis=0), 1e-300)
-    by_column = stats.beta.sf(shares, (len(totals) - 1) / 2, max(len(labels) - len(totals), 1) / 2)
+    ones, centred = np.ones(len(points)), points - points.mean(axis=0)
+    regressors = _regressors(targets, ones)
+    shares = _fitted_squares(centred, regressors, ones) / np.maximum(np.square(centred).sum(axis=0), 1e-300)
+    by_column = stats.beta.sf(shares, (len(regressors) - 1) / 2, max(len(points) - len(regressors), 1) / 2)
     # A feature takes the smallest p-value of its columns, with Bonferroni's correction.
     p_values = np.ones(len(explained))
     np.fmin.at(p_values, feature_of, by_column * np.bincount(feature_of)[feature_of])
     return explained.round(12), p_values
+
+
+def _regressors(
+    targets: Real[np.ndarray, " rows"], weights: Float[np.ndarray, " rows"]
+) -> Float[np.ndarray, "regressors rows"]:
+    """An indicator for each class, or a constant and the centred number. They are orthogonal under the weights."""
+    if targets.dtype.kind == "f":
+        return np.stack([np.ones(len(targets)), targets - np.average(targets, weights=weights)])
+    return (targets == np.unique(targets)[:, None]).astype(float)
+
+
+def _fitted_squares(
+    points: Float[np.ndarray, "rows columns"],
+    regressors: Float[np.ndarray, "regressors rows"],
+    weights: Float[np.ndarray, " rows"],
+) -> Float[np.ndarray, " columns"]:
+    """The weighted sum of squares of each column's least-squares fit on orthogonal regressors."""
+    weighted = regressors * weights
+    return np.square(weighted @ points).T @ (1 / np.maximum((weighted * regressors).sum(axis=1), 1e-300))

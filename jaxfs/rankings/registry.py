@@ -23,7 +23,7 @@ MEASURES: dict[str, Ranking] = {
     "relieff": relieff,
 }
 RANKINGS: dict[str, Ranking] = MEASURES | {"gates": gates, "gates_and_anova": gates_and_anova}
-_FOR_NUMBERS_TOO: set[str] = set()
+_FOR_NUMBERS_TOO: set[str] = {"gates", "gates_and_anova"}
 
 
 def ranking_tasks(measure: str | Ranking | None) -> tuple[str, ...]:

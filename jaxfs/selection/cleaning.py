@@ -54,19 +54,24 @@ def clean(
     if not has_copies or equal_by_chance(dataset, distinct, usable):
         return Cleaned(usable, dataset.weights, notices)
     merged = _merged_weights(dataset, first_copy, dataset.blocks, sides)
-    n_copies = int((_merged_weights(dataset, first_copy) == 0).sum())
-    if n_copies:
+    is_copy = _merged_weights(dataset, first_copy) == 0
+    if dataset.is_regression and dataset.related is not None:
+        # A copy's number may differ a little from its original's. It is not merged, but screening joined the two.
+        is_copy |= (first_copy != np.arange(dataset.n_rows)) & (
+            dataset.related[first_copy] == dataset.related
+        )
+    if n_copies := int(is_copy.sum()):
         parted = 0 if dataset.related is not None else n_copies - int((merged == 0).sum())
         notices.append(copies_notice(n_copies, dataset.n_rows, parted))
     counts = _merged_weights(
         replace(dataset, weights=np.ones(dataset.n_rows)), first_copy, dataset.blocks, sides
     )
-    typical = pd.Series(np.where(counts, counts, np.nan)).groupby(dataset.labels).transform("median")
+    typical = pd.Series(np.where(counts, counts, np.nan)).groupby(_peers(dataset)).transform("median")
     excess = np.maximum(counts / (_MAX_COPIES * typical.to_numpy()), 1)
     if excess.max() > 1:
         notices.append(
             f"A row occurs {counts[excess.argmax()]:,.0f} times. None counts as more than {_MAX_COPIES} typical "
-            "rows of its class."
+            f"rows{'' if dataset.is_regression else ' of its class'}."
         )
     return Cleaned(usable, merged / excess, notices)
 
@@ -76,25 +81,31 @@ def blanked(dataset: Dataset, usable: Bool[np.ndarray, " features"]) -> Dataset:
     return dataset if usable.all() else replace(dataset, values=np.where(usable, dataset.values, 0))
 
 
+def _peers(dataset: Dataset) -> Int[np.ndarray, " rows"]:
+    """A code for the rows whose weights are compared: those of one class, or all rows if the target is numeric."""
+    return np.zeros(dataset.n_rows, int) if dataset.is_regression else dataset.labels
+
+
 def _trimmed_weights(dataset: Dataset) -> tuple[Float[np.ndarray, " rows"], list[str]]:
     """Cap weights that would leave the choice of features to a row or two."""
-    caps = np.full(dataset.n_classes, np.inf)
+    peers = _peers(dataset)
+    caps = np.full(peers.max() + 1, np.inf)
     if np.ptp(dataset.weights):
-        for label, rows in pd.Series(dataset.weights).groupby(dataset.labels):
+        for label, rows in pd.Series(dataset.weights).groupby(peers):
             heavy = rows.nlargest(min(_HEAVY_ROWS, len(rows) // 2 + 1)).iloc[-1]
             caps[label] = max(_MAX_COPIES * heavy, _HARMLESS_SHARE * rows.clip(upper=heavy).sum())
-    weights = np.minimum(dataset.weights, caps[dataset.labels])
+    weights = np.minimum(dataset.weights, caps[peers])
     if not (n_trimmed := np.count_nonzero(weights < dataset.weights)):
         return weights, []
     row = (dataset.weights / weights).argmax()
     return weights, [
-        f"Trimmed the weights of {n_trimmed:,} of {dataset.n_rows:,} rows, which would dominate the rest of their "
-        f"class: {dataset.weights[row]:g} counts as {weights[row]:g}."
+        f"Trimmed the weights of {n_trimmed:,} of {dataset.n_rows:,} rows, which would dominate the rest"
+        f"{'' if dataset.is_regression else ' of their class'}: {dataset.weights[row]:g} counts as {weights[row]:g}."
     ]
 
 
 def _merged_weights(dataset: Dataset, *ids: Int[np.ndarray, " rows"] | None) -> Float[np.ndarray, " rows"]:
-    """Move each row's weight to the first row that has its class and all its ids."""
-    keys = [dataset.labels, *(each for each in ids if each is not None)]
+    """Move each row's weight to the first row that has its target and all its ids."""
+    keys = [dataset.target.numbers(), *(each for each in ids if each is not None)]
     firsts = pd.Series(np.arange(dataset.n_rows)).groupby(keys).transform("min")
     return np.bincount(firsts, dataset.weights, dataset.n_rows)

@@ -12,14 +12,17 @@ from sklearn.base import clone
 
 from jaxfs._utils.placement import Workload
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.scaling import tempered_target
 from jaxfs.data.screening import Screening, listed_columns
+from jaxfs.data.targets import Numbers
 from jaxfs.engine.provenance import plain
 from jaxfs.engine.result import Result
 from jaxfs.evaluators.base import Evaluator, Task
 from jaxfs.evaluators.smooth import SmoothNeighbours
 from jaxfs.metrics.probabilities import Brier
+from jaxfs.metrics.regression import R2
 from jaxfs.rankings.registry import rank
-from jaxfs.searches.base import Search
+from jaxfs.searches.base import Relative, Search
 from jaxfs.searches.gates import Gates
 from jaxfs.searches.seeded_chc import SeededCHC
 from jaxfs.selection.config import Config, Stages
@@ -36,6 +39,7 @@ _HALF_WEIGHT_ROWS = 50  # Balancing gives a class of this many rows half the wei
 _LEAK_SUSPECTS = 8
 # A leak's loss is under this share of the loss with no feature. A column that is 1% wrong is at about 0.045.
 _LEAK_LOSS = 0.06
+_NUMERIC_LEAK_LOSS = 0.02  # This is stricter, since an honest measurement often explains 95% of a number.
 
 
 def is_default(search: Search, evaluator: Evaluator) -> bool:
@@ -44,36 +48,48 @@ def is_default(search: Search, evaluator: Evaluator) -> bool:
 
 
 def default_recipe(config: Config, dataset: Dataset, screening: Screening, seed: int) -> Stages:
-    """Search a sample of the rows by the Brier score, which is smoother than accuracy, and report accuracy."""
+    """Search a sample of the rows by a steadier score than the one that the result reports.
+
+    For classes that is the Brier score. For numbers it is the R2 of the tempered target, in which a few extreme
+    rows cannot choose the features.
+    """
     ranked, task, usable, notices = clean_and_sample(config, dataset, screening.set_aside, seed)
     searched, evaluator = task.dataset, config.evaluator
-    search = _sized_search(config, searched.n_rows, int(usable.sum()))
+    search = _sized_search(config, searched, int(usable.sum()))
     task = replace(task, workload=search.work(config.space).times(config.n_runs))
-    brier = replace(task, scoring=Brier.name)
+    if searched.is_regression:
+        tempered = Numbers(tempered_target(searched.target.numbers(), searched.weights))
+        steady = replace(task, dataset=replace(searched, target=tempered), scoring=R2.name)
+    else:
+        steady = replace(task, scoring=Brier.name)
     if task.scoring == "balanced_accuracy":
         half_weight_rows = _HALF_WEIGHT_ROWS if config.scoring == "auto" else 0
         ranked = _balanced(ranked, half_weight_rows)
-        brier = replace(brier, dataset=_balanced(searched, half_weight_rows))
+        steady = replace(steady, dataset=_balanced(searched, half_weight_rows))
         task = replace(task, dataset=_balanced(searched, 0))
     assert search.measure is not None
     ranking = np.where(usable, rank(search.measure, ranked, task.n_threads), -np.inf)
-    notices += _leak_notices(evaluator, brier, ranking)
-    surrogate = brier if task.scoring in ("accuracy", "balanced_accuracy") else None
+    notices += _leak_notices(evaluator, steady, ranking)
+    surrogate = (
+        steady if searched.is_regression or task.scoring in ("accuracy", "balanced_accuracy") else None
+    )
 
     result = yield Stage(search, evaluator, config.space, task, ranking, surrogate, set_aside=~usable)
 
     return with_notices(_with_trials(result, search.trials), notices, ~usable)
 
 
-def _sized_search(config: Config, n_rows: int, n_features: int) -> Search:
+def _sized_search(config: Config, searched: Dataset, n_features: int) -> Search:
     """The search, with its trials and its penalty suited to the table's shape."""
     if not isinstance(search := clone(config.search), SeededCHC):
         return search
+    n_rows = searched.n_rows
     if not config.search_is_named and n_rows > _FULL_SEARCH_ROWS:
         search.trials = max(_MIN_TRIALS, search.trials * _FULL_SEARCH_ROWS**2 // n_rows**2)
     search.trials = min(search.trials, _TRIALS_PER_SUBSET * 2 ** min(n_features, 30))
     if search.departure_penalty is None:
-        search.departure_penalty = _DEPARTURE_ROWS / n_rows
+        penalty = _DEPARTURE_ROWS / n_rows
+        search.departure_penalty = Relative(penalty) if searched.is_regression else penalty
     return search
 
 
@@ -86,16 +102,17 @@ def _with_trials(result: Result, trials: int | None) -> Result:
 
 
 def _leak_notices(
-    evaluator: Evaluator, brier: Task, ranking: Float[np.ndarray, " features"]
+    evaluator: Evaluator, steady: Task, ranking: Float[np.ndarray, " features"]
 ) -> Iterator[str]:
-    """Try each of the best-ranked columns alone, and name those that predict the class almost perfectly."""
+    """Try each of the best-ranked columns alone, and name those that predict the target almost perfectly."""
     suspects = np.sort(np.argsort(-ranking, kind="stable")[:_LEAK_SUSPECTS])
-    task = replace(brier, dataset=brier.dataset.take_columns(suspects), workload=Workload())
+    task = replace(steady, dataset=steady.dataset.take_columns(suspects), workload=Workload())
     *alone, without_any = 1 - evaluator.bind(task).score(np.eye(len(suspects) + 1, len(suspects), dtype=bool))
-    if (found := np.less(alone, _LEAK_LOSS * without_any)).any():
+    share, target = (_NUMERIC_LEAK_LOSS, "target") if task.dataset.is_regression else (_LEAK_LOSS, "class")
+    if (found := np.less(alone, share * without_any)).any():
         yield (
-            f"Predicts the class almost perfectly alone: {listed_columns(task.dataset.schema.names, found)}. "
-            "If it is known only once the class is, that is a leak: exclude it."
+            f"Predicts the {target} almost perfectly alone: {listed_columns(task.dataset.schema.names, found)}. "
+            f"If it is known only once the {target} is, that is a leak: exclude it."
         )
 
 

@@ -80,8 +80,10 @@ class Runs:
         # The checkpoint's format calls the ranking "prior".
         ranking = None if stage.ranking is None else job.checkpoint.first_value("prior", stage.ranking)
         search, space = stage.search, stage.search.limit(stage.space, ranking)
-        unit = find_unit(searched, space)
-        if searched.has_own_scale:
+        # A surrogate has no scale of its own, so the unit is that of the score that the user sees.
+        unit = find_unit(shown := reported or searched, space)
+        reported = reported and objective_in_units(reported, unit)
+        if shown.has_own_scale:
             search = search_in_units(search, unit)
             space = space.charging(job.config.constraints.cost_penalty / unit)
         second = second and objective_in_units(second, find_unit(second, space))

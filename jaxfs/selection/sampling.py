@@ -50,8 +50,9 @@ def clean_and_sample(
         samples.append((blanked(reweighted(table, weights), usable), rows[weights > 0]))
     (ranked, ranked_rows), (searched, searched_rows) = samples
     if searched.n_rows < n_distinct:
+        strata = "quantile of the target" if dataset.is_regression else "class"
         notices.append(
-            f"Sampled rows by class: {ranked.n_rows:,} of {n_distinct:,} to rank the features, and "
+            f"Sampled rows by {strata}: {ranked.n_rows:,} of {n_distinct:,} to rank the features, and "
             f"{searched.n_rows:,} to search and score."
         )
     if given is None:

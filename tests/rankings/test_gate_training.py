@@ -6,6 +6,8 @@ import sys
 import jax
 import numpy as np
 import pytest
+from sklearn.feature_selection import f_classif, f_regression
+from sklearn.linear_model import LinearRegression
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from jaxfs._utils.compiling import jit_recent
@@ -13,12 +15,13 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.rankings import gate_training as gates
 from jaxfs.rankings.embedding import Embedding
 from jaxfs.rankings.gate_training import train_gates
-from jaxfs.rankings.gates import gates_and_anova
+from jaxfs.rankings.gates import _anova, gates_and_anova
 
 
-def embedding(n_rows, n_blocks):
+def embedding(n_rows, n_blocks, is_numeric=False):
     rng = np.random.default_rng(n_rows)
     labels, feature_of = rng.integers(3, size=n_rows), np.array([0, 1, 2, 3, 1, 1])
+    labels = labels + rng.normal(size=n_rows) / 2 if is_numeric else labels
     points = (rng.normal(size=(n_rows, 6)) + labels[:, None] * (feature_of == 2)) / 2
     return Embedding(points, feature_of, labels, rng.uniform(0.2, 2, n_rows), np.arange(n_rows) % n_blocks)
 
@@ -28,7 +31,9 @@ def loss(values, rows):
     queries = slice(gates.QUERIES)
     distances = (points[queries, None] - points[None]) ** 2 @ values[feature_of]
     votes = np.exp(-distances) * weights * (blocks[queries, None] != blocks)
-    right = (votes * (labels[queries, None] == labels)).sum(axis=1) / np.maximum(votes.sum(axis=1), 1e-300)
+    gaps = labels[queries, None] - labels
+    shared = np.where(abs(gaps) < 1, 1 - gaps**2, 0) if labels.dtype.kind == "f" else gaps == 0
+    right = (votes * shared).sum(axis=1) / np.maximum(votes.sum(axis=1), 1e-300)
     return -np.average(np.log(right + 0.1), weights=weights[queries])
 
 
@@ -46,11 +51,25 @@ def plainly_trained(rows):
 
 
 # There are fewer rows than queries, fewer than keys, as many, and more. In one block, no row has a neighbour.
-@pytest.mark.parametrize(("n_rows", "n_blocks"), [(20, 20), (70, 5), (80, 80), (120, 120), (30, 1)])
-def test_training_descends_the_loss(n_rows, n_blocks, monkeypatch):
+@pytest.mark.parametrize("table", [(20, 20), (70, 5), (70, 5, True), (80, 80), (120, 120), (30, 1)])
+def test_training_descends_the_loss(table, monkeypatch):
     monkeypatch.setattr(gates, "KEYS", 80)
-    rows = embedding(n_rows, n_blocks)
+    rows = embedding(*table)
     np.testing.assert_allclose(train_gates(rows), plainly_trained(rows), rtol=1e-3)
+
+
+@pytest.mark.parametrize(("is_numeric", "f_test"), [(False, f_classif), (True, f_regression)])
+def test_the_anova_is_an_f_test_and_a_weighted_fit(is_numeric, f_test):
+    rows = embedding(70, 70, is_numeric)
+    points = rows.points - np.average(rows.points, axis=0, weights=rows.weights)
+    explained, p_values = _anova(rows._replace(points=points, feature_of=np.arange(6)))
+    np.testing.assert_allclose(p_values, f_test(points, rows.targets)[1])
+    inputs = rows.targets[:, None] if is_numeric else np.eye(3)[rows.targets]
+    fits = [
+        LinearRegression().fit(inputs, each, rows.weights).score(inputs, each, rows.weights)
+        for each in points.T
+    ]
+    np.testing.assert_allclose(explained, fits, atol=1e-10)
 
 
 def test_tables_of_similar_shapes_share_a_compilation(monkeypatch):

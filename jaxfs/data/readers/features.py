@@ -8,6 +8,7 @@ import pandas as pd
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.repeated_ids import Verdict, has_id_name, id_verdict
 from jaxfs.data.row_order import ROW_NUMBER_NAME, dates_mark_batches
+from jaxfs.data.targets import Classes
 
 _MANY_LEVELS = 20
 _COMPARED_COLUMNS = 64
@@ -25,14 +26,14 @@ def tidy_features(
 
     Repeated ids stay, since screening needs them to keep related rows together, and then sets them aside.
     """
-    labels = pd.factorize(y)[0]
+    labels, classes = pd.factorize(y)
     for name, dtype, n_known in zip(frame.columns.tolist(), frame.dtypes, frame.count(), strict=True):
         reason = aside.get(name) or (not is_arff and _reason_to_set_aside(frame, name, dtype, n_known))
         if dtype.kind == "M":
             timestamps = pd.to_datetime(frame[name], utc=True).to_numpy("datetime64[us]")
             frame[name] = days = (timestamps - np.datetime64(0, "us")) / np.timedelta64(1, "D")
             # Screening will see plain numbers, so its rule for dates is applied here.
-            if not reason and dates_mark_batches(days, labels):
+            if not reason and dates_mark_batches(days, Classes(labels, np.asarray(classes))):
                 reason = "holds dates along which the classes come in batches. To use it, name it in keep"
         if reason and name not in kept and not _holds_repeated_ids(frame, name, labels):
             notices.append(f"Set aside column {name!r}, which {reason}.")
