@@ -170,3 +170,8 @@ def test_numbers_stay_on_the_cpu(kind):
     dataset = Dataset.of(*table(0))
     task = jaxfs.Task(dataset, [make_validation("loo", dataset)], "r2")
     assert kind(backend="xla").bind(replace(task, workload=jaxfs.Workload(1e9))).backend == "cpu"
+
+
+def test_the_loss_in_jax_says_that_it_needs_classes():
+    with pytest.raises(ValueError, match=r"needs classes.*score_subsets"):
+        jaxfs.neighbour_loss(*table(0), scoring="r2")

@@ -72,6 +72,8 @@ class NeighbourEvaluator(Wrapper):
     def loss(self, task: Task) -> "NeighbourLoss":
         """The loss as a JAX function, even on a machine where the ``cpu`` back end would be faster."""
         check_scaling(self.scale, self.missing)
+        if task.dataset.is_regression:
+            raise ValueError("The loss in JAX needs classes. Score a numeric target with score_subsets.")
         check_choice("scoring", task.scoring, _TALLIED)
         return NeighbourLoss.of(self, task, choose_backend(self.backend))
 
