@@ -58,6 +58,7 @@ from .searches.best_first import BestFirst as BestFirst
 from .searches.bidirectional import Bidirectional as Bidirectional
 from .searches.branch_and_bound import BranchAndBound as BranchAndBound
 from .searches.chc import CHC as CHC
+from .searches.elimination import Elimination as Elimination
 from .searches.exhaustive import Exhaustive as Exhaustive
 from .searches.floating import Floating as Floating
 from .searches.forward import Forward as Forward

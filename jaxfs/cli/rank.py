@@ -20,8 +20,8 @@ def add_commands(commands: Any) -> None:
         "--measure",
         default="info_gain",
         metavar="NAME",
-        help="the score: info_gain (default), gain_ratio, symmetrical_uncertainty, chi_squared, t_test, distance "
-        "or relieff",
+        help="the score: info_gain (default), gain_ratio, symmetrical_uncertainty, chi_squared, t_test, distance, "
+        "relieff, correlation, f_test, l1 or mrmr",
     )
     parser.add_argument(
         "--jobs", type=int, metavar="N", help="how many CPU threads to use (default: every core)"

@@ -1,6 +1,7 @@
 """Supervised discretisation by minimum description length (Fayyad and Irani, 1993)."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,9 +11,25 @@ from jaxfs._utils.jit import compiled_loop, inlined, loop
 from jaxfs._utils.threads import run_ranges
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.grouping import CodedColumns
+from jaxfs.data.targets import Classes
 
 _CELLS_PER_TILE = 2**16  # This many values are sorted at once, which keeps them in the cache.
 _ROUNDING = 1e-11  # Entropies this close, in bits for each row, are tied.
+# A cut costs more bits with more classes, so a target of n rows gets sqrt(n / 25) bins, within these limits.
+_TARGET_BIN_ROWS, _TARGET_BIN_LIMITS = 25, (2, 10)
+
+
+def with_binned_target(dataset: Dataset) -> Dataset:
+    """Turn a numeric target into classes of about equal weight. Equal values share a class."""
+    if not dataset.is_regression:
+        return dataset
+    total, codes = dataset.weights.sum(), np.unique(dataset.target.numbers(), return_inverse=True)[1]
+    n_bins, weights = (
+        np.clip(round(math.sqrt(total / _TARGET_BIN_ROWS)), *_TARGET_BIN_LIMITS),
+        np.bincount(codes, dataset.weights),
+    )
+    classes, labels = np.unique((weights.cumsum() - weights / 2) * n_bins // total, return_inverse=True)
+    return replace(dataset, target=Classes(labels[codes].astype(np.int32), classes))
 
 
 def discretise(dataset: Dataset, n_threads: int) -> CodedColumns:

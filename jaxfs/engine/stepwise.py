@@ -10,7 +10,7 @@ from jaxfs.engine.cache import ScoreCache
 from jaxfs.engine.stepper import Stepper, Trace
 from jaxfs.evaluators.base import Objective
 from jaxfs.searches.base import Standing, Stop
-from jaxfs.searches.run import Steps
+from jaxfs.searches.run import Request, Steps
 from jaxfs.searches.space import Space
 from jaxfs.searches.stepwise import StepwiseSearch
 
@@ -36,7 +36,7 @@ class StepwiseStepper(Stepper):
         filter_objective: Objective | None = None,
     ) -> None:
         self._space, self._validation_per_run = space, validation_per_run
-        self._cache = ScoreCache(objective)
+        self._objective, self._cache = objective, ScoreCache(objective)
         self._filter_cache = None if filter_objective is None else ScoreCache(filter_objective)
         self._runs = [search.new_run(space, [seed, index], ranking) for index in range(n_runs)]
         self._tracker = BestBySizeTracker(self._runs[0].space)
@@ -66,18 +66,30 @@ class StepwiseStepper(Stepper):
         return Standing(*map(np.array, zip(*(run.standing() for run in self._runs), strict=True)))
 
     def _serve(self, steps: Steps[None], index: int) -> Iterator[bool]:
-        """Score one of the run's requests at each ``next``, and yield ``True`` if another is waiting."""
+        """Answer one of the run's requests at each ``next``, and yield ``True`` if another is waiting."""
         request = next(steps, None)
         while request is not None:
-            masks = np.asarray(self._space.expand(request.genes))
-            cache = self._filter_cache if request.to_filter else self._cache
-            if cache is None:
-                raise ValueError("This search sends masks to a filter, but no filter_objective was given.")
-            scores = cache.score(masks, index if self._validation_per_run else 0)
-            if not request.to_filter:
-                self._tracker.add(request.genes, 1 - scores)
+            reply = self._reply(request, index if self._validation_per_run else 0)
             try:
-                request = steps.send(1 - scores)
+                request = steps.send(reply)
             except StopIteration:
                 return
             yield True
+
+    def _reply(self, request: Request, validation: int) -> Float[np.ndarray, " answers"]:
+        masks = np.asarray(self._space.expand(request.genes))
+        if request.for_importances:
+            if (importances := self._objective.importances(masks[0], validation)) is None:
+                raise ValueError(
+                    "This search needs the importances of the features, and its evaluator gives none. Use "
+                    "'linear', 'logistic', 'boosting', or a scikit-learn model that has feature_importances_ "
+                    "or coef_. For any other evaluator, the search 'backward' removes features by their scores."
+                )
+            return importances
+        cache = self._filter_cache if request.to_filter else self._cache
+        if cache is None:
+            raise ValueError("This search sends masks to a filter, but no filter_objective was given.")
+        losses = 1 - cache.score(masks, validation)
+        if not request.to_filter:
+            self._tracker.add(request.genes, losses)
+        return losses

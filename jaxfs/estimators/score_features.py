@@ -6,16 +6,17 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxfs._utils.threads import count_threads
-from jaxfs.data.dataset import Dataset
-from jaxfs.rankings.base import Ranking
-from jaxfs.rankings.registry import MEASURES, get_ranking
+from jaxfs.evaluators.sklearn_model import fitted_importances
+from jaxfs.rankings.registry import MEASURES, ORDERS, get_ranking, is_model
+from jaxfs.selection.encoding import encode_table, needs_of
 
 
 def score_features(
     X: Any,
     y: Any,
-    measure: str | Ranking = "info_gain",
+    measure: Any = "info_gain",
     *,
+    task: str = "auto",
     groups: Any = None,
     sample_weight: Any = None,
     n_jobs: int | None = None,
@@ -24,17 +25,25 @@ def score_features(
 
     Args:
         X: A table that may hold numeric, nominal and missing values.
-        y: Each row's class.
-        measure: A ``Ranking``, or one of these names. The first four discretise numeric features by the method
-            of Fayyad and Irani, and score 0 if it makes no cut.
+        y: Each row's class or number.
+        measure: A ``Ranking``, a scikit-learn model with ``feature_importances_`` or ``coef_``, or one of these
+            names. The first four discretise numeric features by the method of Fayyad and Irani, and score 0 if
+            it makes no cut. They cut a numeric target into classes by its quantiles.
 
             - ``"info_gain"``: the mutual information of the feature and the class, in bits.
             - ``"gain_ratio"``: the information gain divided by the feature's entropy.
             - ``"symmetrical_uncertainty"``: the information gain divided by the mean of the two entropies.
             - ``"chi_squared"``: Pearson's statistic for the table of the feature and the class.
-            - ``"t_test"``: the largest absolute value of Welch's t, for one class against the rest.
-            - ``"distance"``: the mean distance between two classes' means, in standard deviations.
-            - ``"relieff"``: ReliefF with ten neighbours. It alone finds features that matter only together.
+            - ``"t_test"``: the largest absolute value of Welch's t, for one class against the rest. It needs classes.
+            - ``"distance"``: the mean distance between two classes' means, in standard deviations. It
+              needs classes.
+            - ``"relieff"``: ReliefF with ten neighbours, or RReliefF for numbers. It finds features that
+              matter only together.
+            - ``"correlation"``: the absolute correlation with the target, or the correlation ratio with classes.
+            - ``"f_test"``: the F statistic, as in scikit-learn's ``f_classif`` and ``f_regression``.
+            - ``"l1"``: the penalty at which the feature enters the lasso's path.
+            - ``"mrmr"``: one over the step at which minimum redundancy, maximum relevance picks the feature.
+        task: ``"classification"``, ``"regression"`` or ``"auto"``, as in ``FeatureSelector``.
         groups: Each row's group. ``"relieff"`` takes no neighbour from a row's own group, and the other named
             rankings ignore groups.
         sample_weight: Each row's weight. A weight of 2 counts as the row written twice.
@@ -52,5 +61,14 @@ def score_features(
         Learning", IJCAI, 1993.
 
         Kononenko, "Estimating Attributes: Analysis and Extensions of RELIEF", ECML, 1994.
+
+        Efron, Hastie, Johnstone and Tibshirani, "Least Angle Regression", Annals of Statistics, 2004.
+
+        Ding and Peng, "Minimum Redundancy Feature Selection from Microarray Gene Expression Data", Journal of
+        Bioinformatics and Computational Biology, 2005.
     """
-    return get_ranking(measure, MEASURES)(Dataset.of(X, y, groups, sample_weight), count_threads(n_jobs))
+    ranking = None if is_model(measure) else get_ranking(measure, MEASURES | ORDERS)
+    dataset = encode_table(X, y, groups, sample_weight, task, needs_of(measure=measure))
+    if ranking is None:
+        return fitted_importances(measure, dataset, np.ones(dataset.n_features, bool))
+    return ranking(dataset, count_threads(n_jobs))

@@ -1,16 +1,20 @@
 """Correlation-based feature selection (Hall, 1999)."""
 
-from typing import ClassVar
+import math
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from jaxfs._utils.options import check_choice, check_flag
 from jaxfs._utils.tiling import BATCH, how_many_fit, slices
+from jaxfs.data.targets import TASKS
 from jaxfs.evaluators.base import Evaluator, Objective, Task
 from jaxfs.evaluators.flips import list_flips
 from jaxfs.evaluators.redundancy import PAIR_BITS, Redundancy
 from jaxfs.rankings.association import Associations
+from jaxfs.rankings.correlations import Correlations
 
 _ONE = 2**PAIR_BITS  # Correlations are held as whole multiples of 1 / _ONE, so that their sums are exact.
 _NEGLIGIBLE = 1e-6
@@ -24,13 +28,17 @@ class CFS(Evaluator):
     SU, which is mutual information scaled to lie between 0 and 1. The score, or merit, of k features is
     ``sum(SU(feature, class)) / sqrt(k + 2 * sum(SU(pair)))``. The empty subset scores 0.
 
+    For a numeric target, the absolute value of Pearson's correlation replaces SU, and nothing is binned. Each
+    level of a nominal feature then stands for its mean target.
+
     Args:
         locally_predictive: Whether to add features after the search. The others are taken in order of their
-            correlation with the class. Each is added if that is above 0, and at least as high as its
+            correlation with the target. Each is added if that is above chance, and at least as high as its
             correlation with every feature chosen so far.
         independent_is_redundant: Whether to count a correlation of 0 between two features as 1, as Weka does.
         missing: ``"spread"`` shares a missing value out among the known values, and ``"separate"`` treats it
-            as a value of its own.
+            as a value of its own. For a numeric target it has no effect: a missing number takes its column's
+            mean, and a missing level is a level of its own.
 
     Example:
         >>> from sklearn.datasets import load_iris
@@ -56,12 +64,51 @@ class CFS(Evaluator):
         self.independent_is_redundant = independent_is_redundant
         self.missing = missing
 
+    @property
+    def tasks(self) -> tuple[str, ...]:
+        return TASKS
+
     def bind(self, task: Task) -> Objective:
         check_choice("missing", self.missing, ("spread", "separate"))
         for option in ("locally_predictive", "independent_is_redundant"):
             check_flag(option, getattr(self, option))
-        associations = Associations(task.dataset, task.n_threads, self.missing == "separate")
-        return _CFSObjective(associations, self.locally_predictive, self.independent_is_redundant)
+        if task.dataset.is_regression:
+            measured = _Measured.by_pearson(task)
+        else:
+            measured = _Measured.by_uncertainty(task, self.missing == "separate")
+        return _CFSObjective(measured, self.locally_predictive, self.independent_is_redundant)
+
+
+class _Measured(NamedTuple):
+    """A table's correlations, each from 0 to 1.
+
+    Attributes:
+        relevance: Each feature's correlation with the target.
+        between: Computes the correlations of pairs of features.
+        chance: A relevance of this or less may be due to chance.
+    """
+
+    relevance: Float[np.ndarray, " features"]
+    varies: Bool[np.ndarray, " features"]
+    between: Callable[[Int[np.ndarray, " pairs"], Int[np.ndarray, " pairs"]], Float[np.ndarray, " pairs"]]
+    chance: float
+
+    @classmethod
+    def by_uncertainty(cls, task: Task, missing_is_value: bool) -> Self:
+        """The binning already gives a relevance of 0 to most features that are related only by chance."""
+        associations = Associations(task.dataset, task.n_threads, missing_is_value)
+        with_class = associations.with_class()
+        return cls(with_class.symmetrical_uncertainty, with_class.first_entropy > 0, associations.between, 0)
+
+    @classmethod
+    def by_pearson(cls, task: Task) -> Self:
+        """A feature is above chance if it alone lowers the extended Bayesian information criterion."""
+        pearson = Correlations(task.dataset, task.n_threads)
+        n_rows = pearson.fits.n_rows
+        chance = math.sqrt(-math.expm1(-math.log(n_rows * task.dataset.n_features**2) / n_rows))
+        return cls(
+            pearson.fits.correlation, pearson.varies, lambda *pairs: abs(pearson.between(*pairs)), chance
+        )
 
 
 class _CFSObjective(Objective):
@@ -71,14 +118,10 @@ class _CFSObjective(Objective):
     are passed to ``Redundancy``, and the pairs of the others are just counted.
     """
 
-    def __init__(
-        self, associations: Associations, locally_predictive: bool, independent_is_redundant: bool
-    ) -> None:
-        self._associations, self._locally_predictive = associations, locally_predictive
+    def __init__(self, measured: _Measured, locally_predictive: bool, independent_is_redundant: bool) -> None:
+        self._measured, self._locally_predictive = measured, locally_predictive
         self._if_independent = _ONE if independent_is_redundant else 0
-        with_class = associations.with_class()
-        self._relevance = _to_fixed_point(with_class.symmetrical_uncertainty, 0)
-        self._varies = with_class.first_entropy > 0
+        self._relevance, self._varies = _to_fixed_point(measured.relevance, 0), measured.varies
         self._varying, self._position = np.flatnonzero(self._varies), np.cumsum(self._varies) - 1
         self._redundancy = Redundancy(self._correlate, len(self._varying))
         self._parent = np.zeros_like(self._varies)
@@ -102,7 +145,7 @@ class _CFSObjective(Objective):
         if not self._locally_predictive:
             return []
         ranking = np.argsort(-self._relevance, kind="stable")
-        candidates = ranking[(allowed & ~mask & (self._relevance > 0))[ranking]]
+        candidates = ranking[(allowed & ~mask & (self._relevance > self._measured.chance * _ONE))[ranking]]
         for feature in np.flatnonzero(mask).tolist():
             candidates = self._not_explained_by(feature, candidates)
         additions: list[int] = []
@@ -130,13 +173,13 @@ class _CFSObjective(Objective):
     def _correlate(
         self, firsts: Int[np.ndarray, " pairs"], seconds: Int[np.ndarray, " pairs"]
     ) -> Int[np.ndarray, " pairs"]:
-        uncertainties = self._associations.between(self._varying[firsts], self._varying[seconds])
-        return _to_fixed_point(uncertainties, self._if_independent)
+        correlations = self._measured.between(self._varying[firsts], self._varying[seconds])
+        return _to_fixed_point(correlations, self._if_independent)
 
     def _not_explained_by(
         self, feature: int, candidates: Int[np.ndarray, " before"]
     ) -> Int[np.ndarray, " after"]:
-        """The candidates that correlate no more with this feature than with the class."""
+        """The candidates that correlate no more with this feature than with the target."""
         correlations = (
             self._redundancy.between(self._position[feature], self._position[candidates])
             if self._varies[feature]

@@ -22,6 +22,7 @@ from sklearn.utils.metaestimators import available_if
 from jaxfs.data.splits import Fold, Validation
 from jaxfs.evaluators.sklearn_columns import ColumnList, ColumnValues
 from jaxfs.evaluators.sklearn_compat import fit_any_classes, unfitted
+from jaxfs.evaluators.sklearn_importances import importances_of
 from jaxfs.evaluators.sklearn_names import renamed
 
 Columns: TypeAlias = pd.DataFrame | Shaped[np.ndarray, "rows chosen"]
@@ -75,10 +76,17 @@ class FitJob:
 
     def fold_scores(self, subset: pd.DataFrame, folds: Sequence[int] | None = None) -> list[float]:
         """One subset's score on each of these folds, or on all."""
-        subset = renamed(subset, self.aliases)
-        columns = np.ascontiguousarray(subset) if self.takes_arrays and _is_numeric(subset) else subset
-        every = self.validation.folds
+        columns, every = self._as_input(subset), self.validation.folds
         return [float(self._score_fold(columns, every[fold])) for fold in folds or range(len(every))]
+
+    def importances(self, subset: pd.DataFrame) -> Float[np.ndarray, " chosen"] | None:
+        """The importances of one model that is fitted on all the rows that any fold trains on."""
+        rows = np.unique(np.concatenate([fold.train for fold in self.validation.folds]))
+        return importances_of(self.fit(self._as_input(subset), rows), subset.shape[1])
+
+    def _as_input(self, subset: pd.DataFrame) -> Columns:
+        subset = renamed(subset, self.aliases)
+        return np.ascontiguousarray(subset) if self.takes_arrays and _is_numeric(subset) else subset
 
     def _score_fold(self, columns: Columns, fold: Fold) -> float:
         if self.validation.blocks is None:

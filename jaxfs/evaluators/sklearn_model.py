@@ -14,6 +14,8 @@ from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.utils.parallel import Parallel, delayed
 
 from jaxfs._utils.options import check_choice
+from jaxfs.data.dataset import Dataset
+from jaxfs.data.splits import Fold, Validation
 from jaxfs.data.targets import CLASSIFICATION, REGRESSION
 from jaxfs.evaluators.base import Evaluator, Objective, Task
 from jaxfs.evaluators.sklearn_columns import adapt_column_lists
@@ -22,7 +24,7 @@ from jaxfs.evaluators.sklearn_failures import Diagnosis, raise_failure
 from jaxfs.evaluators.sklearn_fits import FitJob, accuracy, check_takes_weights, score_fits, weight_argument
 from jaxfs.evaluators.sklearn_names import aliases_for
 from jaxfs.metrics.base import Metric
-from jaxfs.metrics.registry import find_metric
+from jaxfs.metrics.registry import find_metric, resolve_scoring
 from jaxfs.metrics.sklearn_scorer import MetricScorer
 
 _SEED = 0
@@ -44,6 +46,9 @@ class SklearnModel(Evaluator):
     Leave-one-out pools its predictions, and scores them together. The empty subset predicts the class
     frequencies, or the mean of a numeric target. A subset that the model fails on scores minus infinity, but it is
     an error if the model fails on every subset, or cannot take the table's text or missing values.
+
+    Its importances, which ``Elimination`` needs, are the model's ``feature_importances_`` or the sizes of its
+    ``coef_``. The earlier steps of a ``Pipeline`` must then keep one column for each feature.
 
     Args:
         estimator: The model, which is cloned and never changed.
@@ -95,6 +100,19 @@ class SklearnModel(Evaluator):
         return _SklearnObjective(dataset.frame, jobs, task.n_threads, has_own_scale=_has_own_scale(task))
 
 
+def fitted_importances(
+    model: Any, dataset: Dataset, mask: Bool[np.ndarray, " features"]
+) -> Float[np.ndarray, " features"]:
+    """The importances of a clone of the model that is fitted on these features, and all the rows that have weight."""
+    rows = np.flatnonzero(dataset.weights)
+    task = Task(dataset, [Validation((Fold(rows, rows),))], resolve_scoring(None, dataset))
+    if (importances := SklearnModel(model).bind(task).importances(mask)) is None:
+        raise ValueError(
+            f"{type(model).__name__} has no feature_importances_ or coef_, so it cannot be a measure."
+        )
+    return importances
+
+
 class _SklearnObjective(Objective):
     """Divides a batch's fits, one for each mask and fold, among the workers of joblib's active back end."""
 
@@ -113,6 +131,16 @@ class _SklearnObjective(Objective):
         scores = self._fit_all(masks, job)
         self._diagnosis.check(job, masks, scores)
         return scores
+
+    def importances(
+        self, mask: Bool[np.ndarray, " features"], validation: int = 0
+    ) -> Float[np.ndarray, " features"] | None:
+        importances = np.zeros(len(mask))
+        if mask.any():
+            if (held := self._jobs[validation].importances(self._table.iloc[:, mask])) is None:
+                return None
+            importances[mask] = held
+        return importances
 
     def explain_failure(self, mask: Bool[np.ndarray, " features"], validation: int = 0) -> str:
         try:

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.discretisation import discretise
+from jaxfs.data.discretisation import discretise, with_binned_target
 from jaxfs.data.grouping import CodedColumns
 from jaxfs.rankings.bit_tables import BitColumns
 from jaxfs.rankings.contingency import TableStatistics, table_statistics
@@ -15,13 +15,15 @@ from jaxfs.rankings.contingency import TableStatistics, table_statistics
 class Associations:
     """Discretises a dataset once, and cross-tabulates its features with the class or with each other.
 
+    A numeric target is first cut into classes by its quantiles.
+
     Args:
         missing_is_value: Whether missing counts as a value of its own. Otherwise a row with a missing value
             is shared among the known values.
     """
 
     def __init__(self, dataset: Dataset, n_threads: int, missing_is_value: bool = False) -> None:
-        dataset = dataset.counted()
+        dataset = with_binned_target(dataset.counted())
         codes, n_codes = discretise(dataset, n_threads)
         # The class is the last column. A column's highest code means missing, so adding a code that no row has
         # turns missing into an ordinary value.

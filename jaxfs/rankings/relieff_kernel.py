@@ -42,14 +42,10 @@ def add_margins(
     adds nothing. Returns the total weight of the other queries.
     """
     n_rows, first = len(rows.weights), tile * QUERIES_PER_TILE
-    distances = _distances(rows.columns, first, min(first + QUERIES_PER_TILE, n_rows))
+    distances = _distances(rows, first, min(first + QUERIES_PER_TILE, n_rows))
     neighbours, shares, query_weight = empty(n_rows, np.int64), empty(n_rows, np.float64), 0.0
     for query in range(first, first + len(distances)):
-        from_query = distances[query - first]
-        for row in range(n_rows):
-            if rows.blocks[row] == rows.blocks[query]:
-                from_query[row] = np.inf
-        n_found = _hits_and_misses(rows, query, from_query, n_neighbors, neighbours, shares)
+        n_found = _hits_and_misses(rows, query, distances[query - first], n_neighbors, neighbours, shares)
         if n_found == 0:
             continue
         query_weight += rows.weights[query]
@@ -61,6 +57,36 @@ def add_margins(
     return query_weight
 
 
+@compiled
+def add_differences(
+    rows: ReliefRows,
+    targets: Float[np.ndarray, " rows"],
+    tile: int,
+    n_neighbors: int,
+    sums: Float[np.ndarray, "2 features_and_total"],
+) -> float:
+    """Add up the differences between each query in a tile and its neighbours, for a target from 0 to 1.
+
+    The first row of ``sums`` weights each pair by the difference of its targets, and the second by 1 minus that.
+    The last column holds the total of those weights. Returns the total weight of the queries.
+    """
+    n_rows, first = len(rows.weights), tile * QUERIES_PER_TILE
+    distances = _distances(rows, first, min(first + QUERIES_PER_TILE, n_rows))
+    neighbours, shares, query_weight = empty(n_rows, np.int64), empty(n_rows, np.float64), 0.0
+    for query in range(first, first + len(distances)):
+        query_weight += rows.weights[query]
+        for index in range(_nearest(distances[query - first], rows.weights, n_neighbors, neighbours, shares)):
+            row, weight = neighbours[index], rows.weights[query] * shares[index]
+            as_miss = weight * abs(targets[query] - targets[row])
+            for feature in range(len(rows.columns)):
+                difference = _difference(rows.columns[feature, query], rows.columns[feature, row])
+                sums[0, feature] += as_miss * difference
+                sums[1, feature] += (weight - as_miss) * difference
+            sums[0, -1] += as_miss
+            sums[1, -1] += weight - as_miss
+    return query_weight
+
+
 @inlined
 def _difference(first: float, second: float) -> float:
     gap = abs(first - second)
@@ -68,10 +94,9 @@ def _difference(first: float, second: float) -> float:
 
 
 @allocating
-def _distances(
-    columns: Float[np.ndarray, "features rows"], first: int, last: int
-) -> Float[np.ndarray, "queries rows"]:
-    n_rows = columns.shape[1]
+def _distances(rows: ReliefRows, first: int, last: int) -> Float[np.ndarray, "queries rows"]:
+    """The distances from these queries to all rows. They are infinite within a query's own block."""
+    columns, n_rows = rows.columns, len(rows.weights)
     distances = empty((last - first, n_rows), np.float64)
     distances[:] = 0
     for start in range(0, n_rows, _ROWS_PER_TILE):
@@ -82,6 +107,10 @@ def _distances(
                 # Unsigned indices need no check for wrapping around, which lets the loop vectorise.
                 for row in range(np.uint64(start), np.uint64(stop)):
                     distances[query, row] += _difference(own, columns[feature, row])
+    for query in range(first, last):
+        for other in range(n_rows):
+            if rows.blocks[other] == rows.blocks[query]:
+                distances[query - first, other] = np.inf
     return distances
 
 

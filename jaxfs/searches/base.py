@@ -1,11 +1,13 @@
 """The contract of a search."""
 
 from abc import ABC
+from collections.abc import Mapping
 from enum import IntEnum
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from jaxfs._utils.arrays import AnyArray
@@ -13,7 +15,8 @@ from jaxfs._utils.placement import Workload
 from jaxfs.rankings.base import Ranking
 from jaxfs.searches.space import Space
 
-Measure = str | Ranking
+# A name, a function, a scikit-learn model, or a score for each feature.
+Measure: TypeAlias = str | Ranking | BaseEstimator | ArrayLike | Mapping[Any, float]
 SMALL_SIZE = 16  # A search that starts from few features usually stops at about this many.
 
 
@@ -81,7 +84,7 @@ class Search(BaseEstimator, ABC):
     Attributes:
         trials: How many subsets a run may score, or ``None`` for no limit.
         size_penalty: What is added to the loss of all features. A smaller subset pays in proportion.
-        measure: A ``Ranking`` function or its name, if the search needs the features ranked before it starts.
+        measure: What ranks the features before the search starts, if it needs that. See ``Ranker``.
         filter: A second evaluator or its name, if the search scores some subsets with one.
         needs_monotone: Whether the search is correct only if adding a feature can never lower the score.
         feature_options: The names of the options that may list features. Users give those by label, and

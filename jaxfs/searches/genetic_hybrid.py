@@ -27,7 +27,7 @@ class GeneticHybrid(CHC):
     It also takes the options of ``CHC``.
 
     Args:
-        measure: The ``Ranking`` function, or its name, that orders the features.
+        measure: What orders the features, in any form that ``Ranker`` takes but ``None``.
         shortlist: How many of the best features are searched. ``None`` means half of them, but at least 10 and
             at most 64. It is raised if ``min_features`` needs more.
         trials: How many subsets are scored.

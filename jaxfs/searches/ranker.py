@@ -25,9 +25,13 @@ class Ranker(StepwiseSearch):
     It also takes the options of ``StepwiseSearch``.
 
     Args:
-        measure: A ``Ranking`` function, or the name of one: ``"info_gain"``, ``"gain_ratio"``,
-            ``"symmetrical_uncertainty"``, ``"chi_squared"``, ``"t_test"``, ``"distance"``, ``"relieff"``,
-            ``"gates"`` or ``"gates_and_anova"``. ``None`` ranks by the evaluator's score of each feature alone.
+        measure: What ranks the features. It may be:
+
+            - a name that ``score_features`` takes, ``"gates"`` or ``"gates_and_anova"``;
+            - a ``Ranking`` function;
+            - a scikit-learn model with ``feature_importances_`` or ``coef_``, of which a clone is fitted;
+            - a score for each feature, as an array, or as a Series or dict in which an omitted feature ranks last;
+            - ``None``, to rank by the evaluator's score of each feature alone.
         threshold: Keep the features that score strictly above this, as far as the size limits allow. It cannot
             be combined with ``size``.
         prefixes: How many prefixes to try at most. If there are more, the sizes tried are spaced geometrically.

@@ -18,10 +18,14 @@ _MAX_CELLS = 2**22
 
 
 class Request(NamedTuple):
-    """Subsets to be scored by the run's evaluator, or by the search's ``filter`` if ``to_filter`` is true."""
+    """Subsets to be scored by the run's evaluator, or by the search's ``filter`` if ``to_filter`` is true.
+
+    With ``for_importances`` it holds one subset, and the reply is each feature's importance instead of a loss.
+    """
 
     genes: Batch
     to_filter: bool = False
+    for_importances: bool = False
 
 
 T = TypeVar("T")
@@ -42,7 +46,7 @@ class SearchRun:
 
     A subset here is a boolean NumPy array with one entry for each gene of ``space``. Lower losses are better.
     A score of unknown scale is first divided by a typical score. A loss is then ``1 - score`` plus
-    any ``cost_penalty``, so lower is better. ``begin``, ``score`` and ``score_one`` are generators, and must be
+    any ``cost_penalty``. ``begin``, ``score``, ``score_one`` and ``importances`` are generators, and must be
     called with ``yield from``.
 
     Attributes:
@@ -142,6 +146,23 @@ class SearchRun:
             return math.inf
         losses = yield from self.score(genes[None], to_filter=to_filter)
         return float(losses[0])
+
+    def importances(self, genes: Genes) -> Steps[Float[np.ndarray, " genes"]]:
+        """Ask how much the evaluator's model, fitted on one subset, relies on each gene. It costs no trial.
+
+        An evaluator that cannot say is refused with a ``ValueError``.
+
+        Args:
+            genes: The subset.
+
+        Returns:
+            The sum of each gene's features' importances. It is 0 for a gene outside the subset.
+        """
+        if not self._room():
+            raise Halt
+        by_feature = yield Request(genes[None], for_importances=True)
+        self.batches += 1
+        return self.space.totals(by_feature)
 
     def begin(self) -> Steps[float]:
         """Score the starting subset, ``position``, and offer it.

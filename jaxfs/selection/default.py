@@ -21,11 +21,11 @@ from jaxfs.evaluators.base import Evaluator, Task
 from jaxfs.evaluators.smooth import SmoothNeighbours
 from jaxfs.metrics.probabilities import Brier
 from jaxfs.metrics.regression import R2
-from jaxfs.rankings.registry import rank
 from jaxfs.searches.base import Relative, Search
 from jaxfs.searches.gates import Gates
 from jaxfs.searches.seeded_chc import SeededCHC
 from jaxfs.selection.config import Config, Stages
+from jaxfs.selection.measures import rank_usable
 from jaxfs.selection.notices import with_notices
 from jaxfs.selection.sampling import clean_and_sample
 from jaxfs.selection.stage import Stage
@@ -68,7 +68,7 @@ def default_recipe(config: Config, dataset: Dataset, screening: Screening, seed:
         steady = replace(steady, dataset=_balanced(searched, half_weight_rows))
         task = replace(task, dataset=_balanced(searched, 0))
     assert search.measure is not None
-    ranking = np.where(usable, rank(search.measure, ranked, task.n_threads), -np.inf)
+    ranking = np.where(usable, rank_usable(search.measure, ranked, usable, task.n_threads), -np.inf)
     notices += _leak_notices(evaluator, steady, ranking)
     surrogate = (
         steady if searched.is_regression or task.scoring in ("accuracy", "balanced_accuracy") else None

@@ -87,8 +87,8 @@ def _fresh(config: Config, cv: list[Fold] | None) -> Config:
 def _recorded_settings(config: Config) -> dict[str, Any]:
     """The settings, with each option that names columns in the form that survives JSON."""
     search, columns = plain(config.settings["search"]), config.columns
-    if "start" in search["options"]:
-        search["options"]["start"] = columns["start"]
+    for option in search["options"].keys() & columns.keys() & {"start", "measure"}:
+        search["options"][option] = columns[option]
     return {name: columns.get(name, value) for name, value in config.settings.items()} | {"search": search}
 
 

@@ -7,10 +7,10 @@ from jaxtyping import Bool
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.screening import Screening
-from jaxfs.rankings.registry import rank
 from jaxfs.searches.space import Space
 from jaxfs.selection.cleaning import blanked
 from jaxfs.selection.config import Config, Stages
+from jaxfs.selection.measures import rank_usable
 from jaxfs.selection.notices import NO_USABLE_COLUMN, copies_notice, with_notices
 from jaxfs.selection.registry import make_evaluator
 from jaxfs.selection.stage import Stage
@@ -24,7 +24,8 @@ def named_recipe(config: Config, dataset: Dataset, screening: Screening, seed: i
         space, set_aside = config.space, screening.set_aside
         dataset = _made_constant(dataset, set_aside)
     task = replace(config.task(dataset, seed), workload=search.work(space).times(config.n_runs))
-    ranking = None if search.measure is None else rank(search.measure, dataset, task.n_threads)
+    usable = space.free | space.included
+    ranking = None if search.measure is None else rank_usable(search.measure, dataset, usable, task.n_threads)
     stage = Stage(search, config.evaluator, space, task, ranking, set_aside=set_aside)
     if search.filter is not None:
         second = make_evaluator(search.filter)

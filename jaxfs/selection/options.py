@@ -8,12 +8,12 @@ import pandas as pd
 from jaxfs._utils.options import check_count, check_flag
 from jaxfs.engine.progress import Callback
 from jaxfs.evaluators.base import Evaluator
-from jaxfs.rankings.registry import get_ranking
 from jaxfs.searches.base import Search
 from jaxfs.selection.columns import feature_indices, kept_columns, names_numeric_labels, recorded_columns
 from jaxfs.selection.config import Config
 from jaxfs.selection.constraints import Constraints
 from jaxfs.selection.default import default_recipe, is_default
+from jaxfs.selection.measures import check_measure, given_scores
 from jaxfs.selection.named import named_recipe
 from jaxfs.selection.registry import EVALUATORS, make_pair
 
@@ -24,11 +24,15 @@ _NOT_SETTINGS = "random_state", "callbacks", "n_jobs", "progress", "checkpoint"
 def make_config(selector: Any, labels: pd.Index) -> Config:
     """Refuse bad options before any work is done."""
     search, evaluator = make_pair(selector.search, selector.evaluator)
+    if search.measure is not None:
+        check_measure(search.measure, labels)
     _check_pair(search, evaluator)
     check_count("n_runs", selector.n_runs, 1, _MAX_RUNS)
     check_flag("screen", selector.screen)
     constraints = Constraints.of(selector, labels)
     space, columns = constraints.space(), recorded_columns(selector, search, labels)
+    if (scores := given_scores(search.measure, labels)) is not None:
+        columns["measure"] = scores
     kept = kept_columns(selector.keep, labels) | space.included
     for option in search.feature_options:
         if isinstance(features := getattr(search, option), Iterable) and not isinstance(features, str):
@@ -66,8 +70,6 @@ def settings_of(selector: Any) -> dict[str, Any]:
 
 
 def _check_pair(search: Search, evaluator: Evaluator) -> None:
-    if search.measure is not None:
-        get_ranking(search.measure)
     if search.needs_monotone and not evaluator.monotone:
         monotone = " or ".join(repr(name) for name, kind in EVALUATORS.items() if kind.monotone)
         raise ValueError(

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from sklearn.base import clone
-
 from jaxfs._utils.options import check_choice
 from jaxfs.evaluators.base import Evaluator
 from jaxfs.evaluators.c45 import C45
@@ -24,6 +22,7 @@ from jaxfs.searches.best_first import BestFirst
 from jaxfs.searches.bidirectional import Bidirectional
 from jaxfs.searches.branch_and_bound import BranchAndBound
 from jaxfs.searches.chc import CHC
+from jaxfs.searches.elimination import Elimination
 from jaxfs.searches.exhaustive import Exhaustive
 from jaxfs.searches.floating import Floating
 from jaxfs.searches.forward import Forward
@@ -41,6 +40,7 @@ SEARCHES: dict[str, type[Search]] = {
     "genesis": GENESIS,
     "forward": Forward,
     "backward": Backward,
+    "elimination": Elimination,
     "bidirectional": Bidirectional,
     "floating": Floating,
     "best_first": BestFirst,
@@ -83,7 +83,7 @@ def make_pair(search: Any, evaluator: Any) -> tuple[Search, Evaluator]:
 def make_search(search: Any) -> Search:
     """A search of our own, which later changes to the user's object cannot reach."""
     if isinstance(search, Search):
-        return clone(search)
+        return unfitted(search)
     check_choice("search", search, SEARCHES)
     return SEARCHES[search]()
 

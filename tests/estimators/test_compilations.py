@@ -55,7 +55,7 @@ def test_the_count_sees_both_compilers(compilations):
 
 @pytest.mark.parametrize("name", [name for name in SEARCHES if name != "auto"])
 def test_searches(name, compilations):
-    evaluator = "auto" if name in ("seeded_chc", "gates") else "consistency"
+    evaluator = "auto" if name in ("seeded_chc", "gates", "elimination") else "consistency"
     search = SEARCHES[name](trials=100)
     check_second_call(
         compilations,

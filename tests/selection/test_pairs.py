@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_wine, make_classification
 from sklearn.feature_selection import SequentialFeatureSelector
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -47,11 +48,46 @@ def test_every_pair_runs_or_is_refused_with_the_reason(table, name, evaluator):
         with pytest.raises(ValueError, match="needs a monotone evaluator"):
             selector.fit(*table)
         return
+    if name == "elimination" and evaluator not in ("linear", "logistic", "boosting"):
+        with pytest.raises(ValueError, match="its evaluator gives none"):
+            selector.fit(*table)
+        return
     result = selector.fit(*table).result_
     assert {"kept", "signal"} <= set(result.selected) <= set(table[0]) - {"leak"}
     assert len(result.selected) <= 4
     assert result.runs["stop"][0] != "running"
     expected = jaxfs.score_subsets(*table, result.masks, evaluator, cv=2, n_jobs=1)[0]
+    assert result.score == pytest.approx(expected, abs=1e-6)
+
+
+class ExplainedVariance(jaxfs.Evaluator, jaxfs.Objective):
+    """A monotone filter for numbers: the R2 of least squares on the training rows."""
+
+    default_cv, monotone, tasks = None, True, ("regression",)
+
+    def bind(self, task):
+        self.X, self.y = task.dataset.values - task.dataset.values.mean(axis=0), task.dataset.target.matrix()
+        return self
+
+    def score(self, masks, validation=0):
+        return np.array(
+            [(self.X[:, mask] @ np.linalg.lstsq(self.X[:, mask], self.y)[0]).var() for mask in masks]
+        )
+
+
+@pytest.mark.parametrize("name", [name for name in SEARCHES if name != "auto"])
+def test_every_search_runs_on_a_numeric_target(table, name):
+    X, y = table[0], table[1] + np.random.default_rng(1).normal(0, 0.1, 60)
+    evaluator = {"elimination": Ridge(), "branch_and_bound": ExplainedVariance()}.get(name, "cfs")
+    limits = {"min_features": 2, "max_features": 4, "include": ["kept"], "exclude": ["leak"]}
+    selector = jaxfs.FeatureSelector(
+        SEARCHES[name](trials=100), evaluator, cv=2, n_jobs=1, random_state=0, **limits
+    )
+    result = selector.fit(X, y).result_
+    assert result.task == "regression"
+    assert {"kept", "signal"} <= set(result.selected) <= set(X) - {"leak"}
+    assert len(result.selected) <= 4
+    expected = jaxfs.score_subsets(X, y, result.masks, evaluator, cv=2, n_jobs=1)[0]
     assert result.score == pytest.approx(expected, abs=1e-6)
 
 

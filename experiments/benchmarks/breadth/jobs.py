@@ -66,6 +66,8 @@ _ANOVA, _CHI2 = Package("f_classif", packages.anova, ONE_CORE), Package("chi2", 
 _INFORMATION = Package("mutual_info_classif", packages.mutual_information)
 _CFS = Package("fast-select", packages.cfs, ALL_CORES, "fast_select")
 _RELIEFF = Package("fast-select", packages.relieff, ALL_CORES, "fast_select")
+_LASSO = Package("lars_path", packages.lasso_path, ONE_CORE)
+_RFECV = Package("RFECV, logistic", packages.recursive)
 _EACH = Package("cross_val_score", partial(packages.cross_validate_each, evaluator=_LINEAR))
 
 FAMILIES = {
@@ -77,7 +79,7 @@ FAMILIES = {
         Job(Fit(), "missing", _forest()),
         Job(Fit(), "many-class", _forest(32)),
         Job(Fit("seeded_chc"), "small", Package("Boruta", packages.boruta, ONE_CORE, "boruta")),
-        Job(Fit("seeded_chc"), "missing", Package("RFECV, logistic", packages.recursive)),
+        Job(Fit("seeded_chc"), "missing", _RFECV),
         Job(Fit("gates"), "tall", _forest(16)),
         Job(Fit("gates"), "wide", _forest()),
     ],
@@ -97,6 +99,8 @@ FAMILIES = {
             _sequential("naive_bayes", 22, "backward"),
         ),
         Job(Fit("backward", "edt", {"size": 30}), "missing"),
+        Job(Fit("elimination", _LINEAR), "small", _RFECV),
+        Job(Fit("elimination", _LINEAR), "missing", _RFECV),
         Job(Fit("bidirectional", "c45"), "small", first_ever=True),
         Job(Fit("bidirectional", "consistency"), "tall"),
         Job(Fit("floating", "knn", {"size": 5}), "small"),
@@ -137,6 +141,12 @@ FAMILIES = {
         Job(Measure("t_test"), "missing", _ANOVA),
         Job(Measure("distance"), "tall", _numpy("distance")),
         Job(Measure("distance"), "many-class", _numpy("distance")),
+        Job(Measure("correlation"), "wide", _ANOVA),
+        Job(Measure("correlation"), "missing", _ANOVA),
+        Job(Measure("f_test"), "tall", _ANOVA),
+        Job(Measure("f_test"), "many-class", _ANOVA),
+        Job(Measure("l1"), "wide", _LASSO),
+        Job(Measure("l1"), "tall", _LASSO),
         Job(Measure("relieff"), "wide", _RELIEFF),
         Job(Measure("relieff"), "many-class", _RELIEFF),
     ],

@@ -116,6 +116,14 @@ def anova(arrays: Arrays, n_jobs: int, size: int = 10) -> Any:
     return sklearn.feature_selection.SelectKBest(k=size)
 
 
+def lasso_path(arrays: Arrays, n_jobs: int) -> Any:
+    """The path for the first class's indicator alone."""
+    X = sklearn.preprocessing.scale(arrays.X)
+    return sklearn.linear_model.lars_path(
+        X, (arrays.y == 0) - np.mean(arrays.y == 0), method="lasso", max_iter=256
+    )
+
+
 def mutual_information(arrays: Arrays, n_jobs: int) -> Any:
     return sklearn.feature_selection.mutual_info_classif(
         arrays.X, arrays.y, discrete_features=arrays.nominal, random_state=0, n_jobs=n_jobs
