@@ -28,6 +28,7 @@ from .estimators.subsets import score_subsets as score_subsets
 from .evaluators.base import Evaluator as Evaluator
 from .evaluators.base import Objective as Objective
 from .evaluators.base import Task as Task
+from .evaluators.boosting import Boosting as Boosting
 from .evaluators.c45 import C45 as C45
 from .evaluators.cfs import CFS as CFS
 from .evaluators.consistency import Consistency as Consistency

@@ -21,7 +21,7 @@ def add_commands(commands: Any) -> None:
         default="info_gain",
         metavar="NAME",
         help="the score: info_gain (default), gain_ratio, symmetrical_uncertainty, chi_squared, t_test, distance, "
-        "relieff, correlation, f_test, l1 or mrmr",
+        "relieff, correlation, f_test, l1, boosting or mrmr",
     )
     parser.add_argument(
         "--jobs", type=int, metavar="N", help="how many CPU threads to use (default: every core)"

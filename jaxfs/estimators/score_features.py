@@ -42,6 +42,7 @@ def score_features(
             - ``"correlation"``: the absolute correlation with the target, or the correlation ratio with classes.
             - ``"f_test"``: the F statistic, as in scikit-learn's ``f_classif`` and ``f_regression``.
             - ``"l1"``: the penalty at which the feature enters the lasso's path.
+            - ``"boosting"``: the total gain of the feature's splits, in one fit of ``Boosting()`` on all the rows.
             - ``"mrmr"``: one over the step at which minimum redundancy, maximum relevance picks the feature.
         task: ``"classification"``, ``"regression"`` or ``"auto"``, as in ``FeatureSelector``.
         groups: Each row's group. ``"relieff"`` takes no neighbour from a row's own group, and the other named

@@ -11,6 +11,7 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.data.targets import CLASSIFICATION, REGRESSION, TASKS
 from jaxfs.rankings.association import chi_squared, gain_ratio, info_gain, symmetrical_uncertainty
 from jaxfs.rankings.base import Ranking
+from jaxfs.rankings.boosting import boosting
 from jaxfs.rankings.class_means import distance, t_test
 from jaxfs.rankings.correlations import correlation, f_test
 from jaxfs.rankings.gates import gates, gates_and_anova
@@ -30,11 +31,12 @@ MEASURES: dict[str, Ranking] = {
     "correlation": correlation,
     "f_test": f_test,
     "l1": l1,
+    "boosting": boosting,
 }
 ORDERS: dict[str, Ranking] = {"mrmr": mrmr}  # It offers these too, whose scores tell each feature's place.
 RANKINGS: dict[str, Ranking] = MEASURES | ORDERS | {"gates": gates, "gates_and_anova": gates_and_anova}
 # In these, a feature loses its score to another that holds the same information.
-COMPETITIVE = {"l1", "mrmr"}
+COMPETITIVE = {"l1", "boosting", "mrmr"}
 _NEED_CLASSES = {"t_test", "distance"}
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from jaxfs._utils.options import check_choice
 from jaxfs.evaluators.base import Evaluator
+from jaxfs.evaluators.boosting import Boosting
 from jaxfs.evaluators.c45 import C45
 from jaxfs.evaluators.cfs import CFS
 from jaxfs.evaluators.consistency import Consistency
@@ -61,6 +62,7 @@ EVALUATORS: dict[str, type[Evaluator]] = {
     "knn": KNN,
     "naive_bayes": NaiveBayes,
     "c45": C45,
+    "boosting": Boosting,
     "cfs": CFS,
     "consistency": Consistency,
     "distance": Distance,

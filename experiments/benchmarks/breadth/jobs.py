@@ -69,6 +69,8 @@ _RELIEFF = Package("fast-select", packages.relieff, ALL_CORES, "fast_select")
 _LASSO = Package("lars_path", packages.lasso_path, ONE_CORE)
 _RFECV = Package("RFECV, logistic", packages.recursive)
 _EACH = Package("cross_val_score", partial(packages.cross_validate_each, evaluator=_LINEAR))
+_EACH_BOOSTED = Package("cross_val_score", partial(packages.cross_validate_each, evaluator="boosting"))
+_BOOSTED_GAINS = Package("LightGBM", packages.boosted_gains, needs="lightgbm")
 
 FAMILIES = {
     "default": [
@@ -127,6 +129,8 @@ FAMILIES = {
         Job(Subsets("smooth", 30, 12), "nominal"),
         Job(Subsets("c45", 500, 10), "small"),
         Job(Subsets("knn", 50, 16), "many-class"),
+        Job(Subsets("boosting", 40, 10), "missing", _EACH_BOOSTED),
+        Job(Subsets("boosting", 10, 12), "nominal", _EACH_BOOSTED),
     ],
     "measures": [
         Job(Measure("info_gain"), "tall", _INFORMATION),
@@ -149,6 +153,8 @@ FAMILIES = {
         Job(Measure("l1"), "tall", _LASSO),
         Job(Measure("relieff"), "wide", _RELIEFF),
         Job(Measure("relieff"), "many-class", _RELIEFF),
+        Job(Measure("boosting"), "tall", _BOOSTED_GAINS),
+        Job(Measure("boosting"), "wide", _BOOSTED_GAINS),
     ],
     "assess": [
         Job(Assess(Fit("forward", "knn", {"size": 2})), "small", _nested(_sequential("knn", 2))),

@@ -50,6 +50,15 @@ def nearest_model(evaluator: str, nominal: bool = False) -> Any:
             return sklearn.naive_bayes.CategoricalNB() if nominal else sklearn.naive_bayes.GaussianNB()
         case "c45":
             return sklearn.tree.DecisionTreeClassifier(random_state=0)
+        case "boosting":
+            return sklearn.ensemble.HistGradientBoostingClassifier(
+                learning_rate=0.25,
+                max_iter=25,
+                max_depth=4,
+                min_samples_leaf=5,
+                max_bins=32,
+                early_stopping=False,
+            )
     return getattr(sklearn.linear_model, evaluator)()
 
 
@@ -110,6 +119,13 @@ def relieff(arrays: Arrays, n_jobs: int) -> Any:
     from fast_select import ReliefF
 
     return ReliefF(n_neighbors=10, backend="cpu", n_jobs=n_jobs)
+
+
+def boosted_gains(arrays: Arrays, n_jobs: int) -> Any:
+    from lightgbm import LGBMClassifier
+
+    size: dict[str, Any] = {"n_estimators": 25, "max_depth": 4, "max_bin": 32, "min_child_samples": 5}
+    return LGBMClassifier(learning_rate=0.25, importance_type="gain", n_jobs=n_jobs, verbose=-1, **size)
 
 
 def anova(arrays: Arrays, n_jobs: int, size: int = 10) -> Any:
