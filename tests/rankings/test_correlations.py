@@ -56,9 +56,8 @@ def test_correlation_is_pearsons_with_the_mean_for_a_missing_value(seed):
 def test_a_nominal_feature_gets_the_analysis_of_variance(seed):
     X, y = table(seed)
     levels = classes(X[:, 0], 4)
-    column = pd.DataFrame(
-        {"level": pd.Categorical.from_codes(levels - 1, list("abcd"))}
-    )  # Level 0 is missing.
+    # Level 0 becomes missing, and the last category is unused.
+    column = pd.DataFrame({"level": pd.Categorical.from_codes(levels - 1, list("abcd"))})
     f = stats.f_oneway(*(y[levels == level] for level in range(4))).statistic
     assert score_features(column, y, "f_test") == pytest.approx([f])
     unexplained = 1 / (1 + f * 3 / 56)
