@@ -54,7 +54,7 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         evaluator: How subsets are scored. Give a name, such as ``"knn"`` or ``"naive_bayes"``; an object, such as
             ``KNN(3)``; any scikit-learn model; or an instance of your own ``Evaluator`` subclass. ``"auto"``
             is ``SmoothNeighbours``, or ``EDT`` (a nearest-neighbour classifier) if you choose a search other
-            than ``"seeded_chc"`` or ``"gates"``.
+            than ``"seeded_chc"`` or ``"gates"``. With ``"elimination"`` it is ``Boosting``.
         cv: How rows are held out to score a subset. Give a number of folds, ``"loo"`` for leave-one-out, a
             scikit-learn splitter, a list of ``(train, test)`` row indices, or ``PerRun``. ``"auto"`` is
             leave-one-out for nearest neighbours and decision tables, and five folds for other models.

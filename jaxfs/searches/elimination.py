@@ -21,7 +21,8 @@ class Elimination(StepwiseSearch):
     subsets also gave the importances, so the score is optimistic, as for every search: use ``assess``.
 
     The evaluator must give importances, as ``"linear"``, ``"logistic"`` and ``"boosting"`` do. So does a
-    scikit-learn model with ``feature_importances_`` or ``coef_``, alone or at the end of a ``Pipeline``.
+    scikit-learn model with ``feature_importances_`` or ``coef_``, alone or at the end of a ``Pipeline``. With this
+    search, the evaluator ``"auto"`` is ``"boosting"``.
 
     It also takes the options of ``StepwiseSearch``.
 

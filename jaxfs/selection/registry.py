@@ -72,11 +72,16 @@ _BY_CLASS = {kind.__name__: kind for kind in EVALUATORS.values()}
 
 
 def make_pair(search: Any, evaluator: Any) -> tuple[Search, Evaluator]:
-    """Settle ``"auto"``: the default's own search or evaluator, but CHC or EDT beside any other."""
+    """Settle ``"auto"``: the default's own search or evaluator, but CHC or EDT beside any other.
+
+    Elimination needs importances, which EDT lacks, so it gets boosting.
+    """
     auto_search, auto_evaluator = (isinstance(part, str) and part == "auto" for part in (search, evaluator))
     search, evaluator = make_search(search), make_evaluator(evaluator)
     if auto_evaluator and (auto_search or isinstance(search, SeededCHC | Gates)):
         evaluator = SmoothNeighbours()
+    if auto_evaluator and isinstance(search, Elimination):
+        evaluator = Boosting()
     if auto_search and isinstance(evaluator, SmoothNeighbours):
         search = SeededCHC()
     return search, evaluator

@@ -77,6 +77,14 @@ def test_a_group_has_the_sum_of_its_importances_and_included_features_stay():
     assert fitted.get_support(indices=True).tolist() == [2, 3, 4]
 
 
+def test_its_own_evaluator_is_boosting_which_finds_an_interaction():
+    X = np.random.default_rng(0).uniform(-1, 1, (300, 12))
+    y = X[:, 3] * (1 + 2 * X[:, 8])
+    result = jaxfs.FeatureSelector("elimination", random_state=0).fit(X, y).result_
+    assert result.provenance.settings["evaluator"]["class"] == "Boosting"
+    assert np.flatnonzero(result.support).tolist() == [3, 8]
+
+
 def test_goes_on_past_subsets_that_the_model_fails_on():
     result = selector(PLSRegression(4)).fit(*NUMBERS).result_
     assert len(result.selected) >= 4
