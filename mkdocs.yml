@@ -23,6 +23,7 @@ nav:
       - sequential.md
       - filters.md
       - neighbours.md
+      - models.md
       - wrappers.md
   - Reference:
       - glossary.md

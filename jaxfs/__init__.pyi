@@ -36,6 +36,8 @@ from .evaluators.distance import Distance as Distance
 from .evaluators.dtm import DTM as DTM
 from .evaluators.edt import EDT as EDT
 from .evaluators.knn import KNN as KNN
+from .evaluators.linear.evaluator import Linear as Linear
+from .evaluators.linear.evaluator import Logistic as Logistic
 from .evaluators.naive_bayes import NaiveBayes as NaiveBayes
 from .evaluators.sklearn_model import SklearnModel as SklearnModel
 from .evaluators.smooth import SmoothNeighbours as SmoothNeighbours

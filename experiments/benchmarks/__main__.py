@@ -12,7 +12,7 @@ from experiments.benchmarks.timing import Job, machine, measure
 from experiments.peak_memory import peak_gigabytes
 from jaxfs._utils.options import check_choice
 
-SUITES = ("kernel", "votes", "fits", "wrappers", "boosting", "measures", "searches", "files")
+SUITES = ("kernel", "votes", "fits", "wrappers", "linear", "boosting", "measures", "searches", "files")
 
 
 def report(job: Job) -> str:

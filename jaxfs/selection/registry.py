@@ -12,6 +12,7 @@ from jaxfs.evaluators.distance import Distance
 from jaxfs.evaluators.dtm import DTM
 from jaxfs.evaluators.edt import EDT
 from jaxfs.evaluators.knn import KNN
+from jaxfs.evaluators.linear.evaluator import Linear, Logistic
 from jaxfs.evaluators.naive_bayes import NaiveBayes
 from jaxfs.evaluators.sklearn_compat import unfitted
 from jaxfs.evaluators.sklearn_model import SklearnModel
@@ -60,6 +61,8 @@ EVALUATORS: dict[str, type[Evaluator]] = {
     "edt": EDT,
     "dtm": DTM,
     "knn": KNN,
+    "linear": Linear,
+    "logistic": Logistic,
     "naive_bayes": NaiveBayes,
     "c45": C45,
     "boosting": Boosting,

@@ -124,6 +124,10 @@ FAMILIES = {
     ],
     "subsets": [
         Job(Subsets(_LINEAR, 80, 10), "missing", _EACH),
+        Job(Subsets("linear", 500, 12), "tall"),
+        Job(Subsets("linear", 200, 1000), "wide"),
+        Job(Subsets("logistic", 200, 10), "missing"),
+        Job(Subsets("logistic", 50, 16), "many-class"),
         Job(Subsets("edt", 10, 12), "tall"),
         Job(Subsets("knn", 200, 1000), "wide"),
         Job(Subsets("smooth", 30, 12), "nominal"),

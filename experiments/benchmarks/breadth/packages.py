@@ -48,6 +48,10 @@ def nearest_model(evaluator: str, nominal: bool = False) -> Any:
             return sklearn.neighbors.KNeighborsClassifier(12, weights="distance")
         case "naive_bayes":
             return sklearn.naive_bayes.CategoricalNB() if nominal else sklearn.naive_bayes.GaussianNB()
+        case "linear":
+            return sklearn.linear_model.RidgeClassifier()
+        case "logistic":
+            return sklearn.linear_model.LogisticRegression()
         case "c45":
             return sklearn.tree.DecisionTreeClassifier(random_state=0)
         case "boosting":
