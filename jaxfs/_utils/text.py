@@ -2,14 +2,19 @@
 
 import html
 import math
+import statistics
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 # Without these classes, a notebook would show a name such as $a$ as a formula.
 _NO_MATHS = "tex2jax_ignore mathjax_ignore"
 _MAX_NAMES = 200
+_ERRORS = {
+    "neg_mean_squared_error": "MSE",
+    "neg_root_mean_squared_error": "RMSE",
+    "neg_mean_absolute_error": "MAE",
+}
 _MIN_WITHOUT_EXPONENT, _MAX_WITHOUT_EXPONENT = 1e-4, 1e9
-_ROUNDING = 1e-12  # A figure that is this share of its score or less is only the error of a sum.
 
 
 def printable(line: str) -> str:
@@ -20,6 +25,17 @@ def listed(names: Sequence[object], limit: int = 8) -> str:
     """Quote the first few names, and say how many more there are."""
     rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(map(repr, names[:limit])) + rest
+
+
+def for_task(task: str) -> str:
+    """The words that a heading gains if the target was taken for numbers."""
+    return " for regression" * (task == "regression")
+
+
+def metric_words(scoring: str) -> str:
+    """A metric's name for a label. An error that is negated, so that higher is better, says so."""
+    short = _ERRORS.get(scoring)
+    return scoring if short is None else f"negated {short}"
 
 
 def score_text(score: float, beside: float = math.nan) -> str:
@@ -33,7 +49,12 @@ def score_text(score: float, beside: float = math.nan) -> str:
         return f"{score:.3e}"
     exponent = math.floor(math.log10(size))
     decimals = 3 - exponent if exponent < -2 else min(4, max(0, 5 - exponent))
-    return f"{score:.3e}" if _ROUNDING * size < abs(score) < 10**-decimals else f"{score:,.{decimals}f}"
+    return f"{score:z,.{decimals}f}"
+
+
+def typical_score(scores: Iterable[float]) -> float:
+    """The score whose decimals suit a table of these scores, which is the one of median size."""
+    return statistics.median_high([abs(each) for each in scores if math.isfinite(each)] or [math.nan])
 
 
 def with_error(score: float, error: float) -> str:

@@ -223,6 +223,7 @@ class Assessment:
     @property
     def _gain_in_words(self) -> str:
         gap = score_text(abs(self.gain), self.score)
+        gap = gap if gap.strip("0.") else score_text(abs(self.gain))  # A clear gain must not read as zero.
         if self.task == REGRESSION and self.scoring.startswith("neg_"):
             return f"its error is {gap} {'lower' if self.gain > 0 else 'higher'} than with all features"
         return f"it scores {gap} {'above' if self.gain > 0 else 'below'} all features"

@@ -30,6 +30,8 @@ from jaxfs.selection.registry import EVALUATORS, make_evaluator, make_pair
 # A sample has as many rows as make up this many cells, within these bounds.
 _CELLS, _ROWS = 10**6, (2_000, 10_000)
 _MAX_LEVELS = 64
+# At their default penalty of 1, these models would drop every feature for a standardised target.
+_L1_MODELS, _L1_PENALTY = ("ElasticNet", "Lasso", "LassoLars", "QuantileRegressor"), 0.01
 
 
 @dataclass(frozen=True)
@@ -115,12 +117,16 @@ def _own_wrapper(selector: Any) -> Evaluator | None:
 def named_model(name: str, option: str) -> Pipeline:
     """A pipeline that encodes, imputes and scales a table for the scikit-learn model of this name."""
     models = dict(all_estimators(["classifier", "regressor"]))
+    if {f"{name}Classifier", f"{name}Regressor"} <= models.keys():
+        raise ValueError(f"Unknown {option} {name!r}. Did you mean '{name}Classifier' or '{name}Regressor'?")
     check_choice(option, name, [*EVALUATORS, *models])
     try:
         model = models[name]()
     except TypeError as error:
         raise ValueError(f"{name} needs arguments, so pass an instance of it as the {option}.") from error
-    # The default penalties of Lasso, SVR and others suit only a target of about unit variance.
+    if name in _L1_MODELS:
+        model.set_params(alpha=_L1_PENALTY)
+    # The fits of Lasso, SVR and others would otherwise depend on the target's units.
     if is_regressor(model) and not get_tags(model).target_tags.positive_only:
         model = TransformedTargetRegressor(model, transformer=StandardScaler(), check_inverse=False)
     numeric = make_pipeline(

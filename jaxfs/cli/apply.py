@@ -44,7 +44,7 @@ def add_commands(commands: Any) -> None:
         action="append",
         default=[],
         metavar="NAME",
-        help="another column to copy, such as the class or an id (repeatable)",
+        help="another column to copy, such as the target or an id (repeatable)",
     )
     add_layout_options(parser)
     parser.set_defaults(run=_apply, library="jaxfs.engine.result")

@@ -4,7 +4,8 @@ import argparse
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from jaxfs.cli.loading import LoadedData, add_data_options, load
+from jaxfs._utils.text import for_task
+from jaxfs.cli.loading import LoadedData, add_data_options, announce_task, load
 from jaxfs.cli.out_folder import add_out_option, prepare_out, write_out
 from jaxfs.cli.output import add_json_option, deferring_output_errors, notify, say, say_json, table_lines
 from jaxfs.cli.resources import add_resource_options
@@ -22,7 +23,7 @@ def add_commands(commands: Any) -> None:
         "assess",
         help="estimate how well selected columns will predict new rows",
         description="Estimate how well selected columns will predict new rows. The table is split into folds. In each, "
-        "columns are selected on the training rows, and a classifier that uses them is scored on the held-out rows.",
+        "columns are selected on the training rows, and a model that uses them is scored on the held-out rows.",
         epilog="example: jaxfs assess cells.csv --target diagnosis --model RandomForestClassifier",
     )
     assess.set_defaults(run=_assess, library="jaxfs.analysis.nested")
@@ -36,7 +37,7 @@ def add_commands(commands: Any) -> None:
     compare = commands.add_parser(
         "compare",
         help="compare several ways of selecting",
-        description="Assess several ways of selecting, on the same folds and with the same classifier.",
+        description="Assess several ways of selecting, on the same folds and with the same model.",
         epilog="example: jaxfs compare cells.csv --target diagnosis --method auto --method best_first:cfs",
     )
     compare.set_defaults(run=_compare, library="jaxfs.analysis.nested")
@@ -68,9 +69,8 @@ def add_assessment_options(parser: argparse.ArgumentParser, folds: int) -> Any:
         "--model",
         default="auto",
         metavar="NAME",
-        help="the classifier to score on held-out rows, such as knn, c45, RandomForestClassifier or "
-        "LogisticRegression (default: 5 nearest neighbours; select and assess use --evaluator instead, if "
-        "that names a classifier)",
+        help="the model to score on held-out rows, such as knn, c45, RandomForestClassifier, LogisticRegression "
+        "or Ridge (default: 5 nearest neighbours; select and assess use --evaluator instead, if that names a model)",
     )
     return group
 
@@ -84,7 +84,7 @@ def nested_arguments(options: argparse.Namespace, data: LoadedData, seed: int | 
 def assessment_lines(assessment: "Assessment") -> list[str]:
     summary = assessment.summary.rename(columns={"standard_error": "std. error"})
     return [
-        f"Held-out {assessment.scoring} of {assessment.model}, "
+        f"Held-out {assessment.scoring} of {assessment.model}{for_task(assessment.task)}, "
         f"selecting anew in each of {len(assessment.folds)} folds:",
         *(f"  {line}" for line in table_lines(summary)),
         f"The folds kept {assessment.size:.1f} features on average, with stability {assessment.stability:.2f}.",
@@ -101,6 +101,7 @@ def assessment_fields(assessment: "Assessment") -> dict[str, Any]:
         "verdict",
         "size",
         "stability",
+        "task",
         "scoring",
         "model",
         "seed",
@@ -122,6 +123,7 @@ def _assess(options: argparse.Namespace) -> int:
     arguments = nested_arguments(options, data, options.seed)
     with open_checkpoint(options.checkpoint, "assessment", data.is_converted) as checkpoint:
         assessment = assess(selector, **arguments, n_random=options.random_subsets, checkpoint=checkpoint)
+    announce_task(options, data, assessment.task)
     notify(*assessment.notices)
     assessment = replace(assessment, notices=(*data.notices, *assessment.notices))
     fields = assessment_fields(assessment) | data.shape_fields
@@ -158,6 +160,7 @@ def _compare(options: argparse.Namespace) -> int:
     with open_checkpoint(options.checkpoint, "comparison", data.is_converted) as checkpoint:
         results = compare(selectors, **nested_arguments(options, data, options.seed), checkpoint=checkpoint)
     facts = results.attrs
+    announce_task(options, data, facts["task"])
     notify(*facts["notices"])
     facts["notices"] = (*data.notices, *facts["notices"])
     fields = {"methods": results.to_dict("index"), **facts, **data.shape_fields}
@@ -166,7 +169,9 @@ def _compare(options: argparse.Namespace) -> int:
     else:
         renamed = results.set_axis([name.replace("standard_error", "error") for name in results], axis=1)
         say(
-            "Held-out {scoring} of {model} over the same {folds} folds, seed {seed}:".format(**facts),
+            "Held-out {scoring} of {model}{} over the same {folds} folds, seed {seed}:".format(
+                for_task(facts["task"]), **facts
+            ),
             *table_lines(renamed, size=".1f", stability=".2f", seconds=".2f"),
         )
     write_out(options, fields, comparison=results)

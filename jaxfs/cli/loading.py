@@ -60,7 +60,15 @@ def add_data_options(parser: argparse.ArgumentParser, *, time: bool = True) -> N
     parser.add_argument(
         "--target",
         metavar="NAME",
-        help="the column of classes to predict, by name or position (0 is first, -1 is last)",
+        help="the column of classes or numbers to predict, by name or position (0 is first, -1 is last)",
+    )
+    parser.add_argument(
+        "--task",
+        default="auto",
+        choices=("auto", "classification", "regression"),
+        metavar="KIND",
+        help="classification if the target holds classes, or regression if it holds quantities (default: text and "
+        "up to 20 whole numbers are classes, fractions are quantities, and otherwise the data decide)",
     )
     parser.add_argument(
         "--groups",
@@ -79,7 +87,7 @@ def add_data_options(parser: argparse.ArgumentParser, *, time: bool = True) -> N
         "--labels",
         type=Path,
         metavar="FILE",
-        help="a second file that holds the classes; rows are matched by id, or by their order",
+        help="a second file that holds the target; rows are matched by id, or by their order",
     )
     parser.add_argument(
         "--id-column",
@@ -158,7 +166,7 @@ def load(options: argparse.Namespace) -> LoadedData:
     include = getattr(options, "include", None) or ()
     try:
         table, kept = read_and_keep(
-            options.file, options.target, options.keep, roles, include=include, **reading
+            options.file, options.target, options.keep, roles, include=include, task=options.task, **reading
         )
     except ValueError as error:
         raise ValueError(as_flags(str(error))) from error
@@ -168,9 +176,19 @@ def load(options: argparse.Namespace) -> LoadedData:
     return LoadedData(table.X, table.y, groups, weights, time, notices, kept or None)
 
 
+def announce_task(options: argparse.Namespace, data: LoadedData, task: str) -> None:
+    """Say what whole numbers were taken for, since they may be either classes or quantities."""
+    if getattr(options, "task", None) == "auto" and data.y.dtype.kind in "iu" and data.y.nunique() > 2:
+        taken, other = ("quantities", "classification") if task == "regression" else ("classes", "regression")
+        notify(
+            f"Took the whole numbers in {data.y.name!r} for {taken}. If they are not, pass --task {other}."
+        )
+
+
 def as_flags(message: str) -> str:
     """Rewrite the keyword arguments in a reader's message as options: ``header_line=`` as ``--header-line``."""
     message = message.replace("day_first=True or False", "--day-first or --no-day-first")
+    message = message.replace("task='regression'", "--task regression")
     message = message.replace("transpose=True", "--transpose")
     return _KEYWORD.sub(
         lambda found: f"--{found[1].replace('_', '-')} {found[2] or found[3]}".strip(), message

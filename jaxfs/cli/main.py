@@ -55,7 +55,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     parser = _Parser(
         prog="jaxfs",
-        description="Find which columns of a table a classifier needs.",
+        description="Find which columns of a table a model needs.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

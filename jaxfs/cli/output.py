@@ -8,10 +8,11 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
-from jaxfs._utils.text import printable
+from jaxfs._utils.text import printable, score_text, typical_score
 
 EXIT_MISTAKE = 2
 EXIT_LOST_PROCESS = 3
@@ -63,10 +64,12 @@ def as_json(result: dict[str, Any]) -> str:
 
 
 def table_lines(table: Any, **formats: str) -> list[str]:
-    """A DataFrame of numbers as aligned lines, with four decimals unless a column has a format of its own."""
+    """A DataFrame of numbers as aligned lines, with the scores' decimals unless a column has a format of its own."""
+    beside = typical_score(table["score"])
     columns = [["", *(printable(str(label)) for label in table.index)]]
     for name, values in table.items():
-        cells = ("" if math.isnan(value) else format(value, formats.get(name, ".4f")) for value in values)
+        as_text = f"{{:{formats[name]}}}".format if name in formats else partial(score_text, beside=beside)
+        cells = ("" if math.isnan(value) else as_text(value) for value in values)
         columns.append([name.replace("_", " "), *cells])
     widths = [max(map(len, column)) for column in columns]
     return [

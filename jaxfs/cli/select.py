@@ -4,12 +4,13 @@ import argparse
 import contextlib
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from jaxfs._utils.options import check_count
-from jaxfs._utils.text import score_text
+from jaxfs._utils.text import for_task, score_text
 from jaxfs.cli.assess import add_assessment_options, assessment_fields, assessment_lines, nested_arguments
-from jaxfs.cli.loading import LoadedData, add_data_options, load, reading_options
+from jaxfs.cli.loading import LoadedData, add_data_options, announce_task, load, reading_options
 from jaxfs.cli.out_folder import add_out_option, prepare_out, write_out
 from jaxfs.cli.output import (
     EXIT_INTERRUPTED,
@@ -25,6 +26,7 @@ from jaxfs.cli.selector import add_selector_options, make_selector
 
 if TYPE_CHECKING:
     from jaxfs import Assessment, FeatureSelector, Result
+    from jaxfs.analysis.final_model import FinalModel
     from jaxfs.engine.checkpoint import Checkpoint
 
 _FOLDS = 3  # The estimate uses few folds, since each costs up to one more fit.
@@ -33,8 +35,8 @@ _FOLDS = 3  # The estimate uses few folds, since each costs up to one more fit.
 def add_commands(commands: Any) -> None:
     select = commands.add_parser(
         "select",
-        help="find the columns that a classifier needs",
-        description="Find the columns that a classifier needs, and then estimate how well they will predict new rows. "
+        help="find the columns that a model needs",
+        description="Find the columns that a model needs, and then estimate how well they will predict new rows. "
         "Most tables need only --target.",
         epilog="example: jaxfs select cells.csv --target diagnosis --groups patient --seed 0",
     )
@@ -106,11 +108,30 @@ def _select(options: argparse.Namespace, load_data: Callable[[argparse.Namespace
     check_count("--folds", options.folds, 2)
     selector, data = make_selector(options), load_data(options)
     selector.set_params(keep=data.keep)
-    FinalModel.of(options.model)  # Refuse a misspelt name before the search starts.
+    model = FinalModel.of(options.model)  # Refuse a misspelt name before the search starts.
     prepare_out(options, "result", *["assessment"] * (not options.no_assess))
     with open_checkpoint(options.checkpoint, "select command", data.is_converted) as checkpoint:
         checkpoint.verify(outer_folds=options.folds, model=options.model)
+        if len(model.need.tasks) == 1 and not options.no_assess:
+            data = _for_model(selector, model, data, checkpoint.part("selection"))
         return _select_and_assess(selector, options, data, checkpoint)
+
+
+def _for_model(
+    selector: "FeatureSelector", model: "FinalModel", data: LoadedData, checkpoint: "Checkpoint"
+) -> LoadedData:
+    """Let a final model that serves one task decide the selection's, or refuse it before the search starts."""
+    from jaxfs.selection.columns import excluded_by_all
+    from jaxfs.selection.encoding import encode_table, selector_needs
+
+    needs, excluded = [*selector_needs(selector), model.need], partial(excluded_by_all, [selector.exclude])
+    if encode_table(
+        data.X, data.y, None, None, selector.task, needs, checkpoint.task_taken, excluded
+    ).is_regression:
+        selector.set_params(task="regression")
+        return data
+    # Categories are always classes. Setting the option would refuse the checkpoints of released versions.
+    return data._replace(y=data.y.astype("category"))
 
 
 def _select_and_assess(
@@ -128,13 +149,14 @@ def _select_and_assess(
     if not hasattr(fitted, "result_"):
         raise KeyboardInterrupt
     result = fitted.result_
+    announce_task(options, data, result.task)
     notify(*result.notices)
     provenance = replace(result.provenance, reading=reading_options(options))
     result = replace(result, notices=(*data.notices, *result.notices), provenance=provenance)
     if not options.json:
         say(
             f"{'Interrupted. The best so far is' if result.interrupted else 'Selected'} "
-            f"{len(result.selected)} of {len(result.support)} features:",
+            f"{len(result.selected)} of {len(result.support)} features{for_task(result.task)}:",
             *(f"  {name}" for name in result.selected),
             *([] if result.cost is None else [f"They cost {result.cost:g}."]),
             f"The search's own {result.scoring} (optimistic): {score_text(result.score)}",
@@ -152,6 +174,7 @@ def _select_and_assess(
     fields = {
         "selected": result.selected,
         "score": result.score,
+        "task": result.task,
         "scoring": result.scoring,
         "cost": result.cost,
         "held_out_score": assessment and assessment.score,
@@ -225,7 +248,11 @@ def _assess(
     notify(f"Selecting again in {options.folds} folds for a held-out estimate (--no-assess skips this).")
     try:
         assessment = assess(
-            selector, **nested_arguments(options, data, result.seed), n_random=0, checkpoint=checkpoint
+            selector,
+            **nested_arguments(options, data, result.seed),
+            task=result.task,
+            n_random=0,
+            checkpoint=checkpoint,
         )
     except (ValueError, MemoryError) as error:
         notify(f"No held-out estimate. {' '.join(str(error).splitlines()) or 'Out of memory.'}")

@@ -25,7 +25,7 @@ def add_selector_options(parser: argparse.ArgumentParser) -> None:
         default="auto",
         metavar="NAME",
         help="how a subset is scored, such as knn, edt (nearest neighbours), naive_bayes, c45 (a decision tree), "
-        "cfs (correlations), or a scikit-learn classifier such as LogisticRegression (default: nearest neighbours)",
+        "cfs (correlations), or a scikit-learn model such as LogisticRegression or Ridge (default: nearest neighbours)",
     )
     add(
         "--cv",
@@ -38,8 +38,9 @@ def add_selector_options(parser: argparse.ArgumentParser) -> None:
         "--scoring",
         default="auto",
         metavar="NAME",
-        help="the metric to maximise, such as accuracy, balanced_accuracy, f1_macro, roc_auc or mcc (default: "
-        "accuracy, or balanced_accuracy if the classes are uneven)",
+        help="the metric to maximise, such as accuracy, balanced_accuracy, f1_macro, roc_auc or mcc for classes, "
+        "and r2, rmse or mae for numbers; errors are negated (default: accuracy, or balanced_accuracy if the classes "
+        "are uneven, or r2)",
     )
     add("--trials", type=int, metavar="N", help="the budget of each run, as a number of subsets to score")
     add(
@@ -143,6 +144,7 @@ def make_selector(options: argparse.Namespace) -> "FeatureSelector":
         max_cost=options.max_cost,
         cost_penalty=options.cost_penalty,
         screen=not options.no_screen,
+        task=getattr(options, "task", "auto"),
     )
 
 

@@ -6,11 +6,16 @@ from scipy import sparse, stats
 
 from jaxfs.data.targets import CLASSIFICATION, REGRESSION
 
-_MAX_FEW_VALUES = 20
+MAX_FEW_VALUES = 20
 _MAX_CELLS, _MIN_ROWS = 4 * 10**6, 2_000  # A larger table is judged by a sample of its rows.
 _SIGNIFICANCE = 0.001
 # The means of neighbouring values correlate at about 1 if the values are quantities, and about 0 if they are codes.
 _MAX_FOR_CODES, _MIN_FOR_QUANTITIES = 0.4, 0.6
+
+
+def are_mostly_distinct(n_values: int, n_rows: int) -> bool:
+    """Whether a target has too many values for them to be classes."""
+    return n_values > max(MAX_FEW_VALUES, n_rows / 2)
 
 
 def task_of_whole_numbers(
@@ -22,11 +27,11 @@ def task_of_whole_numbers(
         ValueError: There are many values, and the features do not show what they are.
     """
     counts = np.unique(y, return_counts=True)[1]
-    if len(counts) > max(_MAX_FEW_VALUES, len(y) / 2):
+    if are_mostly_distinct(len(counts), len(y)):
         return REGRESSION
     if preferred is not None:
         return preferred
-    if len(counts) <= _MAX_FEW_VALUES:
+    if len(counts) <= MAX_FEW_VALUES:
         return CLASSIFICATION
     if np.median(counts) <= 2:
         return REGRESSION

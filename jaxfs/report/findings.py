@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from jaxfs.analysis.assessment import Assessment
+from jaxfs.data.targets import CLASSIFICATION
 from jaxfs.engine.result import Result
 from jaxfs.report.population import PopulationLog
 
@@ -27,6 +28,13 @@ class Findings:
         for name, kind in kinds.items():
             if not isinstance(given := getattr(self, name), kind | None):
                 raise ValueError(f"{name} must be of type {kind.__name__}, not {type(given).__name__}.")
+
+    @property
+    def task(self) -> str:
+        if part := self.result or self.assessment:
+            return part.task
+        assert self.comparison is not None
+        return self.comparison.attrs.get("task", CLASSIFICATION)
 
     @property
     def notices(self) -> list[str]:

@@ -1,14 +1,15 @@
 """Renders a report as one self-contained HTML page, with the answer first and the evidence after it."""
 
 import base64
+import math
 from collections.abc import Iterator
 from importlib.resources import files
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import pandas as pd
 
 from jaxfs import __version__
-from jaxfs._utils.text import escaped, score_text, with_error
+from jaxfs._utils.text import escaped, for_task, metric_words, score_text, typical_score, with_error
 from jaxfs.analysis.assessment import SCORES, Assessment
 from jaxfs.engine.result import Result
 from jaxfs.report import plots
@@ -42,13 +43,14 @@ def render(findings: Findings) -> str:
 
 
 def _headline(findings: Findings) -> str:
+    task = for_task(findings.task)
     if result := findings.result:
         lead = "Interrupted. The best so far is" if result.interrupted else "Selected"
-        return f"{lead} {len(result.selected):,} of {len(result.support):,} features"
+        return f"{lead} {len(result.selected):,} of {len(result.support):,} features{task}"
     if assessment := findings.assessment:
-        return f"Selection keeps about {assessment.size:,.0f} of {len(assessment.feature_names):,} features"
+        return f"Selection keeps about {assessment.size:,.0f} of {len(assessment.feature_names):,} features{task}"
     assert findings.comparison is not None
-    return f"Best held-out score among the methods: {_best_method(findings.comparison).name}"
+    return f"Best held-out score among the methods{task}: {_best_method(findings.comparison).name}"
 
 
 def _answer(findings: Findings) -> Iterator[str]:
@@ -68,8 +70,8 @@ def _answer(findings: Findings) -> Iterator[str]:
         if result.cost is not None:
             yield _tag("p", f"They cost {result.cost:g}.")
         yield _note(
-            f"The search's own {result.scoring} is {score_text(result.score)}. That is optimistic, because it was "
-            "measured on the rows that chose the features."
+            f"The search's own {metric_words(result.scoring)} is {score_text(result.score)}. That is optimistic, "
+            "because it was measured on the rows that chose the features."
         )
     if findings.notices:
         yield _tag("h2", "Notices")
@@ -90,7 +92,8 @@ def _comparison(comparison: pd.DataFrame) -> Iterator[str]:
         "Held-out {scoring} of {model} over the same {folds} folds, seed {seed}. "
         "Scores within about one standard error of each other are level."
     )
-    yield _section("Methods compared", note.format(**comparison.attrs), plots.plot_comparison(comparison))
+    facts = comparison.attrs | {"scoring": metric_words(comparison.attrs["scoring"])}
+    yield _section("Methods compared", note.format(**facts), plots.plot_comparison(comparison))
     formats = {"size": "{:,.1f}", "stability": "{:.2f}", "seconds": "{:.2f}"}
     rounded = {name: comparison[name].map(form.format, na_action="ignore") for name, form in formats.items()}
     yield _table(comparison.assign(**rounded))
@@ -99,7 +102,7 @@ def _comparison(comparison: pd.DataFrame) -> Iterator[str]:
 def _assessment(assessment: Assessment) -> Iterator[str]:
     yield _tag("h2", "On rows that the search never saw")
     yield _note(
-        f"Held-out {assessment.scoring} of {assessment.model}, selecting anew in each of "
+        f"Held-out {metric_words(assessment.scoring)} of {assessment.model}, selecting anew in each of "
         f"{len(assessment.folds)} folds, seed {assessment.seed}."
     )
     yield _table(assessment.summary)
@@ -138,7 +141,7 @@ def _scores(scoring: str, *rows: pd.Series) -> str:
     cards = []
     for row in rows:
         score = _tag("strong", with_error(row["score"], row["standard_error"]))
-        cards.append(f"<p>{escaped(row.name)}{score}{escaped(f'held-out {scoring}')}</p>")
+        cards.append(f"<p>{escaped(row.name)}{score}{escaped(f'held-out {metric_words(scoring)}')}</p>")
     return f'<div class="scores">{"".join(cards)}</div>'
 
 
@@ -152,7 +155,13 @@ def _section(title: str, note: str, figure: "Figure") -> str:
 def _table(table: pd.DataFrame) -> str:
     labels = [table.index.name or "", *table.columns]
     head = "".join(_tag("th", label.replace("_", " ")) for label in labels)
-    rows = ("".join(_tag("td", cell) for cell in row) for row in table.itertuples())
+    beside = typical_score(table["score"])
+
+    def as_cell(value: object) -> str:
+        is_score = isinstance(value, float) and not math.isnan(value)
+        return _tag("td", score_text(cast(float, value), beside) if is_score else value)
+
+    rows = ("".join(map(as_cell, row)) for row in table.itertuples())
     return f'<div class="scrolls"><table><tr>{"</tr><tr>".join([head, *rows])}</tr></table></div>'
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import pandas as pd
 
-from jaxfs._utils.text import printable
+from jaxfs._utils.text import metric_words, printable
 from jaxfs.analysis.assessment import SCORES, Assessment
 from jaxfs.engine.result import Result
 from jaxfs.report.population import PopulationLog
@@ -198,10 +198,13 @@ def plot_comparison(comparison: pd.DataFrame, ax: "Axes | None" = None) -> "Figu
         if colour == _GREY:
             ax.axvline(method["score"], color=_GREY, linestyle=":", zorder=0)
     _name_rows(ax, comparison.index)
+    ax.locator_params("x", nbins=5)  # Scores in a target's units can make long labels.
     sizes = ax.secondary_yaxis("right")
     sizes.set_ticks(range(len(comparison)), [f"{round(size, 1):,g} kept" for size in comparison["size"]])
     sizes.tick_params(length=0, labelsize="small")
-    return _labelled(ax, f"held-out {comparison.attrs.get('scoring', 'score')} ± one standard error")
+    return _labelled(
+        ax, f"held-out {metric_words(comparison.attrs.get('scoring', 'score'))} ± one standard error"
+    )
 
 
 def _axes(ax: "Axes | None", n_rows: int | None = None) -> "Axes":
@@ -224,7 +227,7 @@ def _name_rows(ax: "Axes", names: Iterable[Any]) -> None:
 
 
 def _optimistic(result: Result) -> str:
-    return f"{result.scoring.replace('_', ' ')} (optimistic)"
+    return f"{metric_words(result.scoring).replace('_', ' ')} (optimistic)"
 
 
 def _labelled(ax: "Axes", x_label: str, y_label: str = "") -> "Figure":

@@ -30,7 +30,7 @@ class Need(NamedTuple):
 def needs_of(evaluator: Evaluator | None = None, scoring: Any = None, measure: Any = None) -> Iterator[Need]:
     """The needs of whichever of these methods are given."""
     if evaluator is not None:
-        yield Need("evaluator", type(getattr(evaluator, "estimator", evaluator)).__name__, evaluator.tasks)
+        yield Need("evaluator", _name_of(getattr(evaluator, "estimator", evaluator)), evaluator.tasks)
     yield Need("scoring", f"scoring={str(scoring)!r}", scoring_tasks(scoring))
     yield Need("measure", f"measure={measure!r}", ranking_tasks(measure))
 
@@ -65,6 +65,12 @@ def encode_table(
         if dataset.target.task not in need.tasks:
             raise ValueError(_refusal(need, dataset.target.task, target_name(y)))
     return dataset
+
+
+def _name_of(model: Any) -> str:
+    """The name of the model's class, or of a pipeline's last step or a transformed target's regressor."""
+    inner = model.steps[-1][1] if hasattr(model, "steps") else getattr(model, "regressor", None)
+    return type(model).__name__ if inner is None else _name_of(inner)
 
 
 def _refusal(need: Need, task: str, target: str) -> str:

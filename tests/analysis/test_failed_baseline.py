@@ -6,7 +6,7 @@ from sklearn.feature_selection import SelectKBest
 from sklearn.naive_bayes import GaussianNB
 
 from jaxfs import assess, compare
-from jaxfs.cli.assess import report_lines
+from jaxfs.cli.assess import assessment_lines
 
 RNG = np.random.default_rng(0)
 Y = RNG.integers(0, 2, 90)
@@ -25,7 +25,9 @@ def test_an_assessment_has_no_gain():
     assert report.score > 0.9
     assert np.isnan([report.baseline_score, report.gain, report.gain_standard_error]).all()
     assert not report.helped
-    assert report_lines(report)[-1] == "Whether selection helped is unknown: Narrow failed on all features."
+    assert (
+        assessment_lines(report)[-1] == "Whether selection helped is unknown: Narrow failed on all features."
+    )
     assert any("all features in 3 of 3 folds" in notice for notice in report.notices)
 
 

@@ -8,7 +8,9 @@ from sklearn.model_selection import LeaveOneOut, PredefinedSplit, cross_val_scor
 from sklearn.pipeline import make_pipeline
 
 import jaxfs
+from jaxfs.analysis.final_model import FinalModel
 from jaxfs.analysis.outer_folds import outer_folds
+from jaxfs.data.splits import Fold
 
 pytestmark = pytest.mark.usefixtures("in_one_process")
 
@@ -53,6 +55,11 @@ def test_units_change_only_the_figures(unit, offset):
         "higher than with all features.",
     )
     assert float(gap.partition(" ")[0].replace(",", "")) == pytest.approx(-moved.gain, rel=1e-3)
+
+
+@pytest.mark.parametrize("model", ["Lasso", "ElasticNet", "PoissonRegressor"])
+def test_a_named_regressor_learns_with_its_settings(model):
+    assert assess(y=Y + 20, model=model).score > 0.8
 
 
 def test_noise_does_not_beat_the_mean():
@@ -116,6 +123,20 @@ def test_a_comparison_resumes_and_keeps_its_task(tmp_path):
     pd.testing.assert_frame_equal(first, again)
     assert (first.attrs["task"], first.attrs["notices"]) == ("regression", ())
     assert (first["score"] > 0.85).all()
+
+
+def test_a_tall_folds_sample_estimates_the_score_of_all_its_queries(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=4_000)
+    y = x + 3 * (rng.random(4_000) < 0.05) * rng.lognormal(size=4_000)
+    task = jaxfs.Task(jaxfs.Dataset.of(x[:, None], y), scoring="neg_mean_squared_error")
+    fold, mask = Fold(*np.split(np.arange(4_000), 2)), np.ones((1, 1), bool)
+    model = FinalModel.of(LINE)
+    exact = model.score(task, fold, mask, rng)
+    monkeypatch.setattr(FinalModel, "max_rows", lambda *_: 500)
+    sampled = [model.score(task, fold, mask, rng)[0] for _ in range(10)]
+    assert len(set(sampled)) == 10
+    np.testing.assert_allclose(sampled, exact[0], rtol=0.06)
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1e9])

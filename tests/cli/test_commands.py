@@ -77,7 +77,8 @@ def test_rank_puts_the_best_first(cells, capsys):
     ("arguments", "message"),
     [
         (["--target=il"], "Did you mean 'ill'"),
-        (["--target=noise"], "continuous"),
+        (["--target=noise", "--evaluator=c45"], "C45 needs classes"),
+        (["--target=ill", "--evaluator=Ridge"], "Ridge needs numbers"),
         (["--target=ill", "--groups=ill"], "cannot also serve as the groups"),
         (["--target=ill", "--search=chx"], "Did you mean 'chc'"),
         (["--target=ill", "--search=chc", "--set=search.populaton=3"], "Did you mean 'search.population'"),

@@ -12,7 +12,7 @@ A file becomes a table in five steps. ``frame`` runs the first four, and ``label
    ``layout``, ``headers``, ``declarations``, ``rows`` and ``decimal_mark``.
 4. The reader gives each column a type. ``columns`` infers the types from the cells, with ``interruptions``,
    ``transposing`` and ``class_codes``. ``stored_types`` keeps the types that a file stores.
-5. ``joining`` adds a separate file of labels, ``target`` finds the class column, and ``features`` sets aside
+5. ``joining`` adds a separate file of labels, ``target`` finds the column to predict, and ``features`` sets aside
    the columns that are not features.
 
 Every step uses ``options``, ``names`` and ``errors``. ``copying`` and ``matching`` serve ``jaxfs apply``,

@@ -6,13 +6,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from jaxfs._utils.text import listed
-from jaxfs.data.quantities import Numbers
+from jaxfs.data.quantities import FEW_NUMBERS, Numbers
 from jaxfs.data.readers.names import TARGET_NAMES, find_column, name_key
 from jaxfs.data.readers.options import Column
 from jaxfs.data.text_columns import TextColumn
+from jaxfs.data.whole_numbers import are_mostly_distinct
 
 _LEADING_ZERO = re.compile(r"0\d")
 _SMALL = 100  # Whole numbers below this are counts or flags, so two spellings of one mean the same class.
+_IF_NUMBERS = "If it holds quantities, pass task='regression'."
 
 
 def class_columns(names: Sequence[str], target: Column | None) -> list[str]:
@@ -24,17 +26,25 @@ def class_columns(names: Sequence[str], target: Column | None) -> list[str]:
     return []
 
 
-def are_codes(column: TextColumn, numbers: Numbers, notices: list[str]) -> bool:
+def are_codes(column: TextColumn, numbers: Numbers, task: str, notices: list[str]) -> bool:
     """Whether the classes must keep their spelling, because as numbers they would merge or change.
 
     Raises:
         ValueError: Two spellings of a number may be two codes, or one class that two programs exported.
     """
+    n_values = len(set(numbers.of_text.values()))
+    if task == "auto" and are_mostly_distinct(n_values, sum(column.counts.values())):
+        return False
     if numbers.censored:
+        if task == "auto" and n_values > FEW_NUMBERS:
+            notices.append(
+                f"Read {column.name!r} as classes, since it has limits such as {numbers.censored[0]!r}. {_IF_NUMBERS}"
+            )
         return True
     spellings = defaultdict(list)
     for text, value in numbers.of_text.items():
         spellings[value].append(text)
+    hint = f" {_IF_NUMBERS}" * (task == "auto" and n_values > FEW_NUMBERS)
     if not (clashes := [texts for texts in spellings.values() if len(texts) > 1]):
         return any(2**53 <= abs(value) < float("inf") for value in spellings)
     name, example = column.name, listed(clashes[0])
@@ -49,7 +59,7 @@ def are_codes(column: TextColumn, numbers: Numbers, notices: list[str]) -> bool:
     if has_bare_form and all(value % 1 == 0 and abs(value) < 2**53 for value in spellings):
         raise ValueError(
             f"The target {name!r} has {example}, which may be one class or different codes. "
-            f"Spell each class one way, or pass nominal=[{name!r}] to keep them apart."
+            f"Spell each class one way, or pass nominal=[{name!r}] to keep them apart.{hint}"
         )
-    notices.append(f"Read the classes in {name!r} as codes, so that {example} stay apart.")
+    notices.append(f"Read the classes in {name!r} as codes, so that {example} stay apart.{hint}")
     return True

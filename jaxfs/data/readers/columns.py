@@ -27,6 +27,7 @@ from jaxfs.data.spelling import (
     parse_number,
     tidy,
 )
+from jaxfs.data.targets import REGRESSION
 from jaxfs.data.text_columns import TextColumn
 
 _TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
@@ -52,7 +53,7 @@ class Contents(NamedTuple):
         headings: Each column's text in the header, before repeated names were numbered.
         ambiguous: The columns in which a word that may be a real value was read as missing.
         is_arff: Whether the file is ARFF, in which the last attribute is the class by convention.
-        target: The class column, if the file itself declares one.
+        target: The column to predict, if the file itself declares one.
         aside: The columns that describe the rows and are not features, each with the reason.
     """
 
@@ -94,6 +95,7 @@ def type_columns(
     classes = class_columns(names, target if options.target is None else options.target)
     nominal = {names[position] for position in declared.nominal}.difference(classes)
     nominal |= {find_column(names, column, "nominal") for column in options.nominal}
+    classes = [] if options.task == REGRESSION else classes
     frame = without_totals(frame, notices)
     codes = [
         code for text in options.missing if (code := parse_number(text, options.decimal or ".")) is not None
@@ -148,11 +150,11 @@ def _convert(
     if nominal or not options.parse_text:
         return _as_categories(cells, {}, options)
     if numbers := find_numbers(cells, decimal):
-        if classes and are_codes(cells, numbers, notices):
+        if classes and are_codes(cells, numbers, options.task, notices):
             missing = dict.fromkeys(cells.counts.keys() - numbers.of_text.keys(), "")
             return _as_categories(cells, missing, options)
         notices += numbers.notices(column.name)
-        are_whole = classes and np.isfinite(numbers.values).all() and not (numbers.values % 1).any()
+        are_whole = classes and (abs(numbers.values) < 2**53).all() and not (numbers.values % 1).any()
         return numbers.values.astype(np.int64) if are_whole else numbers.values
     if dates := find_dates(cells, options.day_first, "Pass day_first=True or False.", notices):
         return dates.values

@@ -15,7 +15,14 @@ from jaxfs.data.readers.frame import read_contents
 from jaxfs.data.readers.joining import read_joined
 from jaxfs.data.readers.names import find_column
 from jaxfs.data.readers.options import Column, ReadOptions, as_list
-from jaxfs.data.readers.target import default_target, repeats_of, resolve_classes, without_missing_codes
+from jaxfs.data.readers.target import (
+    default_target,
+    holds_numbers,
+    repeats_of,
+    resolve_classes,
+    without_missing_codes,
+)
+from jaxfs.data.whole_numbers import MAX_FEW_VALUES
 
 
 class LabelledTable(NamedTuple):
@@ -23,8 +30,9 @@ class LabelledTable(NamedTuple):
 
     Attributes:
         X: The features. Nominal ones are categorical.
-        y: The class of each row.
-        summary: A sentence with the numbers of rows, features of each kind, missing cells and classes.
+        y: The class or the number of each row.
+        summary: A sentence with the numbers of rows, features of each kind, missing cells and classes, or the
+            range of a numeric target.
         notices: A sentence for each thing that was assumed, skipped, converted or set aside.
         roles: The columns that the ``roles`` argument asked for, under the same keys.
     """
@@ -45,7 +53,7 @@ def read_table(
     id_column: Column | None = None,
     **options: Any,
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """Read the features and the classes from a file.
+    """Read the features and the target from a file.
 
     The file may be delimited text (such as CSV), ARFF, LIBSVM, Parquet, Excel (.xlsx), MATLAB or Stata, and may
     be gzipped. The format is recognised by the content, not the name. The encoding, separator, header and
@@ -56,19 +64,20 @@ def read_table(
 
     Args:
         path: The file to read.
-        target: The name or position of the class column (0 is the first, and -1 the last). It may be left out
-            if the file declares its target, if exactly one column is called class, label or target, or if an
+        target: The name or position of the column to predict (0 is the first, and -1 the last). It may be left
+            out if the file declares its target, if exactly one column is called class, label or target, or if an
             ARFF file ends in a nominal attribute.
         keep: Columns that must not be set aside, or ``True`` for all of them.
         labels: Another file that holds the target. Its rows are matched to this file's by id, or by their
             order if it has no ids.
         id_column: The column of ids that ``labels`` is joined by, if it is not the first.
         **options: How to read the file: ``encoding``, ``separator``, ``decimal``, ``header_line``, ``missing``,
-            ``not_missing``, ``nominal``, ``day_first``, ``sheet``, ``transpose`` and ``parse_text``.
+            ``not_missing``, ``nominal``, ``day_first``, ``sheet``, ``transpose``, ``task`` and ``parse_text``.
             ``jaxfs.data.readers.ReadOptions`` describes each.
 
     Returns:
-        The features as a DataFrame, in which nominal columns are categorical, and the classes as a Series.
+        The features as a DataFrame, in which nominal columns are categorical, and the target as a Series of
+        categories or numbers.
 
     Raises:
         ValueError: The file is malformed or ambiguous. The message says where, and what to do.
@@ -105,7 +114,7 @@ def read_labelled(
 
     Args:
         path: The file to read.
-        target: The name or position of the class column, as for ``read_table``.
+        target: The name or position of the column to predict, as for ``read_table``.
         keep: Columns that must not be set aside, or ``True`` for all of them.
         roles: Columns to take out of the features and return separately, each under a name that you choose,
             as in ``{"groups": "patient"}``.
@@ -114,7 +123,7 @@ def read_labelled(
         **options: How to read the file. ``ReadOptions`` describes each option.
 
     Returns:
-        The features, the classes, a summary, the notices and the columns in ``roles``.
+        The features, the target, a summary, the notices and the columns in ``roles``.
 
     Raises:
         ValueError: The file is malformed or ambiguous. The message says where, and what to do.
@@ -167,7 +176,7 @@ def read_and_keep(
     kept = set(names if keep is True else (find_column(names, column, "keep") for column in as_list(keep)))
     if target in ambiguous:
         frame[target] = resolve_classes(frame[target], ambiguous[target], reading.not_missing, notices)
-    frame[target] = without_missing_codes(frame[target], names, reading.not_missing, notices)
+    frame[target] = without_missing_codes(frame[target], names, reading.not_missing, reading.task, notices)
     if (unlabelled := frame[target].isna()).all():
         raise ValueError(f"The target {target!r} is missing in every row.")
     if unlabelled.any():
@@ -187,21 +196,27 @@ def read_and_keep(
     if frame.shape[1] > MANY_COLUMNS:
         # Copying consolidates the columns into a few arrays, or pandas would loop over them in Python.
         frame = frame.copy()
-    tidy_features(frame, y, kept.union(include), aside, is_arff, notices)
+    tidy_features(frame, y, reading.task, kept.union(include), aside, is_arff, notices)
     if frame.shape[1] == 0:
         raise ValueError(" ".join([f"{Path(path).name} has no features beside {target!r}.", *notices]))
-    table = LabelledTable(frame, y, _summarise(frame, y), tuple(notices), described)
+    table = LabelledTable(frame, y, _summarise(frame, y, reading.task), tuple(notices), described)
     return table, sorted(kept.intersection(frame.columns))
 
 
-def _summarise(X: pd.DataFrame, y: pd.Series) -> str:
+def _summarise(X: pd.DataFrame, y: pd.Series, task: str) -> str:
+    if holds_numbers(y, task):
+        values = f"numbers from {y.min():g} to {y.max():g}"
+    elif task == "auto" and y.dtype.kind in "iu" and y.nunique() > MAX_FEW_VALUES:
+        values = f"{y.nunique():,} different whole numbers"
+    else:
+        values = _counted(y.nunique(), "class", "classes")
     n_nominal = sum(isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered for dtype in X.dtypes)
     n_missing = int(np.count_nonzero(X.isna()))
     return (
         f"Read {_counted(len(X), 'row', 'rows')} and {_counted(X.shape[1], 'feature', 'features')} "
         f"({X.shape[1] - n_nominal:,} numeric, {n_nominal:,} nominal), "
         f"with {_counted(n_missing, 'missing cell', 'missing cells')} "
-        f"and {_counted(y.nunique(), 'class', 'classes')} in {y.name!r}."
+        f"and {values} in {y.name!r}."
     )
 
 

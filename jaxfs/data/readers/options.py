@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from jaxfs._utils.options import check_choice, check_count
+from jaxfs.data.targets import TASKS
 
 Column = str | int
 
@@ -25,7 +26,10 @@ class ReadOptions:
         day_first: Whether 01/02/2024 is the first of February.
         sheet: The name of a workbook's sheet, or of a MATLAB file's matrix.
         transpose: Whether each row is a feature, named in the first column. The header then holds the samples' ids.
-        target: The class column. Its name shows which line is the header, and its codes keep their spelling.
+        target: The column to predict. Its name shows which line is the header, and codes of classes keep their
+            spelling.
+        task: ``"regression"`` if the target holds quantities, so that 12.5 and 12.50 are never two classes, or
+            ``"classification"`` if it holds classes, however many.
         parse_text: Whether to look for numbers and dates in columns of text. If not, they are categories.
     """
 
@@ -40,9 +44,11 @@ class ReadOptions:
     sheet: str | None = None
     transpose: bool = False
     target: Column | None = None
+    task: str = "auto"
     parse_text: bool = True
 
     def __post_init__(self) -> None:
+        check_choice("task", self.task, ("auto", *TASKS))
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise ValueError(f"separator must be one character, such as ';', not {self.separator!r}.")
         if self.decimal is not None:

@@ -1,4 +1,4 @@
-"""Finds the class column, decides which of its values are missing, and finds the columns that repeat it."""
+"""Finds the target, decides which of its values are missing, and finds the columns that repeat it."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,6 +9,8 @@ from jaxfs._utils.text import listed
 from jaxfs.data.readers.columns import AmbiguousColumn
 from jaxfs.data.readers.names import TARGET_NAMES, find_column, name_key
 from jaxfs.data.readers.options import Column
+from jaxfs.data.targets import REGRESSION
+from jaxfs.data.whole_numbers import MAX_FEW_VALUES, are_mostly_distinct
 
 # Beside these regions, NA may be North America.
 _REGIONS = {"EU", "AS", "SA", "AF", "OC", "EMEA", "APAC", "LATAM"}
@@ -19,14 +21,14 @@ _REPEAT_MARK = re.compile(r"(\.+|_)\d+$|[._][xy]$")
 
 
 def target_among_labels(labels: pd.DataFrame, target: Column | None) -> str:
-    """The class column in a separate file of labels."""
+    """The target in a separate file of labels."""
     if target is not None:
         return find_column(list(labels.columns), target, "target")
     return labels.columns[0] if labels.shape[1] == 1 else default_target(labels, is_arff=False)
 
 
 def default_target(frame: pd.DataFrame, is_arff: bool) -> str:
-    """The class column if the user names none. If it is unclear, the error lists the likely columns."""
+    """The target if the user names none. If it is unclear, the error lists the likely columns."""
     named = [name for name in frame.columns if name_key(name) in TARGET_NAMES]
     if is_arff and len(named) != 1 and frame.dtypes.iloc[-1] == "category":
         return frame.columns[-1]
@@ -36,10 +38,21 @@ def default_target(frame: pd.DataFrame, is_arff: bool) -> str:
     ends_first = dict.fromkeys([frame.columns[-1], *frame.columns])
     few = [name for name in ends_first if 1 < frame[name].nunique() <= min(30, len(frame) // 2 + 1)]
     few.sort(key=lambda name: frame[name].hasnans)
+    if is_arff:  # Its last attribute is the target by convention, but a numeric one may as well be a feature.
+        few = list(dict.fromkeys([frame.columns[-1], *few]))
     raise ValueError(
-        "Pass target= with the name or position of the class column. "
+        "Pass target= with the name or position of the column to predict. "
         f"Likely columns: {listed(named or few or list(ends_first))}."
     )
+
+
+def holds_numbers(y: pd.Series, task: str) -> bool:
+    """Whether the target plainly holds quantities. Where whole numbers may be codes, the selector decides."""
+    if y.dtype.kind not in "iuf":
+        return False
+    if task != "auto":
+        return task == REGRESSION
+    return bool((y.dropna() % 1).any()) or are_mostly_distinct(y.nunique(), y.count())
 
 
 def resolve_classes(
@@ -69,7 +82,7 @@ def resolve_classes(
 
 
 def without_missing_codes(
-    y: pd.Series, columns: Sequence[str], not_missing: Sequence[str], notices: list[str]
+    y: pd.Series, columns: Sequence[str], not_missing: Sequence[str], task: str, notices: list[str]
 ) -> pd.Series:
     """Read PLINK's codes for an unknown phenotype as missing. In other targets, add a notice of such a code."""
     if y.dtype.kind not in "iuf":
@@ -77,23 +90,22 @@ def without_missing_codes(
     values = set(y.dropna().unique().tolist())
     if values.isdisjoint(_MISSING_CODES) and not {0, 2} <= values:
         return y
+    kind = "number" if holds_numbers(y, task) or len(values) > MAX_FEW_VALUES else "class"
     has_plink_ids = any(name_key(name) == "iid" for name in columns)
     codes = [-9] if has_plink_ids or re.fullmatch(r"pheno(type)?\d*", name_key(y.name)) else []
     # Controls are 1 and cases are 2, so 0 means unknown.
-    if has_plink_ids and 2 in values and values <= {-9, 0, 1, 2}:
+    if has_plink_ids and kind == "class" and 2 in values and values <= {-9, 0, 1, 2}:
         codes.append(0)
     for code in (code for code in codes if code in values and str(code) not in not_missing):
         notices.append(
-            f"Read {code} in {y.name!r} as a gap, as PLINK does. If it is a class, pass not_missing=['{code}']."
+            f"Read {code} in {y.name!r} as a gap, as PLINK does. If it is a {kind}, pass not_missing=['{code}']."
         )
         y = y.mask(y == code)
-    negative = [value for value in values.difference(codes) if value < 0]
-    if (
-        len(negative) == 1
-        and negative[0] in _MISSING_CODES
-        and (text := f"{negative[0]:.0f}") not in not_missing
-    ):
-        notices.append(f"Read {text} in {y.name!r} as a class. If it marks a gap, pass missing=['{text}'].")
+    lowest, *others = sorted(value for value in values.difference(codes) if value < 0) or [0]
+    # Quantities may be negative too, but a code lies far below them.
+    stands_out = not others or (kind == "number" and lowest < 2 * others[0])
+    if lowest in _MISSING_CODES and stands_out and (text := f"{lowest:.0f}") not in not_missing:
+        notices.append(f"Read {text} in {y.name!r} as a {kind}. If it marks a gap, pass missing=['{text}'].")
     return y
 
 
