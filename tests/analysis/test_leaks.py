@@ -35,13 +35,19 @@ def times(rng):
     return pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 3000, N).cumsum(), unit="s")
 
 
+def cases(rng, n_cases, jitter, name_of):
+    """Noise with several rows for each case, and each row's case."""
+    case = rng.permutation(N) % n_cases
+    X = noise(rng, n_cases).iloc[case].reset_index(drop=True) + jitter * noise(rng)
+    X = X if name_of is None else X.assign(who=[name_of(each) for each in rng.permutation(9999)[case]])
+    return X, case
+
+
 def repeated(n_cases, jitter, name_of=None):
     """Cases of random classes, with several rows each."""
 
     def make(rng):
-        case = rng.permutation(N) % n_cases
-        X = noise(rng, n_cases).iloc[case].reset_index(drop=True) + jitter * noise(rng)
-        X = X if name_of is None else X.assign(who=[name_of(each) for each in rng.permutation(9999)[case]])
+        X, case = cases(rng, n_cases, jitter, name_of)
         return X, rng.permutation(n_cases)[case] % 2
 
     return make
@@ -171,3 +177,66 @@ def test_the_commands_include_keeps_a_column_that_the_reader_would_set_aside(tmp
     options = "--include id --search forward --evaluator knn --no-assess --json"
     assert cli.main(["select", str(tmp_path / "table.csv"), *options.split()]) == 0
     assert "id" in json.loads(capsys.readouterr().out)["selected"]
+
+
+def drifting(column, shuffle=False):
+    """Noise whose target was sorted, wandered, or came in batches as the rows were entered."""
+
+    def make(rng, seed):
+        steps = rng.normal(size=N)
+        y = [np.sort(np.exp(steps)), steps.cumsum(), steps[ROWS // 20] + 0.3 * steps[::-1]][seed]
+        order = rng.permutation(N) if shuffle else ROWS
+        return noise(rng).assign(entry=column(rng)).iloc[order], y[order]
+
+    return make
+
+
+def measured_again(n_cases, jitter, name_of=None):
+    """Cases with several rows each, which share all or most of a random number."""
+
+    def make(rng, seed):
+        X, case = cases(rng, n_cases, jitter, name_of)
+        return X, rng.normal(size=n_cases)[case] + [0, 0.3, 0.6][seed] * rng.normal(size=N)
+
+    return make
+
+
+NUMERIC_LEAKS = {
+    "counter": drifting(lambda rng: ROWS + 1),
+    "shuffled counter": drifting(lambda rng: ROWS + 1000, shuffle=True),
+    "falling fractions": drifting(lambda rng: -rng.exponential(0.01, N).cumsum()),
+    "shuffled times": drifting(times, shuffle=True),
+    "exact copies": measured_again(100, 0),
+    "jittered copies": measured_again(60, 0.1),
+    "numeric ids": measured_again(60, 0.6, int),
+    "text ids": measured_again(60, 0.6, "P{}".format),
+    "text ids that seldom repeat": measured_again(180, 0.3, "P{}".format),
+}
+
+
+@pytest.mark.parametrize("search", [pytest.param("default", marks=pytest.mark.slow), "named"])
+@pytest.mark.parametrize("leak", NUMERIC_LEAKS)
+def test_noise_explains_none_of_a_number(leak, search, tmp_path):
+    for seed in range(3):
+        X, y = NUMERIC_LEAKS[leak](np.random.default_rng(seed), seed)
+        X, y = through_a_file(X, y, tmp_path) if seed == 1 else (X, y)
+        report = jaxfs.assess(SELECTORS[search], X, y, cv=3, n_random=0)
+        assert max(report.score, report.baseline_score) < 0.05
+
+
+@pytest.mark.parametrize("leak", ["counter", "shuffled times", "jittered copies", "numeric ids"])
+def test_those_tables_leak_a_number_without_screening(leak):
+    selector = jaxfs.FeatureSelector("forward", "knn", screen=False)
+    X, y = NUMERIC_LEAKS[leak](np.random.default_rng(1), 1)
+    assert jaxfs.assess(selector, X, y, cv=3, n_random=0).score > 0.2
+
+
+@pytest.mark.parametrize("kind", MEASUREMENTS)
+def test_a_real_measurement_is_selected_in_a_table_sorted_by_its_numeric_target(kind):
+    dose = MEASUREMENTS[kind](rng := np.random.default_rng(0))
+    order = np.argsort(y := dose + 0.2 * rng.normal(0, dose.std(), N))
+    report = jaxfs.assess(
+        SELECTORS["named"], noise(rng).assign(dose=dose).iloc[order], y[order], cv=3, n_random=0
+    )
+    assert report.frequencies["dose"] == 1
+    assert report.score > 0.85

@@ -121,7 +121,9 @@ def test_weights_decide_which_rows_matter_but_a_few_cannot_dominate_the_rest():
     assert fit(X, mixed, np.where(ROWS % 2, 1, 1e-3)).selected == ["x3"]
     result = fit(X, y, np.where(ROWS < 3, 1e6, 1))
     assert result.selected == PLANTED
-    assert result.notices[0].startswith("Trimmed the weights of 3 of 400 rows, which would dominate the rest:")
+    assert result.notices[0].startswith(
+        "Trimmed the weights of 3 of 400 rows, which would dominate the rest:"
+    )
 
 
 def test_a_sample_reports_the_score_of_the_whole_table(monkeypatch):
