@@ -117,8 +117,7 @@ def test_uneven_classes_are_balanced_by_default():
         ((X[:0], y[:0]), "X has no rows"),
         ((X, y[1:]), "149 values, but X has 150 rows"),
         ((X.assign(ratio=np.inf), y), "'ratio' holds infinity"),
-        ((X, X["petal width (cm)"]), r"continuous.*'petal width \(cm\)'"),
-        ((X, np.arange(150) * 1000), "continuous.*150 different numbers"),
+        ((X, y * 0 + 0.5), "'target' has only one value"),
         (
             (X.astype(object).replace(5.1, "lost"), y),
             r"'sepal length \(cm\)' mixes numbers with text such as 'lost'",
