@@ -37,7 +37,7 @@ def boost(
         n_trees = 0
         while n_blocks and n_trees < len(trees.splits):
             splits, leaves = trees.splits[n_trees], trees.leaves[n_trees]
-            find_gradients(problem, work.scores, work.words, work.hessians)
+            find_gradients(problem, work.scores, work.words, work.hessians, work.scales)
             depth = _grow(bins, problem, work, n_blocks, splits)
             if splits[1].cut == NO_CUT:
                 break
@@ -118,7 +118,7 @@ def _choose_split(
         totals[2 * node, word], totals[2 * node + 1, word] = totals[node, word], 0
     if node > 1 and splits[node >> 1].cut == NO_CUT:
         return
-    subtracts, summed = n_blocks == 1 and node > 1, node
+    subtracts, summed, best_gain = n_blocks == 1 and node > 1, node, 0
     if subtracts and bounds[node ^ 1, 1] - bounds[node ^ 1, 0] < bounds[node, 1] - bounds[node, 0]:
         summed = node ^ 1
     for block in range(n_blocks):
@@ -135,16 +135,16 @@ def _choose_split(
                 if subtracts:
                     _subtract(histograms[node >> 1, word], sums, n_slots, histograms[summed ^ 1, word])
         histogram = histograms[node if n_blocks == 1 else 0]
-        gain, slot = best_slot(
+        gain, slot, gain_scale = best_slot(
             histogram,
             n_slots,
             totals[node],
-            len(work.scores),
+            work.scales,
             problem.penalty,
             problem.min_leaf_count,
             work.gains,
         )
-        if gain <= split.gain:
+        if gain <= best_gain:
             continue
         position = last - 1
         while work.offsets[position] > slot:
@@ -154,7 +154,7 @@ def _choose_split(
         for word in range(len(work.words)):
             totals[2 * node, word] = histogram[word, slot]
             totals[2 * node + 1, word] = totals[node, word] - histogram[word, slot]
-        split.feature, split.gain = feature, gain
+        split.feature, split.gain, best_gain = feature, np.float32(gain) / gain_scale, gain
         if slot - offset >= n_bins:
             split.cut, split.missing_left = slot - offset - n_bins, 1
         else:
@@ -210,7 +210,9 @@ def _fit_leaves(
             for index in range(len(members)):
                 hessian += hessians[members[index]]
             gradient = unpack(work.totals[node, (output + 1) >> 1], (output + 1) & 1)
-            step = _newton_step(np.float32(gradient), np.float32(hessian), problem.leaf_penalty)
+            step = _newton_step(
+                np.float32(gradient), np.float32(hessian), problem.leaf_penalty * work.scales[output]
+            )
             step = limit if step > limit else -limit if step < -limit else step
             value = leaves[output, leaf] = np.int32(np.rint(step * problem.step_size))
             for index in range(len(members)):

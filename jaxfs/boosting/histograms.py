@@ -6,7 +6,7 @@ missing values, ``n`` more follow for the cuts 0 to ``n - 1`` with those on the 
 """
 
 import numpy as np
-from jaxtyping import Int32, Int64, UInt16, UInt32
+from jaxtyping import Float32, Int32, Int64, UInt16, UInt32
 
 from jaxfs._utils.jit import inlined, loop
 from jaxfs.boosting import rules
@@ -72,29 +72,38 @@ def best_slot(
     histogram: Int64[np.ndarray, "words slots"],
     n_slots: int,
     totals: Int64[np.ndarray, " words"],
-    n_outputs: int,
+    scales: Float32[np.ndarray, " outputs"],
     penalty: np.float32,
     min_leaf_count: np.int32,
     gains: Int32[np.ndarray, " slots"],
-) -> tuple[int, int]:
-    """The greatest gain, and the first slot that has it. A split that is not allowed gains 0."""
+) -> tuple[int, int, np.float32]:
+    """The greatest gain, the first slot that has it, and the gain's scale. A split that is not allowed gains 0."""
+    # A class's gain is at most the total size of its gradients, so small gradients leave room to scale gains up.
+    least = scales[0]
+    for output in range(len(scales)):
+        least = scales[output] if scales[output] < least else least
+    gain_scale = least / np.float32(len(scales)) if least > len(scales) else np.float32(1)
     counts, count = histogram[0], np.int32(totals[0])
     for slot in range(n_slots):
         gains[slot] = 0
-    for output in range(n_outputs):
-        word, half = (output + 1) >> 1, (output + 1) & 1
+    for output in range(len(scales)):
+        word, half, unit = (output + 1) >> 1, (output + 1) & 1, np.float32(1) / scales[output]
         sums, total = histogram[word], unpack(totals[word], half)
         for slot in range(n_slots):
             left, left_count = unpack(sums[slot], half), np.int32(counts[slot])
             right, right_count = np.int32(total - left), np.int32(count - left_count)
             gain = _split_gain(
-                np.float32(left), np.float32(right), np.float32(left_count), np.float32(right_count), penalty
+                np.float32(left) * unit,
+                np.float32(right) * unit,
+                np.float32(left_count),
+                np.float32(right_count),
+                penalty,
             )
             gains[slot] += np.int32(
-                gain if _is_allowed(left_count, right_count, min_leaf_count) else np.float32(0)
+                gain * gain_scale if _is_allowed(left_count, right_count, min_leaf_count) else np.float32(0)
             )
     best = 0
     for slot in range(n_slots):
         key = gains[slot] * MAX_SLOTS + (MAX_SLOTS - 1 - slot)  # One maximum finds both, and vectorises.
         best = key if key > best else best
-    return best // MAX_SLOTS, MAX_SLOTS - 1 - best % MAX_SLOTS
+    return best // MAX_SLOTS, MAX_SLOTS - 1 - best % MAX_SLOTS, gain_scale

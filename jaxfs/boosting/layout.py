@@ -14,7 +14,7 @@ from jaxfs._utils.tiling import how_many_fit
 SQUARED, LOGISTIC, SOFTMAX = range(3)  # These are the losses for numbers, two classes and more classes.
 MAX_SLOTS = 2**16  # A histogram's slots are numbered in 16 bits.
 
-SPLIT = np.dtype([(name, np.int32) for name in ("feature", "cut", "missing_left", "gain")])
+SPLIT = np.dtype([("feature", np.int32), ("cut", np.int32), ("missing_left", np.int32), ("gain", np.float32)])
 
 
 class Settings(NamedTuple):
@@ -50,7 +50,8 @@ class Problem(NamedTuple):
         targets: The standardised number, or the indicators of the classes, times ``ONE``.
         start: The scores before the first tree.
         weights: The rows' weights, scaled down until every sum over the rows fits in 32 bits.
-        counts: Those weights times ``ONE``, as positive integers.
+        max_scale: The most that gradients may be scaled up again, where they are small enough to allow it.
+        counts: The scaled weights times ``ONE``, as positive integers.
         penalty: The count of a row of weight 1, which is also the L2 penalty in the gain of a split.
         leaf_penalty: The L2 penalty in the Newton step of a leaf.
         min_leaf_count: The least total count of a leaf.
@@ -62,6 +63,7 @@ class Problem(NamedTuple):
     targets: Int32[np.ndarray, "outputs rows"]
     start: Int32[np.ndarray, " outputs"]
     weights: Float32[np.ndarray, " rows"]
+    max_scale: int
     counts: Int32[np.ndarray, " rows"]
     penalty: np.float32
     leaf_penalty: np.float32
@@ -93,6 +95,7 @@ class Workspace(NamedTuple):
         offsets: Each one's first slot in the histogram of its block.
         blocks: Each block's first position in ``features``, and at the end the number of features.
         slots: The slot that each row adds to, for each feature. A row's slots lie together in memory.
+        scales: The power of two by which each output's gradients and Hessians are multiplied in this tree.
         rows: The rows in order of their nodes, for the even levels and the odd ones.
         bounds: Where each node's rows start and stop in that order.
         totals: The sums of each node's words.
@@ -106,6 +109,7 @@ class Workspace(NamedTuple):
     scores: Int32[np.ndarray, "outputs rows"]
     hessians: Int32[np.ndarray, "outputs rows"]
     words: Int64[np.ndarray, "words rows"]
+    scales: Float32[np.ndarray, " outputs"]
     rows: UInt32[np.ndarray, "2 rows"]
     bounds: Int64[np.ndarray, "nodes 2"]
     totals: Int64[np.ndarray, "nodes words"]
@@ -124,6 +128,7 @@ class Workspace(NamedTuple):
             scores=np.empty((n_outputs, n_rows), np.int32),
             hessians=np.empty((n_outputs, n_rows), np.int32),
             words=np.empty((n_words, n_rows), np.int64),
+            scales=np.empty(n_outputs, np.float32),
             rows=np.empty((2, n_rows), np.uint32),
             bounds=np.empty((2 * n_leaves, 2), np.int64),
             totals=np.empty((2 * n_leaves, n_words), np.int64),

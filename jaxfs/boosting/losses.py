@@ -6,7 +6,7 @@ This file turns a target into integers, gives the gradients of integer scores, a
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int, Int32, Int64
+from jaxtyping import Float, Float32, Int, Int32, Int64
 
 from jaxfs._utils.jit import inlined, loop
 from jaxfs.boosting.histograms import pack
@@ -64,6 +64,7 @@ def make_problem(train: Dataset, settings: Settings) -> tuple[Problem, Link]:
         targets=np.rint(targets * ONE).astype(np.int32, order="C"),
         start=np.rint(start * ONE).astype(np.int32),
         weights=weights,
+        max_scale=1 if loss == SQUARED else int(min(1 / unit, ONE)),
         counts=np.maximum(np.rint(weights * ONE), 1).astype(np.int32),
         penalty=np.float32(max(unit * ONE, 1)),
         leaf_penalty=np.float32(max(unit * ONE * (1 if loss == SQUARED else _LOGIT_PENALTY), 1)),
@@ -107,8 +108,9 @@ def find_gradients(
     scores: Int32[np.ndarray, "outputs rows"],
     words: Int64[np.ndarray, "words rows"],
     hessians: Int32[np.ndarray, "outputs rows"],
+    scales: Float32[np.ndarray, " outputs"],
 ) -> None:
-    """Pack each row's count and weighted negative gradients into ``words``, and fill in its weighted Hessians."""
+    """Pack each row's count and weighted negative gradients into ``words``, and fill in the other two arrays."""
     weights, counts = problem.weights, problem.counts
     # The probabilities are held in the array of the Hessians, which then replace them.
     if problem.loss == LOGISTIC:
@@ -122,14 +124,38 @@ def find_gradients(
         targets, hessian = problem.targets[output], hessians[output]
         word, half = words[(output + 1) >> 1], (output + 1) & 1
         predicted = scores[output] if problem.loss == SQUARED else hessian
+        scale = scales[output] = _find_scale(weights, targets, predicted, problem.max_scale)
         for row in range(len(counts)):
-            word[row] = pack(word[row], _weigh(weights[row], targets[row] - predicted[row]), half)
+            word[row] = pack(word[row], _weigh(weights[row] * scale, targets[row] - predicted[row]), half)
         if problem.loss == SQUARED:
             for row in range(len(counts)):
                 hessian[row] = counts[row]
         else:
             for row in range(len(counts)):
-                hessian[row] = _weigh(weights[row], np.int32(hessian[row] * (ONE - hessian[row])) // ONE)
+                hessian[row] = _weigh(
+                    weights[row] * scale, np.int32(hessian[row] * (ONE - hessian[row])) // ONE
+                )
+
+
+@loop
+def _find_scale(
+    weights: Float32[np.ndarray, " rows"],
+    targets: Int32[np.ndarray, " rows"],
+    predicted: Int32[np.ndarray, " rows"],
+    max_scale: int,
+) -> np.float32:
+    """The greatest power of two by which the gradients can be multiplied without a sum overflowing.
+
+    A tall table's weights are tiny, so a rare class's gradients would otherwise round to 0 in the other classes'
+    rows. A Hessian of log loss is never larger than its gradient, so their sums fit too.
+    """
+    scale, bound = 1, len(weights)  # Rounding may hide up to 1 in each row.
+    for row in range(len(weights) if max_scale > 1 else 0):
+        gradient = _weigh(weights[row], targets[row] - predicted[row])
+        bound += gradient if gradient > 0 else -gradient
+    while scale < max_scale and 2 * scale * bound <= 2**30:
+        scale *= 2
+    return np.float32(scale)
 
 
 @loop

@@ -14,9 +14,9 @@ NO_CUT = 256  # A node that is not split has this cut, which sends every row lef
 def split_gain(left: Any, right: Any, left_weight: Any, right_weight: Any, penalty: Any) -> Any:
     """How much a split lowers the squared error of one output, given each side's sum of gradients.
 
-    The arguments are float32. A split's gain is the sum over the outputs, each truncated to an integer. A node
-    takes the allowed split of the greatest positive gain. Ties go to the first feature, then to sending missing
-    values right, and then to the lowest cut.
+    The arguments are float32. A split's gain is the sum over the outputs, each scaled and truncated to an
+    integer. A node takes the allowed split of the greatest positive gain. Ties go to the first feature, then to
+    sending missing values right, and then to the lowest cut.
     """
     whole = left + right
     apart = left * left / (left_weight + penalty) + right * right / (right_weight + penalty)

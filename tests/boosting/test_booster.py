@@ -34,12 +34,12 @@ def bins_of(column, y, **options):
     max_depth=st.integers(1, 4),
     min_leaf_rows=st.sampled_from([1, 5]),
     missing=st.sampled_from([0, 0.03, 0.3]),
-    is_weighted=st.booleans(),
+    weight=st.sampled_from([None, 1, 5000]),
 )
-def test_equals_the_reference_tree_for_tree(n_classes, seed, max_depth, min_leaf_rows, missing, is_weighted):
+def test_equals_the_reference_tree_for_tree(n_classes, seed, max_depth, min_leaf_rows, missing, weight):
     (X, y), rng = mixed_table(seed, 90, missing), np.random.default_rng(seed)
     y = (y + (rng.random(90) < 0.3)) % n_classes if n_classes else y + rng.standard_t(2, 90)
-    weights = rng.uniform(0.2, 3, 90) if is_weighted else np.ones(90)
+    weights = rng.uniform(0.2, 3, 90) * weight if weight else np.ones(90)
     options = {"n_trees": 4, "learning_rate": 0.6, "max_bins": 8, "min_leaf_rows": min_leaf_rows}
     booster, mask = prepare(X, y, 70, weights, max_depth=max_depth, **options), np.ones(6, bool)
     expected, scores = plain_boosting.boost(
@@ -98,6 +98,14 @@ def test_sums_do_not_overflow_in_a_tall_table():
     y = np.arange(2**17) % 4
     booster = prepare(y[:, None], y, n_trees=1)
     assert booster.gains(np.ones(1, bool))[0] == pytest.approx(0.75, abs=0.01)  # This is the Gini impurity.
+
+
+def test_a_very_rare_class_keeps_its_frequency_in_a_tall_table():
+    x = np.arange(2**19) % 2
+    y = np.arange(2**19) < np.where(x, 256, 64)
+    booster = prepare(x[:, None], y, n_trees=10)
+    log_odds = np.diff(booster.link.logits(booster.scores(np.ones((1, 1), bool)))[0, :2])[:, 0]
+    np.testing.assert_allclose(np.exp(log_odds), [32 / 2**18, 128 / 2**18], rtol=0.15)
 
 
 def test_few_values_have_a_bin_each_and_queries_join_the_nearest():
