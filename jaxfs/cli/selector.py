@@ -25,7 +25,8 @@ def add_selector_options(parser: argparse.ArgumentParser) -> None:
         default="auto",
         metavar="NAME",
         help="how a subset is scored, such as knn, edt (nearest neighbours), naive_bayes, c45 (a decision tree), "
-        "cfs (correlations), or a scikit-learn model such as LogisticRegression or Ridge (default: nearest neighbours)",
+        "boosting, linear, logistic, cfs (correlations), or a scikit-learn model such as LogisticRegression or Ridge "
+        "(default: nearest neighbours)",
     )
     add(
         "--cv",
