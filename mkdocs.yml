@@ -1,5 +1,5 @@
 site_name: jaxfs
-site_description: Find which columns of a table a classifier needs.
+site_description: Find which columns of a table a model needs.
 use_directory_urls: false  # The built pages then also open straight from the disk.
 
 theme:

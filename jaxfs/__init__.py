@@ -1,4 +1,4 @@
-"""Find which columns of a table a classifier needs."""
+"""Find which columns of a table a model needs."""
 
 import lazy_loader
 

@@ -30,9 +30,8 @@ def jobs() -> list[Job]:
 
 def _job(evaluator: str, n_rows: int, n_features: int, n_classes: int, size: int, n_ours: int) -> Job:
     rng = np.random.default_rng(0)
-    X = rng.normal(
-        size=(n_rows, n_features)
-    )  # The columns are standard already, so the peer needs no scaler.
+    # The columns are standard already, so the peer needs no scaler.
+    X = rng.normal(size=(n_rows, n_features))
     numbers = X[:, :_N_RELEVANT].sum(axis=1) + rng.normal(size=n_rows)
     cuts = np.quantile(numbers, np.linspace(0, 1, n_classes + 1)[1:-1])
     y = np.digitize(numbers, cuts) if n_classes else numbers

@@ -16,7 +16,6 @@ from sklearn.model_selection import PredefinedSplit
 
 from jaxfs._utils.options import check_count
 from jaxfs.analysis.other_selectors import fit_own, fit_steps
-from jaxfs.analysis.pipelines import is_selector, steps_of
 from jaxfs.data.chronology import forward_folds, order_in_time
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.screening import Screening
@@ -24,6 +23,7 @@ from jaxfs.data.splits import DEFAULT_FOLDS, PerRun
 from jaxfs.engine.checkpoint import Checkpoint
 from jaxfs.engine.processes import from_first
 from jaxfs.estimators.selector import FeatureSelector
+from jaxfs.evaluators.sklearn_pipelines import is_selector, steps_of
 from jaxfs.selection.job import Resample
 from jaxfs.selection.options import make_config
 from jaxfs.selection.select import select

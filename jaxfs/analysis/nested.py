@@ -12,7 +12,6 @@ from jaxfs.analysis.assessment import SCORES, Assessment
 from jaxfs.analysis.final_model import FinalModel
 from jaxfs.analysis.fold_selection import check_selector
 from jaxfs.analysis.other_selectors import needs_of_other
-from jaxfs.analysis.pipelines import steps_of
 from jaxfs.analysis.study import Study
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import DEFAULT_FOLDS
@@ -20,6 +19,7 @@ from jaxfs.data.targets import TASKS
 from jaxfs.engine.checkpoint import Checkpoint, open_checkpoint
 from jaxfs.engine.processes import collective
 from jaxfs.estimators.selector import FeatureSelector
+from jaxfs.evaluators.sklearn_pipelines import steps_of
 from jaxfs.selection.columns import excluded_by_all
 from jaxfs.selection.encoding import Need, encode_table, needs_of, selector_needs
 

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, compress
 from numbers import Integral
 from typing import Any
 
@@ -16,13 +17,13 @@ from sklearn.feature_selection import RFECV, SequentialFeatureSelector, chi2, f_
 from sklearn.metrics import get_scorer
 from sklearn.utils.validation import has_fit_parameter
 
-from jaxfs.analysis.pipelines import inputs_behind, is_selector, support_of
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import DEFAULT_FOLDS, make_validation
 from jaxfs.data.targets import CLASSIFICATION, REGRESSION
 from jaxfs.estimators.selector import FeatureSelector
 from jaxfs.evaluators.sklearn_compat import fit_any_classes, unfitted
 from jaxfs.evaluators.sklearn_names import aliases_for, renamed
+from jaxfs.evaluators.sklearn_pipelines import is_selector, sources_of, support_of
 from jaxfs.selection.encoding import Need
 
 
@@ -67,7 +68,8 @@ def fit_steps(
         table = table.iloc[:, kept] if isinstance(table, pd.DataFrame) else table[:, kept]
     used = np.ones(table.shape[1], bool)
     for step, n_inputs in reversed(fitted):
-        used = inputs_behind(step, used, n_inputs)
+        sources = compress(sources_of(step, n_inputs), used)
+        used = np.isin(np.arange(n_inputs), list(chain.from_iterable(sources)))
     return used, notices
 
 

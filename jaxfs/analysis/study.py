@@ -14,7 +14,6 @@ from jaxfs.analysis.assessment import SCORES, Assessment, replace_failures
 from jaxfs.analysis.final_model import FinalModel
 from jaxfs.analysis.fold_selection import FoldSelections
 from jaxfs.analysis.outer_folds import OuterFolds, check_r2, find_blocks, outer_folds
-from jaxfs.analysis.pipelines import steps_of
 from jaxfs.data.chronology import order_in_time
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.screening import Screening, screen
@@ -24,6 +23,7 @@ from jaxfs.engine.labels import labels_of
 from jaxfs.engine.provenance import digest, fingerprint
 from jaxfs.estimators.selector import FeatureSelector
 from jaxfs.evaluators.base import Task
+from jaxfs.evaluators.sklearn_pipelines import steps_of
 from jaxfs.metrics.registry import resolve_scoring
 from jaxfs.selection.columns import kept_columns, recorded_columns
 from jaxfs.selection.constraints import Constraints

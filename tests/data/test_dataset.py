@@ -29,7 +29,7 @@ def test_take_keeps_rows_together():
         ({"y": None}, "y is None"),
         ({"y": pd.Series(["a"] * 4, name="kind")}, r"'kind' has only one class \('a'\)"),
         ({"y": [0, 1]}, "2 values, but X has 4 rows"),
-        ({"y": [0.5, 1, 2, 3]}, "continuous"),
+        ({"y": [0.5, 0.5, 0.5, 0.5]}, "only one value"),
         ({"y": ["a", None, "b", "a"]}, "missing .* first in row 1"),
         ({"y": ["a", np.nan, "b", "a"]}, "missing .* first in row 1"),
         ({"y": pd.Series(["a", 1, "a", 1])}, "mixes text and numbers"),

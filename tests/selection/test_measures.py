@@ -11,7 +11,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import jaxfs
@@ -56,17 +56,35 @@ def test_a_model_sees_only_each_folds_training_rows():
 
 def test_importances_follow_columns_that_a_pipeline_moves_or_drops():
     moving = make_column_transformer((StandardScaler(with_std=False), ["e", "c"]), remainder="passthrough")
-    model = make_pipeline(moving, SimpleImputer(), FunctionTransformer(np.negative), "passthrough", Ridge())
+    model = make_pipeline(
+        moving,
+        SimpleImputer(),
+        FunctionTransformer(np.negative, feature_names_out="one-to-one"),
+        "passthrough",
+        Ridge(),
+    )
     with pytest.warns(UserWarning, match="Skipping features"):
         scores = jaxfs.score_features(X.reindex(columns=["empty", *X]), y, model)
     np.testing.assert_allclose(scores, [0, *SIZES])
 
 
+def test_an_encoded_column_has_the_sum_of_its_parts_importances():
+    table = X[["a"]].assign(sign=np.where(X["b"] > 0, "up", "down"))
+    model = make_pipeline(
+        make_column_transformer((OneHotEncoder(), ["sign"]), remainder="passthrough"), Ridge()
+    )
+    down, up, a = abs(model.fit(table, y)[-1].coef_)
+    np.testing.assert_allclose(jaxfs.score_features(table, y, model), [a, down + up])
+
+
 @pytest.mark.parametrize(
     ("measure", "message"),
     [
-        (make_pipeline(PCA(), Ridge()), "PCA does not keep one column for each feature"),
-        (make_pipeline(FunctionTransformer(lambda X: np.c_[X, X]), Ridge()), "10 importances for 5 columns"),
+        (make_pipeline(PCA(), Ridge()), "PCA makes new features from all the columns"),
+        (
+            make_pipeline(FunctionTransformer(lambda X: np.c_[X, X]), Ridge()),
+            "Cannot trace the columns through FunctionTransformer",
+        ),
         (KNeighborsRegressor(), "KNeighborsRegressor has no feature_importances_"),
         (RidgeClassifier(), "needs classes"),
         (Ridge, "an instance of a model"),

@@ -1,4 +1,4 @@
-"""Takes a ``Pipeline`` apart, and traces the columns that it selects back to those of the table."""
+"""Takes a ``Pipeline`` apart, and traces the columns that it makes back to those of the table."""
 
 import copy
 import re
@@ -9,6 +9,8 @@ import pandas as pd
 from jaxtyping import Bool, Int
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
+
+Sources = list[list[int]]
 
 _MARK = re.compile(r"\0(\d+)\0")  # An input's position, in a form that no name or category has.
 
@@ -47,25 +49,29 @@ def support_of(selector: Any, n_inputs: int) -> Bool[np.ndarray, " inputs"]:
     return support.astype(bool)
 
 
-def inputs_behind(
-    step: Any, outputs: Bool[np.ndarray, " outputs"], n_inputs: int
-) -> Bool[np.ndarray, " inputs"]:
-    """The inputs of a fitted step from which the marked outputs are made."""
-    used = np.zeros(n_inputs, bool)
+def sources_of(step: Any, n_inputs: int) -> Sources:
+    """For each output of a fitted step, the inputs that it is made from.
+
+    Raises:
+        ValueError: The step does not name its outputs after its inputs.
+    """
     if isinstance(step, Pipeline):
-        for index, inner in reversed(list(enumerate(steps_of(step)))):
-            outputs = inputs_behind(inner, outputs, inner.n_features_in_ if index else n_inputs)
-        return outputs
+        sources = [[position] for position in range(n_inputs)]
+        for inner in steps_of(step):
+            sources = [
+                [each for made in own for each in sources[made]] for own in sources_of(inner, len(sources))
+            ]
+        return sources
     if isinstance(step, ColumnTransformer):
+        sources = []
         for name, inner, columns in step.transformers_:
-            if (own := outputs[step.output_indices_[name]]).any():
+            if (outputs := step.output_indices_[name]).stop > outputs.start:
                 positions = _positions(step, columns)
-                used[positions[inputs_behind(inner, own, len(positions))]] = True
-    elif is_selector(step):
-        used[np.flatnonzero(support_of(step, n_inputs))[outputs]] = True
-    else:
-        used[_named_inputs(step, outputs, n_inputs)] = True
-    return used
+                sources += [positions[own].tolist() for own in sources_of(inner, len(positions))]
+        return sources
+    if is_selector(step):
+        return np.flatnonzero(support_of(step, n_inputs))[:, None].tolist()
+    return _sources_by_name(step, n_inputs)
 
 
 def _positions(transformer: ColumnTransformer, columns: Any) -> Int[np.ndarray, " columns"]:
@@ -76,24 +82,25 @@ def _positions(transformer: ColumnTransformer, columns: Any) -> Int[np.ndarray, 
     return np.ravel(positions.loc[columns] if by_name else positions.to_numpy()[columns])
 
 
-def _named_inputs(transformer: Any, outputs: Bool[np.ndarray, " outputs"], n_inputs: int) -> list[int]:
+def _sources_by_name(transformer: Any, n_inputs: int) -> Sources:
     """Give each input a mark as its name, and find those marks in the names of the outputs."""
     name = type(transformer).__name__
     if not hasattr(transformer, "get_feature_names_out"):
         raise ValueError(
-            f"Cannot tell which columns are selected, since {name} has no get_feature_names_out(). If it is a "
+            f"Cannot trace the columns through {name}, since it has no get_feature_names_out(). If it is a "
             "FunctionTransformer that changes each column in place, give it feature_names_out='one-to-one'."
         )
     # A transformer that knows its inputs' names refuses any others.
     nameless = copy.copy(transformer)
     vars(nameless).pop("feature_names_in_", None)
-    marks = np.array([f"\0{position}\0" for position in range(n_inputs)], object)
-    names = np.asarray(nameless.get_feature_names_out(marks), object)[outputs]
+    names = nameless.get_feature_names_out(
+        np.array([f"\0{position}\0" for position in range(n_inputs)], object)
+    )
+    sources = [list(map(int, _MARK.findall(each))) for each in names]
     # The constant column of PolynomialFeatures is called "1", and is made from no input.
-    found = [_MARK.findall(each) for each in names if each != "1"]
-    if not all(found):
+    if not all(own or each == "1" for own, each in zip(sources, names, strict=True)):
         raise ValueError(
-            f"{name} makes new features from all the columns, so what is selected after it is not a subset of the "
-            "table's. Assess a Pipeline whose steps keep, drop, scale or encode single columns."
+            f"{name} makes new features from all the columns, so they cannot be traced to the table's. Use a "
+            "Pipeline whose steps keep, drop, scale or encode single columns."
         )
-    return [int(position) for each in found for position in each]
+    return sources
