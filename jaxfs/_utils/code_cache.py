@@ -44,19 +44,16 @@ def cached_njit(function: Callable[..., Any], **options: Any) -> Callable[..., A
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         dispatcher = get_dispatcher()
-        if dispatcher is not None and not uncached.signatures:
-            n_compiled = len(dispatcher.stats.cache_misses)
-            try:
-                with suppress(
-                    OSError
-                ):  # Only the cache can raise this, and it does so before the kernel runs.
-                    return dispatcher(*args, **kwargs)
-            finally:
-                if len(dispatcher.stats.cache_misses) > n_compiled:
-                    with _lock, suppress(OSError):
-                        checksum_file, files = _cache_files(dispatcher)
-                        write_atomically(checksum_file, _digest(files))
-        return uncached(*args, **kwargs)
+        if dispatcher is None or uncached.overloads:
+            return uncached(*args, **kwargs)
+        n_known = len(dispatcher.overloads)
+        try:
+            return dispatcher(*args, **kwargs)
+        except OSError:  # Only the cache can raise this, and it does so before the kernel runs.
+            return uncached(*args, **kwargs)
+        finally:
+            if len(dispatcher.overloads) > n_known and dispatcher.stats.cache_misses:
+                _write_checksum(dispatcher)
 
     # Numba names the cache's files after the function, so this keys them on the source.
     function.__qualname__ = f"v{_SOURCE_DIGEST}.{function.__qualname__}"
@@ -79,6 +76,12 @@ def _open_cache(function: Callable[..., Any], options: dict[str, Any]) -> Any:
             path.unlink(missing_ok=True)
         return dispatcher
     return None
+
+
+def _write_checksum(dispatcher: Any) -> None:
+    with _lock, suppress(OSError):
+        checksum_file, files = _cache_files(dispatcher)
+        write_atomically(checksum_file, _digest(files))
 
 
 def _cache_files(dispatcher: Any) -> tuple[Path, list[Path]]:

@@ -1,7 +1,8 @@
 """The decorators that compile kernels with Numba.
 
 Python calls ``compiled`` and ``compiled_loop`` functions, which release the GIL and are cached on disk. The
-others are for compiled code to call, and are cached as part of their callers.
+others are for compiled code to call, and are cached as part of their callers. They get no entry point for
+Python, which makes them quicker to compile.
 
 ``compiled_loop``, ``loop`` and ``inlined`` functions cannot allocate arrays. They set ``_nrt=False``, which
 Numba documents with ``register_jitable``, because its atomic reference counts can cost more than a small loop's
@@ -12,7 +13,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numba
+from numba.extending import register_jitable
 
 from jaxfs._utils.code_cache import cached_njit
 
@@ -26,6 +27,6 @@ _INLINED: dict[str, Any] = _LOOP | {"forceinline": True}
 compiled: _Decorator = partial(cached_njit, nogil=True, **_ALLOCATING)
 compiled_loop: _Decorator = partial(cached_njit, nogil=True, **_LOOP)
 
-allocating: _Decorator = numba.njit(**_ALLOCATING)
-loop: _Decorator = numba.njit(**_LOOP)
-inlined: _Decorator = numba.njit(**_INLINED)
+allocating: _Decorator = register_jitable(**_ALLOCATING)
+loop: _Decorator = register_jitable(**_LOOP)
+inlined: _Decorator = register_jitable(**_INLINED)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numba import TypingError, njit
 
-from jaxfs._utils.jit import allocating, compiled_loop, inlined, loop
+from jaxfs._utils.jit import compiled_loop, inlined, loop
 from jaxfs._utils.scratch import empty, view
 
 
@@ -26,7 +26,7 @@ def test_a_loop_returns_and_raises_through_its_caller():
 def test_a_loop_cannot_allocate_even_if_its_caller_can(decorator):
     total = decorator(lambda size: np.ones(size).sum())
     with pytest.raises(TypingError):
-        allocating(lambda size: total(size))(3)
+        njit(lambda size: total(size))(3)
 
 
 def test_a_kernel_can_call_one_that_is_made_for_python():
@@ -34,7 +34,7 @@ def test_a_kernel_can_call_one_that_is_made_for_python():
     def divide(number, divisor):
         return number / divisor
 
-    assert loop(lambda number: divide(number, 0))(1.0) == np.inf
+    assert njit(lambda number: divide(number, 0))(1.0) == np.inf
 
 
 @pytest.mark.parametrize("shape", [0, 5, (3, 7), (2, 1, 4)])
