@@ -231,7 +231,10 @@ def _stray_notices(dataset: Dataset, stray: Bool[np.ndarray, " rows"]) -> list[s
     named = ", ".join(
         f"{dataset.classes.tolist()[label]!r} ({counts[label]})" for label in labels[:_MAX_NAMED]
     )
+    hint = " If the target is a quantity, such as a count, pass task='regression'."
     return [
         f"Left out the rows of classes that look misspelt or have only one row: {named}"
         f"{', ...' * (len(labels) > _MAX_NAMED)}. To use those rows, correct the labels or pass screen=False."
+        + hint
+        * (dataset.classes.dtype.kind in "iuf")
     ]

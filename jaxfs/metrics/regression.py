@@ -1,6 +1,6 @@
 """Metrics of predicted numbers, defined as in scikit-learn and averaged over folds.
 
-Their standard errors assume normal residuals, so they are too small for a target with heavy tails.
+Their standard errors assume that the residuals have tails as heavy as the target's, and no lighter than normal.
 """
 
 from abc import abstractmethod
@@ -11,6 +11,8 @@ from jaxtyping import Float
 from jaxfs.metrics.base import FoldTargets, Metric, Outputs, Scores
 
 _DIGITS = 12  # Rounding drops the error of sums, so that scores that are equal on paper are equal.
+# These are the variances of a normal residual's size and of its square, over their squared means.
+_NORMAL_VARIANCES = {1: np.pi / 2 - 1, 2: 2.0}
 
 
 class SquaredErrorMetric(Metric):
@@ -43,7 +45,7 @@ class R2(SquaredErrorMetric):
         return (1 - unexplained.mean(axis=1)).round(_DIGITS)
 
     def standard_error(self, scores: Scores, truth: FoldTargets) -> Scores:
-        return (1 - scores) * np.sqrt(2 / truth.effective_size)
+        return (1 - scores) * _relative_error(truth, power=2)
 
 
 class NegativeMeanSquaredError(SquaredErrorMetric):
@@ -55,7 +57,7 @@ class NegativeMeanSquaredError(SquaredErrorMetric):
         return -errors.mean(axis=1)
 
     def standard_error(self, scores: Scores, truth: FoldTargets) -> Scores:
-        return -scores * np.sqrt(2 / truth.effective_size)
+        return -scores * _relative_error(truth, power=2)
 
 
 class NegativeRootMeanSquaredError(SquaredErrorMetric):
@@ -67,7 +69,7 @@ class NegativeRootMeanSquaredError(SquaredErrorMetric):
         return -np.sqrt(errors).mean(axis=1)
 
     def standard_error(self, scores: Scores, truth: FoldTargets) -> Scores:
-        return -scores * np.sqrt(0.5 / truth.effective_size)
+        return -scores * _relative_error(truth, power=2) / 2
 
 
 class NegativeMeanAbsoluteError(Metric):
@@ -80,7 +82,17 @@ class NegativeMeanAbsoluteError(Metric):
         return -fold_means(np.abs(outputs - truth.values), truth).mean(axis=1)
 
     def standard_error(self, scores: Scores, truth: FoldTargets) -> Scores:
-        return -scores * np.sqrt((np.pi / 2 - 1) / truth.effective_size)
+        return -scores * _relative_error(truth, power=1)
+
+
+def _relative_error(truth: FoldTargets, power: int) -> float:
+    """The standard error of the mean of the residuals' sizes to this power, as a share of that mean."""
+    assert truth.values is not None
+    shares = truth.shares
+    sizes = np.where(shares > 0, np.abs(truth.values - (shares * truth.values).sum()), 0)
+    terms = (sizes / (sizes.max() or 1)) ** power
+    variance = (shares * np.square(terms)).sum() / (np.square((shares * terms).sum()) or 1) - 1
+    return float(np.sqrt(max(variance, _NORMAL_VARIANCES[power]) / truth.effective_size))
 
 
 def fold_means(

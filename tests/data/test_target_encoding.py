@@ -88,3 +88,10 @@ def test_numbers_held_as_text_serve_a_regression():
 def test_a_target_that_does_not_suit_is_refused(y, options, message):
     with pytest.raises(ValueError, match=message):
         jaxfs.FeatureSelector("forward", **options).fit(X, y)
+
+
+def test_a_count_that_loses_its_rare_values_as_classes_points_to_the_task():
+    counts = np.r_[rng.integers(4, size=598), 19, 40]
+    (notice,) = jaxfs.FeatureSelector("ranker", "naive_bayes").fit(X, counts).result_.notices
+    assert "19" in notice
+    assert notice.endswith("pass task='regression'.")

@@ -50,9 +50,10 @@ def test_a_constant_fold_scores_as_in_scikit_learn():
     ]
 
 
+@pytest.mark.parametrize("tails", ["normal", "laplace"])
 @pytest.mark.parametrize("name", REFERENCES)
-def test_the_standard_error_is_the_spread_over_new_residuals(name):
-    rng = np.random.default_rng(0)
-    folds = truth(rng.normal(size=(1, 200)), np.ones((1, 200)))
-    scores = METRICS[name].score(folds.values + 0.5 * rng.normal(size=(2000, 1, 200)), folds)
+def test_the_standard_error_is_the_spread_over_new_residuals(name, tails):
+    draw = getattr(np.random.default_rng(0), tails)
+    folds = truth(draw(size=(1, 5000)), np.ones((1, 5000)))
+    scores = METRICS[name].score(folds.values + 0.5 * draw(size=(1000, 1, 5000)), folds)
     assert METRICS[name].standard_error(scores, folds).mean() == pytest.approx(scores.std(), rel=0.1)
