@@ -15,9 +15,10 @@ import jaxfs
 os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
 os.environ["JAX_NUMPY_DTYPE_PROMOTION"] = "strict"
 # Tests and their child processes often compile the same code. They share it, but only within one run.
-os.environ["JAX_COMPILATION_CACHE_DIR"] = compiled_code = tempfile.mkdtemp()
-os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
-atexit.register(shutil.rmtree, compiled_code, ignore_errors=True)
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = compiled_code = tempfile.mkdtemp()
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.1"
+    atexit.register(shutil.rmtree, compiled_code, ignore_errors=True)
 
 settings.register_profile("jaxfs", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("jaxfs")

@@ -194,6 +194,7 @@ def test_a_tall_table_is_sampled_without_losing_its_rare_class():
     assert "samples" in report.notices[0]
 
 
+@pytest.mark.slow
 def test_compare_gives_each_method_its_own_assessment():
     methods = {"best three": SelectKBest(k=3), "cfs": "best_first:cfs"}
     table = compare(methods, X, y, 3)

@@ -109,6 +109,7 @@ def test_ctrl_c_prints_the_best_so_far(cells, capsys, monkeypatch):
     assert (result["interrupted"], result["trials"]) == (True, 50)
 
 
+@pytest.mark.slow
 def test_demo_and_info(capsys):
     assert cli.main(["demo", "--json", "--trials=100"]) == 0
     demo = json.loads(capsys.readouterr().out)

@@ -74,6 +74,7 @@ def test_a_host_search_resumes(copy, scored):
     assert 0 < sum(scored) - whole < 0.7 * whole
 
 
+@pytest.mark.slow
 def test_a_compiled_search_resumes(copy):
     # A replayed generation has no population, so its shares are those of its best subset.
     replayed = []

@@ -137,7 +137,7 @@ def test_bad_data_gets_one_clear_message(arguments, message):
         ({"evaluator": "edtt"}, "Unknown evaluator"),
         ({"evaluator": EDT(scale="zscore")}, "Unknown scale"),
         ({"evaluator": EDT(backend="gpu")}, "Unknown backend"),
-        ({"scoring": "r2"}, "Unknown scoring"),
+        ({"scoring": "acuracy"}, "Unknown scoring"),
         ({"cv": "leave"}, "Unknown cv"),
         ({"cv": 1}, "cv must be"),
         ({"cv": PerRun([3, 3])}, "n_runs is 1"),

@@ -84,15 +84,15 @@ def test_a_loop_is_charged_for_the_distinct_subsets_of_each_evaluator():
 
 def test_findings_sort_the_jobs_by_the_aim():
     rows = [
-        Row(Job(Fit("forward", "knn"), "tall"), Timing(2, 1), Timing(3, 3)),
-        Row(Job(Fit("forward", "LogisticRegression"), "tall"), Timing(4, 2), Timing(3, 3)),
+        Row(Job(Fit("forward", "knn"), "tall"), Timing(20, 10), Timing(30, 30)),
+        Row(Job(Fit("forward", "LogisticRegression"), "tall"), Timing(40, 20), Timing(30, 30)),
         Row(Job(Measure("t_test"), "wide"), Timing(0.4, 0.1), Timing(0.2, 0.15)),
         Row(Job(Measure("distance"), "wide"), Timing(0.4, 0.2), Timing(0.2, 0.1)),
     ]
     short, slower, slower_cold = "\n".join(report.findings(rows)).split("The peer takes")[1:]
     assert [line for line in short.splitlines() if line.startswith("-")] == [
-        "- forward:LogisticRegression, tall, cold: 4 s against 3 s (0.75x)",
-        "- forward:knn, tall, cold: 2 s against 3 s (1.5x)",
+        "- forward:LogisticRegression, tall, cold: 40 s against 30 s (0.75x)",
+        "- forward:knn, tall, cold: 20 s against 30 s (1.5x)",
     ]
     assert slower.strip().splitlines()[2:] == ["- distance, wide, warm: 0.2 s against 0.1 s (0.5x)"]
     assert slower_cold.endswith("only cold: t_test, wide.")

@@ -71,6 +71,7 @@ def test_selection_never_sees_a_folds_queries(select):
 @pytest.mark.parametrize(
     ("measure", "theirs"), [(tables.table_b, published.TABLE_B), (tables.table_c, published.TABLE_C)]
 )
+@pytest.mark.slow
 def test_small_sets_give_the_papers_figures(measure, theirs, data_folder):
     names = ["contact-lenses", "iris"]
     np.testing.assert_allclose(measure(names), [theirs[name] for name in names], atol=CLOSE)
@@ -83,6 +84,7 @@ def test_misses_are_counted_and_named(capsys):
     assert printed.endswith("1 of 2 cells are within 0.5 points of the paper's.\n  set, y: -0.60\n")
 
 
+@pytest.mark.slow
 def test_the_command_prints_the_chosen_tables_and_draws_their_figures(data_folder, tmp_path, capsys):
     main(["--tables", *"adef", "chc", "--datasets", "iris", "--trials", "60", "--out", str(tmp_path)])
     printed = capsys.readouterr().out

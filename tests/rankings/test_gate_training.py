@@ -102,6 +102,7 @@ def test_only_a_large_table_trains_on_an_accelerator(n_columns, is_worth_it, mon
     assert devices == [None if is_worth_it else jax.local_devices(backend="cpu")[0]]
 
 
+@pytest.mark.slow
 def test_a_job_without_gates_does_not_import_optax():
     program = "import sys, jaxfs; jaxfs.FeatureSelector, jaxfs.assess; assert 'optax' not in sys.modules"
     subprocess.run([sys.executable, "-c", program], check=True)

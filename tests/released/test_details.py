@@ -45,6 +45,7 @@ def trials(monkeypatch):
 
 
 @pytest.mark.parametrize("name", DETAILED_JOBS)
+@pytest.mark.slow
 def test_a_job_gives_the_same_answer_and_reuses_the_stored_work(name, trials, tmp_path):
     work = []
     for state in None, "unfinished", "finished":

@@ -150,6 +150,7 @@ def test_a_report_needs_something_to_show(found, tmp_path):
         jaxfs.write_report(tmp_path, found["assessment"])
 
 
+@pytest.mark.slow
 def test_matplotlib_loads_only_to_draw_and_pyplot_never(folder):
     code = f"""
 import sys, jaxfs

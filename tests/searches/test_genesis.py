@@ -81,6 +81,7 @@ def test_crossover_swaps_one_segment_and_marks_only_new_subsets():
     assert segments == {tuple(range(a, b)) for a in range(7) for b in range(a + 1, 7)} - {tuple(range(6))}
 
 
+@pytest.mark.slow
 def test_fifteen_pairs_cross_by_default_and_unchanged_rows_are_free():
     search = GENESIS(mutation_rate=0, elitism=False)
     losses = np.random.default_rng(0).random(50, np.float32)

@@ -67,6 +67,7 @@ def test_a_new_budget_compiles_nothing_and_a_changed_setting_is_never_stale():
 
 
 @pytest.mark.parametrize("search", [CHC(population=6), GENESIS(population=6)], ids=repr)
+@pytest.mark.slow
 def test_a_nan_loss_never_wins(search):
     space, key = Space.of(N_FEATURES), jax.random.key(0)
     step = jax.jit(

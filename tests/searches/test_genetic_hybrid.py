@@ -1,6 +1,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 from jaxfs.searches.genetic_hybrid import GeneticHybrid
 from jaxfs.searches.space import Space
@@ -27,6 +28,7 @@ def test_the_shortlist_grows_to_the_least_size():
     assert set(np.flatnonzero(space.free)) == set(ORDER[:5])
 
 
+@pytest.mark.slow
 def test_a_compiled_run_drops_features_that_gain_less_than_they_cost():
     search, gains = GeneticHybrid(), np.full(40, 1e-4, np.float32)
     gains[ORDER[[2, 9]]] = 0.3

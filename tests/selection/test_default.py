@@ -81,6 +81,7 @@ def test_a_feature_that_only_a_rare_class_needs_is_kept():
 
 @pytest.mark.parametrize("search", ["auto", "gates"])
 @pytest.mark.parametrize("kind", [int, "category"])
+@pytest.mark.slow
 def test_a_parity_of_three_among_thirty_noise_columns_is_found(search, kind):
     bits = (noise(600, 33) > 0).astype(int)
     assert fit(bits.astype(kind), (bits.x3 + bits.x11 + bits.x20) % 2, search=search).selected == [
@@ -90,6 +91,7 @@ def test_a_parity_of_three_among_thirty_noise_columns_is_found(search, kind):
     ]
 
 
+@pytest.mark.slow
 def test_a_wide_table_keeps_little_of_its_noise():
     wide, labels = noise(120, 600), np.arange(120) % 2
     wide.iloc[:, :4] += 1.3 * labels[:, None]

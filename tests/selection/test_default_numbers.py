@@ -49,6 +49,7 @@ def test_linear_curved_and_interacting_features_are_found(tails):
     assert fit(values, TAILS[tails](target), trials=100).support.tolist() == [True] * 5 + [False] * 19
 
 
+@pytest.mark.slow
 def test_a_wide_table_keeps_little_of_its_noise():
     wide = noise(150, 600)
     selected = fit(wide, wide.x0 + wide.x1 + wide.x2 + ERRORS[:150] / 2).selected

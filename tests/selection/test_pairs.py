@@ -182,6 +182,7 @@ def test_runs_have_their_own_seeds_and_validations():
         assert score == pytest.approx(jaxfs.score_subsets(X, y, mask, "naive_bayes", cv)[0], abs=1e-6)
 
 
+@pytest.mark.slow
 def test_genetic_hybrid_finds_few_planted_features_in_a_wide_table():
     rng = np.random.default_rng(0)
     X = rng.integers(0, 2, (300, 500))

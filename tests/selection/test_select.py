@@ -37,6 +37,7 @@ def test_a_resample_is_encoded_as_its_rows_alone_would_be(rows):
     [(), ("forward", "knn"), (jaxfs.CHC(population=8, trials=40), jaxfs.EDT(backend="xla"))],
     ids=["default", "stepwise", "batched"],
 )
+@pytest.mark.slow
 def test_each_resample_gets_what_a_fit_on_its_rows_gets(parts):
     selector = jaxfs.FeatureSelector(*parts, n_runs=2, random_state=0)
     results = select(make_config(selector, X.columns), Dataset.of(X, y), list(map(Resample, THIRDS)))

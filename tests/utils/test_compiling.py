@@ -2,6 +2,7 @@ import gc
 
 import jax
 import numpy as np
+import pytest
 from jax.extend.backend import get_backend
 
 from jaxfs._utils.compiling import _MAX_KEPT, jit_recent
@@ -12,6 +13,7 @@ def count_executables(platform=None):
     return len(get_backend(platform).live_executables())
 
 
+@pytest.mark.slow
 def test_only_recent_shapes_keep_their_code_and_the_users_own_is_spared():
     traced = []
 
