@@ -143,17 +143,16 @@ def _migrate(notes: dict[str, Any]) -> None:
             prefix = key.removesuffix("together/outcome")
             notes |= {f"{prefix}fold{index}/outcome": mask for index, mask in enumerate(masks)}
             del notes[key]
-    # Jobs that were begun before screening are marked, and get the defaults of its options.
     for key, facts in notes.items():
-        if key.rpartition("/")[2] == "facts" and "data" in facts and "keep" not in facts:
+        if key.rpartition("/")[2] != "facts" or "data" not in facts:
+            continue
+        new_options: dict[str, Any] = {}
+        if "keep" not in facts:  # The job was begun before screening.
             facts |= {OUTDATED: True, "keep": None}
-            for settings in facts, *facts.get("selector", {}).values():
-                if "search" in settings:
-                    settings |= {"keep": None, "screen": True}
-    # Jobs that were begun before jaxfs took numeric targets are all of classes.
-    for key, facts in notes.items():
-        if key.rpartition("/")[2] == "facts" and "data" in facts and "task_taken" not in facts:
+            new_options |= {"keep": None, "screen": True}
+        if "task_taken" not in facts:  # The job was begun before jaxfs took numeric targets.
             facts["task_taken"] = "classification"
-            for settings in facts, *facts.get("selector", {}).values():
-                if "search" in settings:
-                    settings["task"] = "auto"
+            new_options["task"] = "auto"
+        for settings in facts, *facts.get("selector", {}).values():
+            if new_options and "search" in settings:
+                settings |= new_options
