@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from experiments.quality.methods import default
-from experiments.quality.splits import Split
-from jaxfs.data.datasets import load_dataset
+from experiments.quality.splits import Split, load
 
 _N_SEEDS = 5
 # Each relevant feature correlates with another at 0.68 or more, and no noise feature does at over 0.1.
@@ -14,12 +13,11 @@ _RELATED = 0.5
 
 
 def madelon() -> Iterator[str]:
-    (X, y), (X_valid, y_valid) = load_dataset("madelon-train"), load_dataset("madelon-valid")
-    split = Split(X, np.asarray(y), X_valid, np.asarray(y_valid))
-    relevant = (np.abs(np.corrcoef(split.train.T)) > _RELATED).sum(axis=0) > 1
+    split = Split(*load("madelon-train"), *load("madelon-valid"), "classification")
+    relevant = (np.abs(np.corrcoef(split.values.T)) > _RELATED).sum(axis=0) > 1
     for seed in range(_N_SEEDS):
         mask = default(split, seed)
         yield (
-            f"Madelon, seed {seed}: {split.neighbour_accuracy(mask):.1f}% by 5-NN on the validation file, with "
+            f"Madelon, seed {seed}: {split.neighbours(mask):.1f}% by 5-NN on the validation file, with "
             f"{mask.sum()} features, {(mask & relevant).sum()} of them among the {relevant.sum()} relevant."
         )

@@ -1,85 +1,179 @@
-"""The held-out splits, and the final models that judge a subset on them."""
+"""The quality tables, their held-out splits, and the models that judge a subset on them."""
 
-from functools import cache
+import os
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.model_selection import train_test_split
-from sklearn.neighbors import KNeighborsClassifier
+from lightgbm import LGBMClassifier, LGBMModel, LGBMRegressor
+from scipy.io import loadmat
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.preprocessing import StandardScaler
 
-from jaxfs.data.datasets import load_dataset
+from jaxfs.data.readers import read_labelled
 
-# The default's settings were tuned on the first of these lists, and never on the second.
-TUNING = (
-    "madelon-train",
-    "mfeat-factors",
-    "waveform-5000",
-    "sonar",
-    "ionosphere",
+Mask = Bool[np.ndarray, " features"]
+Rows = Int[np.ndarray, " rows"]
+
+CLASSES = (
     "arrhythmia",
     "colon",
+    "ionosphere",
+    "madelon-train",
+    "mfeat-zernike",
+    "pcmac",
+    "prostate",
+    "segment",
+    "sick",
+    "sonar",
+    "splice",
     "vehicle",
-    "landsat-train",
+    "waveform-5000",
 )
-HELD_OUT = ("splice", "soybean", "anneal", "segment", "letter", "mfeat-zernike", "lymph", "glass")
+NUMBERS = ("ailerons", "cpu-act", "puma32h", "tecator", "triazines", "wisconsin")
+TABLES = CLASSES + NUMBERS
 
-TRAIN_SHARE, MAX_TRAIN, MAX_TEST = 0.7, 1400, 2000
-_MAX_LEVELS = 32
+# The default's settings are tuned on the first of these lists, and never on the second.
+TUNING = (
+    "arrhythmia",
+    "colon",
+    "madelon-train",
+    "sick",
+    "sonar",
+    "vehicle",
+    "waveform-5000",
+    "pcmac",
+    "cpu-act",
+    "tecator",
+    "triazines",
+)
+HELD_OUT = tuple(name for name in TABLES if name not in TUNING)
 
-_load = cache(load_dataset)
+TRAIN_SHARE, MAX_TRAIN, MAX_TEST = 0.7, 1500, 2000
+_INNER_FOLDS, _MAX_LEVELS, _ABSORBANCES = 3, 32, 100
+
+
+@cache
+def load(name: str) -> tuple[pd.DataFrame, np.ndarray]:
+    """A table from the folder that ``JAXFS_DATA`` names. Classes are numbered from 0."""
+    folder = Path(os.environ.get("JAXFS_DATA", "."))
+    paths = [folder / f"{name}{suffix}" for suffix in (".arff", ".arff.gz", ".mat")]
+    if not (path := next(filter(Path.is_file, paths), None)):
+        raise FileNotFoundError(f"Put {name}.arff or {name}.mat in a folder, and name it in JAXFS_DATA.")
+    if path.suffix == ".mat":
+        arrays = loadmat(path)
+        X, y = pd.DataFrame(arrays["X"].astype(float)).add_prefix("x"), arrays["Y"].ravel()
+    else:
+        table = read_labelled(path, target="fat" if name == "tecator" else -1, keep=True)
+        X, y = table.X, np.asarray(table.y)
+    if name == "tecator":  # Its later columns give the target away.
+        X = X.iloc[:, :_ABSORBANCES]
+    return X, y.astype(float) if name in NUMBERS else np.unique(y.astype(str), return_inverse=True)[1]
 
 
 class Split:
-    """Training and test rows, as given and as scikit-learn's models take them."""
+    """Training and test rows. A selector sees the training rows, and a judge scores its subset on the others.
 
-    def __init__(self, X: pd.DataFrame, y: np.ndarray, X_test: pd.DataFrame, y_test: np.ndarray) -> None:
-        self.X, self.y, self.y_test, self.n_features = X, y, y_test, X.shape[1]
-        codes = np.unique(np.concatenate([y, y_test]), return_inverse=True)[1]
-        self.labels, self.test_labels = np.split(codes, [len(y)])
-        blocks = [_encode(X.iloc[:, index], X_test.iloc[:, index]) for index in range(X.shape[1])]
-        self.train, self.test = np.split(np.hstack(blocks), [len(X)])
-        self.feature_of: Int[np.ndarray, " columns"] = np.repeat(
-            np.arange(X.shape[1]), [block.shape[1] for block in blocks]
-        )
+    Attributes:
+        X: The training rows, as a user would pass them.
+        y: Their targets.
+        task: "classification" or "regression".
+        nominal: Which features are nominal.
+        values: The training rows as trees take them, with a code for each nominal value and NaN for gaps.
+    """
+
+    def __init__(
+        self, X: pd.DataFrame, y: np.ndarray, X_test: pd.DataFrame, y_test: np.ndarray, task: str
+    ) -> None:
+        self.X, self.y, self.X_test, self.y_test, self.task = X, y, X_test, y_test, task
+        self.has_classes, self.n_features = task == "classification", X.shape[1]
+        self.nominal: Mask = np.array([isinstance(dtype, pd.CategoricalDtype) for dtype in X.dtypes])
+        self.values, self.test_values = _as_numbers(X), _as_numbers(X_test)
 
     @classmethod
     def draw(cls, name: str, seed: int) -> "Split":
-        X, target = _load(name)
-        y = np.asarray(target).astype(str)
+        (X, y), has_classes = load(name), name not in NUMBERS
         n_train = min(MAX_TRAIN, int(TRAIN_SHARE * len(X)))
         train, test = train_test_split(
             np.arange(len(X)),
             train_size=n_train,
             test_size=min(MAX_TEST, len(X) - n_train),
-            stratify=y,
+            stratify=y if has_classes else None,
             random_state=seed,
         )
-        if name == "landsat-train":  # Its rows overlap, so only the separate test file is unseen.
-            X_test, y_test = _load("landsat-test")
-            return cls(X.iloc[train], y[train], X_test, np.asarray(y_test).astype(str))
-        return cls(X.iloc[train], y[train], X.iloc[test], y[test])
+        task = "classification" if has_classes else "regression"
+        return cls(X.iloc[train], y[train], X.iloc[test], y[test], task)
 
-    def neighbour_accuracy(self, mask: Bool[np.ndarray, " features"]) -> float:
-        return self._accuracy(KNeighborsClassifier(5, algorithm="brute"), mask)
+    def folds(self, seed: int) -> list[tuple[Rows, Rows]]:
+        """The folds of the training rows in which every peer chooses its size."""
+        splitter = StratifiedKFold if self.has_classes else KFold
+        return list(splitter(_INNER_FOLDS, shuffle=True, random_state=seed).split(self.values, self.y))
 
-    def forest_accuracy(self, mask: Bool[np.ndarray, " features"]) -> float:
-        return self._accuracy(RandomForestClassifier(100, random_state=0), mask)
+    @cached_property
+    def feature_of(self) -> Int[np.ndarray, " columns"]:
+        """The feature that each column of ``standardised`` comes from."""
+        return np.repeat(np.arange(self.n_features), [len(levels) or 1 for levels in self._levels])
 
-    def _accuracy(
-        self, model: KNeighborsClassifier | RandomForestClassifier, mask: Bool[np.ndarray, " features"]
-    ) -> float:
-        columns = mask[self.feature_of]
-        model.fit(self.train[:, columns], self.labels)
-        return 100 * model.score(self.test[:, columns], self.test_labels)
+    @cached_property
+    def standardised(
+        self,
+    ) -> tuple[Float[np.ndarray, "rows columns"], Float[np.ndarray, "test_rows columns"]]:
+        """The training and test rows, with nominal values one-hot, gaps at the mean and unit variances."""
+        columns = np.vstack([self.values, self.test_values]).T
+        blocks = [
+            column == levels[:, None] if len(levels) else column
+            for column, levels in zip(columns, self._levels, strict=True)
+        ]
+        train, test = np.split(np.vstack(blocks, dtype=float).T, [len(self.y)])
+        scaler = StandardScaler().fit(train)
+        return np.nan_to_num(scaler.transform(train)), np.nan_to_num(scaler.transform(test))
+
+    @cached_property
+    def _levels(self) -> list[np.ndarray]:
+        """Each nominal feature's commonest values in the training rows. A numeric feature has none."""
+        return [
+            pd.Series(column).value_counts().index.to_numpy()[:_MAX_LEVELS] if nominal else np.empty(0)
+            for column, nominal in zip(self.values.T, self.nominal, strict=True)
+        ]
+
+    def booster(self) -> LGBMModel:
+        """The LightGBM that judges subsets, and that the peers select with."""
+        model = LGBMClassifier if self.has_classes else LGBMRegressor
+        return model(n_estimators=60, num_leaves=15, importance_type="gain", n_jobs=1, verbose=-1)
+
+    def fit_trees(self, model: Any, mask: Mask, rows: Rows | slice = slice(None)) -> Any:
+        """A copy of a model of trees, fitted on some features of some training rows."""
+        nominal = np.flatnonzero(self.nominal[mask]).tolist()
+        options = {"categorical_feature": nominal} if isinstance(model, LGBMModel) else {}
+        return clone(model).fit(self.values[:, mask][rows], self.y[rows], **options)
+
+    def trees(self, model: Any, mask: Mask) -> float:
+        """The held-out points of accuracy or R2 of a model of trees. The other judges give the same units."""
+        return 100 * self.fit_trees(model, mask).score(self.test_values[:, mask], self.y_test)
+
+    def lightgbm(self, mask: Mask) -> float:
+        return self.trees(self.booster(), mask)
+
+    def linear(self, mask: Mask) -> float:
+        return self._on_standardised(LogisticRegression(max_iter=5000) if self.has_classes else Ridge(), mask)
+
+    def neighbours(self, mask: Mask) -> float:
+        model = KNeighborsClassifier if self.has_classes else KNeighborsRegressor
+        return self._on_standardised(model(5, algorithm="brute"), mask)
+
+    def _on_standardised(self, model: Any, mask: Mask) -> float:
+        train, test = (rows[:, mask[self.feature_of]] for rows in self.standardised)
+        return 100 * model.fit(train, self.y).score(test, self.y_test)
 
 
-def _encode(train: pd.Series, test: pd.Series) -> Float[np.ndarray, "rows columns"]:
-    """Numbers standardised, with gaps at the mean; nominal values one-hot. Both are learnt from ``train``."""
-    if isinstance(train.dtype, pd.CategoricalDtype):
-        levels = train.cat.codes.value_counts().index.to_numpy()[:_MAX_LEVELS]
-        return (np.concatenate([train.cat.codes, test.cat.codes])[:, None] == levels).astype(float)
-    values = np.concatenate([train, test]).astype(float)
-    known = values[: len(train)][~np.isnan(values[: len(train)])]
-    return np.nan_to_num((values - known.mean()) / (known.std() or np.inf))[:, None]
+def _as_numbers(X: pd.DataFrame) -> Float[np.ndarray, "rows features"]:
+    codes = {
+        name: column.cat.codes.where(column.notna()) for name, column in X.select_dtypes("category").items()
+    }
+    return X.assign(**codes).to_numpy(float)

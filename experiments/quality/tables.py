@@ -1,76 +1,81 @@
-"""Runs the selectors on every split, and lays their held-out scores out as Markdown."""
+"""Turns records into each method's losses against all features, laid out as Markdown."""
 
-import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
-from threadpoolctl import threadpool_limits
 
-from experiments.quality.methods import BASELINE, DEFAULT, EVERYTHING, METHODS, PEER_SECONDS, PEERS, Mask
-from experiments.quality.splits import HELD_OUT, TUNING, Split
+from experiments.quality.methods import BASELINE, EVERYTHING, METHODS
+from experiments.quality.splits import CLASSES, HELD_OUT, NUMBERS, TABLES, TUNING
 
-_PARTS = {"tuning sets": TUNING, "sets held apart": HELD_OUT, "all sets": TUNING + HELD_OUT}
-# A data set is named if the default scores below all features by this many points plus two standard errors.
-_ALLOWED_LOSS = 2
-
-
-def measure(names: Sequence[str], n_splits: int, n_peer_splits: int, n_jobs: int) -> pd.DataFrame:
-    """A row for each data set, split and method."""
-    jobs = (
-        delayed(measure_split)(name, seed, METHODS | PEERS if seed < n_peer_splits else METHODS)
-        for name in names
-        for seed in range(n_splits)
-    )
-    return pd.concat(Parallel(n_jobs)(jobs), ignore_index=True)
+_JUDGES = ["lightgbm", "linear"]
+LEGEND = (
+    "Each cell: points lost by LightGBM / by the linear model / percent of the features kept / CPU seconds."
+)
 
 
-def measure_split(name: str, seed: int, methods: dict[str, Callable[[Split, int], Mask]]) -> pd.DataFrame:
-    split, rows = Split.draw(name, seed), []
-    # The peers warn of constant columns and tiny classes.
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        for method, select in methods.items():
-            mask = select(split, seed)
-            scores = split.neighbour_accuracy(mask), split.forest_accuracy(mask), 100 * mask.mean()
-            rows.append((name, seed, method, *scores))
-    return pd.DataFrame(rows, columns=["set", "split", "method", "neighbours", "forest", "kept"])
+def losses(records: pd.DataFrame) -> pd.DataFrame:
+    """For each table and method, the means over its splits. A mean gain counts as no loss."""
+    whole = records[records["method"] == EVERYTHING].set_index(["table", "split"])[_JUDGES]
+    paired = records[records["method"] != EVERYTHING].join(whole, ["table", "split"], "inner", rsuffix="_all")
+    lost = paired.assign(**{judge: paired[f"{judge}_all"] - paired[judge] for judge in _JUDGES})
+    groups = lost.groupby(["table", "method"])
+    return groups[[*_JUDGES, "kept", "seconds"]].mean().clip(lower=0).assign(splits=groups.size())
 
 
-def report(rows: pd.DataFrame) -> Iterator[str]:
-    yield "Each cell: 5-NN accuracy / forest accuracy / features kept, in percent.\n"
-    yield from _table(rows, list(METHODS), by_set=True)
+def report(records: pd.DataFrame) -> Iterator[str]:
+    yield from by_table(records, TABLES)
+    lost = losses(records)
+    for task, names in {"Classes": CLASSES, "Numbers": NUMBERS}.items():
+        for part, members in {"all": TABLES, "tuned": TUNING, "held-out": HELD_OUT}.items():
+            if len(own := lost[lost.index.isin(set(names) & set(members), level="table")]):
+                yield from _means(f"{task}, {part} tables", own)
+
+
+def by_table(records: pd.DataFrame, tables: Sequence[str]) -> Iterator[str]:
+    lost, whole = losses(records), records[records["method"] == EVERYTHING]
+    methods = [method for method in METHODS if method in lost.index.unique("method")]
+    cells = {
+        key: f"{row.lightgbm:.2f} / {row.linear:.2f} / {row.kept:.0f} / {row.seconds:.1f}"
+        for key, row in lost.iterrows()
+    }
+    yield f"{LEGEND}\n"
+    yield from markdown_header("table", "all features score", *methods)
+    for table in tables:
+        if len(own := whole[whole["table"] == table]):
+            scores = " / ".join(f"{score:.1f}" for score in own[_JUDGES].mean())
+            yield markdown_row(table, scores, *(cells.get((table, method), "") for method in methods))
+
+
+def _means(title: str, lost: pd.DataFrame) -> Iterator[str]:
+    """The means over the tables. They say how many tables and splits they cover, since a run may be unfinished."""
     yield ""
-    for part, names in _PARTS.items():
-        if (own := rows[rows["set"].isin(names)]).size:
-            gains = (_gain(own, BASELINE, column) for column in ("neighbours", "forest", "kept"))
-            neighbours, forest, kept = (f"{mean:+.2f} ± {error:.2f}" for mean, error in gains)
-            yield f"- Default less {BASELINE}, {part}: 5-NN {neighbours}, forest {forest}, kept {kept}."
-    gains_by_set = {name: _gain(own, EVERYTHING, "neighbours") for name, own in rows.groupby("set")}
-    worst = min(gains_by_set, key=lambda name: gains_by_set[name][0])
-    failed = [name for name, (mean, error) in gains_by_set.items() if mean < -_ALLOWED_LOSS - 2 * error]
-    yield (
-        f"- Default less {EVERYTHING}, 5-NN: worst on {worst}, {gains_by_set[worst][0]:+.2f} ± "
-        f"{gains_by_set[worst][1]:.2f}. Lower by over {_ALLOWED_LOSS} points plus two standard errors on: "
-        f"{', '.join(map(str, failed)) or 'none'}."
+    yield from markdown_header(
+        title,
+        "LightGBM loses (worst)",
+        "linear loses (worst)",
+        "kept",
+        "of RFECV's",
+        "seconds",
+        "tables x splits",
     )
-    if n_peer_splits := rows[rows["method"].isin(PEERS)]["split"].nunique():
-        yield f"\nOn the first {n_peer_splits} splits, with each peer capped at {PEER_SECONDS} s of CPU time:\n"
-        yield from _table(rows[rows["split"] < n_peer_splits], [*PEERS, BASELINE, DEFAULT], by_set=False)
+    by_method = {method: own.droplevel("method") for method, own in lost.groupby("method")}
+    for method in filter(by_method.__contains__, METHODS):
+        own = by_method[method]
+        baseline = by_method.get(BASELINE, own[:0])["kept"].reindex(own.index).mean(skipna=False)
+        yield markdown_row(
+            method,
+            *(f"{own[judge].mean():.2f} ({own[judge].max():.1f})" for judge in _JUDGES),
+            f"{own['kept'].mean():.0f}%",
+            "" if pd.isna(baseline) else f"{own['kept'].mean() / baseline:.2f}",
+            f"{own['seconds'].mean():.1f}",
+            f"{len(own)} x {own['splits'].mean():.3g}",
+        )
 
 
-def _table(rows: pd.DataFrame, methods: list[str], by_set: bool) -> Iterator[str]:
-    yield f"| | {' | '.join(methods)} |\n|---|{'--:|' * len(methods)}"
-    for part, names in _PARTS.items():
-        lines = {name: (name,) for name in names if by_set and part != "all sets"} | {f"**{part}**": names}
-        for title, members in lines.items():
-            if (own := rows[rows["set"].isin(members)]).size:
-                means = own.groupby("method")[["neighbours", "forest", "kept"]].mean().loc[methods]
-                yield f"| {title} | {' | '.join(f'{a:.1f} / {b:.1f} / {c:.0f}' for a, b, c in means.to_numpy())} |"
+def markdown_header(*titles: str) -> Iterator[str]:
+    yield markdown_row(*titles)
+    yield f"|---|{'--:|' * (len(titles) - 1)}"
 
 
-def _gain(rows: pd.DataFrame, baseline: str, column: str) -> tuple[float, float]:
-    """The default's mean gain over the sets, and its standard error over paired splits."""
-    wide = rows.pivot(index=["set", "split"], columns="method", values=column)
-    gains = (wide[DEFAULT] - wide[baseline]).groupby("set")
-    return gains.mean().mean(), np.sqrt(np.square(gains.sem()).sum()) / gains.ngroups
+def markdown_row(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
