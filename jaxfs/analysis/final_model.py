@@ -4,24 +4,17 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from jaxtyping import Bool, Float
-from sklearn.base import is_regressor
-from sklearn.compose import TransformedTargetRegressor, make_column_transformer
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, RobustScaler, StandardScaler
-from sklearn.utils import all_estimators, get_tags
 
-from jaxfs._utils.options import check_choice
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.sampling import sample_by_class
-from jaxfs.data.schema import Schema
 from jaxfs.data.splits import Fold, Validation
 from jaxfs.engine.cache import ScoreCache
 from jaxfs.estimators.selector import FeatureSelector
 from jaxfs.evaluators.base import Evaluator, Task
 from jaxfs.evaluators.knn import KNN
+from jaxfs.evaluators.named_models import named_model
+from jaxfs.evaluators.sklearn_compat import name_of
 from jaxfs.evaluators.sklearn_model import SklearnModel
 from jaxfs.evaluators.smooth import SmoothNeighbours
 from jaxfs.selection.encoding import Need
@@ -29,9 +22,6 @@ from jaxfs.selection.registry import EVALUATORS, make_evaluator, make_pair
 
 # A sample has as many rows as make up this many cells, within these bounds.
 _CELLS, _ROWS = 10**6, (2_000, 10_000)
-_MAX_LEVELS = 64
-# At their default penalty of 1, these models would drop every feature for a standardised target.
-_L1_MODELS, _L1_PENALTY = ("ElasticNet", "Lasso", "LassoLars", "QuantileRegressor"), 0.01
 
 
 @dataclass(frozen=True)
@@ -54,9 +44,9 @@ class FinalModel:
             if (model := _own_wrapper(selector)) is None:
                 return cls("5-NN", KNN(5, scale="robust", missing="equal", backend="cpu"), samples=True)
         elif isinstance(model, str) and model not in EVALUATORS:
-            return cls(model, SklearnModel(named_model(model, "model")))
+            return cls(model, SklearnModel(named_model(model, "model", EVALUATORS)))
         evaluator = make_evaluator(model)
-        name = type(evaluator.estimator if isinstance(evaluator, SklearnModel) else evaluator).__name__
+        name = name_of(evaluator.estimator if isinstance(evaluator, SklearnModel) else evaluator)
         if evaluator.default_cv is None:
             raise ValueError(
                 f"model must be a classifier or a regressor, but {name} is a filter, which predicts nothing."
@@ -112,38 +102,3 @@ def _own_wrapper(selector: Any) -> Evaluator | None:
         return None
     evaluator = make_pair(selector.search, selector.evaluator)[1]
     return None if evaluator.default_cv is None or isinstance(evaluator, SmoothNeighbours) else evaluator
-
-
-def named_model(name: str, option: str) -> Pipeline:
-    """A pipeline that encodes, imputes and scales a table for the scikit-learn model of this name."""
-    models = dict(all_estimators(["classifier", "regressor"]))
-    if {f"{name}Classifier", f"{name}Regressor"} <= models.keys():
-        raise ValueError(f"Unknown {option} {name!r}. Did you mean '{name}Classifier' or '{name}Regressor'?")
-    check_choice(option, name, [*EVALUATORS, *models])
-    try:
-        model = models[name]()
-    except TypeError as error:
-        raise ValueError(f"{name} needs arguments, so pass an instance of it as the {option}.") from error
-    if name in _L1_MODELS:
-        model.set_params(alpha=_L1_PENALTY)
-    # The fits of Lasso, SVR and others would otherwise depend on the target's units.
-    if is_regressor(model) and not get_tags(model).target_tags.positive_only:
-        model = TransformedTargetRegressor(model, transformer=StandardScaler(), check_inverse=False)
-    numeric = make_pipeline(
-        FunctionTransformer(_as_numbers),
-        SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True),
-        RobustScaler(),
-    )
-    nominal = OneHotEncoder(handle_unknown="ignore", sparse_output=False, max_categories=_MAX_LEVELS)
-    encoder = make_column_transformer((numeric, _is_numeric), remainder=nominal)
-    return make_pipeline(encoder, model)
-
-
-def _is_numeric(frame: pd.DataFrame) -> Bool[np.ndarray, " features"]:
-    """Mark the numeric columns with a mask, since scikit-learn would read integer labels as positions."""
-    return Schema.of(frame).n_levels == 0
-
-
-def _as_numbers(frame: pd.DataFrame) -> Float[np.ndarray, "rows features"]:
-    """The columns as floats, with dates and durations in seconds."""
-    return Schema.of(frame).encode(frame)

@@ -61,8 +61,9 @@ def assess(
             ``(train, test)`` row indices.
         groups: Each row's group, such as its patient. No group is on both sides of an outer or an inner fold.
         random_state: The seed of the folds and the random subsets, and of the selector if it has none of its own.
-        model: The final model. Give a scikit-learn classifier or regressor, the name of its class, or one of
-            jaxfs's evaluators that predicts, such as ``"c45"``. ``"auto"`` is the model that you chose as the
+        model: The final model. Give a scikit-learn, LightGBM, XGBoost or CatBoost model, the name of its class,
+            or one of jaxfs's evaluators that predicts, such as ``"c45"``.
+            ``"auto"`` is the model that you chose as the
             selector's evaluator. If you chose none, it is the vote or the mean of the 5 nearest neighbours.
         scoring: The metric for the held-out rows, as for ``FeatureSelector``. ``"auto"`` is the selector's.
         task: ``"classification"`` or ``"regression"``. ``"auto"`` is the selector's ``task``. If that is also

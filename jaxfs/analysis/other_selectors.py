@@ -21,7 +21,7 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import DEFAULT_FOLDS, make_validation
 from jaxfs.data.targets import CLASSIFICATION, REGRESSION
 from jaxfs.estimators.selector import FeatureSelector
-from jaxfs.evaluators.sklearn_compat import fit_any_classes, unfitted
+from jaxfs.evaluators.sklearn_compat import fit_any_classes, name_of, unfitted
 from jaxfs.evaluators.sklearn_names import aliases_for, renamed
 from jaxfs.evaluators.sklearn_pipelines import is_selector, sources_of, support_of
 from jaxfs.selection.encoding import Need
@@ -34,7 +34,7 @@ def needs_of_other(selector: Any) -> Iterator[Need]:
     """
     name, inner = type(selector).__name__, getattr(selector, "estimator", None)
     if hasattr(inner, "__sklearn_tags__") and is_classifier(inner):
-        yield Need("selector", f"{name}'s {type(inner).__name__}", (CLASSIFICATION,))
+        yield Need("selector", f"{name}'s {name_of(inner)}", (CLASSIFICATION,))
     if getattr(selector, "score_func", None) in (chi2, f_classif, mutual_info_classif):
         yield Need("selector", f"{name}'s {selector.score_func.__name__}", (CLASSIFICATION,))
 

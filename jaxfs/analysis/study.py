@@ -67,8 +67,9 @@ class Study:
         """Screen the table and make the folds. Refuse a checkpoint that was made with other data or options."""
         if checkpoint.verifies:
             settings = {str(index): _settings(selector) for index, selector in enumerate(selectors)}
+            nameless = replace(model, name="")  # The name is for messages, and may change between versions.
             checkpoint.verify_table(
-                dataset, fingerprint(dataset), model=model, scoring=scoring, selector=settings, keep=keep
+                dataset, fingerprint(dataset), model=nameless, scoring=scoring, selector=settings, keep=keep
             )
         seed, (screening, columns) = resolve_seed(random_state, checkpoint), _screen(selectors, dataset, keep)
         if checkpoint.verifies:

@@ -69,7 +69,7 @@ def add_assessment_options(parser: argparse.ArgumentParser, folds: int) -> Any:
         "--model",
         default="auto",
         metavar="NAME",
-        help="the model to score on held-out rows, such as knn, c45, RandomForestClassifier, LogisticRegression "
+        help="the model to score on held-out rows, such as knn, c45, LGBMClassifier, LogisticRegression "
         "or Ridge (default: 5 nearest neighbours; select and assess use --evaluator instead, if that names a model)",
     )
     return group

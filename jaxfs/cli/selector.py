@@ -108,12 +108,13 @@ def add_selector_options(parser: argparse.ArgumentParser) -> None:
 
 def make_selector(options: argparse.Namespace) -> "FeatureSelector":
     from jaxfs import FeatureSelector
-    from jaxfs.analysis.final_model import named_model
+    from jaxfs.evaluators.named_models import named_model
     from jaxfs.selection.registry import EVALUATORS, make_pair
 
     is_built_in = options.evaluator in EVALUATORS
     search, evaluator = make_pair(
-        options.search, options.evaluator if is_built_in else named_model(options.evaluator, "evaluator")
+        options.search,
+        options.evaluator if is_built_in else named_model(options.evaluator, "evaluator", EVALUATORS),
     )
     parts: dict[str, Any] = {"search": search, "evaluator": evaluator}
     known = [f"{name}.{option}" for name, part in parts.items() for option in part.get_params()]

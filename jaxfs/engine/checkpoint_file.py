@@ -146,6 +146,8 @@ def _migrate(notes: dict[str, Any]) -> None:
     for key, facts in notes.items():
         if key.rpartition("/")[2] != "facts" or "data" not in facts:
             continue
+        if isinstance(model := facts.get("model"), dict) and model.get("class") == "FinalModel":
+            model["options"]["name"] = ""
         new_options: dict[str, Any] = {}
         if "keep" not in facts:  # The job was begun before screening.
             facts |= {OUTDATED: True, "keep": None}

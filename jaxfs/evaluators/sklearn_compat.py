@@ -25,6 +25,12 @@ def unfitted(model: Any) -> Any:
         return copy
 
 
+def name_of(model: Any) -> str:
+    """The name of the model's class, or of a pipeline's last step or a transformed target's regressor."""
+    inner = model.steps[-1][1] if hasattr(model, "steps") else getattr(model, "regressor", None)
+    return type(model).__name__ if inner is None else name_of(inner)
+
+
 def parts(model: Any, prefix: str = "", sees_table: bool = True) -> Iterator[tuple[str, Any, bool]]:
     """Yield the model and each estimator inside it.
 

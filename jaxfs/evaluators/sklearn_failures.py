@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
+from jaxfs.evaluators.sklearn_compat import name_of
 from jaxfs.evaluators.sklearn_fits import FitJob
 from jaxfs.evaluators.sklearn_names import is_about_names, renamed
 
@@ -53,7 +54,7 @@ def raise_failure(job: FitJob, subset: pd.DataFrame) -> None:
     """Fit the subset again, and raise its failure with the columns' names and any advice."""
     names = [repr(str(name)) for name in subset.columns[:_MAX_COLUMNS_NAMED]]
     more = ["..."] if subset.shape[1] > len(names) else []
-    subject = f"{type(job.model).__name__} on the columns [{', '.join(names + more)}]"
+    subject = f"{name_of(job.model)} on the columns [{', '.join(names + more)}]"
     try:
         total = sum(job.fold_scores(subset))
     except Exception as error:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import Float
-from sklearn.pipeline import Pipeline
 
 from jaxfs.evaluators.sklearn_pipelines import sources_of
 
@@ -24,7 +23,7 @@ def importances_of(model: Any, n_columns: int) -> Float[np.ndarray, " columns"] 
     for name in _INNER_MODELS:
         if hasattr(model, name):
             return importances_of(getattr(model, name), n_columns)
-    if isinstance(model, Pipeline):
+    if hasattr(model, "steps"):  # A pipeline may be wrapped, to renumber its classes.
         sources = sources_of(model[:-1], n_columns)
         if (inner := importances_of(model[-1], len(sources))) is None:
             return None

@@ -19,7 +19,7 @@ from jaxfs.data.splits import Fold, Validation
 from jaxfs.data.targets import CLASSIFICATION, REGRESSION
 from jaxfs.evaluators.base import Evaluator, Objective, Task
 from jaxfs.evaluators.sklearn_columns import adapt_column_lists
-from jaxfs.evaluators.sklearn_compat import unfitted
+from jaxfs.evaluators.sklearn_compat import name_of, unfitted
 from jaxfs.evaluators.sklearn_failures import Diagnosis, raise_failure
 from jaxfs.evaluators.sklearn_fits import FitJob, accuracy, check_takes_weights, score_fits, weight_argument
 from jaxfs.evaluators.sklearn_names import aliases_for
@@ -107,9 +107,7 @@ def fitted_importances(
     rows = np.flatnonzero(dataset.weights)
     task = Task(dataset, [Validation((Fold(rows, rows),))], resolve_scoring(None, dataset))
     if (importances := SklearnModel(model).bind(task).importances(mask)) is None:
-        raise ValueError(
-            f"{type(model).__name__} has no feature_importances_ or coef_, so it cannot be a measure."
-        )
+        raise ValueError(f"{name_of(model)} has no feature_importances_ or coef_, so it cannot be a measure.")
     return importances
 
 

@@ -9,6 +9,7 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.data.target_encoding import target_name
 from jaxfs.data.targets import CLASSIFICATION, REGRESSION
 from jaxfs.evaluators.base import Evaluator
+from jaxfs.evaluators.sklearn_compat import name_of
 from jaxfs.metrics.registry import METRICS, scoring_tasks
 from jaxfs.rankings.registry import RANKINGS, ranking_tasks
 from jaxfs.selection.registry import EVALUATORS, make_evaluator, make_pair
@@ -30,7 +31,7 @@ class Need(NamedTuple):
 def needs_of(evaluator: Evaluator | None = None, scoring: Any = None, measure: Any = None) -> Iterator[Need]:
     """The needs of whichever of these methods are given."""
     if evaluator is not None:
-        yield Need("evaluator", _name_of(getattr(evaluator, "estimator", evaluator)), evaluator.tasks)
+        yield Need("evaluator", name_of(getattr(evaluator, "estimator", evaluator)), evaluator.tasks)
     yield Need("scoring", f"scoring={str(scoring)!r}", scoring_tasks(scoring))
     yield Need("measure", f"measure={measure!r}", ranking_tasks(measure))
 
@@ -65,12 +66,6 @@ def encode_table(
         if dataset.target.task not in need.tasks:
             raise ValueError(_refusal(need, dataset.target.task, target_name(y)))
     return dataset
-
-
-def _name_of(model: Any) -> str:
-    """The name of the model's class, or of a pipeline's last step or a transformed target's regressor."""
-    inner = model.steps[-1][1] if hasattr(model, "steps") else getattr(model, "regressor", None)
-    return type(model).__name__ if inner is None else _name_of(inner)
 
 
 def _refusal(need: Need, task: str, target: str) -> str:
