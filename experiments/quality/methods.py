@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Float, Int
 from sklearn.feature_selection import f_classif, f_regression
 from sklearn.impute import SimpleImputer
@@ -72,9 +73,11 @@ def boruta(split: Split, seed: int) -> Mask:
 
     model = split.booster()
     selector = BorutaPy(model, model.n_estimators, max_iter=_BORUTA_ITERATIONS + 1, random_state=seed)
-    selector.fit(
-        SimpleImputer(strategy="median", keep_empty_features=True).fit_transform(split.values), split.y
-    )
+    X = SimpleImputer(strategy="median", keep_empty_features=True).fit_transform(split.values)
+    for feature in np.flatnonzero(split.nominal):
+        # A file lists an identifier's values in the order of its rows, which can give the class away.
+        X[:, feature] = pd.factorize(X[:, feature])[0]
+    selector.fit(X, split.y)
     return _at_least_one(selector.support_ | selector.support_weak_, -selector.ranking_)
 
 
