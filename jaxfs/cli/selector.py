@@ -39,9 +39,9 @@ def add_selector_options(parser: argparse.ArgumentParser) -> None:
         "--scoring",
         default="auto",
         metavar="NAME",
-        help="the metric to maximise, such as accuracy, balanced_accuracy, f1_macro, roc_auc or mcc for classes, "
-        "and r2, rmse or mae for numbers; errors are negated (default: accuracy, or balanced_accuracy if the classes "
-        "are uneven, or r2)",
+        help="the metric to maximise, such as accuracy, balanced_accuracy, f1, f1_macro, roc_auc, average_precision "
+        "or mcc for classes, and r2, rmse or mae for numbers; errors are negated (default: accuracy, or "
+        "balanced_accuracy if the classes are uneven, or r2)",
     )
     add("--trials", type=int, metavar="N", help="the budget of each run, as a number of subsets to score")
     add(

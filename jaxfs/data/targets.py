@@ -77,10 +77,12 @@ class Classes(Target):
         labels: Each row's index into ``classes``.
         classes: The classes in the order that decides tied votes. A categorical target declares that order,
             and may declare classes that never occur. Any other target's classes are sorted.
+        whole_sizes: The size of each class in the table that these rows were taken from, if they were.
     """
 
     labels: Int[np.ndarray, " rows"]
     classes: Shaped[np.ndarray, " classes"]
+    whole_sizes: Int[np.ndarray, " classes"] | None = None
 
     task: ClassVar[str] = CLASSIFICATION
 
@@ -94,7 +96,7 @@ class Classes(Target):
         return (self.labels[:, None] == np.arange(len(self.classes))).astype(float)
 
     def take(self, rows: Int[np.ndarray, " taken"]) -> Self:
-        return type(self)(self.labels[rows], self.classes)
+        return type(self)(self.labels[rows], self.classes, self._sizes)
 
     def as_y(self) -> Shaped[np.ndarray, " rows"]:
         return self.sklearn_classes[self.labels]
@@ -109,6 +111,24 @@ class Classes(Target):
         is_whole = kind in "biu" or (kind == "f" and not (classes % 1).any())
         is_text = kind in "US" or infer_dtype(classes) == "string"
         return classes if is_whole or is_text else np.arange(len(classes), dtype=self.labels.dtype)
+
+    def positive(self, weights: Float[np.ndarray, " rows"]) -> int | None:
+        """The index of the positive class, or ``None`` if over two classes have weight.
+
+        It is the class 1, as in scikit-learn, or else the one with fewer rows, or else the later one. Rows are
+        counted in the whole table, so that every fold and sample has the same positive class.
+        """
+        present = np.flatnonzero(np.bincount(self.labels, weights)).tolist()
+        if len(present) > 2:
+            return None
+        classes, sizes = self.sklearn_classes, self._sizes
+        return max(present, key=lambda label: (classes[label] == 1, -sizes[label], label))
+
+    @property
+    def _sizes(self) -> Int[np.ndarray, " classes"]:
+        if self.whole_sizes is None:
+            return np.bincount(self.labels, minlength=len(self.classes))
+        return self.whole_sizes
 
 
 @dataclass(frozen=True)

@@ -58,8 +58,9 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         cv: How rows are held out to score a subset. Give a number of folds, ``"loo"`` for leave-one-out, a
             scikit-learn splitter, a list of ``(train, test)`` row indices, or ``PerRun``. ``"auto"`` is
             leave-one-out for nearest neighbours and decision tables, and five folds for other models.
-        scoring: The metric to maximise. For classes it is ``"accuracy"``, ``"balanced_accuracy"``, ``"f1_macro"``,
-            ``"matthews_corrcoef"``, ``"roc_auc"``, ``"neg_log_loss"`` or ``"brier"``. For numbers it is ``"r2"``,
+        scoring: The metric to maximise. For classes it is ``"accuracy"``, ``"balanced_accuracy"``, ``"f1"``,
+            ``"f1_macro"``, ``"matthews_corrcoef"``, ``"roc_auc"``, ``"average_precision"``, ``"neg_log_loss"`` or
+            ``"brier"``. The positive class is 1 or ``True``, or else the rarer of two. For numbers it is ``"r2"``,
             or ``"rmse"``, ``"mse"`` or ``"mae"``, which are negated as in scikit-learn. An instance of your own
             ``Metric`` subclass also works, and with a scikit-learn model so does any scikit-learn scorer.
             ``"auto"`` is R2 for numbers. For classes it is accuracy, or balanced accuracy if the largest class is

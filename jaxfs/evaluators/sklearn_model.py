@@ -1,6 +1,6 @@
 """Any scikit-learn classifier or regressor as an evaluator, fitted once for each mask and fold."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import chain, pairwise
 from numbers import Number
 from typing import Any
@@ -10,10 +10,8 @@ import pandas as pd
 from jaxtyping import Bool, Float
 from joblib.parallel import get_active_backend
 from sklearn.base import is_classifier, is_regressor
-from sklearn.metrics import check_scoring, get_scorer_names
 from sklearn.utils.parallel import Parallel, delayed
 
-from jaxfs._utils.options import check_choice
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import Fold, Validation
 from jaxfs.data.targets import CLASSIFICATION, REGRESSION
@@ -21,11 +19,10 @@ from jaxfs.evaluators.base import Evaluator, Objective, Task
 from jaxfs.evaluators.sklearn_columns import adapt_column_lists
 from jaxfs.evaluators.sklearn_compat import name_of, unfitted
 from jaxfs.evaluators.sklearn_failures import Diagnosis, raise_failure
-from jaxfs.evaluators.sklearn_fits import FitJob, accuracy, check_takes_weights, score_fits, weight_argument
+from jaxfs.evaluators.sklearn_fits import FitJob, check_takes_weights, score_fits, weight_argument
 from jaxfs.evaluators.sklearn_names import aliases_for
-from jaxfs.metrics.base import Metric
+from jaxfs.evaluators.sklearn_scoring import scored_validations, scorer_for
 from jaxfs.metrics.registry import find_metric, resolve_scoring
-from jaxfs.metrics.sklearn_scorer import MetricScorer
 
 _SEED = 0
 _NEVER_NAME_COLUMNS = "class_weight", "cv", "random_state", "transform_input"
@@ -82,7 +79,7 @@ class SklearnModel(Evaluator):
         if dataset.target.task not in self.tasks:
             kind = "regressor" if dataset.is_regression else "classifier"
             raise ValueError(f"This target needs a scikit-learn {kind}, not {model!r}.")
-        scoring, scorer = task.scoring, _scorer(model, task)
+        scoring, scorer = task.scoring, scorer_for(model, task)
         # Rows of weight zero are in no fold, so weights of 0 and 1 need no support from the model.
         is_weighted = not np.isin(dataset.weights, (0, 1)).all()
         if is_weighted:
@@ -95,7 +92,7 @@ class SklearnModel(Evaluator):
         takes_arrays = isinstance(scoring, str) and not lists and _ignores_names(model)
         jobs = [
             FitJob(model, scorer, targets, dataset.is_regression, weights, each, takes_arrays, lists, aliases)
-            for each in task.validations
+            for each in scored_validations(task)
         ]
         return _SklearnObjective(dataset.frame, jobs, task.n_threads, has_own_scale=_has_own_scale(task))
 
@@ -170,21 +167,6 @@ def _has_own_scale(task: Task) -> bool:
     if (metric := find_metric(task.scoring)) is not None:
         return not metric.unit_free
     return task.dataset.is_regression or not isinstance(task.scoring, str)
-
-
-def _scorer(model: Any, task: Task) -> Callable[..., float]:
-    scoring, dataset = task.scoring, task.dataset
-    if isinstance(scoring, Metric):
-        return MetricScorer(
-            scoring, None if dataset.is_regression else dataset.target.as_classes().take(np.arange(0))
-        )
-    if isinstance(scoring, str):
-        check_choice("scoring", scoring, get_scorer_names())
-        if scoring == "roc_auc" and np.count_nonzero(dataset.class_weights) > 2:
-            scoring = "roc_auc_ovr"
-    elif not callable(scoring):
-        raise ValueError(f"scoring must be one score's name or a scorer(model, X, y), not {scoring!r}.")
-    return accuracy if scoring == "accuracy" else check_scoring(model, scoring)
 
 
 def _count_workers(n_jobs: int) -> int:

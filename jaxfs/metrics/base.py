@@ -28,6 +28,8 @@ class FoldTargets:
             in the same group, or copies of one row.
         classes: The whole table's classes, in the order of their indices. A numeric target has none.
         values: Each query's value of a numeric target, in the user's units, or ``None`` for classes.
+        positive: The index of the positive class if the table has two, and otherwise ``None``. It is the class 1
+            or ``True``, or if there is no such class, the one with fewer rows.
 
     Example:
         >>> import numpy as np
@@ -42,6 +44,7 @@ class FoldTargets:
     observations: Int[np.ndarray, "folds queries"]
     classes: Shaped[np.ndarray, " classes"]
     values: Float[np.ndarray, "folds queries"] | None = None
+    positive: int | None = None
 
     @classmethod
     def of(cls, dataset: Dataset, validation: Validation, n_queries: int = 0) -> Self:
@@ -61,7 +64,8 @@ class FoldTargets:
         )
         if dataset.is_regression:
             return cls(np.zeros(targets.shape, np.int32), weights, observations, np.empty(0), targets)
-        return cls(targets, weights, observations, dataset.classes)
+        positive = dataset.target.as_classes().positive(dataset.weights)
+        return cls(targets, weights, observations, dataset.classes, positive=positive)
 
     @property
     def n_classes(self) -> int:
@@ -170,5 +174,29 @@ class ProportionMetric(Metric):
     balances_classes: ClassVar[bool] = True
 
     def standard_error(self, scores: Scores, truth: FoldTargets) -> Scores:
-        size = (truth.balanced() if self.balances_classes else truth).effective_size
-        return np.sqrt(np.maximum((scores - self.lowest) * (1 - scores), 0) / size)
+        return np.sqrt(np.maximum((scores - self.lowest) * (1 - scores), 0) / self._size(truth))
+
+    def _size(self, truth: FoldTargets) -> float:
+        """How many observations the proportion is taken to be of."""
+        return (truth.balanced() if self.balances_classes else truth).effective_size
+
+
+class PositiveClassMetric(ProportionMetric):
+    """A metric of how well the positive class is found. Its error depends on the number of that class's rows."""
+
+    def _size(self, truth: FoldTargets) -> float:
+        if truth.positive is None:
+            return super()._size(truth)
+        shares = truth.shares * (truth.labels == truth.positive)
+        totals = np.bincount(truth.observations.ravel(), shares.ravel())
+        return float(totals.sum() ** 2 / np.square(totals).sum()) if totals.any() else np.nan
+
+
+def positive_for_f1(positive: int | None) -> int:
+    """The positive class, which a target of over two classes lacks."""
+    if positive is None:
+        raise ValueError(
+            "scoring='f1' needs two classes, but the target has more. Use scoring='f1_macro', which is the mean "
+            "of each class's F1."
+        )
+    return positive

@@ -3,8 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Callable
 
-from jaxfs.metrics.base import FoldTargets, Outputs, ProportionMetric, Scores
-from jaxfs.metrics.tallies import CorrelationTally, ErrorTally, F1Tally, Tally
+from jaxfs.metrics.base import FoldTargets, Outputs, PositiveClassMetric, ProportionMetric, Scores
+from jaxfs.metrics.tallies import BinaryF1Tally, CorrelationTally, ErrorTally, F1Tally, Tally
 
 
 class TalliedMetric(ProportionMetric):
@@ -38,6 +38,15 @@ class BalancedAccuracy(TalliedMetric):
 
     def tally(self, truth: FoldTargets) -> Tally:
         return ErrorTally.of(truth.balanced())
+
+
+class F1(PositiveClassMetric, TalliedMetric):
+    """The harmonic mean of the positive class's precision and recall. A fold with no positive row scores 0."""
+
+    name = "f1"
+
+    def tally(self, truth: FoldTargets) -> Tally:
+        return BinaryF1Tally.of(truth)
 
 
 class MacroF1(TalliedMetric):

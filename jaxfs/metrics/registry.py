@@ -8,8 +8,8 @@ from jaxfs._utils.options import check_choice
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.targets import CLASSIFICATION, REGRESSION, TASKS
 from jaxfs.metrics.base import Metric
-from jaxfs.metrics.classes import Accuracy, BalancedAccuracy, MacroF1, MatthewsCorrelation
-from jaxfs.metrics.probabilities import Brier, NegativeLogLoss, RocAuc
+from jaxfs.metrics.classes import F1, Accuracy, BalancedAccuracy, MacroF1, MatthewsCorrelation
+from jaxfs.metrics.probabilities import AveragePrecision, Brier, NegativeLogLoss, RocAuc
 from jaxfs.metrics.regression import (
     R2,
     NegativeMeanAbsoluteError,
@@ -22,9 +22,11 @@ METRICS: dict[str, Metric] = {
     for metric in (
         Accuracy(),
         BalancedAccuracy(),
+        F1(),
         MacroF1(),
         MatthewsCorrelation(),
         RocAuc(),
+        AveragePrecision(),
         NegativeLogLoss(),
         Brier(),
         R2(),

@@ -1,12 +1,13 @@
 """Lets a ``Metric`` score a scikit-learn model. Worker processes run this, so it imports no JAX."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Shaped
 
+from jaxfs.data.dataset import Dataset
 from jaxfs.data.targets import Classes
 from jaxfs.metrics.base import FoldTargets, Metric
 
@@ -17,10 +18,19 @@ class MetricScorer:
 
     Attributes:
         target: The table's classes, without their rows, or ``None`` for a numeric target.
+        positive: The index of the table's positive class, if it has one.
     """
 
     metric: Metric
     target: Classes | None
+    positive: int | None = None
+
+    @classmethod
+    def of(cls, metric: Metric, dataset: Dataset) -> Self:
+        if dataset.is_regression:
+            return cls(metric, None)
+        target = dataset.target.as_classes()
+        return cls(metric, target.take(np.arange(0)), target.positive(dataset.weights))
 
     def __call__(
         self,
@@ -37,7 +47,8 @@ class MetricScorer:
         else:
             seen = pd.Index(self.target.sklearn_classes)
             outputs = self._class_outputs(model, X, seen)
-            truth = FoldTargets(seen.get_indexer(y)[None], weights, observations, self.target.classes)
+            labels = seen.get_indexer(y)[None]
+            truth = FoldTargets(labels, weights, observations, self.target.classes, positive=self.positive)
         return float(self.metric.score(outputs[None, None], truth)[0])
 
     def _class_outputs(self, model: Any, X: Any, classes: pd.Index) -> Shaped[np.ndarray, "queries *classes"]:

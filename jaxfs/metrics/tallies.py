@@ -10,11 +10,11 @@ from typing import Self
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxfs._utils.arrays import FIXED_POINT_BITS, LOSS_STEP, AnyArray, as_loss, whole_weights
 from jaxfs._utils.tiling import tiles
-from jaxfs.metrics.base import FoldTargets
+from jaxfs.metrics.base import FoldTargets, positive_for_f1
 
 _ONE = 2**FIXED_POINT_BITS
 # With this many rows, costs that are stored in two integers could add up to an error in the twelfth place.
@@ -136,10 +136,31 @@ class F1Tally(ConfusionTally):
     """The mean F1 of the classes that are present or predicted."""
 
     def finish(self, tallies: Int[AnyArray, "masks 2 folds classes"]) -> Float[AnyArray, " masks"]:
+        f1, seen = self._by_class(tallies)
+        return _sum_in_order(_sum_in_order(f1) / seen.sum(axis=2)) / len(self.actual)
+
+    def _by_class(self, tallies: Int[AnyArray, "masks 2 folds classes"]) -> tuple[AnyArray, AnyArray]:
+        """Each class's F1, and whether it is present or predicted. If it is neither, its F1 is 0."""
         hits, predicted, actual = self._shares(tallies)
         seen = (predicted + actual > 0).astype(float)
-        f1 = 2 * hits / (predicted + actual + (1 - seen))
-        return _sum_in_order(_sum_in_order(f1) / seen.sum(axis=2)) / len(self.actual)
+        return 2 * hits / (predicted + actual + (1 - seen)), seen
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class BinaryF1Tally(F1Tally):
+    """The F1 of the positive class."""
+
+    is_positive: Bool[np.ndarray, " classes"]
+
+    @classmethod
+    def of(cls, truth: FoldTargets) -> Self:
+        is_positive = np.arange(truth.n_classes) == positive_for_f1(truth.positive)
+        return cls(**vars(F1Tally.of(truth)), is_positive=is_positive)
+
+    def finish(self, tallies: Int[AnyArray, "masks 2 folds classes"]) -> Float[AnyArray, " masks"]:
+        f1 = self._by_class(tallies)[0] * self.is_positive[None, None].astype(float)
+        return _sum_in_order(_sum_in_order(f1)) / len(self.actual)
 
 
 @jax.tree_util.register_dataclass

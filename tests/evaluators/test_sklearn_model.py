@@ -225,7 +225,7 @@ def test_refuses_an_unknown_scoring(scoring):
         score(GaussianNB(), scoring=scoring)
 
 
-@pytest.mark.parametrize("scoring", ["roc_auc", "neg_log_loss"])
+@pytest.mark.parametrize("scoring", ["roc_auc_ovr", "neg_log_loss"])
 def test_a_class_too_rare_for_the_folds_is_named(scoring):
     rare = np.where(np.arange(150) < 3, 7, y)
     with pytest.raises(ValueError, match="class 7 on one side only"):

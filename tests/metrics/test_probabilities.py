@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
+from sklearn.metrics import average_precision_score, brier_score_loss, log_loss, roc_auc_score
 
 from jaxfs.metrics.base import FoldTargets
-from jaxfs.metrics.probabilities import Brier, NegativeLogLoss, RocAuc
+from jaxfs.metrics.probabilities import AveragePrecision, Brier, NegativeLogLoss, RocAuc
 
 
 def truth(labels, weights, n_classes):
-    return FoldTargets(labels, weights, np.arange(labels.size).reshape(labels.shape), np.arange(n_classes))
+    observations, positive = np.arange(labels.size).reshape(labels.shape), 1 if n_classes == 2 else None
+    return FoldTargets(labels, weights, observations, np.arange(n_classes), positive=positive)
 
 
 def brier(labels, probabilities, sample_weight):
@@ -24,12 +25,23 @@ def area(labels, probabilities, sample_weight):
     return roc_auc_score(labels, probabilities, sample_weight=sample_weight, multi_class="ovr")
 
 
+def average_precision(labels, probabilities, sample_weight):
+    probabilities = probabilities[:, 1] if probabilities.shape[1] == 2 else probabilities
+    return average_precision_score(labels, probabilities, sample_weight=sample_weight)
+
+
 def negative_log_loss(labels, probabilities, sample_weight):
     return -log_loss(labels, probabilities, sample_weight=sample_weight)
 
 
 @pytest.mark.parametrize(
-    ("scorer", "measure"), [(RocAuc, area), (NegativeLogLoss, negative_log_loss), (Brier, brier)]
+    ("scorer", "measure"),
+    [
+        (RocAuc, area),
+        (AveragePrecision, average_precision),
+        (NegativeLogLoss, negative_log_loss),
+        (Brier, brier),
+    ],
 )
 @given(seed=st.integers(0, 999), n_classes=st.integers(2, 4), weighted=st.booleans())
 def test_equals_scikit_learn(scorer, measure, seed, n_classes, weighted):
@@ -53,6 +65,8 @@ def test_a_class_that_a_fold_lacks_has_no_curve_there():
     np.testing.assert_array_equal(RocAuc().score(outputs, truth(labels, np.ones((2, 4)), 4)), [1, 0.5])
 
 
-def test_refuses_the_area_of_a_fold_with_one_class():
+def test_a_fold_of_one_class_has_no_area():
+    outputs = np.eye(2)[None, [[0, 1], [0, 1]]]
+    assert RocAuc().score(outputs, truth(np.array([[1, 1], [0, 1]]), np.ones((2, 2)), 2)) == [1]
     with pytest.raises(ValueError, match="two classes"):
-        RocAuc().score(np.full((1, 2, 2, 2), 0.5), truth(np.array([[0, 1], [1, 1]]), np.ones((2, 2)), 2))
+        RocAuc().score(outputs, truth(np.array([[0, 0], [1, 1]]), np.ones((2, 2)), 2))
