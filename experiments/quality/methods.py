@@ -6,10 +6,8 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from jaxtyping import Float, Int
 from sklearn.feature_selection import f_classif, f_regression
-from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LassoCV, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
@@ -73,11 +71,7 @@ def boruta(split: Split, seed: int) -> Mask:
 
     model = split.booster()
     selector = BorutaPy(model, model.n_estimators, max_iter=_BORUTA_ITERATIONS + 1, random_state=seed)
-    X = SimpleImputer(strategy="median", keep_empty_features=True).fit_transform(split.values)
-    for feature in np.flatnonzero(split.nominal):
-        # A file lists an identifier's values in the order of its rows, which can give the class away.
-        X[:, feature] = pd.factorize(X[:, feature])[0]
-    selector.fit(X, split.y)
+    selector.fit(split.as_numeric().values, split.y)
     return _at_least_one(selector.support_ | selector.support_weak_, -selector.ranking_)
 
 
@@ -153,10 +147,10 @@ def _at_least_one(mask: Mask, merit: Float[np.ndarray, " features"]) -> Mask:
     return mask if mask.any() else np.arange(len(mask)) == merit.argmax()
 
 
-EVERYTHING, BASELINE = "all", "rfecv"
+EVERYTHING, DEFAULT, BASELINE = "all", "default", "rfecv"
 METHODS: dict[str, Callable[[Split, int], Mask]] = {
     EVERYTHING: everything,
-    "default": default,
+    DEFAULT: default,
     "neighbours": partial(default, model="neighbours"),
     BASELINE: rfecv,
     "boruta": boruta,

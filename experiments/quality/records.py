@@ -6,7 +6,8 @@ The file has one JSON object on each line, and is only ever appended to, so seve
 import json
 import time
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from experiments.quality.methods import METHODS
-from experiments.quality.splits import Split
+from experiments.quality.splits import MAX_TRAIN, Mask, Split
 
 KEY = ["table", "split", "method"]
 _MEASURES = ["lightgbm", "linear", "neighbours", "kept", "seconds", "features"]
@@ -36,11 +37,18 @@ def forget(path: Path, method: str) -> None:
     _append(path, records.loc[records["method"] == method, KEY].to_dict("records"))
 
 
-def complete(path: Path, tables: Sequence[str], n_splits: int, methods: Sequence[str], n_jobs: int) -> None:
+def complete(
+    path: Path,
+    tables: Sequence[str],
+    n_splits: int,
+    methods: Sequence[str],
+    n_jobs: int,
+    draw: Callable[[str, int], Split] = Split.draw,
+) -> None:
     """Measure what the file lacks. Every table gets its first split before any gets its second."""
     done = set(read(path)[KEY].itertuples(index=False, name=None))
     jobs = (
-        delayed(measure)(Split.draw(table, seed), table, seed, method)
+        delayed(measure)(draw, table, seed, method)
         for seed, table, method in product(range(n_splits), tables, methods)
         if (table, seed, method) not in done
     )
@@ -48,16 +56,30 @@ def complete(path: Path, tables: Sequence[str], n_splits: int, methods: Sequence
         _append(path, [record])
 
 
-def measure(split: Split, table: str, seed: int, method: str) -> dict[str, Any]:
-    """One record. Its seconds are the selection's CPU time, with any compilation."""
-    # The peers warn of constant columns and tiny classes.
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        started = time.process_time()
-        mask = METHODS[method](split, seed)
-        seconds = time.process_time() - started
-        scores = split.lightgbm(mask), split.linear(mask), split.neighbours(mask)
+def measure(draw: Callable[[str, int], Split], table: str, seed: int, method: str) -> dict[str, Any]:
+    """Select on the split, and judge the subset."""
+    split = draw(table, seed)
+    with one_quiet_thread():
+        mask, seconds = timed(METHODS[method], split, seed)
+        neighbours = (
+            split.neighbours(mask) if len(split.y) <= MAX_TRAIN else np.nan
+        )  # They are slow on a tall table.
+        scores = split.lightgbm(mask), split.linear(mask), neighbours
     values = table, seed, method, *scores, 100 * mask.mean(), seconds, np.flatnonzero(mask).tolist()
     return dict(zip(KEY + _MEASURES, values, strict=True))
+
+
+def timed(method: Callable[[Split, int], Mask], split: Split, seed: int) -> tuple[Mask, float]:
+    """The method's subset, and the CPU time that it took, with any compilation."""
+    started = time.process_time()
+    return method(split, seed), time.process_time() - started
+
+
+@contextmanager
+def one_quiet_thread() -> Iterator[None]:
+    """Limit native code to one thread, and hide the peers' warnings of constant columns and tiny classes."""
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        yield
 
 
 def _append(path: Path, records: Iterable[dict[str, Any]]) -> None:

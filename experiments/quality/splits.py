@@ -11,7 +11,9 @@ from jaxtyping import Bool, Float, Int
 from lightgbm import LGBMClassifier, LGBMModel, LGBMRegressor
 from scipy.io import loadmat
 from sklearn.base import clone
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import check_scoring
 from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.preprocessing import StandardScaler
@@ -110,6 +112,16 @@ class Split:
         task = "classification" if has_classes else "regression"
         return cls(X.iloc[train], y[train], X.iloc[test], y[test], task)
 
+    def as_numeric(self) -> "Split":
+        """The same split for a model that takes neither gaps nor categories, with medians and codes for those."""
+        imputer = SimpleImputer(strategy="median", keep_empty_features=True).fit(self.values)
+        values = imputer.transform(np.vstack([self.values, self.test_values]))
+        for feature in np.flatnonzero(self.nominal):
+            # A file lists an identifier's values in the order of its rows, which can give the class away.
+            values[:, feature] = pd.factorize(values[:, feature])[0]
+        X, n_rows = pd.DataFrame(values, columns=self.X.columns), len(self.y)
+        return Split(X[:n_rows], self.y, X[n_rows:], self.y_test, self.task)
+
     def folds(self, seed: int) -> list[tuple[Rows, Rows]]:
         """The folds of the training rows in which every peer chooses its size."""
         splitter = StratifiedKFold if self.has_classes else KFold
@@ -153,9 +165,10 @@ class Split:
         options = {"categorical_feature": nominal} if isinstance(model, LGBMModel) else {}
         return clone(model).fit(self.values[:, mask][rows], self.y[rows], **options)
 
-    def trees(self, model: Any, mask: Mask) -> float:
-        """The held-out points of accuracy or R2 of a model of trees. The other judges give the same units."""
-        return 100 * self.fit_trees(model, mask).score(self.test_values[:, mask], self.y_test)
+    def trees(self, model: Any, mask: Mask, scoring: str | None = None) -> float:
+        """A model of trees' held-out points, by default of accuracy or R2, which the other judges also give."""
+        scorer = check_scoring(model, scoring)
+        return 100 * scorer(self.fit_trees(model, mask), self.test_values[:, mask], self.y_test)
 
     def lightgbm(self, mask: Mask) -> float:
         return self.trees(self.booster(), mask)

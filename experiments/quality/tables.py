@@ -15,8 +15,8 @@ LEGEND = (
 
 def losses(records: pd.DataFrame) -> pd.DataFrame:
     """For each table and method, the means over its splits. A mean gain counts as no loss."""
-    whole = records[records["method"] == EVERYTHING].set_index(["table", "split"])[_JUDGES]
-    paired = records[records["method"] != EVERYTHING].join(whole, ["table", "split"], "inner", rsuffix="_all")
+    is_whole = records["method"] == EVERYTHING
+    paired = records[~is_whole].merge(records[is_whole], on=["table", "split"], suffixes=("", "_all"))
     lost = paired.assign(**{judge: paired[f"{judge}_all"] - paired[judge] for judge in _JUDGES})
     groups = lost.groupby(["table", "method"])
     return groups[[*_JUDGES, "kept", "seconds"]].mean().clip(lower=0).assign(splits=groups.size())
