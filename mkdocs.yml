@@ -15,6 +15,7 @@ nav:
       - Select: select.md
       - Check: check.md
       - Explain: explain.md
+      - Sparse tables: sparse.md
       - Speed up: speed-up.md
       - Extend: extend.md
   - Methods:

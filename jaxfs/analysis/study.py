@@ -133,7 +133,7 @@ class Study:
             self.model.name,
             self.seed,
             (*self.notices, *by_fold.notices(self.notices), *failures),
-            labels_of(dataset.frame),
+            labels_of(dataset.columns),
             dataset.target.task,
         )
 

@@ -13,9 +13,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from jaxfs._utils.options import check_count, check_number
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.sampling import reweighted, sample_by_class
+from jaxfs.data.sparse_dataset import SparseDataset, encode_sparse
 from jaxfs.estimators.selector import FeatureSelector
 from jaxfs.selection.columns import excluded_by_all
 from jaxfs.selection.options import make_config
+from jaxfs.selection.shortlist import Shortlist
 
 _MAX_ROWS = 4_000
 _BINS = 8
@@ -72,12 +74,17 @@ def substitutes(
     check_number("tolerance", 0 if tolerance is None else tolerance, 0)
     check_count("n_candidates", n_candidates, 1)
     excluded = partial(excluded_by_all, [selector.exclude])
-    dataset = Dataset.of(X, y, groups, sample_weight, excluded, selector.result_.task)
-    validate_data(selector, dataset.frame if hasattr(X, "columns") else X, skip_check_array=True, reset=False)
-    labels, support = dataset.frame.columns, selector.get_support()
-    config = make_config(selector, labels)
-    space, screening = config.space, config.screening(dataset)
-    dataset = screening.apply(dataset)
+    dataset = encode_sparse(X, y, groups, sample_weight, excluded, selector.result_.task)
+    validate_data(
+        selector, dataset.frame if hasattr(X, "to_pandas") else X, skip_check_array=True, reset=False
+    )
+    config, support = make_config(selector, dataset.columns), selector.get_support()
+    screening = config.screening(dataset)
+    if isinstance(dataset, SparseDataset):
+        shortlist = Shortlist.of(config, dataset, screening, np.flatnonzero(support))
+        config, support = shortlist.narrow_config(), support[shortlist.features]
+        dataset, screening = shortlist.narrow_table(screening), shortlist.narrow_screening(screening)
+    labels, space, dataset = dataset.columns, config.space, screening.apply(dataset)
     sample = reweighted(dataset, sample_by_class(dataset, _MAX_ROWS, np.random.default_rng(0)))
 
     chosen = np.flatnonzero(support & space.free)

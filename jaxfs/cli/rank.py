@@ -38,7 +38,7 @@ def _rank(options: argparse.Namespace) -> int:
 
     data = load(options)
     task = encode_table(
-        data.X, data.y, None, None, options.task, needs_of(measure=options.measure)
+        data.X, data.y, None, None, options.task, needs_of(measure=options.measure), allow_sparse=True
     ).target.task
     announce_task(options, data, task)
     scores = score_features(

@@ -126,7 +126,7 @@ def _for_model(
 
     needs, excluded = [*selector_needs(selector), model.need], partial(excluded_by_all, [selector.exclude])
     if encode_table(
-        data.X, data.y, None, None, selector.task, needs, checkpoint.task_taken, excluded
+        data.X, data.y, None, None, selector.task, needs, checkpoint.task_taken, excluded, allow_sparse=True
     ).is_regression:
         selector.set_params(task="regression")
         return data

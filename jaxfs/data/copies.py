@@ -8,13 +8,16 @@ from scipy.sparse.csgraph import connected_components
 
 from jaxfs.data.chunks import in_chunks
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.sparse_dataset import SKETCH_SIZE, SparseDataset
 
 # If fewer pairs of rows than this are expected to be equal by chance, equal rows are copies.
 _MAX_CHANCE_COPIES = 0.1
 
 
 def row_hashes(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> Int[np.ndarray, " rows"]:
-    """A 64-bit hash of each row's values in the given columns."""
+    """A 64-bit hash of each row's values in the given columns, and in any that a shortlist omitted."""
+    if isinstance(dataset, SparseDataset):
+        return pd.util.hash_array(dataset.sketch(columns, 1)[:, 0])
     salts = np.random.default_rng(0).integers(2**64, size=columns.sum(), dtype=np.uint64)
 
     def hashed(chunk: Float[np.ndarray, "rows features"]) -> Int[np.ndarray, " rows"]:
@@ -22,7 +25,8 @@ def row_hashes(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> Int[
         cells[np.isnan(cells)] = np.nan
         return pd.util.hash_array((cells.view(np.uint64) + salts).ravel()).reshape(cells.shape).sum(axis=1)
 
-    return np.concatenate([hashed(chunk) for chunk in in_chunks(dataset.values, dataset.n_features)])
+    hashes = np.concatenate([hashed(chunk) for chunk in in_chunks(dataset.values, dataset.n_features)])
+    return hashes if dataset.omitted is None else hashes + pd.util.hash_array(dataset.omitted)
 
 
 def first_copy_of(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> Int[np.ndarray, " rows"]:
@@ -35,12 +39,20 @@ def equal_by_chance(
 ) -> bool:
     """Whether the columns take so few values that independent rows are likely to be equal by chance."""
     expected_copies = float(len(distinct))
-    for feature in np.flatnonzero(columns):
-        counts = np.unique(dataset.values[distinct, feature], return_counts=True)[1]
-        expected_copies *= np.square(counts / len(distinct)).sum()
+    values, features = dataset.values, np.flatnonzero(columns)
+    if isinstance(dataset, SparseDataset):
+        values, features = dataset.sketch(columns, SKETCH_SIZE), np.arange(SKETCH_SIZE)
+    if dataset.omitted is not None:
+        expected_copies *= _chance_of_tie(dataset.omitted[distinct])
+    for feature in features:
+        expected_copies *= _chance_of_tie(values[distinct, feature])
         if expected_copies < _MAX_CHANCE_COPIES:
             return False
     return True
+
+
+def _chance_of_tie(column: Float[np.ndarray, " rows"]) -> float:
+    return float(np.square(np.unique(column, return_counts=True)[1] / len(column)).sum())
 
 
 def join(

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int, Shaped
+from scipy import sparse
 
 from jaxfs.data.limits import check_table
 from jaxfs.data.per_row import check_weights, one_per_row
@@ -33,6 +34,8 @@ class Dataset:
         frame: The table as a DataFrame that keeps its categories and text, for models that encode it themselves.
         related: A code for each row's block, if screening joined rows or groups that share copies or an id.
             Otherwise it is ``None``. Use ``blocks``, which covers both this and ``groups``.
+        omitted: If these columns are the shortlist of a sparse table, a number for each row that differs where the
+            rows differ in the table's other columns. Otherwise it is ``None``.
 
     Example:
         >>> dataset = jaxfs.Dataset.of([[1.5, "red"], [None, "blue"]], ["ill", "well"])
@@ -51,6 +54,7 @@ class Dataset:
     groups: Int[np.ndarray, " rows"] | None
     frame: pd.DataFrame
     related: Int[np.ndarray, " rows"] | None = None
+    omitted: Float[np.ndarray, " rows"] | None = None
 
     @classmethod
     def of(
@@ -86,11 +90,9 @@ class Dataset:
         schema = Schema.of(frame, excluded(frame.columns) if excluded else ())
         frame = schema.retype(frame)
         values = schema.encode(frame)
-        target = encode_target(y, values, task, preferred_task)
-        weights = check_weights(sample_weight, len(frame))
-        if groups is not None:
-            groups = pd.factorize(one_per_row("groups", groups, len(frame)), sort=True)[0]
-        return cls(schema, values, target, weights, groups, frame)._checked(target_name(y))
+        return cls(
+            schema, values, *encode_rows(y, groups, sample_weight, values, task, preferred_task), frame
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Restore a pickle. One from jaxfs 0.2 holds the labels and classes in place of a target."""
@@ -107,6 +109,11 @@ class Dataset:
     def n_features(self) -> int:
         """The number of columns."""
         return self.values.shape[1]
+
+    @property
+    def columns(self) -> pd.Index:
+        """The labels of the columns."""
+        return self.frame.columns
 
     @property
     def is_regression(self) -> bool:
@@ -158,14 +165,15 @@ class Dataset:
         Args:
             rows: The indices of the rows.
         """
-        return type(self)(
-            self.schema,
-            self.values[rows],
-            self.target.take(rows),
-            self.weights[rows],
-            None if self.groups is None else self.groups[rows],
-            self.frame.iloc[rows],
-            None if self.related is None else self.related[rows],
+        return replace(
+            self,
+            values=self.values[rows],
+            target=self.target.take(rows),
+            weights=self.weights[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            frame=self.frame.iloc[rows],
+            related=None if self.related is None else self.related[rows],
+            omitted=None if self.omitted is None else self.omitted[rows],
         )
 
     def resample(self, rows: Int[np.ndarray, " taken"]) -> Self:
@@ -179,8 +187,7 @@ class Dataset:
         """
         taken = self.take(rows)
         schema, values = self.schema.without_unused_levels(taken.frame, taken.values)
-        groups = None if taken.groups is None else np.unique(taken.groups, return_inverse=True)[1]
-        return replace(taken, schema=schema, values=values, groups=groups)._checked("The target of a fold")
+        return replace(taken, schema=schema, values=values)._as_fold()
 
     def take_columns(self, features: Int[np.ndarray, " taken"]) -> Self:
         """Return some of the columns, with all the rows.
@@ -195,10 +202,36 @@ class Dataset:
             frame=self.frame.iloc[:, features],
         )
 
-    def _checked(self, name: str) -> Self:
-        if np.ptp(present := self.target.numbers()[self.weights > 0]):
-            return self
-        if self.is_regression:
-            raise ValueError(f"{name} has only one value ({present[0]:g}): there is nothing to predict.")
-        only = self.classes.tolist()[present[0]]
-        raise ValueError(f"{name} has only one class ({only!r}): there is nothing to tell apart.")
+    def _as_fold(self) -> Self:
+        _check_varies(self.target, self.weights, "The target of a fold")
+        return (
+            self
+            if self.groups is None
+            else replace(self, groups=np.unique(self.groups, return_inverse=True)[1])
+        )
+
+
+def encode_rows(
+    y: Any,
+    groups: Any,
+    sample_weight: Any,
+    values: Float[np.ndarray, "rows features"] | sparse.csc_array,
+    task: str,
+    preferred_task: str | None,
+) -> tuple[Target, Float[np.ndarray, " rows"], Int[np.ndarray, " rows"] | None]:
+    """Check and encode the target, the weights and the groups of a table with these encoded features."""
+    target = encode_target(y, values, task, preferred_task)
+    weights = check_weights(sample_weight, values.shape[0])
+    if groups is not None:
+        groups = pd.factorize(one_per_row("groups", groups, len(weights)), sort=True)[0]
+    _check_varies(target, weights, target_name(y))
+    return target, weights, groups
+
+
+def _check_varies(target: Target, weights: Float[np.ndarray, " rows"], name: str) -> None:
+    if np.ptp(present := target.numbers()[weights > 0]):
+        return
+    if target.task == REGRESSION:
+        raise ValueError(f"{name} has only one value ({present[0]:g}): there is nothing to predict.")
+    only = target.as_classes().classes.tolist()[present[0]]
+    raise ValueError(f"{name} has only one class ({only!r}): there is nothing to tell apart.")

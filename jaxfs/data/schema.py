@@ -1,6 +1,6 @@
 """Turns any table into one float64 matrix, with nominal values as codes and missing values as NaN."""
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,6 +16,7 @@ from sklearn.utils import check_array
 from jaxfs.data.dates import as_timestamps
 from jaxfs.data.limits import check_levels
 from jaxfs.data.notation import DateNotation, NumberNotation, find_notation
+from jaxfs.data.sparse_columns import densified, with_values
 
 _NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _DATE_OBJECTS = {"date", "datetime", "datetime64", "period"}
@@ -23,8 +24,12 @@ _DURATION_OBJECTS = {"timedelta", "timedelta64"}
 _TEXT_OBJECTS = {"string", "mixed", "mixed-integer"}
 
 
-def as_frame(X: Any) -> pd.DataFrame:
-    """View a pandas or Polars frame, an array or a sparse matrix as a DataFrame."""
+def as_frame(X: Any, keep_sparse: bool = False) -> pd.DataFrame:
+    """View a pandas or Polars frame, an array or a sparse matrix as a DataFrame.
+
+    Args:
+        keep_sparse: Whether a frame's sparse columns stay sparse.
+    """
     if hasattr(X, "to_pandas"):
         X = X.to_pandas()
     if not isinstance(X, pd.DataFrame):
@@ -36,12 +41,31 @@ def as_frame(X: Any) -> pd.DataFrame:
             X = X.astype(np.float32)
         X = check_array(X, dtype=None, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=0)
         X = X.toarray() if sparse.issparse(X) else X
-        X = pd.DataFrame(X, columns=[f"x{index}" for index in range(X.shape[1])], copy=False)
+        X = pd.DataFrame(X, columns=numbered_labels(X.shape[1]), copy=False)
+    elif not keep_sparse:
+        X = densified(X)
     if X.shape[0] == 0:
         raise ValueError("X has no rows.")
     if X.shape[1] == 0:
         raise ValueError("X has no columns.")
     return X
+
+
+def numbered_labels(count: int) -> pd.Index:
+    """The labels of a table that has none."""
+    return pd.Index([f"x{index}" for index in range(count)])
+
+
+def check_finite(values: Float[np.ndarray, "rows features"] | sparse.csc_array, names: Sequence[str]) -> None:
+    infinite = (
+        np.isinf(values) if isinstance(values, np.ndarray) else with_values(values, np.isinf(values.data))
+    )
+    if infinite.sum():
+        rows, features = infinite.nonzero()
+        raise ValueError(
+            f"Column {names[features[0]]!r} holds infinity (row {rows[0]}, counting from 0). "
+            "Replace it with a number or a missing value."
+        )
 
 
 @dataclass(frozen=True)
@@ -102,6 +126,11 @@ class Schema:
         needed = tuple(conversions) if any(conversions) else ()
         return cls(tuple(map(str, names)), tuple(levels), tuple(timed), needed, tuple(notices))
 
+    @classmethod
+    def of_numbers(cls, names: Sequence[str]) -> Self:
+        """The schema of columns that hold plain numbers."""
+        return cls(tuple(names), (None,) * len(names), (False,) * len(names))
+
     @property
     def n_levels(self) -> Int[np.ndarray, " features"]:
         """How many levels each column declares; 0 marks a numeric column."""
@@ -114,6 +143,13 @@ class Schema:
     def take(self, features: Int[np.ndarray, " taken"]) -> Self:
         columns = self.names, self.levels, self.timed, self.conversions
         return type(self)(*(each and tuple(each[feature] for feature in features) for each in columns))  # type: ignore[arg-type]
+
+    def beside(self, numeric: Self) -> Self:
+        """These columns, followed by others that hold plain numbers."""
+        conversions = self.conversions and self.conversions + (None,) * len(numeric.names)
+        return type(self)(
+            self.names + numeric.names, self.levels + numeric.levels, self.timed + numeric.timed, conversions
+        )
 
     def without_unused_levels(
         self, frame: pd.DataFrame, values: Float[np.ndarray, "rows features"]
@@ -155,12 +191,7 @@ class Schema:
             values[:, plain] = frame.iloc[:, plain].to_numpy(np.float64)
             for index in np.flatnonzero(~plain).tolist():
                 values[:, index] = self._encode_column(frame.iloc[:, index], index)
-        if (infinite := np.isinf(values)).any():
-            row, index = np.argwhere(infinite)[0]
-            raise ValueError(
-                f"Column {self.names[index]!r} holds infinity (row {row}, counting from 0). "
-                "Replace it with a number or a missing value."
-            )
+        check_finite(values, self.names)
         return values
 
     def _encode_column(self, column: pd.Series, index: int) -> Float[np.ndarray, " rows"]:

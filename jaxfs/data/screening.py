@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,15 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.data.near_copies import MANY_COPIES, exact_copies_leak, near_copies
 from jaxfs.data.repeated_ids import Verdict
 from jaxfs.data.row_order import MIN_VALUES, is_whole, order_columns
+from jaxfs.data.schema import Schema
+from jaxfs.data.sparse_dataset import SKETCH_SIZE, SparseDataset
 from jaxfs.data.stray_classes import stray_rows
 
 _NAME_SHARE = 0.8  # A column holds row names if it has at least this many distinct levels for each row.
 _MAX_NAMED = 10
+_MAX_FULL_COLUMNS = 64  # Screening looks for ids in this many of a sparse table's fullest columns.
+
+_AnyDataset = TypeVar("_AnyDataset", bound=Dataset)
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ class Screening:
             self.set_aside, None if self.related is None else self.related[rows], self.stray[rows]
         )
 
-    def apply(self, dataset: Dataset) -> Dataset:
+    def apply(self, dataset: _AnyDataset) -> _AnyDataset:
         """Return the table with its blocks marked, and with a weight of zero on the rows of stray classes."""
         return replace(dataset, related=self.related, weights=np.where(self.stray, 0, dataset.weights))
 
@@ -73,6 +78,8 @@ def screen(
     Raises:
         ValueError: A column may be an id or a category, and the score depends on which.
     """
+    if isinstance(dataset, SparseDataset):
+        return _screen_sparse(dataset, allowed, kept)
     rows = np.flatnonzero(dataset.weights)
     table = dataset if len(rows) == dataset.n_rows else dataset.take(rows)
     hashes = row_hashes(table, np.ones(table.n_features, bool))
@@ -125,6 +132,27 @@ def screen(
         *_stray_notices(dataset, stray),
     )
     return Screening(np.any(list(reasons.values()), axis=0), related, stray, notices, n_copies)
+
+
+def _screen_sparse(
+    dataset: SparseDataset, allowed: Bool[np.ndarray, " features"], kept: Bool[np.ndarray, " features"]
+) -> Screening:
+    """Screen the columns that are dense or mostly filled, as ids and row numbers are, beside a sketch of the rest."""
+    counts, is_full = dataset.n_nonzeros * dataset.is_sparse, ~dataset.is_sparse
+    fullest = np.argsort(-counts, kind="stable")[:_MAX_FULL_COLUMNS]
+    is_full[fullest] |= 2 * counts[fullest] > dataset.n_rows
+    full, sums = dataset.to_dense(np.flatnonzero(is_full)), dataset.sketch(allowed & ~is_full, SKETCH_SIZE)
+    table = replace(
+        full,
+        schema=replace(
+            full.schema.beside(Schema.of_numbers([""] * SKETCH_SIZE)), notices=dataset.schema.notices
+        ),
+        values=np.hstack([full.values, sums]),
+    )
+    allowed, kept = (np.append(each[is_full], np.ones(SKETCH_SIZE, bool)) for each in (allowed, kept))
+    found, set_aside = screen(table, allowed, kept), np.zeros(dataset.n_features, bool)
+    set_aside[is_full] = found.set_aside[: full.n_features]
+    return replace(found, set_aside=set_aside)
 
 
 def constant_columns(dataset: Dataset) -> Bool[np.ndarray, " features"]:

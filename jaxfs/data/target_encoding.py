@@ -25,7 +25,7 @@ def encode_target(
     Whole numbers may be either.
 
     Args:
-        values: The encoded features, which can show whether whole numbers have an order.
+        values: The encoded features, which can show whether whole numbers have an order. They may be sparse.
         preferred: The task to take where ``y`` allows both, if a method or a stored run needs one.
     """
     check_choice("task", task, ("auto", *TASKS))
@@ -34,7 +34,7 @@ def encode_target(
     name, is_declared = target_name(y), isinstance(getattr(y, "dtype", None), pd.CategoricalDtype)
     array = as_array(y)
     array = one_per_row(
-        name, column_or_1d(array, warn=True) if array.shape[1:] == (1,) else array, len(values)
+        name, column_or_1d(array, warn=True) if array.shape[1:] == (1,) else array, values.shape[0]
     )
     if array.dtype == object and not is_declared:
         if infer_dtype(array) in ("mixed", "mixed-integer"):

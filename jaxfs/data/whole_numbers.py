@@ -36,7 +36,8 @@ def task_of_whole_numbers(
     if np.median(counts) <= 2:
         return REGRESSION
     rows = np.random.default_rng(0).permutation(len(y))[: max(_MIN_ROWS, _MAX_CELLS // values.shape[1])]
-    if (task := _by_features(np.unique(y[rows], return_inverse=True)[1], values[rows])) is None:
+    sample = values[rows] if isinstance(values, np.ndarray) else values[rows].toarray()
+    if (task := _by_features(np.unique(y[rows], return_inverse=True)[1], sample)) is None:
         raise ValueError(
             f"{name} holds {len(counts):,} different whole numbers, and the features do not show whether they are "
             "quantities or the codes of classes. Pass task='regression' or task='classification' (--task)."

@@ -14,6 +14,7 @@ from typing import Any, Self
 import numpy as np
 
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.sparse_dataset import SparseDataset
 from jaxfs.data.splits import Fold
 from jaxfs.engine import provenance
 from jaxfs.engine.agreement import check_agreement
@@ -60,6 +61,8 @@ class Checkpoint:
     def verify_table(self, dataset: Dataset, fingerprint: str, **settings: Any) -> None:
         """Verify the data and the settings. Restart an outdated job if only the reading of its table has changed."""
         given = {"data": fingerprint, "task_taken": dataset.target.task, **settings}
+        if isinstance(dataset, SparseDataset):
+            given["sparse"] = True
         may_differ = {"data"} if dataset.schema.conversions else set()
         if self.file is not None and self.file.table_is_converted:
             # An outdated checkpoint lacks ``--keep``, since that version passed it only to the reader.
@@ -96,6 +99,12 @@ class Checkpoint:
     def task_taken(self) -> str | None:
         """Whether the stored job took its target for ``"classification"`` or ``"regression"``, if there is one."""
         return from_first(self._note("facts", {}).get("task_taken"))
+
+    @property
+    def allows_sparse(self) -> bool:
+        """Whether a large sparse table may stay sparse. A stored job that made its table dense continues so."""
+        facts = self._note("facts", {})
+        return from_first("data" not in facts or "sparse" in facts)
 
     def resolve_seed(self, seed: int, drawn: bool) -> int:
         """The seed to use. The stored seed replaces one that was drawn at random, and must equal one that was given."""

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 
-def labels_of(frame: pd.DataFrame) -> tuple[Hashable, ...] | None:
-    """The frame's column labels, or ``None`` if they are all text, and so the same as the features' names."""
-    labels = tuple(frame.columns.tolist())
+def labels_of(columns: pd.Index) -> tuple[Hashable, ...] | None:
+    """The column labels, or ``None`` if they are all text, and so the same as the features' names."""
+    labels = tuple(columns.tolist())
     return None if all(isinstance(label, str) for label in labels) else labels
 
 

@@ -17,6 +17,7 @@ import pandas as pd
 
 from jaxfs import __version__
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.sparse_dataset import SparseDataset
 
 _PACKAGES = "jax", "numba", "numpy", "scikit-learn"
 _CELLS_PER_CHUNK = 2**16
@@ -67,10 +68,12 @@ def fingerprint(dataset: Dataset) -> str:
     classes = None if dataset.is_regression else dataset.classes
     words = json.dumps(plain([dataset.schema.names, dataset.schema.levels, classes]))
     groups = [] if dataset.groups is None else [dataset.groups]
+    values: Any = dataset.values
+    cells = [values.indptr, values.indices, values.data] if isinstance(dataset, SparseDataset) else [values]
     return digest(
         [
             np.frombuffer(words.encode(), np.uint8),
-            dataset.values,
+            *cells,
             dataset.target.numbers(),
             dataset.weights,
             *groups,

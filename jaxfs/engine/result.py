@@ -291,7 +291,7 @@ def to_document(result: Result) -> dict[str, Any]:
             "score": best.scores,
             "standard_error": best.standard_errors,
             "selected": best.selected,
-            "features": list(map(np.flatnonzero, np.unpackbits(best.packed_masks, axis=1))),
+            "features": best.subsets(),
         },
         "history": result.trace._asdict(),
     }
@@ -319,7 +319,7 @@ def from_document(document: dict[str, Any]) -> Result:
     )
     trade_off = TradeOff(
         pd.Index(best["points"], name=best["by"]),
-        np.packbits(_masks(best["features"], len(names)), axis=1),
+        np.array([np.packbits(_masks([subset], len(names))) for subset in best["features"]]),
         np.array(best["score"], float),
         np.array(best["standard_error"], float),
         int(best["selected"]),

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float, UInt8
+from jaxtyping import Bool, Float, Int, UInt8
 
 from jaxfs._utils.options import check_choice
 
@@ -69,15 +69,19 @@ class TradeOff:
             )
         return np.unpackbits(self.packed_masks[place], count=n_features).astype(bool)
 
+    def subsets(self) -> list[Int[np.ndarray, " size"]]:
+        """The indices of each subset's features. One mask is unpacked at a time, since a table may be very wide."""
+        return [np.flatnonzero(np.unpackbits(mask)) for mask in self.packed_masks]
+
     def table(self, labels: Sequence[Hashable]) -> pd.DataFrame:
         names, places = np.fromiter(labels, object), np.arange(len(self.points))
-        masks = np.unpackbits(self.packed_masks, axis=1, count=len(names)).astype(bool)
+        subsets = self.subsets()
         columns = {
-            **({} if self.points.name == "size" else {"size": masks.sum(axis=1)}),
+            **({} if self.points.name == "size" else {"size": list(map(len, subsets))}),
             "score": self.scores,
             "standard_error": self.standard_errors,
             "selected": places == self.selected,
             "smallest": places == self.smallest,
-            "features": [names[mask].tolist() for mask in masks],
+            "features": [names[subset].tolist() for subset in subsets],
         }
         return pd.DataFrame(columns, self.points)

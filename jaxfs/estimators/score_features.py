@@ -6,8 +6,10 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxfs._utils.threads import count_threads
+from jaxfs.data.sparse_dataset import SparseDataset
 from jaxfs.evaluators.sklearn_model import fitted_importances
-from jaxfs.rankings.registry import MEASURES, ORDERS, get_ranking, is_model
+from jaxfs.rankings.nonzeros import rank_in_blocks
+from jaxfs.rankings.registry import MEASURES, ORDERS, UNIVARIATE, get_ranking, is_model
 from jaxfs.selection.encoding import encode_table, needs_of
 
 
@@ -24,7 +26,8 @@ def score_features(
     """Give each feature a score, where higher is better. It can be the ``score_func`` of ``SelectKBest``.
 
     Args:
-        X: A table that may hold numeric, nominal and missing values.
+        X: A table that may hold numeric, nominal and missing values. A sparse table stays sparse under the
+            measures that score each feature alone: all but ``"relieff"``, ``"l1"``, ``"boosting"`` and ``"mrmr"``.
         y: Each row's class or number.
         measure: A ``Ranking``, a scikit-learn model with ``feature_importances_`` or ``coef_``, or one of these
             names. The first four discretise numeric features by the method of Fayyad and Irani, and score 0 if
@@ -69,7 +72,12 @@ def score_features(
         Bioinformatics and Computational Biology, 2005.
     """
     ranking = None if is_model(measure) else get_ranking(measure, MEASURES | ORDERS)
-    dataset = encode_table(X, y, groups, sample_weight, task, needs_of(measure=measure))
+    is_univariate = isinstance(measure, str) and measure in UNIVARIATE
+    dataset = encode_table(
+        X, y, groups, sample_weight, task, needs_of(measure=measure), allow_sparse=is_univariate
+    )
+    if isinstance(dataset, SparseDataset):
+        return rank_in_blocks(measure, dataset, count_threads(n_jobs))
     if ranking is None:
         return fitted_importances(measure, dataset, np.ones(dataset.n_features, bool))
     return ranking(dataset, count_threads(n_jobs))

@@ -14,6 +14,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from jaxfs.data.schema import as_frame
+from jaxfs.data.sparse_columns import are_sparse, densified, to_matrix
 from jaxfs.engine.checkpoint import open_checkpoint
 from jaxfs.engine.processes import collective
 from jaxfs.engine.progress import Callback
@@ -178,8 +179,8 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         an enclosing grid search stops too. Under ``jax.distributed`` every process must make the same call.
 
         Args:
-            X: A DataFrame or an array, with a column for each feature. It may hold numbers, categories and
-                missing values.
+            X: A DataFrame, an array or a sparse matrix, with a column for each feature. It may hold numbers,
+                categories and missing values. Of a large sparse table, only a shortlist of columns is searched.
             y: Each row's class or number.
             groups: Each row's group, such as its patient. A row is never predicted from rows of its own group.
             sample_weight: Each row's weight, in training and in the score.
@@ -190,13 +191,21 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         with open_checkpoint(self.checkpoint, "selection") as checkpoint:
             needs, excluded = selector_needs(self), partial(excluded_by_all, [self.exclude])
             dataset = encode_table(
-                X, y, groups, sample_weight, self.task, needs, checkpoint.task_taken, excluded
+                X,
+                y,
+                groups,
+                sample_weight,
+                self.task,
+                needs,
+                checkpoint.task_taken,
+                excluded,
+                checkpoint.allows_sparse,
             )
             # A spare instance checks the column names, so that this one stays unfitted if they are invalid.
             validate_data(FeatureSelector(), X, skip_check_array=True)
-            config = make_config(self, dataset.frame.columns)
+            config = make_config(self, dataset.columns)
             (result,) = select(config, dataset, [Resample(checkpoint=checkpoint)])
-            validate_data(self, dataset.frame if hasattr(X, "columns") else X, skip_check_array=True)
+            validate_data(self, dataset.frame if hasattr(X, "to_pandas") else X, skip_check_array=True)
             self.result_, self.support_ = result, result.support.copy()
         if self.result_.interrupted:
             raise KeyboardInterrupt
@@ -235,20 +244,29 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
 
         Returns:
             An array, or a DataFrame after ``set_output(transform="pandas")``. The array's dtype is ``object`` if
-            no numeric dtype holds every value exactly, as with very large integers beside floats.
+            no numeric dtype holds every value exactly, as with very large integers beside floats. For a sparse
+            matrix, or a DataFrame whose columns are all sparse, the array is sparse too, in CSR format.
         """
         check_is_fitted(self)
         if not (isinstance(X, list | tuple | np.ma.MaskedArray) or hasattr(X, "columns")):
             return super().transform(X)
         # scikit-learn would first give all the columns one dtype, which can change a mixed table's values.
-        frame, features = as_frame(X), np.flatnonzero(self.support_)
+        frame, features = as_frame(X, keep_sparse=True), np.flatnonzero(self.support_)
         validate_data(self, frame if hasattr(X, "columns") else X, skip_check_array=True, reset=False)
         check_labels(X, self.result_.feature_labels)
         output = output_format(self)
         if output == "polars" and hasattr(X, "to_pandas"):
             return X[:, features.tolist()]
         kept = with_exact_dtypes(frame.iloc[:, features], X)
-        return as_array(kept) if output == "default" else kept
+        if output == "default" and are_sparse(frame).all():
+            return to_matrix(kept).tocsr()
+        return (
+            kept
+            if output == "pandas"
+            else as_array(densified(kept))
+            if output == "default"
+            else densified(kept)
+        )
 
     def get_feature_names_out(self, input_features: Any = None) -> Shaped[np.ndarray, " selected"]:
         """Get the labels of the selected columns.

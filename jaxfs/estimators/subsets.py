@@ -9,6 +9,7 @@ from jaxtyping import Float
 from sklearn.exceptions import FitFailedWarning
 
 from jaxfs._utils.placement import Workload
+from jaxfs.data.sparse_dataset import SparseDataset
 from jaxfs.engine.agreement import check_agreement
 from jaxfs.engine.cache import ScoreCache
 from jaxfs.engine.failures import FailureLog
@@ -44,7 +45,8 @@ def score_subsets(
     scores minus infinity, with one warning for all such subsets.
 
     Args:
-        X: The table, such as a DataFrame or an array.
+        X: The table, such as a DataFrame or an array. Of a large sparse table, only the columns that some subset
+            holds are made dense.
         y: The class or the number of each row.
         masks: A row for each subset, with ``True`` or 1 for each feature in it, and otherwise ``False`` or 0.
         evaluator: An evaluator such as ``KNN(5)``, its name, or any scikit-learn model.
@@ -64,13 +66,17 @@ def score_subsets(
         array([0.69, 0.96])
     """
     evaluator = make_evaluator(evaluator)
-    dataset = encode_table(X, y, groups, sample_weight, task, needs_of(evaluator, scoring))
+    dataset = encode_table(X, y, groups, sample_weight, task, needs_of(evaluator, scoring), allow_sparse=True)
     masks = np.atleast_2d(np.asarray(masks))
     if masks.ndim != 2 or masks.shape[1] != dataset.n_features:
         raise ValueError(f"masks must have shape (masks, {dataset.n_features}), not {masks.shape}.")
     if masks.dtype != bool and not np.isin(masks, (0, 1)).all():
         raise ValueError("masks must hold only True and False, or 1 and 0, one for each feature.")
-    masks, scored = masks.astype(bool, copy=False), make_task(dataset, evaluator, cv, scoring, n_jobs)
+    masks = masks.astype(bool, copy=False)
+    if isinstance(dataset, SparseDataset):
+        used = np.flatnonzero(masks.any(axis=0)) if masks.any() else np.arange(1)
+        dataset, masks = dataset.to_dense(used), masks[:, used]
+    scored = make_task(dataset, evaluator, cv, scoring, n_jobs)
     if count_processes() > 1:
         check_agreement(
             data=fingerprint(dataset),

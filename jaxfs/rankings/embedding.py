@@ -7,6 +7,7 @@ from jaxtyping import Bool, Float, Int, Real
 
 from jaxfs._utils.arrays import AnyArray
 from jaxfs._utils.threads import serial_blas
+from jaxfs.data.chunks import in_chunks
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.sampling import reweighted, sample_by_class
 from jaxfs.data.scaling import SCALES, tempered_target
@@ -52,7 +53,8 @@ def embed(dataset: Dataset) -> tuple[Embedding, Bool[np.ndarray, " features"]]:
     dataset = reweighted(dataset, sample_by_class(dataset, int(max_rows), np.random.default_rng(0)))
     weights, numeric = dataset.weights / dataset.weights.mean(), np.flatnonzero(n_levels == 0)
 
-    scaled = SCALES["tempered"](dataset.values[:, numeric], weights)
+    chunks = in_chunks(numeric, dataset.n_rows)  # Scaling makes several copies of what it is given.
+    scaled = np.hstack([SCALES["tempered"](dataset.values[:, chunk], weights) for chunk in chunks])
     missing = np.isnan(scaled)
     incomplete = missing.any(axis=0)
     columns, features = [np.nan_to_num(scaled), missing[:, incomplete]], [numeric, numeric[incomplete]]

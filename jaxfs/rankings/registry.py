@@ -37,6 +37,9 @@ ORDERS: dict[str, Ranking] = {"mrmr": mrmr}  # It offers these too, whose scores
 RANKINGS: dict[str, Ranking] = MEASURES | ORDERS | {"gates": gates, "gates_and_anova": gates_and_anova}
 # In these, a feature loses its score to another that holds the same information.
 COMPETITIVE = {"l1", "boosting", "mrmr"}
+# These score each feature by itself, and the first set cuts a numeric target into classes.
+BINNING = {"info_gain", "gain_ratio", "symmetrical_uncertainty", "chi_squared"}
+UNIVARIATE = BINNING | {"t_test", "distance", "correlation", "f_test"}
 _NEED_CLASSES = {"t_test", "distance"}
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.sparse_dataset import encode_sparse
 from jaxfs.data.target_encoding import target_name
 from jaxfs.data.targets import CLASSIFICATION, REGRESSION
 from jaxfs.evaluators.base import Evaluator
@@ -53,15 +54,20 @@ def encode_table(
     needs: Iterable[Need],
     stored_task: str | None = None,
     excluded: Callable[[pd.Index], Container[int]] | None = None,
+    allow_sparse: bool = False,
 ) -> Dataset:
     """Encode the table, and refuse a method that cannot serve its task.
 
     Where ``task`` is ``"auto"`` and the target allows both, a stored run keeps its task, and otherwise a method
     that serves only one decides.
+
+    Args:
+        allow_sparse: Whether the caller can take a ``SparseDataset``.
     """
     particular = [need for need in needs if len(need.tasks) == 1]
     preferred = stored_task or next((need.tasks[0] for need in particular), None)
-    dataset = Dataset.of(X, y, groups, sample_weight, excluded, task, preferred)
+    encode = encode_sparse if allow_sparse else Dataset.of
+    dataset = encode(X, y, groups, sample_weight, excluded, task, preferred)
     for need in particular:
         if dataset.target.task not in need.tasks:
             raise ValueError(_refusal(need, dataset.target.task, target_name(y)))

@@ -5,6 +5,7 @@ The file reads in the order that a table travels:
 1. ``select`` is given a table that ``Dataset.of`` has encoded, and a list of resamples. ``fit`` gives one
    resample, and ``assess`` gives one for each outer fold.
 2. A ``_Selection`` screens one resample and starts the recipe, which ranks the features and asks for a stage.
+   Of a large sparse table, the recipe gets only a dense ``Shortlist``.
 3. ``select`` hands that stage to ``_run_stage``. It binds the evaluator to its task, on the CPU or on an
    accelerator. The driver then passes the search's masks to the evaluator's kernel, and their scores back.
 4. The stage's result goes back to the recipe, which asks for another stage or returns the final result.
@@ -18,10 +19,12 @@ from itertools import chain, count
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.screening import Screening
+from jaxfs.data.sparse_dataset import SparseDataset
 from jaxfs.engine.checkpoint import Checkpoint
 from jaxfs.engine.driver import drive
 from jaxfs.engine.labels import labels_of
 from jaxfs.engine.progress import ProgressBar
+from jaxfs.engine.provenance import digest
 from jaxfs.engine.result import Result, from_document, to_document
 from jaxfs.engine.sharing import run_shared
 from jaxfs.evaluators.base import Objective
@@ -30,6 +33,7 @@ from jaxfs.selection.config import Config
 from jaxfs.selection.job import Job, Resample
 from jaxfs.selection.notices import with_notices
 from jaxfs.selection.running import Objectives, Runs
+from jaxfs.selection.shortlist import Shortlist
 from jaxfs.selection.stage import Stage
 
 
@@ -54,15 +58,15 @@ def select(
         _Selection(Job.of(config, dataset, each), screening) for each in resamples
     )
     # Resamples that were begun one by one, perhaps on another device, continue one by one.
-    if not any(resample.checkpoint.has_work for resample in resamples):
+    is_begun = any(resample.checkpoint.has_work for resample in resamples)
+    if not (is_begun or isinstance(dataset, SparseDataset)):
         selections = _batch_first_stages(
             selections, len(resamples), dataset, batch_checkpoint or Checkpoint()
         )
-    for selection in selections:
-        while selection.result is None:
-            selection.advance(_run_stage(*selection.next_stage))
-        yield replace(selection.result, feature_labels=labels_of(dataset.frame))
-        if selection.result.interrupted:
+    # ``map`` lets go of each selection's table before the next one is made.
+    for result in map(_Selection.run, selections):
+        yield replace(result, feature_labels=labels_of(dataset.columns))
+        if result.interrupted:
             return
 
 
@@ -76,6 +80,7 @@ class _Selection:
 
     next_stage: tuple[Job, Stage]
     result: Result | None = None
+    _shortlist: Shortlist | None = None
 
     def __init__(self, job: Job, found: Screening | None) -> None:
         self._job, config = job, job.config
@@ -86,9 +91,19 @@ class _Selection:
             self._screening = config.screening(job.dataset)
         else:
             self._screening = replace(found.take(job.rows), set_aside=found.set_aside & config.space.free)
-        self._recipe = config.recipe(config, self._screening.apply(job.dataset), self._screening, job.seed)
+        if isinstance(job.dataset, SparseDataset):
+            self._job = job = self._narrow(job, Shortlist.of(config, job.dataset, self._screening))
+        self._recipe = config.recipe(
+            job.config, self._screening.apply(job.dataset), self._screening, job.seed
+        )
         self._stage_numbers = count()
         self._wait_for(next(self._recipe))
+
+    def run(self) -> Result:
+        """Run the stages that are left, and return the final result."""
+        while self.result is None:
+            self.advance(_run_stage(*self.next_stage))
+        return self.result
 
     def advance(self, result: Result) -> None:
         """Give the recipe the result of the stage that it asked for."""
@@ -102,10 +117,18 @@ class _Selection:
         else:
             self._wait_for(stage)
 
+    def _narrow(self, job: Job, shortlist: Shortlist) -> Job:
+        """The job on the shortlisted columns alone. Stored scores are valid only for the same shortlist."""
+        job.checkpoint.verify(shortlist=digest([shortlist.features]))
+        dataset = shortlist.narrow_table(self._screening)
+        self._shortlist, self._screening = shortlist, shortlist.narrow_screening(self._screening)
+        return replace(job, config=shortlist.narrow_config(), dataset=dataset)
+
     def _wait_for(self, stage: Stage) -> None:
         self.next_stage = self._job.for_stage(next(self._stage_numbers), stage, self._screening), stage
 
     def _finish(self, result: Result) -> None:
+        result = result if self._shortlist is None else self._shortlist.widen(result)
         self.result, job = with_notices(result, self._screening.notices), self._job
         # A callback may have stopped the search early. So it is not stored as finished, and the next fit
         # replays it to the callbacks.

@@ -38,8 +38,8 @@ TEXTS = {
     "one line": lambda: "0," * 3_000_000,
     "long cells": lambda: ("é" * 1000 + ",1\n") * 5_000,
     "dense ARFF": lambda: attributes(100) + ("0," * 99 + "1\n") * 30_000,
-    "sparse ARFF": lambda: attributes(1000) + "{1 1}\n" * 3000,
-    "LIBSVM": lambda: "1 1:1 1000:1\n" * 3000,
+    "sparse ARFF": lambda: attributes(1000) + "{1 1,2 1,3 1}\n" * 30_000,
+    "LIBSVM": lambda: "1 1:1 2000:1\n" * 3000,
 }
 WRITERS = {
     "MATLAB": lambda path: io.savemat(path, {"X": np.zeros((3000, 1000))}, False),

@@ -25,13 +25,14 @@ WAYS_IN = {
     ("huge", "message"),
     [
         (
-            sparse.coo_array((10**7, 10**6)),
+            np.broadcast_to(np.int8(0), (10**7, 10**6)),
             r"dense.* needs about 400,000.0 GB, and this machine has.*SelectKBest",
         ),
+        (sparse.coo_array((10**8, 10**6)), r"dense.* needs about .* GB, and this machine has.*sample"),
         (np.broadcast_to(np.int8(0), (10**8 + 1, 1)), "100,000,001 rows.* at most 100,000,000.* sample"),
         (sparse.coo_array((20, 5 * 10**6 + 1)), "5,000,001 columns.* at most 5,000,000.* Drop columns"),
     ],
-    ids=["memory", "rows", "columns"],
+    ids=["memory", "shortlist", "rows", "columns"],
 )
 def test_a_table_past_the_limits_is_refused_before_any_copy(way_in, huge, message):
     def refuse():

@@ -11,7 +11,8 @@ A file becomes a table in five steps. ``frame`` runs the first four, and ``label
    ``parquet``, ``matlab`` or ``stata``. The first two must find the table among titles and comments, with
    ``layout``, ``headers``, ``declarations``, ``rows`` and ``decimal_mark``.
 4. The reader gives each column a type. ``columns`` infers the types from the cells, with ``interruptions``,
-   ``transposing`` and ``class_codes``. ``stored_types`` keeps the types that a file stores.
+   ``transposing`` and ``class_codes``. ``stored_types`` keeps the types that a file stores, and ``nonzeros`` keeps
+   a sparse file's columns sparse.
 5. ``joining`` adds a separate file of labels, ``target`` finds the column to predict, and ``features`` sets aside
    the columns that are not features.
 

@@ -3,6 +3,7 @@
 import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import repeat, takewhile, tee
 from pathlib import Path
@@ -11,13 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
+from scipy import sparse
 
 from jaxfs._utils.text import listed
-from jaxfs.data.limits import check_file
+from jaxfs.data.limits import check_file, stays_sparse
 from jaxfs.data.readers.columns import Contents
+from jaxfs.data.readers.nonzeros import frame_of
 from jaxfs.data.readers.options import ReadOptions
 from jaxfs.data.readers.source import open_text
 from jaxfs.data.readers.stored_types import keep_types
+from jaxfs.data.sparse_columns import interleaved
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _TOKEN = re.compile(rf"""{_QUOTED}|%.*|[{{}}'"]|[^\s,{{}}%]+""")
@@ -26,6 +30,7 @@ _MISSING = "?", "<null>"  # KEEL writes the second.
 _ROLES = {"@inputs": "@inputs", "@input": "@inputs", "@outputs": "@outputs", "@output": "@outputs"}
 _EXPECTED = {"numeric": "a number", "nominal": "one of its declared values", "date": "a date in its format"}
 _CELLS_BETWEEN_CHECKS = 100_000
+_EPOCH = datetime(1970, 1, 1)
 _DATE_FIELDS = {
     "yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d",
     "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p",
@@ -39,13 +44,6 @@ class _Attribute(NamedTuple):
     levels: tuple[str, ...] = ()
     date_format: str = ""
 
-    @property
-    def zero(self) -> Any:
-        """The value of this attribute in a sparse row that leaves it out."""
-        if self.kind == "date":
-            return datetime(1970, 1, 1, tzinfo=UTC).strftime(self.date_format)
-        return 0.0 if self.kind == "numeric" else next(iter(self.levels), "")
-
 
 class _Header(NamedTuple):
     """The attributes, and the names of those that KEEL's lines list as features and as targets."""
@@ -56,12 +54,23 @@ class _Header(NamedTuple):
 
 
 class _Column:
-    """Turns an attribute's cells into floats as they are read, so that no table of strings builds up."""
+    """Turns an attribute's cells into floats as they are read, so that no table of strings builds up.
+
+    Zero stands for what a sparse row leaves out: the first declared value, the empty string, or the start of 1970.
+    """
 
     def __init__(self, attribute: _Attribute) -> None:
         self.attribute = attribute
-        self.codes = {level: code for code, level in enumerate(attribute.levels)}
+        self.codes: dict[str | None, int] = {level: code for code, level in enumerate(attribute.levels)}
         self.dates: list[datetime] = []
+        if attribute.kind == "date":
+            self.codes, self.dates = {None: 0}, [_EPOCH]
+            # A format that has no year puts every date in another one. A bad format is reported at its first cell.
+            with suppress(ValueError, re.error):
+                text = _EPOCH.replace(tzinfo=UTC).strftime(attribute.date_format)
+                self.dates = [_read_date(text, attribute.date_format)]
+        elif attribute.kind == "string":
+            self.codes = {"": 0}
 
     def encode(self, cell: str | None, line: int) -> float:
         name, kind, _, date_format = self.attribute
@@ -99,7 +108,7 @@ def is_arff(lines: Iterable[str], options: ReadOptions) -> bool:
 def read_arff(path: Path, encoding: str, options: ReadOptions, notices: list[str]) -> Contents:
     """Read a file. If it lists its inputs and outputs, as KEEL's do, they name the features and the target."""
     with open_text(path, encoding) as lines:
-        frame = parse_arff(lines)
+        frame = parse_arff(lines, options, notices)
     inputs, outputs = frame.attrs.pop("inputs"), frame.attrs.pop("outputs")
     aside = dict.fromkeys(
         frame.columns.difference(inputs) if inputs else (), "the file does not list as an input"
@@ -111,13 +120,20 @@ def read_arff(path: Path, encoding: str, options: ReadOptions, notices: list[str
     return keep_types(contents, options, notices)
 
 
-def parse_arff(lines: Iterable[str]) -> pd.DataFrame:
+def parse_arff(
+    lines: Iterable[str], options: ReadOptions | None = None, notices: list[str] | None = None
+) -> pd.DataFrame:
     """Read every attribute as it is declared. The frame's ``attrs`` hold KEEL's ``inputs`` and ``outputs``."""
     statements = _statements(lines)
     attributes, inputs, outputs = _read_header(statements)
     columns = list(map(_Column, attributes))
     values = _read_rows(statements, columns)
-    frame = pd.DataFrame({each.attribute.name: each.decode(values[:, i]) for i, each in enumerate(columns)})
+    if isinstance(values, np.ndarray):
+        frame = pd.DataFrame(
+            {each.attribute.name: each.decode(values[:, i]) for i, each in enumerate(columns)}
+        )
+    else:
+        frame = _sparse_frame(values, columns, options or ReadOptions(), [] if notices is None else notices)
     frame.attrs = {"inputs": inputs, "outputs": outputs}
     return frame
 
@@ -213,31 +229,56 @@ def _read_attribute(number: int, name: str, tokens: list[str]) -> _Attribute:
 
 def _read_rows(
     statements: Iterator[tuple[int, list[str]]], columns: list[_Column]
-) -> Float[np.ndarray, "rows columns"]:
-    """Read the data. Sparse rows are made dense only once the whole table is known to be within the limits."""
+) -> Float[np.ndarray, "rows columns"] | sparse.csc_array:
+    """Read the data, as a sparse matrix if any row is sparse."""
     width = len(columns)
     dense, is_dense = array("d"), array("b")
-    sparse, positions, first_sparse_line = array("d"), array("q"), 0
-    rows_between_checks = _CELLS_BETWEEN_CHECKS // width + 1
-    for row, (number, tokens) in enumerate(statements):
-        if row % rows_between_checks == 0:
-            check_file(row + 1, width)
-        indices, cells = _split_row(number, tokens, width)
-        is_dense.append(indices is None)
-        if indices is None:
+    stored, indices, ends = array("d"), array("i"), array("q", [0])
+    n_checked = -_CELLS_BETWEEN_CHECKS
+    for number, tokens in statements:
+        if (n_cells := len(dense) + len(stored) + len(is_dense)) - n_checked >= _CELLS_BETWEEN_CHECKS:
+            check_file(len(is_dense) + 1, width, n_nonzeros=n_cells)
+            check_file(len(dense) // width, width)
+            n_checked = n_cells
+        own, cells = _split_row(number, tokens, width)
+        is_dense.append(own is None)
+        if own is None:
             dense.extend(map(_Column.encode, columns, cells, repeat(number)))
         else:
-            sparse.extend(columns[i].encode(cell, number) for i, cell in zip(indices, cells, strict=True))
-            positions.extend(row * width + index for index in indices)
-            first_sparse_line = first_sparse_line or number
+            by_index = dict(zip(own, cells, strict=True))  # If an index is repeated, its last value counts.
+            stored.extend(columns[index].encode(cell, number) for index, cell in by_index.items())
+            indices.extend(by_index)
+        ends.append(len(stored))
     dense_rows = np.frombuffer(dense).reshape(-1, width)
-    if not first_sparse_line:
+    if len(dense_rows) == len(is_dense):
         return dense_rows
-    zeros = [column.encode(column.attribute.zero, first_sparse_line) for column in columns]
-    values = np.tile(np.array(zeros, float), (len(is_dense), 1))
-    values[np.frombuffer(is_dense, bool)] = dense_rows
-    values.put(positions, sparse)
-    return values
+    shape = len(is_dense), width
+    matrix = sparse.csr_array((np.frombuffer(stored), indices, ends), shape)
+    filled = sparse.coo_array(dense_rows)
+    rows = np.flatnonzero(is_dense)[filled.row]
+    return sparse.csc_array(matrix + sparse.csr_array((filled.data, (rows, filled.col)), shape))
+
+
+def _sparse_frame(
+    matrix: sparse.csc_array, columns: list[_Column], options: ReadOptions, notices: list[str]
+) -> pd.DataFrame:
+    """A frame in which the numeric attributes are sparse, if most of their cells are zeros."""
+    names = pd.Index([column.attribute.name for column in columns])
+    is_numeric = np.array([column.attribute.kind == "numeric" for column in columns])
+    # pandas has no sparse categories. The last attribute is left nominal, since it is usually the class.
+    is_flag = np.array([column.attribute.levels == ("0", "1") for column in columns[:-1]] + [False])
+    if stays_sparse(matrix.shape[0], int(is_flag.sum())):
+        notices.append(
+            f"Read {is_flag.sum():,} attributes of the values 0 and 1 as numbers, to keep them sparse."
+        )
+        is_numeric |= is_flag
+    check_file(matrix.shape[0], int(np.sum(~is_numeric)))
+    others = {
+        index: columns[index].decode(matrix[:, [index]].toarray()[:, 0])
+        for index in np.flatnonzero(~is_numeric)
+    }
+    numbers = frame_of(matrix[:, is_numeric], names[is_numeric], options)
+    return interleaved([numbers, pd.DataFrame(others)], [is_numeric, ~is_numeric], names)
 
 
 def _split_row(number: int, tokens: list[str], width: int) -> tuple[list[int] | None, list[str | None]]:

@@ -19,6 +19,7 @@ from jaxfs.data.readers.delimited import read_cells
 from jaxfs.data.readers.errors import errors_naming, parsing
 from jaxfs.data.readers.formats import find_format
 from jaxfs.data.readers.interruptions import without_interruptions
+from jaxfs.data.readers.libsvm import copy_cells
 from jaxfs.data.readers.matching import Origin, match_columns
 from jaxfs.data.readers.options import Column, ReadOptions
 from jaxfs.data.readers.parquet import check_parquet
@@ -26,7 +27,14 @@ from jaxfs.data.readers.source import open_bytes, open_text
 from jaxfs.data.readers.transposing import name_rows
 from jaxfs.data.readers.workbook import check_computed, read_sheet
 
-_SUFFIXES = {".csv": "text", ".tsv": "text", ".arff": "ARFF", ".parquet": "Parquet", ".xlsx": "Excel"}
+_SUFFIXES = {
+    ".csv": "text",
+    ".tsv": "text",
+    ".arff": "ARFF",
+    ".parquet": "Parquet",
+    ".xlsx": "Excel",
+    ".svm": "LIBSVM",
+}
 
 # Takes a file's column names, its headings, and the number of blank columns at its end. Returns the name of
 # each column to copy, by its position.
@@ -68,7 +76,7 @@ def copy_columns(
             )
         if _SUFFIXES.get(Path(copy.stem if zipped else copy.name).suffix.lower(), kind) != kind:
             raise ValueError(f"Its copy keeps its format, {kind}, so {copy.name} is a misleading name.")
-        if options.transpose and kind in ("ARFF", "Parquet"):
+        if options.transpose and kind in ("ARFF", "LIBSVM", "Parquet"):
             raise ValueError("Only text files and workbooks can be copied transposed.")
         with (
             cast(IO[bytes], gzip.GzipFile("", "wb", fileobj=file, mtime=0))
@@ -77,6 +85,9 @@ def copy_columns(
         ):
             if kind == "Parquet":
                 _copy_parquet(source, stream, choose)
+            elif kind == "LIBSVM":
+                with open_text(source, encoding) as lines:
+                    stream.writelines(f"{line}\n".encode() for line in copy_cells(lines, [*names, *keep]))
             elif kind == "Excel":
                 with open_bytes(source) as binary:
                     frame, header = read_sheet(binary, options, notices, expected)

@@ -10,6 +10,7 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.data.readers.target import holds_numbers
 from jaxfs.data.repeated_ids import Verdict, has_id_name, id_verdict
 from jaxfs.data.row_order import ROW_NUMBER_NAME, dates_mark_batches
+from jaxfs.data.sparse_columns import count_known, densified
 from jaxfs.data.targets import REGRESSION, Classes, Numbers, Target
 from jaxfs.data.whole_numbers import MAX_FEW_VALUES, task_of_whole_numbers
 
@@ -31,7 +32,7 @@ def tidy_features(
     Repeated ids stay, since screening needs them to keep related rows together, and then sets them aside.
     """
     target = _as_target(frame, y, task)
-    for name, dtype, n_known in zip(frame.columns.tolist(), frame.dtypes, frame.count(), strict=True):
+    for name, dtype, n_known in zip(frame.columns.tolist(), frame.dtypes, count_known(frame), strict=True):
         reason = aside.get(name) or (not is_arff and _reason_to_set_aside(frame, name, dtype, n_known))
         if dtype.kind == "M":
             timestamps = pd.to_datetime(frame[name], utc=True).to_numpy("datetime64[us]")
@@ -61,7 +62,7 @@ def _as_target(frame: pd.DataFrame, y: pd.Series, task: str) -> Target:
 
 
 def _first_numbers(frame: pd.DataFrame) -> pd.DataFrame:
-    numbers = frame.iloc[:, :_COMPARED_COLUMNS].select_dtypes("number")
+    numbers = densified(frame.iloc[:, :_COMPARED_COLUMNS]).select_dtypes("number")
     return numbers.replace([np.inf, -np.inf], np.nan)
 
 
@@ -85,13 +86,13 @@ def _reason_to_set_aside(frame: pd.DataFrame, name: str, dtype: Any, n_known: in
         n_levels = frame[name].nunique()
         if n_levels == n_known >= _MANY_LEVELS // 2 or (n_levels > _MANY_LEVELS and 2 * n_levels > n_known):
             return f"holds row names or free text ({n_levels:,} different values in {n_known:,})"
-    elif dtype.kind in "iuf" and n_known >= _MANY_LEVELS // 2:
+    elif (
+        dtype.kind in "iuf"
+        and n_known >= _MANY_LEVELS // 2
+        and (name == "x0" or ROW_NUMBER_NAME.fullmatch(name))
+    ):
+        column = densified(frame[[name]])[name]
         # A nameless column may be a measurement, unless it counts up.
-        counts_up = name == "x0" and frame[name].is_monotonic_increasing
-        if (
-            (counts_up or ROW_NUMBER_NAME.fullmatch(name))
-            and (frame[name] % 1 == 0).all()
-            and frame[name].is_unique
-        ):
+        if (name != "x0" or column.is_monotonic_increasing) and (column % 1 == 0).all() and column.is_unique:
             return "numbers the rows"
     return None

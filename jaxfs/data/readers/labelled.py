@@ -22,6 +22,7 @@ from jaxfs.data.readers.target import (
     resolve_classes,
     without_missing_codes,
 )
+from jaxfs.data.sparse_columns import are_sparse, count_known, is_sparse_dtype, take_rows
 from jaxfs.data.whole_numbers import MAX_FEW_VALUES
 
 
@@ -77,7 +78,7 @@ def read_table(
 
     Returns:
         The features as a DataFrame, in which nominal columns are categorical, and the target as a Series of
-        categories or numbers.
+        categories or numbers. The numeric columns of a sparse file are sparse, if most of their cells are zeros.
 
     Raises:
         ValueError: The file is malformed or ambiguous. The message says where, and what to do.
@@ -174,6 +175,10 @@ def read_and_keep(
         target = contents.target or default_target(frame, is_arff)
     target = find_column(names, target, "target")
     kept = set(names if keep is True else (find_column(names, column, "keep") for column in as_list(keep)))
+    role_names = {role: find_column(names, column, role) for role, column in (roles or {}).items()}
+    for name in {target, *role_names.values()}:
+        if is_sparse_dtype(frame[name].dtype):
+            frame[name] = frame[name].sparse.to_dense()
     if target in ambiguous:
         frame[target] = resolve_classes(frame[target], ambiguous[target], reading.not_missing, notices)
     frame[target] = without_missing_codes(frame[target], names, reading.not_missing, reading.task, notices)
@@ -181,8 +186,7 @@ def read_and_keep(
         raise ValueError(f"The target {target!r} is missing in every row.")
     if unlabelled.any():
         notices.append(f"Dropped {unlabelled.sum():,} of {len(frame):,} rows, which have no {target!r}.")
-        frame = frame[~unlabelled].reset_index(drop=True)
-    role_names = {role: find_column(names, column, role) for role, column in (roles or {}).items()}
+        frame = take_rows(frame, np.flatnonzero(~unlabelled))
     if target in role_names.values():
         raise ValueError(f"The target {target!r} cannot also serve as the {' or '.join(role_names)}.")
     for role, column in {"target": given, **(roles or {})}.items():
@@ -193,7 +197,7 @@ def read_and_keep(
         del frame[name]
     if y.dtype.kind == "f" and (y.abs() < 2**53).all() and (y % 1 == 0).all():
         y = y.astype("int64")
-    if frame.shape[1] > MANY_COLUMNS:
+    if frame.shape[1] > MANY_COLUMNS and not are_sparse(frame).any():
         # Copying consolidates the columns into a few arrays, or pandas would loop over them in Python.
         frame = frame.copy()
     tidy_features(frame, y, reading.task, kept.union(include), aside, is_arff, notices)
@@ -211,7 +215,7 @@ def _summarise(X: pd.DataFrame, y: pd.Series, task: str) -> str:
     else:
         values = _counted(y.nunique(), "class", "classes")
     n_nominal = sum(isinstance(dtype, pd.CategoricalDtype) and not dtype.ordered for dtype in X.dtypes)
-    n_missing = int(np.count_nonzero(X.isna()))
+    n_missing = int(X.size - count_known(X).sum())
     return (
         f"Read {_counted(len(X), 'row', 'rows')} and {_counted(X.shape[1], 'feature', 'features')} "
         f"({X.shape[1] - n_nominal:,} numeric, {n_nominal:,} nominal), "

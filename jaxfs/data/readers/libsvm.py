@@ -2,22 +2,25 @@
 
 import codecs
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-import pandas as pd
+from scipy import sparse
 
+from jaxfs._utils.text import listed
 from jaxfs.data.limits import check_file
 from jaxfs.data.readers.columns import Contents
 from jaxfs.data.readers.errors import parsing
-from jaxfs.data.readers.options import ReadOptions
+from jaxfs.data.readers.nonzeros import frame_of
+from jaxfs.data.readers.options import Column, ReadOptions
 from jaxfs.data.readers.source import open_bytes
 from jaxfs.data.readers.stored_types import keep_types
 
 _LABEL = "label"
 
 _LINE = re.compile(r"([^\s,;:]+|\d+(,\d+)+)(\s+qid:\d+)?(\s+\d+:[-+.\w]+)*")
+_NAME = re.compile(r"x(\d+)")
 _INSPECTED_LINES = 20
 
 
@@ -43,8 +46,30 @@ def read_libsvm(path: Path, encoding: str, options: ReadOptions, notices: list[s
             stream.seek(0)
         with parsing("LIBSVM text"):
             X, y = load_svmlight_file(stream, zero_based=True)
-    check_file(*X.shape)
+    check_file(len(y), X.shape[1], n_nonzeros=X.nnz)
     first = int(0 not in X.indices)  # Most files count from 1.
-    frame = pd.DataFrame(X[:, first:].toarray(), columns=[f"x{i}" for i in range(first, X.shape[1])])
+    frame = frame_of(sparse.csc_array(X)[:, first:], [f"x{i}" for i in range(first, X.shape[1])], options)
     frame.insert(0, _LABEL, y)
     return keep_types(Contents(frame, target=_LABEL), options, notices)
+
+
+def copy_cells(lines: Iterable[str], names: Sequence[Column]) -> Iterator[str]:
+    """Yield the file's lines with only the label and the named columns, which keep their indices and so their names.
+
+    A column that no line mentions is all zeros, so none can be missing.
+    """
+    matches = {name: _NAME.fullmatch(str(name)) for name in names if name != _LABEL}
+    if unknown := [str(name) for name, match in matches.items() if not match]:
+        raise ValueError(
+            f"A LIBSVM file's columns are called x1, x2 and so on, so it has no {listed(unknown)}."
+        )
+    indices = {int(match[1]) for match in matches.values() if match}
+    for number, line in enumerate(lines, 1):
+        statement, mark, comment = line.rstrip("\n").partition("#")
+        if statement.strip() and not _LINE.fullmatch(statement.strip()):
+            raise ValueError(f"Line {number} should be a label, and then INDEX:VALUE for each cell.")
+        tokens = statement.split()
+        cells = [
+            cell for cell in tokens[1:] if cell.startswith("qid:") or int(cell.partition(":")[0]) in indices
+        ]
+        yield " ".join(filter(None, [*tokens[:1], *cells, mark + comment]))

@@ -15,6 +15,7 @@ from jaxfs.data.limits import check_file
 from jaxfs.data.readers.columns import Contents
 from jaxfs.data.readers.errors import parsing
 from jaxfs.data.readers.names import name_columns
+from jaxfs.data.readers.nonzeros import frame_of
 from jaxfs.data.readers.options import ReadOptions
 from jaxfs.data.readers.stored_types import keep_types
 
@@ -45,14 +46,24 @@ def read_matlab(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> 
     if is_transposed := options.transpose or (fits_columns and n_rows not in lengths.values()):
         n_rows, n_columns = n_columns, n_rows
     vectors = [name for name, length in lengths.items() if length == n_rows]
-    check_file(n_rows, n_columns + len(vectors))
+    # The header does not say how many cells a sparse matrix stores, nor whether a logical one is sparse.
+    may_be_sparse = variables[matrix][1] in ("sparse", "logical")
+    check_file(n_rows, n_columns + len(vectors), n_nonzeros=0 if may_be_sparse else None)
     with parsing("a MATLAB file"):
         # SciPy warns that it will change the type of a sparse matrix. Either type works here.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             arrays = loadmat(stream, variable_names=[matrix, *vectors])
-        values = _dense(arrays[matrix]).astype(float, casting="safe")
-        frame = pd.DataFrame(values.T if is_transposed else values).add_prefix("x")
+        values = arrays[matrix].T if is_transposed else arrays[matrix]
+        # A logical matrix waits until its size as floats has been checked.
+        values = values if variables[matrix][1] == "logical" else values.astype(float, casting="safe")
         beside = pd.DataFrame({name: _as_column(_dense(arrays[name]).ravel()) for name in vectors})
+    # The matrix has been transposed already, if it had to be.
+    options, names = replace(options, transpose=False), [f"x{index}" for index in range(n_columns)]
+    if sparse.issparse(values):
+        frame = frame_of(sparse.csc_array(values, dtype=float), names, options)
+    else:
+        check_file(n_rows, n_columns + len(vectors))
+        frame = pd.DataFrame(values, columns=names, dtype=float)
     targets = [name for name in vectors if name.lower() == "y"] or vectors
     if is_transposed or len(variables) > 1 + (len(vectors) == 1):
         notices.append(
@@ -62,8 +73,7 @@ def read_matlab(stream: IO[bytes], options: ReadOptions, notices: list[str]) -> 
     frame = pd.concat([frame, beside], axis=1)
     frame.columns = name_columns(list(frame.columns))
     contents = Contents(frame, target=targets[0] if len(targets) == 1 else None)
-    # The matrix has been transposed already, if it had to be.
-    return keep_types(contents, replace(options, transpose=False), notices)
+    return keep_types(contents, options, notices)
 
 
 def _choose_matrix(variables: dict[str, tuple[tuple[int, ...], str]], chosen: str | None) -> str:

@@ -1,0 +1,159 @@
+"""A large sparse table is searched through a shortlist, and the result speaks of all its columns."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import jaxfs
+from jaxfs.data import limits
+from jaxfs.data.copies import first_copy_of
+from jaxfs.data.sparse_columns import from_matrix
+from jaxfs.data.sparse_dataset import SparseDataset, encode_sparse
+
+N_ROWS, N_COLUMNS, SHORTLIST = 300, 400, 12
+PLANTED = [37, 210, 399]
+rng = np.random.default_rng(0)
+y = np.arange(N_ROWS) % 2
+DENSE = rng.poisson(0.04, (N_ROWS, N_COLUMNS)).astype(float)
+DENSE[:, PLANTED] = rng.poisson(np.where(y[:, None] == [1, 0, 1], 0.9, 0.03))
+X = sparse.csr_array(DENSE)
+FRAME = from_matrix(X.tocsc(), [f"w{index}" for index in range(N_COLUMNS)])
+
+
+@pytest.fixture(autouse=True)
+def small_shortlists(monkeypatch):
+    monkeypatch.setattr(limits, "DENSE_CELLS", 1)
+    monkeypatch.setattr(limits, "SHORTLIST_COLUMNS", (SHORTLIST, SHORTLIST))
+
+
+def selector(search=None, **options):
+    return jaxfs.FeatureSelector(search or jaxfs.Forward(size=3), "naive_bayes", random_state=0, **options)
+
+
+def chosen(fitted):
+    return fitted.get_support(indices=True).tolist()
+
+
+@pytest.mark.parametrize(
+    "table", [X, sparse.coo_matrix(X.astype(np.int8)), FRAME], ids=["csr", "coo", "frame"]
+)
+def test_the_result_is_that_of_the_dense_table_where_the_shortlist_holds_its_answer(table, tmp_path):
+    fitted, dense = (selector("forward", max_features=3).fit(each, y) for each in (table, DENSE))
+    assert chosen(fitted) == chosen(dense) == PLANTED
+    assert f"shortlist of {SHORTLIST} of its {N_COLUMNS} columns" in fitted.result_.notices[0]
+    fitted.result_.save(tmp_path / "result.json")
+    result = jaxfs.load_result(tmp_path / "result.json")
+    assert result.trade_off["score"].tolist() == dense.result_.trade_off["score"].tolist()
+    assert [int(name[1:]) for name in result.trade_off["features"][3]] == PLANTED
+    assert chosen(fitted.switch_to(2)) == chosen(dense.switch_to(2))
+    kept = fitted.transform(table)
+    assert sparse.issparse(kept)
+    np.testing.assert_array_equal(kept.toarray(), dense.transform(DENSE))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", [y, DENSE[:, PLANTED] @ [1, -1, 1] + rng.normal(0, 0.1, N_ROWS)])
+def test_the_default_finds_planted_words(target):
+    assert set(PLANTED) <= set(chosen(jaxfs.FeatureSelector(random_state=0).fit(X, target)))
+
+
+def test_a_small_sparse_table_is_the_dense_one(monkeypatch):
+    monkeypatch.setattr(limits, "DENSE_CELLS", DENSE.size)
+    mixed = FRAME.astype({"w3": pd.SparseDtype(bool, False), "w5": pd.SparseDtype(int, 0)}).assign(
+        w4=DENSE[:, 4]
+    )
+    plain = pd.DataFrame(DENSE, columns=FRAME.columns).astype({"w3": bool, "w5": int})
+    results = [selector(jaxfs.Ranker(size=3)).fit(each, y).result_ for each in (mixed, plain)]
+    assert results[0].provenance.fingerprint == results[1].provenance.fingerprint
+    assert results[0].notices == results[1].notices
+    pd.testing.assert_frame_equal(jaxfs.Dataset.of(mixed, y).frame, plain)
+
+
+def test_constraints_name_the_whole_tables_columns():
+    costs = {"w399": 9, "w210": 1, "w8": 2}
+    options = {"include": ["w5"], "exclude": ["w37"], "feature_groups": [["w210", "w8"]], "max_cost": 4}
+    result = selector(jaxfs.Forward(size=3), costs=costs, **options).fit(FRAME, y).result_
+    assert (result.selected, result.cost) == (["w5", "w8", "w210"], 3)
+
+
+@pytest.mark.parametrize(
+    ("search", "options", "size", "held"),
+    [
+        (jaxfs.Ranker(size=30), {}, 30, PLANTED),
+        (jaxfs.Ranker(), {"min_features": 20, "max_features": 20}, 20, PLANTED),
+        (jaxfs.Forward(size=3, start=[1, 2]), {}, 3, [1, 2]),
+        (jaxfs.Ranker(measure=-np.arange(N_COLUMNS, dtype=float), size=2), {}, 2, [0, 1]),
+    ],
+)
+def test_the_shortlist_holds_what_the_search_needs(search, options, size, held):
+    found = chosen(selector(search, **options).fit(X, y))
+    assert len(found) == size
+    assert set(held) <= set(found)
+
+
+def test_callbacks_see_all_the_columns():
+    seen = []
+    selector(callbacks=seen.append).fit(X, y)
+    assert np.flatnonzero(seen[-1].support).tolist() == np.flatnonzero(seen[-1].shares).tolist() == PLANTED
+
+
+def test_dense_columns_keep_their_types_and_row_numbers_are_set_aside():
+    rows = np.argsort(y, kind="stable")
+    frame = from_matrix(sparse.csc_array(np.c_[DENSE[rows, :30], np.arange(N_ROWS)]), list(range(100, 131)))
+    frame.insert(3, 7, np.where(y[rows] ^ (np.arange(N_ROWS) % 7 == 0), "red", "blue"))
+    fitted = selector(jaxfs.Forward(size=1)).fit(frame, y[rows])
+    assert fitted.result_.selected == [7]
+    assert "row numbers or times of entry: '130'" in fitted.result_.notices[0]
+    assert fitted.transform(frame)[:, 0].tolist() == frame[7].tolist()
+
+
+def test_copies_are_rows_that_are_equal_in_every_column():
+    rows = np.r_[:N_ROWS, :150]
+    (_, copies) = selector().fit(X[rows], y[rows]).result_.notices
+    assert copies.startswith("Exact copies of other rows: 150 of 450.")
+    table = encode_sparse(X[rows], y[rows])
+    others = ~np.isin(np.arange(N_COLUMNS), PLANTED)
+    listed = replace(table.to_dense(np.array(PLANTED)), omitted=table.sketch(others, 1)[:, 0])
+    np.testing.assert_array_equal(first_copy_of(listed.take(np.arange(450)), np.ones(3, bool)), rows)
+
+
+@pytest.mark.parametrize("began_dense", [False, True])
+def test_a_checkpoint_resumes_as_it_began(tmp_path, monkeypatch, began_dense):
+    with monkeypatch.context() as patch:
+        patch.setattr(limits, "DENSE_CELLS", DENSE.size if began_dense else 1)
+        expected = selector().fit(X, y).result_
+        selector(checkpoint=tmp_path / "run", callbacks=lambda progress: True).fit(X, y)
+    for _ in "resumed", "finished":
+        result = selector(checkpoint=tmp_path / "run").fit(X.tocsc(), y).result_
+        assert (result.selected, result.trials) == (expected.selected, expected.trials)
+    with pytest.raises(ValueError, match="differs in its data"):
+        selector(checkpoint=tmp_path / "run").fit(2 * X, y)
+
+
+def test_the_users_matrix_is_not_changed_and_its_layout_does_not_matter():
+    stored = sparse.csc_array(([1.0, 0.0, 2.0, 3.0], [2, 1, 2, 0], [0, *[3] * 19, 4]), (4, 20))
+    table = encode_sparse(stored, [0, 1, 0, 1])
+    assert isinstance(table, SparseDataset)
+    assert (table.values.data.tolist(), table.values.indices.tolist()) == ([3, 3], [2, 0])
+    assert (stored.data.tolist(), stored.indices.tolist()) == ([1, 0, 2, 3], [2, 1, 2, 0])
+
+
+def test_infinity_is_named():
+    (spoilt := X.tolil())[4, 9] = np.inf
+    with pytest.raises(ValueError, match=r"'x9' holds infinity \(row 4"):
+        selector().fit(spoilt, y)
+
+
+def test_subsets_score_as_in_the_dense_table():
+    masks = np.random.default_rng(0).random((5, N_COLUMNS)) < 0.02
+    scores = [jaxfs.score_subsets(each, y, masks, "naive_bayes") for each in (X, DENSE)]
+    np.testing.assert_array_equal(*scores)
+
+
+def test_substitutes_are_found_in_the_shortlist():
+    table = sparse.hstack([X, X[:, [210]]], format="csr")
+    pairs = jaxfs.substitutes(selector().fit(table, y), table, y)
+    assert pairs[["feature", "substitute"]].to_numpy().tolist() == [["x210", "x400"]]
