@@ -57,8 +57,9 @@ def typical_score(scores: Iterable[float]) -> float:
     return statistics.median_high([abs(each) for each in scores if math.isfinite(each)] or [math.nan])
 
 
-def with_error(score: float, error: float) -> str:
-    return score_text(score) + ("" if math.isnan(error) else f" ± {score_text(error, score)}")
+def with_error(score: float, error: float, beside: float | None = None) -> str:
+    beside = score if beside is None else beside
+    return score_text(score, beside) + ("" if math.isnan(error) else f" ± {score_text(error, beside)}")
 
 
 def escaped(value: Any) -> str:

@@ -79,6 +79,13 @@ def serial_blas() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def serial_libraries() -> Iterator[None]:
+    """Limit both BLAS and OpenMP to one thread. OpenMP's threads also spin on busy cores, and hang after a fork."""
+    with serial_blas(), _thread_controller().limit(limits=1, user_api="openmp"):
+        yield
+
+
 @cache
 def _pool(process_id: int) -> ThreadPoolExecutor:
     """Return this process's pool. A forked child needs its own, since it inherits no threads."""

@@ -1,8 +1,8 @@
 """What nested cross-validation found."""
 
-import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,8 @@ from jaxtyping import Bool
 
 from jaxfs._utils.text import html_facts, score_text, with_error
 from jaxfs.analysis.stability import stability
+from jaxfs.analysis.uncertainty import PAIRED, Uncertainty
+from jaxfs.analysis.verdict import BETTER, GUESSES, Evidence, verdict
 from jaxfs.data.targets import CLASSIFICATION, REGRESSION
 
 SCORES = {
@@ -19,8 +21,7 @@ SCORES = {
     "majority_score": "the majority class",
 }
 _LABELS = {CLASSIFICATION: SCORES, REGRESSION: SCORES | {"majority_score": "the mean"}}
-# What a model with no features predicts, and the scikit-learn model that does so.
-_GUESSES = {CLASSIFICATION: "the commonest class", REGRESSION: "the mean"}
+# These are the scikit-learn models that use no features.
 _DUMMIES = {CLASSIFICATION: "DummyClassifier", REGRESSION: "DummyRegressor"}
 
 
@@ -33,7 +34,7 @@ def replace_failures(folds: pd.DataFrame, model: str, task: str) -> tuple[pd.Dat
     """
     failed = folds[list(SCORES)] == -np.inf
     if failed["majority_score"].any():
-        raise ValueError(f"The scorer must also work on a {_DUMMIES[task]}, which predicts {_GUESSES[task]}.")
+        raise ValueError(f"The scorer must also work on a {_DUMMIES[task]}, which predicts {GUESSES[task]}.")
     notices = []
     if n_failed := failed.pop("baseline_score").sum():
         folds = folds.assign(baseline_score=np.nan)
@@ -46,7 +47,7 @@ def replace_failures(folds: pd.DataFrame, model: str, task: str) -> tuple[pd.Dat
     counts = ", and ".join(f"{SCORES[name]} in {count}" for name, count in failed.sum().items() if count)
     replaced = {name: folds[name].mask(failed[name], folds["majority_score"]) for name in failed}
     notice = (
-        f"{model} failed on {counts} of {len(folds)} folds, and counts there as predicting {_GUESSES[task]}."
+        f"{model} failed on {counts} of {len(folds)} folds, and counts there as predicting {GUESSES[task]}."
     )
     return folds.assign(**replaced), [*notices, notice]
 
@@ -57,7 +58,10 @@ class Assessment:
 
     Each score is a mean over the outer folds. In each fold the selector chooses a subset from the training rows,
     and a model, called the final model, is trained on that subset and scored on the held-out rows. Start
-    with ``verdict`` and ``summary``.
+    with ``verdict``, ``summary`` and ``by_model``.
+
+    If there are several final models, the figures are those of the headline model, which did best within the
+    first fold's training rows. ``by_model`` shows them all.
 
     Attributes:
         folds: A row for each outer fold, with its ``score``, ``baseline_score``, ``random_score`` and
@@ -69,12 +73,18 @@ class Assessment:
             metric and the number of rows, and are needed because a few folds can agree by luck.
         feature_names: The names of all the features, as text.
         scoring: The name of the metric.
-        model: The name of the final model.
+        model: The name of the final model, or of the headline one.
         seed: The ``random_state`` that repeats this assessment.
         notices: What was unusual about the rows or the folds, in plain sentences.
         feature_labels: The table's column labels, or ``None`` if they are all text and so equal
             ``feature_names``.
         task: Whether the target was taken for ``"classification"`` or ``"regression"``.
+        uncertainty: What the held-out rows show about the precision of the scores. The errors are made from it.
+        margin: The largest loss that the verdict calls no worse. It is 0.02, or for a score that has units of its
+            own, such as RMSE, 2% of the score of no features.
+        keeps_all: Whether every fold kept all the features.
+        fingerprints: Hashes of the table, by which ``write_report`` tells whether a result comes from the same one.
+        others: The assessments of the same subsets by the other final models. They have no random subsets.
 
     Example:
         >>> from sklearn.datasets import load_iris
@@ -100,6 +110,12 @@ class Assessment:
     notices: tuple[str, ...]
     feature_labels: tuple[Hashable, ...] | None = None
     task: str = CLASSIFICATION
+    _: KW_ONLY
+    uncertainty: Uncertainty
+    margin: float
+    keeps_all: bool
+    fingerprints: tuple[str, ...]
+    others: tuple["Assessment", ...] = ()
 
     @property
     def score(self) -> float:
@@ -111,7 +127,8 @@ class Assessment:
         """The standard error of ``score``.
 
         It comes from the spread between the folds, widened by Nadeau and Bengio's correction because the folds
-        share training rows. It is never below the bound in ``least_errors``, and it is rough if the folds are few.
+        share training rows. One split takes it from the held-out rows instead. It is never below the bound in
+        ``least_errors``, and it is rough if the folds are few.
         """
         return self._error_of("score")
 
@@ -140,33 +157,67 @@ class Assessment:
 
     @property
     def gain_standard_error(self) -> float:
-        """The standard error of ``gain``, from the difference between the two scores in each fold."""
-        return self._standard_error(self.folds["score"] - self.folds["baseline_score"])
+        """The standard error of ``gain``, which is never zero.
+
+        It comes from the spread of the gain between the folds, or from the paired losses of the held-out rows if
+        those give more, as they must for one split. Both are widened by Nadeau and Bengio's correction.
+        """
+        return self._evidence.gain.error
+
+    @property
+    def gain_interval(self) -> tuple[float, float]:
+        """A 95% interval for the gain that this way of selecting gives on tables of the folds' training size."""
+        return self._evidence.gain[2:]
+
+    @property
+    def outcome(self) -> str:
+        """The verdict on the headline model in a word or two. It is the first of these that holds:
+
+        - ``"no signal"``: the subset does not clearly beat a model with no features.
+        - ``"better"``: ``gain_interval`` is above zero.
+        - ``"no worse"``: it is above ``-margin``.
+        - ``"worse"``: it is below zero.
+        - ``"unclear"``: there are too few rows to tell.
+        """
+        return self._evidence.outcome
+
+    @property
+    def losses(self) -> tuple[str, ...]:
+        """A sentence for each other final model that lost by the selection, clearly or by over half the ``margin``."""
+        return tuple(
+            f"{each._evidence.change_with_interval}." for each in self.others if each._evidence.has_lost
+        )
 
     @property
     def helped(self) -> bool:
-        """Whether the selection beats both all features and ``majority_score`` by over a standard error.
+        """Whether the ``outcome`` is ``"better"``, and no other final model lost.
 
-        Even if it does not, an equal score from fewer features can be worth having.
+        Even if not, an equal score from fewer features can be worth having.
         """
-        return bool(self._beats_guessing and self.gain > np.nan_to_num(self.gain_standard_error))
+        return self.outcome == BETTER and not self.losses
 
     @property
     def verdict(self) -> str:
-        """Whether selection helped, in a sentence."""
-        if not self._beats_guessing:
-            return (
-                f"Selection did not help: it does not clearly beat always predicting {_GUESSES[self.task]}."
-            )
-        if math.isnan(self.gain):
-            return f"Whether selection helped is unknown: {self.model} failed on all features."
-        if self.helped:
-            return f"Selection helped: {self._gain_in_words}."
-        if -self.gain > np.nan_to_num(self.gain_standard_error):
-            return f"Selection did not help: {self._gain_in_words}."
-        return (
-            "Selection did not help the score, nor clearly harm it: it scores about the same as all features."
-        )
+        """Whether selection helped, in a sentence that names any model that lost.
+
+        A second sentence follows if the folds chose very different subsets.
+        """
+        others = [each._evidence for each in self.others]
+        return verdict(self._evidence, others, self.task, self.keeps_all, self.stability)
+
+    @property
+    def by_model(self) -> pd.DataFrame:
+        """A row for each final model, by its name, with the headline model first.
+
+        The columns are ``score`` (with the subset), ``baseline_score`` (with all features), ``gain``,
+        ``gain_standard_error``, and ``gain_low`` and ``gain_high``, which are the ends of ``gain_interval``.
+        """
+        rows = {
+            each.model: (each.score, each.baseline_score, *each._evidence.gain)
+            for each in (self, *self.others)
+        }
+        columns = ["score", "baseline_score", "gain", "gain_standard_error", "gain_low", "gain_high"]
+        return pd.DataFrame.from_dict(rows, "index", columns=columns).rename_axis("model")
 
     @property
     def size(self) -> float:
@@ -207,6 +258,12 @@ class Assessment:
         facts = {
             f"Held-out {self.scoring}": f"of {self.model}, over {len(self.folds)} folds, seed {self.seed}",
             **{row.Index: with_error(row.score, row.standard_error) for row in self.summary.itertuples()},
+            **{
+                each.model: f"{score_text(each.score)} with the subset, {score_text(each.baseline_score)} with all "
+                f"features, gain {with_error(each.gain, each.gain_standard_error, each.score)}"
+                for each in (self, *self.others)
+                if self.others
+            },
             "Features kept": f"{self.size:.1f} of {len(self.feature_names):,}",
             "Stability": f"{self.stability:.2f}",
             "Verdict": self.verdict,
@@ -214,28 +271,30 @@ class Assessment:
         return html_facts([*facts.items(), *(("Notice", notice) for notice in self.notices)])
 
     def __repr__(self) -> str:
+        others = "".join(
+            f"; {each.model} {score_text(each.score)}, {score_text(each.baseline_score)} with all"
+            for each in self.others
+        )
         return (
-            f"Assessment(held-out {self.scoring} {score_text(self.score)} +/- "
+            f"Assessment(held-out {self.scoring} of {self.model} {score_text(self.score)} +/- "
             f"{score_text(self.standard_error, self.score)} with {self.size:.3g} of {len(self.feature_names)} "
-            f"features, {score_text(self.baseline_score)} with all, stability {self.stability:.2f})"
+            f"features, {score_text(self.baseline_score)} with all, stability {self.stability:.2f}{others})"
         )
 
-    @property
-    def _gain_in_words(self) -> str:
-        gap = score_text(abs(self.gain), self.score)
-        gap = gap if gap.strip("0.") else score_text(abs(self.gain))  # A clear gain must not read as zero.
-        if self.task == REGRESSION and self.scoring.startswith("neg_"):
-            return f"its error is {gap} {'lower' if self.gain > 0 else 'higher'} than with all features"
-        return f"it scores {gap} {'above' if self.gain > 0 else 'below'} all features"
-
-    @property
-    def _beats_guessing(self) -> bool:
-        return bool(self.score - self.majority_score > np.nan_to_num(self.standard_error))
+    @cached_property
+    def _evidence(self) -> Evidence:
+        return Evidence(
+            self.model,
+            self.score,
+            gain=self.uncertainty.gain(self.folds),
+            signal=self.uncertainty.signal(self.folds, "score"),
+            baseline_signal=self.uncertainty.signal(self.folds, "baseline_score"),
+            margin=self.margin,
+            is_error=self.task == REGRESSION and self.scoring.startswith("neg_"),
+        )
 
     def _error_of(self, column: str) -> float:
-        return float(np.fmax(self._standard_error(self.folds[column]), self.least_errors.get(column, np.nan)))
-
-    def _standard_error(self, scores: pd.Series) -> float:
-        """The standard error of the mean, with Nadeau and Bengio's correction for shared training rows."""
-        overlap = self.folds["query_rows"].sum() / self.folds["train_rows"].sum()
-        return float(scores.std() * math.sqrt(1 / len(scores) + overlap))
+        error = self.uncertainty.spread_error(self.folds[column])
+        if len(self.folds) == 1 and column in PAIRED:
+            error = self.uncertainty.row_error(column)
+        return float(np.fmax(error, self.least_errors.get(column, np.nan)))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from jaxfs._utils.options import check_choice, check_count
 from jaxfs.analysis.assessment import SCORES, Assessment
-from jaxfs.analysis.final_model import FinalModel
+from jaxfs.analysis.final_model import FinalModel, final_models
 from jaxfs.analysis.fold_selection import check_selector
 from jaxfs.analysis.other_selectors import needs_of_other
 from jaxfs.analysis.study import Study
@@ -61,10 +61,11 @@ def assess(
             ``(train, test)`` row indices.
         groups: Each row's group, such as its patient. No group is on both sides of an outer or an inner fold.
         random_state: The seed of the folds and the random subsets, and of the selector if it has none of its own.
-        model: The final model. Give a scikit-learn, LightGBM, XGBoost or CatBoost model, the name of its class,
-            or one of jaxfs's evaluators that predicts, such as ``"c45"``.
-            ``"auto"`` is the model that you chose as the
-            selector's evaluator. If you chose none, it is the vote or the mean of the 5 nearest neighbours.
+        model: The final model. Give a scikit-learn, LightGBM, XGBoost or CatBoost model or the name of its class, one
+            of jaxfs's evaluators that predicts, such as ``"c45"``, or a family: ``"trees"``, ``"linear"`` or
+            ``"neighbours"``. ``"auto"`` is the selector's own ``model``, or the model that you chose as its
+            evaluator. If it has neither, one model of each family is scored, and the headline goes to the one
+            that does best within training rows.
         scoring: The metric for the held-out rows, as for ``FeatureSelector``. ``"auto"`` is the selector's.
         task: ``"classification"`` or ``"regression"``. ``"auto"`` is the selector's ``task``. If that is also
             ``"auto"``, it is decided as in ``FeatureSelector``, once and on the whole target.
@@ -91,11 +92,11 @@ def assess(
         microarray gene-expression data", PNAS 99, 2002.
     """
     check_count("n_random", n_random, 0)
-    model = FinalModel.of(model, selector)
+    models = final_models(model, selector)
     with open_checkpoint(checkpoint, "assessment") as opened:
-        dataset = _encode([selector], X, y, groups, sample_weight, model, scoring, task, opened)
-        study = Study.of([selector], dataset, cv, model, scoring, time, random_state, keep, opened)
-        return study.assess(selector, n_random, opened)
+        dataset = _encode([selector], X, y, groups, sample_weight, models, scoring, task, opened)
+        study = Study.of([selector], dataset, cv, models, scoring, time, random_state, keep, opened)
+        return study.assess([(selector, opened)], n_random)[0]
 
 
 @collective("compare")
@@ -129,7 +130,8 @@ def compare(
             ``(train, test)`` row indices.
         groups: Each row's group, such as its patient. No group is on both sides of an outer or an inner fold.
         random_state: The seed of the folds, and of each selector that has none of its own.
-        model: The final model, as for ``assess``. Here ``"auto"`` is always the 5 nearest neighbours.
+        model: The final model, as for ``assess``. Here ``"auto"`` is always the best of the three families
+            within training rows, and the notices say where a method costs another family.
         scoring: The metric for the held-out rows, as for ``FeatureSelector``. ``"auto"`` is the first method's.
         task: ``"classification"``, ``"regression"`` or ``"auto"``, as for ``assess``. All methods share it.
         sample_weight: Each row's weight, in selecting, training and scoring.
@@ -152,15 +154,13 @@ def compare(
         ['forward', 'ANOVA', 'all features']
     """
     selectors = _labelled(methods)
-    model = FinalModel.of(model)
+    models = final_models(model)
     with open_checkpoint(checkpoint, "comparison") as opened:
         listed = list(selectors.values())
-        dataset = _encode(listed, X, y, groups, sample_weight, model, scoring, task, opened)
-        study = Study.of(listed, dataset, cv, model, scoring, time, random_state, keep, opened)
-        assessments = {
-            label: study.assess(selector, 0, opened.part(f"method{index}"))
-            for index, (label, selector) in enumerate(selectors.items())
-        }
+        dataset = _encode(listed, X, y, groups, sample_weight, models, scoring, task, opened)
+        study = Study.of(listed, dataset, cv, models, scoring, time, random_state, keep, opened)
+        parts = [(selector, opened.part(f"method{index}")) for index, selector in enumerate(listed)]
+        assessments = dict(zip(selectors, study.assess(parts, n_random=0), strict=True))
     columns = "score", "standard_error", "gain", "gain_standard_error", "size", "stability", "seconds"
     rows = [{name: getattr(assessment, name) for name in columns} for assessment in assessments.values()]
     first, everything = next(iter(assessments.values())), SCORES["baseline_score"]
@@ -184,7 +184,7 @@ def _encode(
     y: Any,
     groups: Any,
     sample_weight: Any,
-    model: FinalModel,
+    models: list[FinalModel],
     scoring: Any,
     task: str,
     checkpoint: Checkpoint,
@@ -200,7 +200,7 @@ def _encode(
                 tasks.append(step.task)
             else:
                 needs += needs_of_other(step)
-    needs += [model.need, *needs_of(scoring=scoring)]
+    needs += [*(model.need for model in models), *needs_of(scoring=scoring)]
     for each in tasks:
         check_choice("task", each, ("auto", *TASKS))
     if len(named := set(tasks) - {"auto"}) > 1:
@@ -230,7 +230,7 @@ def _pooled_notices(assessments: Mapping[str, Assessment]) -> tuple[str, ...]:
     """Each distinct notice. One that only some methods gave begins with their labels."""
     methods_by_notice = defaultdict(list)
     for label, assessment in assessments.items():
-        for notice in assessment.notices:
+        for notice in *assessment.notices, *assessment.losses:
             methods_by_notice[notice].append(str(label))
     return tuple(
         notice if len(labels) == len(assessments) else f"{', '.join(labels)}: {notice}"

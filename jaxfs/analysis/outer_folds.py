@@ -1,6 +1,7 @@
 """The outer folds of an assessment. A selection sees neither its held-out rows nor any copy or relative of them."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import starmap
 from numbers import Integral
 from typing import Any
@@ -21,6 +22,7 @@ Blocks = Int[np.ndarray, " rows"]
 # StratifiedGroupKFold is slow on more blocks than this, and a plain split of so many is balanced enough.
 _MAX_BALANCED_BLOCKS = 2_000
 _MAX_NAMED = 10
+_INNER_FOLDS, _ENOUGH_QUERIES = 3, 1_000  # One inner fold serves if it holds out this many rows.
 
 
 class OuterFolds:
@@ -100,6 +102,24 @@ def outer_folds(
         raise ValueError(f"There are too few rows to hold any out and still train on two {kind}.")
     notices = [f"The rows allow only {len(folds)} outer folds, not {n_asked}."] * (len(folds) < n_asked)
     return folds, notices if dataset.is_regression else [*notices, *_rare_class_notices(dataset, folds)]
+
+
+def inner_folds(
+    dataset: Dataset, rows: Int[np.ndarray, " train"], times: Int[np.ndarray, " rows"] | None, seed: int
+) -> list[Fold]:
+    """A few folds within these training rows, made as the outer folds are. There are none if the rows are too few."""
+    weights = np.zeros(dataset.n_rows)
+    weights[rows] = dataset.weights[rows]
+    assert dataset.blocks is not None
+    try:
+        folds = list(
+            outer_folds(_INNER_FOLDS, replace(dataset, weights=weights), dataset.blocks, times, seed)[0]
+        )
+    except ValueError:
+        return []
+    # A metric such as ROC AUC or R2 needs a target that varies.
+    folds = [fold for fold in folds if np.ptp(dataset.target.numbers()[fold.query])]
+    return folds[-1:] if len(rows) >= _INNER_FOLDS * _ENOUGH_QUERIES else folds
 
 
 def check_r2(dataset: Dataset, folds: OuterFolds) -> list[str]:

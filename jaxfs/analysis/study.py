@@ -1,9 +1,12 @@
 """Sets up the folds, the final model and the metric of an assessment, and assesses selectors on them."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from time import perf_counter
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -11,9 +14,11 @@ from jaxtyping import Bool, Int
 
 from jaxfs._utils.threads import count_threads
 from jaxfs.analysis.assessment import SCORES, Assessment, replace_failures
-from jaxfs.analysis.final_model import FinalModel
+from jaxfs.analysis.final_model import FinalModel, as_begun, for_task, recorded
 from jaxfs.analysis.fold_selection import FoldSelections
+from jaxfs.analysis.judging import Judge
 from jaxfs.analysis.outer_folds import OuterFolds, check_r2, find_blocks, outer_folds
+from jaxfs.analysis.uncertainty import PAIRED, Uncertainty
 from jaxfs.data.chronology import order_in_time
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.screening import Screening, screen
@@ -23,12 +28,34 @@ from jaxfs.engine.labels import labels_of
 from jaxfs.engine.provenance import digest, fingerprint
 from jaxfs.estimators.selector import FeatureSelector
 from jaxfs.evaluators.base import Task
+from jaxfs.evaluators.sklearn_model import has_own_scale
 from jaxfs.evaluators.sklearn_pipelines import steps_of
-from jaxfs.metrics.registry import resolve_scoring
+from jaxfs.metrics.base import FoldTargets, ProportionMetric
+from jaxfs.metrics.registry import find_metric, resolve_scoring
 from jaxfs.selection.columns import kept_columns, recorded_columns
 from jaxfs.selection.constraints import Constraints
 from jaxfs.selection.options import settings_of
 from jaxfs.selection.seeds import resolve_seed
+
+_MARGIN = 0.02  # A subset that loses less than this, of a score that is about 1 in size, is no worse.
+# If none of n rows shows a difference, a 95% interval still allows one in 3 / n of all rows. This is half of that.
+_UNSEEN_ROWS = 1.5
+
+
+class _Record(NamedTuple):
+    """What one selector did in the outer folds.
+
+    Attributes:
+        scores: For each fold, what each judge's ``score_fold`` returned.
+        merits: Each judge's score within training rows.
+    """
+
+    masks: Bool[np.ndarray, "folds features"]
+    scores: list[list[dict[str, Any]]]
+    merits: list[float]
+    seconds: float
+    notices: list[str]
+    checkpoint: Checkpoint
 
 
 @dataclass(frozen=True)
@@ -36,20 +63,20 @@ class Study:
     """Everything that the selectors under assessment share.
 
     Attributes:
-        blocks: Each row's block. The rows of a group, or the copies of a row, count as one observation.
         columns: The features that the baseline of "all features" uses.
         times: Each row's rank in time, if the user gave times.
+        fingerprints: Those of the table, with its groups and weights and without them.
     """
 
     task: Task
     screening: Screening
     folds: OuterFolds
-    blocks: Int[np.ndarray, " rows"]
     columns: Bool[np.ndarray, " features"]
     times: Int[np.ndarray, " rows"] | None
-    model: FinalModel
+    judges: list[Judge]
     seed: int
     notices: list[str]
+    fingerprints: tuple[str, ...]
 
     @classmethod
     def of(
@@ -57,7 +84,7 @@ class Study:
         selectors: list[Any],
         dataset: Dataset,
         cv: Any,
-        model: FinalModel,
+        models: list[FinalModel],
         scoring: Any,
         time: Any,
         random_state: Any,
@@ -65,11 +92,19 @@ class Study:
         checkpoint: Checkpoint,
     ) -> Self:
         """Screen the table and make the folds. Refuse a checkpoint that was made with other data or options."""
+        models = as_begun(models, checkpoint.fact("model"))
+        fingerprints = [fingerprint(dataset)]
+        if dataset.groups is not None or (dataset.weights != 1).any():
+            fingerprints.append(fingerprint(replace(dataset, groups=None, weights=np.ones(dataset.n_rows))))
         if checkpoint.verifies:
             settings = {str(index): _settings(selector) for index, selector in enumerate(selectors)}
-            nameless = replace(model, name="")  # The name is for messages, and may change between versions.
             checkpoint.verify_table(
-                dataset, fingerprint(dataset), model=nameless, scoring=scoring, selector=settings, keep=keep
+                dataset,
+                fingerprints[0],
+                model=recorded(models),
+                scoring=scoring,
+                selector=settings,
+                keep=keep,
             )
         seed, (screening, columns) = resolve_seed(random_state, checkpoint), _screen(selectors, dataset, keep)
         if checkpoint.verifies:
@@ -85,73 +120,131 @@ class Study:
         checkpoint.restart_if_outdated(screening.changes_rows or bool(screening.set_aside.any()))
         checkpoint.verify_folds(folds, may_be_outdated=dataset.groups is not None)
         notices = [*copy_notices, *screening.notices, *fold_notices, *checkpoint.notices()]
-        if max(map(len, folds.trains)) > (max_rows := model.max_rows(dataset)):
-            notices.append(
-                f"{model.name} is trained and scored on samples of up to {max_rows:,} rows a fold."
-            )
         if scoring == "auto" and isinstance(last_step := steps_of(selectors[0])[-1], FeatureSelector):
             scoring = last_step.scoring
         n_threads = count_threads(getattr(selectors[0], "n_jobs", None))
         task = Task(dataset, (), resolve_scoring(scoring, dataset), n_threads)
+        models, model_notices = for_task(models, task)
+        notices += [*_sampling_notices(models, dataset, folds), *model_notices]
         if task.scoring == "r2":
             notices += check_r2(dataset, folds)
-        return cls(task, screening, folds, blocks, columns, times, model, seed, notices)
+        # The rows of a group, or the copies of a row, count as one observation.
+        blocked = replace(task, dataset=replace(dataset, related=blocks))
+        judges = [Judge(model, blocked, columns, seed, len(folds)) for model in models]
+        return cls(task, screening, folds, columns, times, judges, seed, notices, tuple(fingerprints))
 
-    def assess(self, selector: Any, n_random: int, checkpoint: Checkpoint) -> Assessment:
-        """Select in each outer fold, and score the subset on that fold's queries."""
+    def assess(self, selectors: list[tuple[Any, Checkpoint]], n_random: int) -> list[Assessment]:
+        """Assess each selector, keeping its progress in its checkpoint. They all get the same headline model."""
+        records = [self._run(selector, checkpoint, n_random) for selector, checkpoint in selectors]
+        merits = np.max([each.merits for each in records], axis=0)
+        return [self._assessment(each, self.judges[merits.argmax()], n_random) for each in records]
+
+    def _run(self, selector: Any, checkpoint: Checkpoint, n_random: int) -> _Record:
+        """Select in each outer fold, and score the subset on that fold's queries by each final model."""
         checkpoint.verify(n_random=n_random)
-        dataset = self.task.dataset
         by_fold = FoldSelections(
-            selector, dataset, self.screening, self.folds.trains, self.times, self.seed, checkpoint
+            selector, self.task.dataset, self.screening, self.folds.trains, self.times, self.seed, checkpoint
         )
         selections = iter(by_fold)
-        masks, rows, seconds = [], [], 0.0
+        masks, scores, seconds = [], [], 0.0
         for index, fold in enumerate(self.folds):
             started = perf_counter()
             masks.append(mask := np.array(next(selections)))
             elapsed = checkpoint.part(f"seconds{index}").once(partial(float, perf_counter() - started))
             seconds += elapsed / len(self.folds)
-            scores = checkpoint.part(f"scores{index}").once(
-                partial(self._scores, index, fold, mask, n_random)
+            scores.append(
+                checkpoint.part(f"judged{index}").once(partial(self._score_fold, index, fold, mask))
             )
-            rows.append((*scores, mask.sum(), *map(len, fold)))
-        folds = pd.DataFrame(rows, columns=[*SCORES, "size", "train_rows", "query_rows"])
-        folds, failures = replace_failures(folds, self.model.name, dataset.target.task)
-        means = folds[["score", "baseline_score"]].mean()
-        blocked = replace(dataset, related=self.blocks)
-        validation = Validation(tuple(Fold(np.arange(0), query) for query in self.folds.queries))
-        errors = replace(self.task, dataset=blocked, validations=[validation]).standard_errors(
-            means.to_numpy()
+        merits = checkpoint.part("merits").once(partial(self._merits, masks[0]))
+        return _Record(np.array(masks), scores, merits, seconds, [*by_fold.notices(self.notices)], checkpoint)
+
+    def _score_fold(
+        self, index: int, fold: Fold, mask: Bool[np.ndarray, " features"]
+    ) -> list[dict[str, Any]]:
+        return [judge.score_fold(index, fold, mask) for judge in self.judges]
+
+    def _merits(self, mask: Bool[np.ndarray, " features"]) -> list[float]:
+        """How well each final model does within the first fold's training rows, given that fold's subset."""
+        if len(self.judges) == 1:
+            return [0.0]
+        return [judge.score_within(self.folds.trains[0], mask, self.times) for judge in self.judges]
+
+    def _assessment(self, record: _Record, headline: Judge, n_random: int) -> Assessment:
+        random = [
+            record.checkpoint.part(f"random{index}").once(
+                partial(headline.score_random, index, fold, mask.sum(), n_random)
+            )
+            for index, (fold, mask) in enumerate(zip(self.folds, record.masks, strict=True))
+            if n_random
+        ]
+        by_model = [
+            self._by_one_model(record, judge, scores, random if judge is headline else [])
+            for judge, scores in zip(self.judges, zip(*record.scores, strict=True), strict=True)
+        ]
+        notices = dict.fromkeys(chain(self.notices, record.notices, *(each.notices for each in by_model)))
+        first = by_model.pop([judge is headline for judge in self.judges].index(True))
+        return replace(first, others=tuple(by_model), notices=tuple(notices))
+
+    def _by_one_model(
+        self, record: _Record, judge: Judge, scores: Sequence[dict[str, Any]], random: list[float]
+    ) -> Assessment:
+        dataset, name = self.task.dataset, judge.model.name
+        folds = pd.DataFrame([each["scores"] for each in scores], columns=PAIRED).assign(
+            random_score=random or np.nan,
+            size=record.masks.sum(axis=1),
+            train_rows=list(map(len, self.folds.trains)),
+            query_rows=list(map(len, self.folds.queries)),
         )
+        folds, failures = replace_failures(folds[[*SCORES, *folds.columns[-3:]]], name, dataset.target.task)
+        means = folds[list(PAIRED)].mean()
+        held_out = Validation(tuple(Fold(np.arange(0), query) for query in self.folds.queries))
+        task = replace(judge.task, validations=[held_out])
+        # A score in units of its own is measured against that of no features.
+        unit = float(means[["score", "majority_score"]].abs().max() or 1) if has_own_scale(task) else 1.0
+        uncertainty = Uncertainty(
+            np.array([each["covariance"] for each in scores]),
+            sum(each["freedom"] for each in scores),
+            unit * _UNSEEN_ROWS / _effective_size(task),
+            folds["query_rows"].sum() / folds["train_rows"].sum(),
+        )
+        errors = dict(zip(PAIRED[:2], task.standard_errors(means.to_numpy()[:2]).tolist(), strict=True))
         return Assessment(
             folds.rename_axis("fold"),
-            np.array(masks),
-            seconds,
-            dict(zip(means.index, errors.tolist(), strict=True)),
+            record.masks,
+            record.seconds,
+            errors,
             dataset.schema.names,
-            str(self.task.scoring),
-            self.model.name,
+            str(task.scoring),
+            name,
             self.seed,
-            (*self.notices, *by_fold.notices(self.notices), *failures),
+            tuple(failures),
             labels_of(dataset.columns),
             dataset.target.task,
+            uncertainty=uncertainty,
+            margin=_MARGIN * unit,
+            keeps_all=bool(record.masks[:, judge.columns].all()),
+            fingerprints=self.fingerprints,
         )
 
-    def _scores(
-        self, index: int, fold: Fold, mask: Bool[np.ndarray, " features"], n_random: int
-    ) -> list[float]:
-        """One fold's scores, in the order of ``SCORES``."""
-        # The model has its own generator, so that every method is scored on the same sample of a tall table.
-        subset_rng, model_rng = np.random.default_rng([self.seed, index]).spawn(2)
-        drawn = np.zeros((n_random, len(mask)), bool)
-        for each in drawn:
-            each[subset_rng.permutation(np.flatnonzero(self.columns))[: mask.sum()]] = True
-        # A column that was set aside is in a subset only to meet its constraints, and must not be scored.
-        masks = np.vstack([mask & self.columns, self.columns, np.zeros_like(mask), drawn])
-        score, baseline, majority, *random = self.model.score(self.task, fold, masks, model_rng)
-        # Random subsets on which the model failed are left out, unless it failed on them all.
-        random = [each for each in random if each > -np.inf] or random
-        return list(map(float, (score, baseline, np.mean(random) if random else np.nan, majority)))
+
+def _effective_size(task: Task) -> float:
+    """How many independent rows of equal weight the held-out rows are worth, for this metric."""
+    truth = FoldTargets.of(task.dataset, task.validations[0])
+    metric = find_metric(task.scoring)
+    return metric.effective_size(truth) if isinstance(metric, ProportionMetric) else truth.effective_size
+
+
+def _sampling_notices(models: list[FinalModel], dataset: Dataset, folds: OuterFolds) -> list[str]:
+    n_rows = max(map(len, chain(folds.trains, folds.queries)))
+    names_by_limit = defaultdict(list)
+    for model in models:
+        if (limit := model.max_rows(dataset)) < n_rows:
+            names_by_limit[limit].append(model.name)
+    return [
+        f"{' and '.join(names)} {'is' if len(names) == 1 else 'are'} trained and scored on samples of up to "
+        f"{limit:,} rows a fold."
+        for limit, names in names_by_limit.items()
+    ]
 
 
 def _settings(selector: Any) -> Any:

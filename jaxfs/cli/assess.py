@@ -69,8 +69,9 @@ def add_assessment_options(parser: argparse.ArgumentParser, folds: int) -> Any:
         "--model",
         default="auto",
         metavar="NAME",
-        help="the model to score on held-out rows, such as knn, c45, LGBMClassifier, LogisticRegression "
-        "or Ridge (default: 5 nearest neighbours; select and assess use --evaluator instead, if that names a model)",
+        help="the model to score on held-out rows: trees, linear, neighbours, or a name such as c45, LGBMClassifier, "
+        "LogisticRegression or Ridge (default: the model that you selected for, or else one of each of those three "
+        "families)",
     )
     return group
 
@@ -87,9 +88,19 @@ def assessment_lines(assessment: "Assessment") -> list[str]:
         f"Held-out {assessment.scoring} of {assessment.model}{for_task(assessment.task)}, "
         f"selecting anew in each of {len(assessment.folds)} folds:",
         *(f"  {line}" for line in table_lines(summary)),
+        *_model_lines(assessment),
         f"The folds kept {assessment.size:.1f} features on average, with stability {assessment.stability:.2f}.",
         assessment.verdict,
     ]
+
+
+def _model_lines(assessment: "Assessment") -> list[str]:
+    if not assessment.others:
+        return []
+    headings = {"score": "selected", "baseline_score": "all features", "gain_standard_error": "std. error"}
+    table = assessment.by_model[["score", "baseline_score", "gain", "gain_standard_error"]]
+    lines = table_lines(table.rename(columns=headings), scores="selected")
+    return ["By each model (the first did best within training rows):", *(f"  {line}" for line in lines)]
 
 
 def assessment_fields(assessment: "Assessment") -> dict[str, Any]:
@@ -97,6 +108,9 @@ def assessment_fields(assessment: "Assessment") -> dict[str, Any]:
     others = (
         "gain",
         "gain_standard_error",
+        "gain_interval",
+        "margin",
+        "outcome",
         "helped",
         "verdict",
         "size",
@@ -108,6 +122,7 @@ def assessment_fields(assessment: "Assessment") -> dict[str, Any]:
     )
     frequencies = assessment.frequencies
     return {name: getattr(assessment, name) for name in (*scores, *others, "notices")} | {
+        "by_model": assessment.by_model.to_dict("index"),
         "frequencies": frequencies[frequencies > 0].to_dict(),
         "folds": assessment.folds.to_dict("records"),
     }

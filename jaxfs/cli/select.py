@@ -102,13 +102,13 @@ def _demo_data(options: argparse.Namespace) -> LoadedData:
 
 @deferring_output_errors()
 def _select(options: argparse.Namespace, load_data: Callable[[argparse.Namespace], LoadedData]) -> int:
-    from jaxfs.analysis.final_model import FinalModel
+    from jaxfs.analysis.final_model import final_models
     from jaxfs.engine.checkpoint import open_checkpoint
 
     check_count("--folds", options.folds, 2)
     selector, data = make_selector(options), load_data(options)
     selector.set_params(keep=data.keep)
-    model = FinalModel.of(options.model)  # Refuse a misspelt name before the search starts.
+    model = final_models(options.model)[0]  # Refuse a misspelt name before the search starts.
     prepare_out(options, "result", *["assessment"] * (not options.no_assess))
     with open_checkpoint(options.checkpoint, "select command", data.is_converted) as checkpoint:
         checkpoint.verify(outer_folds=options.folds, model=options.model)

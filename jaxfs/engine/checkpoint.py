@@ -98,7 +98,11 @@ class Checkpoint:
     @property
     def task_taken(self) -> str | None:
         """Whether the stored job took its target for ``"classification"`` or ``"regression"``, if there is one."""
-        return from_first(self._note("facts", {}).get("task_taken"))
+        return self.fact("task_taken")
+
+    def fact(self, name: str) -> Any:
+        """The stored job's value of something that ``verify`` was given, or ``None``."""
+        return from_first(self._note("facts", {}).get(name))
 
     @property
     def allows_sparse(self) -> bool:

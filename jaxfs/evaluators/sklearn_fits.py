@@ -76,15 +76,19 @@ class FitJob:
 
     def fold_scores(self, subset: pd.DataFrame, folds: Sequence[int] | None = None) -> list[float]:
         """One subset's score on each of these folds, or on all."""
-        columns, every = self._as_input(subset), self.validation.folds
+        columns, every = self.as_input(subset), self.validation.folds
         return [float(self._score_fold(columns, every[fold])) for fold in folds or range(len(every))]
 
     def importances(self, subset: pd.DataFrame) -> Float[np.ndarray, " chosen"] | None:
         """The importances of one model that is fitted on all the rows that any fold trains on."""
         rows = np.unique(np.concatenate([fold.train for fold in self.validation.folds]))
-        return importances_of(self.fit(self._as_input(subset), rows), subset.shape[1])
+        return importances_of(self.fit(self.as_input(subset), rows), subset.shape[1])
 
-    def _as_input(self, subset: pd.DataFrame) -> Columns:
+    def score_fitted(self, model: Any, columns: Columns, rows: Int[np.ndarray, " queries"]) -> float:
+        weights = self._weights("sample_weight", rows)
+        return self.scorer(model, columns.take(rows, axis=0), self.targets[rows], **weights)
+
+    def as_input(self, subset: pd.DataFrame) -> Columns:
         subset = renamed(subset, self.aliases)
         return np.ascontiguousarray(subset) if self.takes_arrays and _is_numeric(subset) else subset
 
@@ -93,8 +97,7 @@ class FitJob:
             model = self.fit(columns, fold.train)
         else:
             model = (_PooledRegressor if self.is_regression else _PooledClassifier)(self, columns, fold)
-        weights = self._weights("sample_weight", fold.query)
-        return self.scorer(model, columns.take(fold.query, axis=0), self.targets[fold.query], **weights)
+        return self.score_fitted(model, columns, fold.query)
 
     def _weights(self, argument: str, rows: Int[np.ndarray, " taken"]) -> dict[str, np.ndarray]:
         return {} if self.weights is None else {argument: self.weights[rows]}

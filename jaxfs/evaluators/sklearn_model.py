@@ -75,6 +75,10 @@ class SklearnModel(Evaluator):
         )
 
     def bind(self, task: Task) -> Objective:
+        return _SklearnObjective(task.dataset.frame, self.jobs(task), task.n_threads, has_own_scale(task))
+
+    def jobs(self, task: Task) -> list[FitJob]:
+        """Check the model against the task, and prepare its fits for each validation."""
         model, dataset = self.estimator, task.dataset
         if dataset.target.task not in self.tasks:
             kind = "regressor" if dataset.is_regression else "classifier"
@@ -90,11 +94,10 @@ class SklearnModel(Evaluator):
         lists = adapt_column_lists(model, dataset.frame.columns, aliases)
         weights = dataset.weights if is_weighted else None
         takes_arrays = isinstance(scoring, str) and not lists and _ignores_names(model)
-        jobs = [
+        return [
             FitJob(model, scorer, targets, dataset.is_regression, weights, each, takes_arrays, lists, aliases)
             for each in scored_validations(task)
         ]
-        return _SklearnObjective(dataset.frame, jobs, task.n_threads, has_own_scale=_has_own_scale(task))
 
 
 def fitted_importances(
@@ -162,7 +165,7 @@ class _SklearnObjective(Objective):
         return np.reshape(list(chain.from_iterable(parts)), (-1, n_folds)).mean(axis=1)
 
 
-def _has_own_scale(task: Task) -> bool:
+def has_own_scale(task: Task) -> bool:
     """Whether the scores may be far from 1 in size. scikit-learn's named scores of classes are not."""
     if (metric := find_metric(task.scoring)) is not None:
         return not metric.unit_free

@@ -174,9 +174,9 @@ class ProportionMetric(Metric):
     balances_classes: ClassVar[bool] = True
 
     def standard_error(self, scores: Scores, truth: FoldTargets) -> Scores:
-        return np.sqrt(np.maximum((scores - self.lowest) * (1 - scores), 0) / self._size(truth))
+        return np.sqrt(np.maximum((scores - self.lowest) * (1 - scores), 0) / self.effective_size(truth))
 
-    def _size(self, truth: FoldTargets) -> float:
+    def effective_size(self, truth: FoldTargets) -> float:
         """How many observations the proportion is taken to be of."""
         return (truth.balanced() if self.balances_classes else truth).effective_size
 
@@ -184,9 +184,9 @@ class ProportionMetric(Metric):
 class PositiveClassMetric(ProportionMetric):
     """A metric of how well the positive class is found. Its error depends on the number of that class's rows."""
 
-    def _size(self, truth: FoldTargets) -> float:
+    def effective_size(self, truth: FoldTargets) -> float:
         if truth.positive is None:
-            return super()._size(truth)
+            return super().effective_size(truth)
         shares = truth.shares * (truth.labels == truth.positive)
         totals = np.bincount(truth.observations.ravel(), shares.ravel())
         return float(totals.sum() ** 2 / np.square(totals).sum()) if totals.any() else np.nan

@@ -53,6 +53,7 @@ class Findings:
             tables["runs"], tables["history"] = result.runs.reset_index(), result.history
         if assessment := self.assessment:
             tables["held-out"] = assessment.summary.reset_index(names="using")
+            tables["models"] = assessment.by_model.reset_index()
             tables["folds"] = assessment.folds.reset_index()
             shares = assessment.frequencies
             tables["frequencies"] = shares.reset_index().assign(feature=_as_cells(shares.index.tolist()))

@@ -19,7 +19,7 @@ from jaxfs.report.population import PopulationLog
 
 _TABLES = {
     "result": ("selected", "trade-off", "runs", "history"),
-    "assessment": ("held-out", "folds", "frequencies"),
+    "assessment": ("held-out", "models", "folds", "frequencies"),
     "comparison": ("comparison",),
 }
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
@@ -53,6 +53,7 @@ def write_report(
         The path of ``report.html``.
 
     Raises:
+        ValueError: The result and the assessment come from different tables.
         FileExistsError: The report would replace a file that jaxfs did not write, or that has been edited since.
 
     Example:
@@ -67,7 +68,24 @@ def write_report(
     """
     if not is_first_process():
         return Path(folder).expanduser() / PAGE
-    return write_findings(folder, Findings(result, assessment, comparison, population, title))
+    findings = Findings(result, assessment, comparison, population, title)
+    if result and assessment:
+        _check_same_table(result, assessment)
+    return write_findings(folder, findings)
+
+
+def _check_same_table(result: Result, assessment: Assessment) -> None:
+    """Refuse to show a held-out score beside features that were chosen on another table."""
+    if result.feature_names != assessment.feature_names:
+        difference = "columns"
+    elif result.provenance and result.provenance.fingerprint not in assessment.fingerprints:
+        difference = "rows, target, groups or weights"
+    else:
+        return
+    raise ValueError(
+        f"The result and the assessment come from tables that differ in their {difference}. Give fit and assess "
+        "the same table, or write a report for each."
+    )
 
 
 def write_findings(folder: FilePath, findings: Findings, summary: str | None = None) -> Path:

@@ -56,13 +56,17 @@ def _headline(findings: Findings) -> str:
 def _answer(findings: Findings) -> Iterator[str]:
     result, assessment, comparison = findings.result, findings.assessment, findings.comparison
     if assessment:
-        yield _scores(assessment.scoring, *(row for _, row in assessment.summary.iloc[:2].iterrows()))
+        yield _scores(
+            assessment.scoring, assessment.model, *(row for _, row in assessment.summary[:2].iterrows())
+        )
         yield _tag("p", assessment.verdict)
+        if assessment.others:
+            yield from _models(assessment)
     elif result:
         yield _tag("p", "There is no held-out estimate, so how these features do on new rows is unknown.")
     elif comparison is not None:
         best_and_baseline = _best_method(comparison), comparison.loc[SCORES["baseline_score"]]
-        yield _scores(comparison.attrs.get("scoring", "score"), *best_and_baseline)
+        yield _scores(comparison.attrs["scoring"], comparison.attrs["model"], *best_and_baseline)
     if result:
         yield _names(result.selected_names[:_MAX_NAMES_SHOWN])
         if rest := result.selected_names[_MAX_NAMES_SHOWN:]:
@@ -76,6 +80,15 @@ def _answer(findings: Findings) -> Iterator[str]:
     if findings.notices:
         yield _tag("h2", "Notices")
         yield f"<ul>{''.join(_tag('li', notice) for notice in findings.notices)}</ul>"
+
+
+def _models(assessment: Assessment) -> Iterator[str]:
+    headings = {"score": "selected", "baseline_score": "all features", "gain_low": "from", "gain_high": "to"}
+    yield _table(assessment.by_model.drop(columns="gain_standard_error").rename(columns=headings), "selected")
+    yield _note(
+        "Each model's held-out score, and its gain with a 95% interval. The first model did best within training "
+        "rows, and gives the figures on the rest of this page."
+    )
 
 
 def _evidence(findings: Findings) -> Iterator[str]:
@@ -137,11 +150,13 @@ def _best_method(comparison: pd.DataFrame) -> pd.Series:
     return methods.sort_values(["score", "size"], ascending=[False, True]).iloc[0]
 
 
-def _scores(scoring: str, *rows: pd.Series) -> str:
+def _scores(scoring: str, model: str, *rows: pd.Series) -> str:
     cards = []
     for row in rows:
         score = _tag("strong", with_error(row["score"], row["standard_error"]))
-        cards.append(f"<p>{escaped(row.name)}{score}{escaped(f'held-out {metric_words(scoring)}')}</p>")
+        cards.append(
+            f"<p>{escaped(row.name)}{score}{escaped(f'held-out {metric_words(scoring)} of {model}')}</p>"
+        )
     return f'<div class="scores">{"".join(cards)}</div>'
 
 
@@ -152,10 +167,10 @@ def _section(title: str, note: str, figure: "Figure") -> str:
     return f'{_tag("h2", title)}\n{_note(note)}\n<img alt="{escaped(title)}" src="{source}">'
 
 
-def _table(table: pd.DataFrame) -> str:
+def _table(table: pd.DataFrame, scores: str = "score") -> str:
     labels = [table.index.name or "", *table.columns]
     head = "".join(_tag("th", label.replace("_", " ")) for label in labels)
-    beside = typical_score(table["score"])
+    beside = typical_score(table[scores])
 
     def as_cell(value: object) -> str:
         is_score = isinstance(value, float) and not math.isnan(value)

@@ -67,7 +67,7 @@ def fits(monkeypatch):
     [
         (quick(scoring="accuracy"), GaussianNB(), GaussianNB()),
         (quick(scoring="accuracy"), "auto", KNNClassifier()),
-        (SelectKBest(k=3), "auto", KNNClassifier(scale="robust", missing="equal")),
+        (SelectKBest(k=3), "neighbours", KNNClassifier(scale="robust", missing="equal")),
     ],
 )
 def test_the_scores_are_those_of_cross_validating_a_pipeline(selector, model, same_model):
@@ -104,11 +104,11 @@ def test_stability_worked_by_hand():
 def test_pure_noise_is_at_chance_though_the_search_believes_otherwise():
     table, labels = noise(200, 2000)
     selector = FeatureSelector(Ranker(measure="t_test", prefixes=8))
-    report = assess(selector, table, labels, n_random=0)
+    report = assess(selector, table, labels, model="neighbours", n_random=0)
     assert selector.fit(table, labels).result_.score > 0.7
     assert abs(report.score - 0.5) < 2 * report.standard_error
     assert not report.helped
-    assert "did not help" in report.verdict
+    assert "No signal was found" in report.verdict
 
 
 def test_groups_and_copies_with_no_signal_are_at_chance(fits):
@@ -188,7 +188,7 @@ def test_all_features_leave_out_what_the_user_excluded():
 
 def test_a_tall_table_is_sampled_without_losing_its_rare_class():
     table = noise(24_000, 2)[0]
-    report = assess(SelectKBest(k=1), table, table[:, 0] > 2.3, 2, n_random=0)
+    report = assess(SelectKBest(k=1), table, table[:, 0] > 2.3, 2, model="neighbours", n_random=0)
     assert report.score > 0.95
     assert report.majority_score == 0.5
     assert "samples" in report.notices[0]
@@ -197,9 +197,9 @@ def test_a_tall_table_is_sampled_without_losing_its_rare_class():
 @pytest.mark.slow
 def test_compare_gives_each_method_its_own_assessment():
     methods = {"best three": SelectKBest(k=3), "cfs": "best_first:cfs"}
-    table = compare(methods, X, y, 3)
+    table = compare(methods, X, y, 3, model="neighbours")
     assert list(table.index) == ["best three", "cfs", "all features"]
-    report = assess(SelectKBest(k=3), X, y, 3)
+    report = assess(SelectKBest(k=3), X, y, 3, model="neighbours")
     expected = [report.score, 3, report.stability]
     assert table.loc["best three", ["score", "size", "stability"]].tolist() == expected
     assert table.loc["all features", ["score", "size"]].tolist() == [report.baseline_score, 13]
@@ -279,5 +279,5 @@ def test_a_fitted_fold_is_let_go_before_the_next(monkeypatch):
         return fit(self, X, y)
 
     monkeypatch.setattr(SelectKBest, "fit", spy)
-    assess(SelectKBest(k=2), X, y, n_random=0)
+    assess(SelectKBest(k=2), X, y, model="knn", n_random=0)
     assert held == [0] * 5

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,12 +51,10 @@ def test_units_change_only_the_figures(unit, offset):
         assess(SelectKBest(f_regression, k=1), y, scoring="rmse", model="SVR") for y in (Y, Y * unit + offset)
     )
     np.testing.assert_allclose(moved.summary, plain.summary * unit, rtol=0.02)
-    words, gap = moved.verdict.split(" is ")
-    assert (words, gap.partition(" ")[2]) == (
-        "Selection did not help: its error",
-        "higher than with all features.",
-    )
-    assert float(gap.partition(" ")[0].replace(",", "")) == pytest.approx(-moved.gain, rel=1e-3)
+    assert (moved.outcome, moved.margin) == (plain.outcome, pytest.approx(plain.margin * unit))
+    np.testing.assert_allclose(moved.gain_interval, np.multiply(plain.gain_interval, unit), atol=0.02 * unit)
+    gap = re.search(r"SVR's error is (\S+) higher than with all features", moved.verdict)[1]
+    assert float(gap.replace(",", "")) == pytest.approx(-moved.gain, rel=1e-3)
 
 
 @pytest.mark.parametrize("model", ["Lasso", "ElasticNet", "PoissonRegressor"])

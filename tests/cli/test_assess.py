@@ -45,7 +45,7 @@ def test_the_commands_give_the_librarys_figures(run, table):
 def test_select_says_plainly_whether_it_helped(run, table):
     out, _ = run("select", table)
     assert all(words in out for words in ("(optimistic)", "all features", "Selection helped"))
-    assert "Selection did not help" in run("select", table.iloc[:, 1:])[0]
+    assert "No signal was found" in run("select", table.iloc[:, 1:])[0]
     assert "Held-out" not in run("select", table, "--no-assess")[0]
     assert "100%" in run("assess", table)[0]
     assert "stability" in run("compare", table)[0]
@@ -62,7 +62,7 @@ def test_ctrl_c_during_the_assessment_keeps_the_selection(run, table, monkeypatc
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("jaxfs.analysis.final_model.FinalModel.score", interrupt)
+    monkeypatch.setattr("jaxfs.analysis.final_model.FinalModel.jackknife", interrupt)
     result, err = run("select", table, "--json", status=130)
     assert table.columns[0] in result["selected"]
     assert "interrupted" in err

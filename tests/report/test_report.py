@@ -86,6 +86,7 @@ def test_names_stay_text_in_pages(found, folder):
 def test_names_stay_text_in_tables(found, folder):
     assert {path.stem for path in folder.glob("*.csv")} == {
         "selected",
+        "models",
         "trade-off",
         "runs",
         "history",
@@ -223,3 +224,14 @@ def test_a_reused_folder_loses_its_stale_tables_and_nothing_else(found, folder, 
             *own,
         }
     assert {name: (reused / name).read_bytes() for name in own} == own
+
+
+def test_a_result_and_an_assessment_must_be_of_one_table(found, table, tmp_path):
+    (X, y), selector = table, jaxfs.FeatureSelector("forward", "naive_bayes")
+    for other, difference in ((X.iloc[:, 1:], y), "columns"), ((X[1:], y[1:]), "rows"), ((X, ~y), "target"):
+        with pytest.raises(ValueError, match=f"tables that differ in their.* {difference}"):
+            jaxfs.write_report(tmp_path, selector.fit(*other).result_, found["assessment"])
+    assert not list(tmp_path.iterdir())
+    # The groups only make the folds stricter, so the fit need not have had them.
+    grouped = jaxfs.assess(selector, X, y, 2, np.arange(80) // 2, n_random=0)
+    assert jaxfs.write_report(tmp_path, found["result"], grouped).exists()

@@ -1,0 +1,93 @@
+"""Scores an assessment's subsets by its final models."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from jaxfs.analysis.final_model import FinalModel
+from jaxfs.analysis.jackknife import covariance
+from jaxfs.analysis.outer_folds import inner_folds
+from jaxfs.data.splits import Fold
+from jaxfs.evaluators.base import Task
+
+Mask = Bool[np.ndarray, " features"]
+
+# The jackknife divides the held-out rows of all the folds into about this many parts, or a fold's into the second.
+_PARTS, _MIN_PARTS = 60, 8
+_INNER = (
+    2**31
+)  # The inner folds' samples are seeded from this number on, apart from those of the outer folds.
+
+
+@dataclass(frozen=True)
+class Judge:
+    """One final model. It remembers its scores, so that the methods of a comparison share those of all features.
+
+    Attributes:
+        task: The table and the metric. The rows of a block count as one observation.
+        columns: The features that the baseline of "all features" uses.
+        n_folds: How many outer folds there are.
+    """
+
+    model: FinalModel
+    task: Task
+    columns: Mask
+    seed: int
+    n_folds: int
+    _known: dict[tuple[int, bytes], Float[np.ndarray, " scores"]] = field(default_factory=dict)
+
+    def score_fold(self, index: int, fold: Fold, mask: Mask) -> dict[str, Any]:
+        """One fold's ``PAIRED`` scores, with their covariance and its degrees of freedom, as JSON values."""
+        max_parts = max(_MIN_PARTS, math.ceil(_PARTS / self.n_folds))
+        table = self._jackknife(index, fold, [mask, self.columns, np.zeros_like(mask)], max_parts)
+        scores, replicates = table[:, 0], table[:, 1:]
+        if scores[0] == -np.inf:  # A subset on which the model failed counts as no features.
+            replicates[0] = replicates[2]
+        return {
+            "scores": scores.tolist(),
+            "covariance": covariance(replicates).tolist(),
+            "freedom": max(replicates.shape[1] - 1, 0),
+        }
+
+    def score_random(self, index: int, fold: Fold, size: int, n_random: int) -> float:
+        """The mean score of random subsets of this size."""
+        subset_rng, model_rng = self._generators(index)
+        drawn = np.zeros((n_random, len(self.columns)), bool)
+        for each in drawn:
+            each[subset_rng.permutation(np.flatnonzero(self.columns))[:size]] = True
+        scores = self.model.score(self.task, fold, drawn, model_rng)
+        # Random subsets on which the model failed are left out, unless it failed on them all.
+        return float(scores[scores > -np.inf].mean() if scores.max() > -np.inf else -np.inf)
+
+    def score_within(
+        self, rows: Int[np.ndarray, " train"], mask: Mask, times: Int[np.ndarray, " rows"] | None
+    ) -> float:
+        """The model's score within these training rows, as a mean of that with the subset and with all features.
+
+        The subset alone would favour the family that it was selected for, and all features alone would overlook a
+        family that needs the selection.
+        """
+        scores = [
+            self._jackknife(_INNER + index, fold, [mask, self.columns], max_parts=1)[:, 0]
+            for index, fold in enumerate(inner_folds(self.task.dataset, rows, times, self.seed))
+        ]
+        return float(np.mean(scores)) if scores else 0.0
+
+    def _jackknife(
+        self, index: int, fold: Fold, masks: list[Mask], max_parts: int
+    ) -> Float[np.ndarray, "masks scores"]:
+        # A column that was set aside is in a subset only to meet its constraints, and must not be scored.
+        masks = [mask & self.columns for mask in masks]
+        keys = [(index, np.packbits(mask).tobytes()) for mask in masks]
+        if new := {key: mask for key, mask in zip(keys, masks, strict=True) if key not in self._known}:
+            rng = self._generators(index)[1]
+            scores = self.model.jackknife(self.task, fold, np.array([*new.values()]), rng, max_parts)
+            self._known.update(zip(new, scores, strict=True))
+        return np.array([self._known[key] for key in keys])
+
+    def _generators(self, index: int) -> list[np.random.Generator]:
+        """One for the random subsets and one for the model, so that all masks get the same sample of a tall table."""
+        return np.random.default_rng([self.seed, index]).spawn(2)
