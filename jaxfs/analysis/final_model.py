@@ -10,6 +10,7 @@ from jaxfs.analysis.families import LinearModel, Trees
 from jaxfs.analysis.jackknife import jackknife
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.sampling import sample_by_class
+from jaxfs.data.sparse_dataset import SparseDataset, dense_for
 from jaxfs.data.splits import Fold, Validation
 from jaxfs.engine.cache import ScoreCache
 from jaxfs.engine.provenance import plain
@@ -75,13 +76,15 @@ class FinalModel:
     def max_rows(self, dataset: Dataset) -> int:
         """The most rows to train on in one fold, and the most to score on."""
         cells, fewest, most = _NEIGHBOURS_SAMPLE if isinstance(self.evaluator, KNN) else _SAMPLE
-        return int(np.clip(cells // dataset.n_features, fewest, most)) if self.samples else dataset.n_rows
+        width = dataset.n_listed if isinstance(dataset, SparseDataset) else dataset.n_features
+        return int(np.clip(cells // width, fewest, most)) if self.samples else dataset.n_rows
 
     def score(
         self, task: Task, fold: Fold, masks: Bool[np.ndarray, "masks features"], rng: np.random.Generator
     ) -> Float[np.ndarray, " masks"]:
         """Each mask's score on the fold's queries. The empty mask predicts the commonest class, or the mean."""
-        return ScoreCache(self.evaluator.bind(self._task_of(task, fold, rng))).score(masks)
+        task, masks = _dense(self._task_of(task, fold, rng), masks)
+        return ScoreCache(self.evaluator.bind(task)).score(masks)
 
     def jackknife(
         self,
@@ -92,7 +95,7 @@ class FinalModel:
         max_parts: int,
     ) -> Float[np.ndarray, "masks scores"]:
         """Each mask's ``score``, followed by its score without each part of the queries."""
-        return jackknife(self.evaluator, self._task_of(task, fold, rng), masks, max_parts)
+        return jackknife(self.evaluator, *_dense(self._task_of(task, fold, rng), masks), max_parts)
 
     def _task_of(self, task: Task, fold: Fold, rng: np.random.Generator) -> Task:
         """The task of one fold, with its rows sampled and weighted as this model needs."""
@@ -151,6 +154,13 @@ def recorded(models: list[FinalModel]) -> Any:
         return [each.family for each in models]
     options = {"name": "", "evaluator": models[0].evaluator, "samples": models[0].samples}
     return {"class": "FinalModel", "options": options}
+
+
+def _dense(
+    task: Task, masks: Bool[np.ndarray, "masks features"]
+) -> tuple[Task, Bool[np.ndarray, "masks used"]]:
+    dataset, masks = dense_for(task.dataset, masks)
+    return replace(task, dataset=dataset), masks
 
 
 def _balanced(weights: Float[np.ndarray, " rows"], labels: np.ndarray) -> Float[np.ndarray, " rows"]:

@@ -15,7 +15,7 @@ from sklearn.base import clone
 from sklearn.model_selection import PredefinedSplit
 
 from jaxfs._utils.options import check_count
-from jaxfs.analysis.other_selectors import fit_own, fit_steps
+from jaxfs.analysis.other_selectors import fit_own, fit_steps, table_for
 from jaxfs.data.chronology import forward_folds, order_in_time
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.screening import Screening
@@ -87,7 +87,7 @@ class FoldSelections:
             rows = self.trains[index]
             cv = None if self.times is None else self._clone(rows).cv
             resamples.append(Resample(rows, cv, self.checkpoint.part(f"fold{index}/search")))
-        config = make_config(selector, self.dataset.frame.columns)
+        config = make_config(selector, self.dataset.columns)
         # A batch's state is valid only for the folds that it began with, so its key names the first of them.
         batch = self.checkpoint.part(f"together{indices[0] or ''}")
         for result in select(config, self.dataset, resamples, self.screening, batch):
@@ -101,7 +101,7 @@ class FoldSelections:
         selector, options, dataset = self._clone(rows), self._row_options(rows), self.dataset.take(rows)
         if isinstance(selector, FeatureSelector):
             selector.set_params(checkpoint=self.checkpoint.part(f"fold{index}/search") or None)
-            fit_own(selector, dataset.frame, dataset, options)
+            fit_own(selector, table_for([selector], dataset), dataset, options)
             return selector.get_support().tolist(), list(selector.result_.notices)
         columns, mask = np.flatnonzero(~self.screening.set_aside), np.zeros(dataset.n_features, bool)
         mask[columns], notices = fit_steps(steps_of(selector), dataset.take_columns(columns), options)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from jaxfs.analysis.baseline import Baseline
 from jaxfs.analysis.final_model import FinalModel
 from jaxfs.analysis.jackknife import covariance
 from jaxfs.analysis.outer_folds import inner_folds
@@ -28,21 +29,26 @@ class Judge:
 
     Attributes:
         task: The table and the metric. The rows of a block count as one observation.
-        columns: The features that the baseline of "all features" uses.
         n_folds: How many outer folds there are.
     """
 
     model: FinalModel
     task: Task
-    columns: Mask
+    baseline: Baseline
     seed: int
     n_folds: int
     _known: dict[tuple[int, bytes], Float[np.ndarray, " scores"]] = field(default_factory=dict)
 
+    @property
+    def columns(self) -> Mask:
+        """The usable features."""
+        return self.baseline.columns
+
     def score_fold(self, index: int, fold: Fold, mask: Mask) -> dict[str, Any]:
         """One fold's ``PAIRED`` scores, with their covariance and its degrees of freedom, as JSON values."""
         max_parts = max(_MIN_PARTS, math.ceil(_PARTS / self.n_folds))
-        table = self._jackknife(index, fold, [mask, self.columns, np.zeros_like(mask)], max_parts)
+        masks = [mask, self.baseline.mask(index, fold.train), np.zeros_like(mask)]
+        table = self._jackknife(index, fold, masks, max_parts)
         scores, replicates = table[:, 0], table[:, 1:]
         if scores[0] == -np.inf:  # A subset on which the model failed counts as no features.
             replicates[0] = replicates[2]
@@ -71,8 +77,8 @@ class Judge:
         family that needs the selection.
         """
         scores = [
-            self._jackknife(_INNER + index, fold, [mask, self.columns], max_parts=1)[:, 0]
-            for index, fold in enumerate(inner_folds(self.task.dataset, rows, times, self.seed))
+            self._jackknife(index, fold, [mask, self.baseline.mask(index, fold.train)], max_parts=1)[:, 0]
+            for index, fold in enumerate(inner_folds(self.task.dataset, rows, times, self.seed), _INNER)
         ]
         return float(np.mean(scores)) if scores else 0.0
 

@@ -165,7 +165,7 @@ def compare(
     rows = [{name: getattr(assessment, name) for name in columns} for assessment in assessments.values()]
     first, everything = next(iter(assessments.values())), SCORES["baseline_score"]
     baseline = first.summary.drop(columns="spread").to_dict("index").get(everything, {})
-    rows.append(baseline | {"size": study.columns.sum()})
+    rows.append(baseline | {"size": study.baseline.size})
     table = pd.DataFrame(rows, pd.Index([*assessments, everything], name="method"))
     table.attrs = {
         "task": first.task,
@@ -210,7 +210,9 @@ def _encode(
         )
     excludes = [each.exclude if isinstance(each, FeatureSelector) else None for each in selectors]
     task, excluded = next(iter(named), "auto"), partial(excluded_by_all, excludes)
-    return encode_table(X, y, groups, sample_weight, task, needs, checkpoint.task_taken, excluded)
+    return encode_table(
+        X, y, groups, sample_weight, task, needs, checkpoint.task_taken, excluded, checkpoint.allows_sparse
+    )
 
 
 def _labelled(methods: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:

@@ -15,9 +15,11 @@ from sklearn import config_context, get_config
 from sklearn.base import is_classifier
 from sklearn.feature_selection import RFECV, SequentialFeatureSelector, chi2, f_classif, mutual_info_classif
 from sklearn.metrics import get_scorer
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from jaxfs.data.dataset import Dataset
+from jaxfs.data.sparse_dataset import SparseDataset
 from jaxfs.data.splits import DEFAULT_FOLDS, make_validation
 from jaxfs.data.targets import CLASSIFICATION, REGRESSION
 from jaxfs.estimators.selector import FeatureSelector
@@ -48,7 +50,7 @@ def fit_steps(
         steps: Clones, since their options may be changed. The last is a selector.
         options: ``groups`` and ``sample_weight``, if the table has them. Only the selectors get them.
     """
-    table, fitted = dataset.frame, []
+    table, fitted = table_for(steps, dataset), []
     notices: list[str] = []
     for step in steps:
         n_inputs = table.shape[1]
@@ -71,6 +73,20 @@ def fit_steps(
         sources = compress(sources_of(step, n_inputs), used)
         used = np.isin(np.arange(n_inputs), list(chain.from_iterable(sources)))
     return used, notices
+
+
+def table_for(steps: list[Any], dataset: Dataset) -> Any:
+    """The table to fit these steps on. A sparse one is made dense, or refused, unless they take sparse input."""
+    if not isinstance(dataset, SparseDataset):
+        return dataset.frame
+    if isinstance(steps[0], FeatureSelector):
+        return dataset.sparse_frame()
+    takes_sparse = all(
+        hasattr(step, "__sklearn_tags__") and get_tags(step).input_tags.sparse for step in steps
+    )
+    if takes_sparse and dataset.is_sparse.all():
+        return dataset.values.tocsr()
+    return dataset.to_dense(np.arange(dataset.n_features)).frame
 
 
 def fit_own(

@@ -14,6 +14,7 @@ from jaxtyping import Bool, Int
 
 from jaxfs._utils.threads import count_threads
 from jaxfs.analysis.assessment import SCORES, Assessment, replace_failures
+from jaxfs.analysis.baseline import Baseline
 from jaxfs.analysis.final_model import FinalModel, as_begun, for_task, recorded
 from jaxfs.analysis.fold_selection import FoldSelections
 from jaxfs.analysis.judging import Judge
@@ -63,7 +64,6 @@ class Study:
     """Everything that the selectors under assessment share.
 
     Attributes:
-        columns: The features that the baseline of "all features" uses.
         times: Each row's rank in time, if the user gave times.
         fingerprints: Those of the table, with its groups and weights and without them.
     """
@@ -71,7 +71,7 @@ class Study:
     task: Task
     screening: Screening
     folds: OuterFolds
-    columns: Bool[np.ndarray, " features"]
+    baseline: Baseline
     times: Int[np.ndarray, " rows"] | None
     judges: list[Judge]
     seed: int
@@ -109,9 +109,7 @@ class Study:
         seed, (screening, columns) = resolve_seed(random_state, checkpoint), _screen(selectors, dataset, keep)
         if checkpoint.verifies:
             own = [each for each in selectors if isinstance(each, FeatureSelector)]
-            checkpoint.verify(
-                columns=[recorded_columns(each, each.search, dataset.frame.columns) for each in own]
-            )
+            checkpoint.verify(columns=[recorded_columns(each, each.search, dataset.columns) for each in own])
         dataset = screening.apply(dataset)
         times = None if time is None else order_in_time(time, dataset.n_rows)
         blocks, copy_notices = find_blocks(dataset, columns)
@@ -125,13 +123,14 @@ class Study:
         n_threads = count_threads(getattr(selectors[0], "n_jobs", None))
         task = Task(dataset, (), resolve_scoring(scoring, dataset), n_threads)
         models, model_notices = for_task(models, task)
-        notices += [*_sampling_notices(models, dataset, folds), *model_notices]
+        baseline = Baseline(dataset, columns)
+        notices += [*baseline.notices(), *_sampling_notices(models, dataset, folds), *model_notices]
         if task.scoring == "r2":
             notices += check_r2(dataset, folds)
         # The rows of a group, or the copies of a row, count as one observation.
         blocked = replace(task, dataset=replace(dataset, related=blocks))
-        judges = [Judge(model, blocked, columns, seed, len(folds)) for model in models]
-        return cls(task, screening, folds, columns, times, judges, seed, notices, tuple(fingerprints))
+        judges = [Judge(model, blocked, baseline, seed, len(folds)) for model in models]
+        return cls(task, screening, folds, baseline, times, judges, seed, notices, tuple(fingerprints))
 
     def assess(self, selectors: list[tuple[Any, Checkpoint]], n_random: int) -> list[Assessment]:
         """Assess each selector, keeping its progress in its checkpoint. They all get the same headline model."""
@@ -260,7 +259,7 @@ def _screen(
 
     The baseline leaves out a column that every selector excludes, since the user may know it to be a leak.
     """
-    labels = dataset.frame.columns
+    labels = dataset.columns
     own = [each if isinstance(each, FeatureSelector) else FeatureSelector() for each in selectors]
     spaces = [Constraints.of(each, labels).space() for each in own]
     allowed = np.any([space.free | space.included for space in spaces], axis=0)

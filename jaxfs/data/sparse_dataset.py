@@ -13,7 +13,14 @@ from sklearn.utils import check_array
 from jaxfs.data.dataset import Dataset, encode_rows
 from jaxfs.data.limits import check_dense, check_sparse_table, shortlist_size, stays_sparse
 from jaxfs.data.schema import Schema, check_finite, numbered_labels
-from jaxfs.data.sparse_columns import are_sparse, is_mostly_zeros, to_matrix, with_values
+from jaxfs.data.sparse_columns import (
+    are_sparse,
+    from_matrix,
+    interleaved,
+    is_mostly_zeros,
+    to_matrix,
+    with_values,
+)
 
 SKETCH_SIZE = 64  # Screening compares rows in a sketch of this many sums.
 
@@ -27,11 +34,13 @@ class SparseDataset(Dataset):
         frame: Only the columns that the user gave dense, such as categories.
         is_sparse: Which columns are the others.
         column_labels: The labels of all the columns.
+        n_listed: How many sparse columns a shortlist holds. A fold keeps the whole table's number.
     """
 
     values: sparse.csc_array
     is_sparse: Bool[np.ndarray, " features"] = field(kw_only=True)
     column_labels: pd.Index = field(kw_only=True)
+    n_listed: int = field(kw_only=True)
 
     @property
     def columns(self) -> pd.Index:
@@ -70,6 +79,12 @@ class SparseDataset(Dataset):
         schema, values = taken.schema.without_unused_levels(frame, values)
         return Dataset(schema, values, self.target, self.weights, self.groups, frame, self.related)
 
+    def sparse_frame(self) -> pd.DataFrame:
+        """All the columns as a frame, in which the sparse ones stay sparse."""
+        stored = from_matrix(self.values[:, self.is_sparse], self.columns[self.is_sparse])
+        stored.index = self.frame.index
+        return interleaved([self.frame, stored], [~self.is_sparse, self.is_sparse], self.columns)
+
     def sketch(self, columns: Bool[np.ndarray, " features"], size: int) -> Float[np.ndarray, "rows size"]:
         """Add each of these columns, times a random factor, to one of ``size`` random sums.
 
@@ -84,6 +99,16 @@ class SparseDataset(Dataset):
         scales = with_values(self.values, np.abs(cells)).sum(axis=0) / np.maximum(self.n_nonzeros, 1)
         tempered = with_values(self.values, np.arcsinh(cells / np.repeat(scales, self.n_nonzeros)))
         return (tempered @ sparse.csc_array((factors, places), (self.n_features, size))).toarray()
+
+
+def dense_for(
+    dataset: Dataset, masks: Bool[np.ndarray, "masks features"]
+) -> tuple[Dataset, Bool[np.ndarray, "masks used"]]:
+    """A dense table on which to score these subsets, and their masks in it. A sparse one keeps only their columns."""
+    if not isinstance(dataset, SparseDataset):
+        return dataset, masks
+    used = np.flatnonzero(masks.any(axis=0)) if masks.any() else np.arange(1)
+    return dataset.to_dense(used), masks[:, used]
 
 
 def encode_sparse(
@@ -114,10 +139,13 @@ def encode_sparse(
         frame, order = own.retype(frame), np.argsort(np.argsort(is_sparse, kind="stable"))
         matrix = sparse.hstack([sparse.csc_array(own.encode(frame)), matrix], format="csc")[:, order]
         schema = replace(own.beside(schema).take(order), notices=own.notices)
+    n_listed = shortlist_size(len(frame))
     # Whether whole numbers are classes may depend on the features, of which the fullest say most.
-    fullest = np.argsort(-np.diff(matrix.indptr), kind="stable")[: shortlist_size(len(frame))]
+    fullest = np.argsort(-np.diff(matrix.indptr), kind="stable")[:n_listed]
     per_row = encode_rows(y, groups, sample_weight, matrix[:, fullest], task, preferred_task)
-    return SparseDataset(schema, matrix, *per_row, frame, is_sparse=is_sparse, column_labels=labels)
+    return SparseDataset(
+        schema, matrix, *per_row, frame, is_sparse=is_sparse, column_labels=labels, n_listed=n_listed
+    )
 
 
 def _large_sparse_part(X: Any) -> sparse.csc_array | None:

@@ -9,7 +9,7 @@ from jaxtyping import Float
 from sklearn.exceptions import FitFailedWarning
 
 from jaxfs._utils.placement import Workload
-from jaxfs.data.sparse_dataset import SparseDataset
+from jaxfs.data.sparse_dataset import dense_for
 from jaxfs.engine.agreement import check_agreement
 from jaxfs.engine.cache import ScoreCache
 from jaxfs.engine.failures import FailureLog
@@ -72,10 +72,7 @@ def score_subsets(
         raise ValueError(f"masks must have shape (masks, {dataset.n_features}), not {masks.shape}.")
     if masks.dtype != bool and not np.isin(masks, (0, 1)).all():
         raise ValueError("masks must hold only True and False, or 1 and 0, one for each feature.")
-    masks = masks.astype(bool, copy=False)
-    if isinstance(dataset, SparseDataset):
-        used = np.flatnonzero(masks.any(axis=0)) if masks.any() else np.arange(1)
-        dataset, masks = dataset.to_dense(used), masks[:, used]
+    dataset, masks = dense_for(dataset, masks.astype(bool, copy=False))
     scored = make_task(dataset, evaluator, cv, scoring, n_jobs)
     if count_processes() > 1:
         check_agreement(

@@ -57,7 +57,10 @@ def embed(dataset: Dataset) -> tuple[Embedding, Bool[np.ndarray, " features"]]:
     scaled = np.hstack([SCALES["tempered"](dataset.values[:, chunk], weights) for chunk in chunks])
     missing = np.isnan(scaled)
     incomplete = missing.any(axis=0)
-    columns, features = [np.nan_to_num(scaled), missing[:, incomplete]], [numeric, numeric[incomplete]]
+    columns, features = (
+        [np.nan_to_num(scaled, copy=False), missing[:, incomplete]],
+        [numeric, numeric[incomplete]],
+    )
     for feature in np.flatnonzero(n_levels):
         codes = np.nan_to_num(dataset.values[:, feature], nan=-1)
         levels, counts = np.unique(codes, return_counts=True)
@@ -65,10 +68,12 @@ def embed(dataset: Dataset) -> tuple[Embedding, Bool[np.ndarray, " features"]]:
         columns.append((codes[:, None] == levels) * np.sqrt(0.5))  # Two levels are then 1 apart.
         features.append(np.full(len(levels), feature))
     points = np.hstack(columns)
+    del scaled, columns
     points -= weights @ points / len(weights)
     blocks = np.arange(dataset.n_rows) if dataset.blocks is None else dataset.blocks
     varies, feature_of = ~constant_columns(dataset), np.concatenate(features)
     targets = dataset.target.numbers()
     if dataset.is_regression:
         targets = tempered_target(targets, weights) / _TARGET_UNIT
-    return Embedding(points * varies[feature_of], feature_of, targets, weights, blocks), varies
+    points *= varies[feature_of]
+    return Embedding(points, feature_of, targets, weights, blocks), varies

@@ -37,7 +37,7 @@ def split_gains(dataset: SparseDataset) -> Float[np.ndarray, " features"]:
         piece = dataset.values[:, start:stop]
         for side in _splits(piece, dataset.weights):
             gains[start:stop] = np.maximum(gains[start:stop], _gains(with_values(piece, side), members))
-    return gains
+    return gains.round(12)  # The last digits of a sum must not decide between columns that are equally good.
 
 
 def _memberships(dataset: Dataset) -> sparse.csr_array:

@@ -10,7 +10,6 @@ from jaxtyping import Int, Shaped
 from sklearn.base import clone
 
 from jaxfs.data.dataset import Dataset
-from jaxfs.data.limits import shortlist_size
 from jaxfs.data.screening import Screening
 from jaxfs.data.sparse_dataset import SparseDataset
 from jaxfs.engine.progress import Callback, Progress
@@ -45,8 +44,7 @@ class Shortlist:
             needed: Columns to list whatever their rank.
         """
         space, given = config.space, given_scores(config.search.measure, table.columns)
-        # Rounding keeps the last digits of a sum from deciding between columns that are equally good.
-        ranking = split_gains(screening.apply(table)).round(12) if given is None else given
+        ranking = split_gains(screening.apply(table)) if given is None else given
         ranking = np.where(screening.set_aside | np.isnan(ranking), -np.inf, ranking)
         ranking[~table.is_sparse] = ranking[[*needed]] = np.inf
         for _, features in _feature_options(config):
@@ -54,7 +52,7 @@ class Shortlist:
         by_gene = space.by_gene(ranking)
         # The dense columns take no place from the sparse ones.
         sizes = space.totals(table.is_sparse)[np.argsort(-by_gene, kind="stable")]
-        fits = np.cumsum(sizes) <= shortlist_size(table.n_rows)
+        fits = np.cumsum(sizes) <= table.n_listed
         count = int(np.clip(fits.sum(), np.isposinf(by_gene).sum(), np.sum(by_gene > -np.inf))) or 1
         while True:
             listed = space.shortlist(ranking, count)

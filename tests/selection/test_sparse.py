@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.feature_selection import SelectKBest, chi2
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import jaxfs
 from jaxfs.data import limits
@@ -157,3 +160,40 @@ def test_substitutes_are_found_in_the_shortlist():
     table = sparse.hstack([X, X[:, [210]]], format="csr")
     pairs = jaxfs.substitutes(selector().fit(table, y), table, y)
     assert pairs[["feature", "substitute"]].to_numpy().tolist() == [["x210", "x400"]]
+
+
+def test_an_assessment_scores_subsets_as_the_dense_table_does_and_says_what_its_baseline_is():
+    found, dense = (
+        jaxfs.assess(selector(), each, y, cv=2, model="linear", n_random=2) for each in (X, DENSE)
+    )
+    columns = ["score", "random_score", "majority_score"]
+    pd.testing.assert_frame_equal(found.folds[columns], dense.folds[columns])
+    assert f'"all features" are only the best {SHORTLIST} of {N_COLUMNS}' in found.notices[0]
+
+
+def test_no_shortlist_learns_from_held_out_rows():
+    noise = sparse.csr_array(np.random.default_rng(0).random((N_ROWS, 20_000)) < 0.05)
+    everything = selector(jaxfs.Ranker(size=SHORTLIST))
+    leaked = noise[:, chosen(everything.fit(noise, y))].toarray()
+    honest, flattered = (
+        jaxfs.assess(everything, each, y, model="linear", n_random=0) for each in (noise, leaked)
+    )
+    assert max(honest.score, honest.baseline_score) < 0.58 < 0.65 < flattered.score
+
+
+def test_other_selectors_get_a_sparse_table_if_they_take_one():
+    given = []
+
+    def score(table, y):
+        given.append(sparse.issparse(table))
+        return chi2(abs(table), y)
+
+    methods = {
+        "sparse": SelectKBest(score, k=3),
+        "dense": make_pipeline(StandardScaler(), SelectKBest(score, k=3)),
+        "own": make_pipeline(selector(include=["w5"]), SelectKBest(chi2, k=2)),
+    }
+    table = jaxfs.compare(methods, FRAME, y, cv=2, model="linear")
+    assert given == [True, True, False, False]
+    assert table["size"].tolist() == [3, 3, 2, SHORTLIST]
+    assert table["score"]["sparse"] > 0.8
