@@ -16,6 +16,7 @@ nav:
       - Check: check.md
       - Explain: explain.md
       - Sparse tables: sparse.md
+      - Find what matters: relevant.md
       - Speed up: speed-up.md
       - Extend: extend.md
   - Methods:

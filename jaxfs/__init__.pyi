@@ -16,6 +16,7 @@ from .engine.processes import this_process_only as this_process_only
 from .engine.progress import Progress as Progress
 from .engine.result import Result as Result
 from .engine.result import load_result as load_result
+from .estimators.all_relevant import AllRelevantSelector as AllRelevantSelector
 from .estimators.c45 import C45Classifier as C45Classifier
 from .estimators.dtm import DTMClassifier as DTMClassifier
 from .estimators.naive_bayes import NaiveBayesClassifier as NaiveBayesClassifier
@@ -46,6 +47,7 @@ from .evaluators.wrapper import Wrapper as Wrapper
 from .metrics.base import FoldTargets as FoldTargets
 from .metrics.base import Metric as Metric
 from .rankings.base import Ranking as Ranking
+from .relevant.result import RelevantFeatures as RelevantFeatures
 from .report.folder import write_report as write_report
 from .report.plots import plot_comparison as plot_comparison
 from .report.plots import plot_convergence as plot_convergence

@@ -12,9 +12,13 @@ _N_SEEDS = 5
 _RELATED = 0.5
 
 
+def relevant_columns(values: np.ndarray) -> np.ndarray:
+    return (np.abs(np.corrcoef(values.T)) > _RELATED).sum(axis=0) > 1
+
+
 def madelon() -> Iterator[str]:
     split = Split(*load("madelon-train"), *load("madelon-valid"), "classification")
-    relevant = (np.abs(np.corrcoef(split.values.T)) > _RELATED).sum(axis=0) > 1
+    relevant = relevant_columns(split.values)
     for seed in range(_N_SEEDS):
         mask = default(split, seed)
         yield (

@@ -1,8 +1,8 @@
 """Gradient-boosted histogram trees, for thousands of small fits on one binned table.
 
-The ``Boosting`` evaluator and the ``"boosting"`` ranking share this package. The algorithm is Friedman's
-(2001): each tree is fitted to the loss's gradients by least squares, and its leaves take a Newton step. One
-tree serves all the classes, with a vector in each leaf.
+The ``Boosting`` evaluator, the ``"boosting"`` ranking and ``jaxfs.relevant`` share this package. The algorithm is
+Friedman's (2001): each tree is fitted to the loss's gradients by least squares, and its leaves take a Newton step.
+One tree serves all the classes, with a vector in each leaf.
 
 Scores, gradients and gains are integers, so no result depends on the order of a sum. The steps between them
 are single float32 operations, so a back end in JAX can grow the same trees without 64-bit numbers.

@@ -1,7 +1,10 @@
 """Turns each column into a few ordered bins, which are learnt from the training rows alone."""
 
+from itertools import pairwise
+
 import numpy as np
-from jaxtyping import Float, Int, UInt8
+from jaxtyping import Float, Int, Int32, UInt8
+from scipy.sparse import csc_array
 
 from jaxfs._utils.jit import compiled_loop, inlined, loop
 from jaxfs._utils.threads import run_ranges
@@ -49,6 +52,26 @@ def bin_table(
 
     run_ranges(work, len(pieces), n_threads)
     return Bins(codes, n_bins, n_slots)
+
+
+def bin_sparse(
+    table: csc_array, max_bins: Int[np.ndarray, " features"]
+) -> tuple[UInt8[np.ndarray, " stored"], UInt8[np.ndarray, " features"], Int32[np.ndarray, " features"]]:
+    """Bin each column at its plain quantiles, without a target and without making it dense.
+
+    Returns:
+        The code of each stored value, and for each column the code of zero and the number of bins.
+    """
+    bounds, values = table.indptr.astype(np.int64), np.require(table.data, np.float64, ["C", "W"])
+    codes, zero_codes = np.empty(len(values), np.uint8), np.empty(table.shape[1], np.uint8)
+    n_bins, n_rows = np.empty(table.shape[1], np.int32), table.shape[0]
+    distinct, counts, cuts = np.empty(n_rows + 1), np.empty(n_rows + 1, np.int64), np.empty(MISSING)
+    for feature, (start, stop) in enumerate(pairwise(bounds.tolist())):
+        column, its_cuts = values[start:stop], cuts[: max_bins[feature]]
+        zero_codes[feature], n_bins[feature] = _bin_stored(
+            column, np.sort(column), n_rows, distinct, counts, its_cuts, codes[start:stop]
+        )
+    return codes, zero_codes, n_bins
 
 
 def _quantile_counts(problem: Problem) -> Int[np.ndarray, " rows"]:
@@ -127,6 +150,35 @@ def _bin_columns(
         _encode(column, cuts, n_cuts, bins.codes[feature])
         bins.n_bins[feature] = n_cuts + 1
         bins.n_slots[feature] = (n_cuts + 1) * (2 if has_missing else 1)
+
+
+@compiled_loop
+def _bin_stored(
+    column: Float[np.ndarray, " stored"],
+    ascending: Float[np.ndarray, " stored"],
+    n_rows: int,
+    values: Float[np.ndarray, " rows"],
+    counts: Int[np.ndarray, " rows"],
+    cuts: Float[np.ndarray, " max_bins"],
+    codes: UInt8[np.ndarray, " stored"],
+) -> tuple[int, int]:
+    """Fill in the codes of one sparse column, and return the code of zero and the number of bins."""
+    n_values, n_zeros, index = np.int64(0), n_rows - len(column), 0
+    while n_zeros or (index < len(column) and ascending[index] == ascending[index]):
+        if n_zeros and not (index < len(column) and ascending[index] < 0):
+            value, count, n_zeros = 0.0, n_zeros, 0
+        else:
+            value, count, index = ascending[index], 1, index + 1
+        if n_values and value == values[n_values - 1]:
+            counts[n_values - 1] += count
+        else:
+            values[n_values], counts[n_values] = value, count
+            n_values += 1
+    n_cuts, zero_code = _find_cuts(values, counts, n_values, cuts), 0
+    _encode(column, cuts, n_cuts, codes)
+    for index in range(n_cuts):
+        zero_code += cuts[index] < 0
+    return zero_code, n_cuts + 1
 
 
 @loop

@@ -47,6 +47,28 @@ def boost(
     return n_trees
 
 
+@compiled_loop
+def boost_on_changing_columns(
+    bins: Bins, problem: Problem, masks: Bool[np.ndarray, "masks features"], work: Workspace, trees: Trees
+) -> None:
+    """Fit one model, in which each mask in turn grows an equal share of ``trees``.
+
+    A tree without a split changes nothing, and keeps the zeros that it was given.
+    """
+    (n_outputs, n_rows), share = work.scores.shape, len(trees.splits) // len(masks)
+    for output in range(n_outputs):
+        for row in range(n_rows):
+            work.scores[output, row] = problem.start[output]
+    for index in range(len(masks)):
+        n_blocks = _lay_out(bins, masks[index], work)
+        for tree in range(index * share, (index + 1) * share if n_blocks else 0):
+            find_gradients(problem, work.scores, work.words, work.hessians, work.scales)
+            depth = _grow(bins, problem, work, n_blocks, trees.splits[tree])
+            if trees.splits[tree, 1].cut == NO_CUT:
+                break
+            _fit_leaves(problem, work, work.rows[depth & 1], trees.leaves[tree])
+
+
 @loop
 def _lay_out(bins: Bins, mask: Bool[np.ndarray, " features"], work: Workspace) -> int:
     """List the subset's features, give them slots, and return the number of blocks that they fill."""

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from jaxfs import __version__
-from jaxfs.cli import apply, assess, info, rank, select
+from jaxfs.cli import apply, assess, info, rank, relevant, select
 from jaxfs.cli.compiled_code import handle_cache_fault, keep_compiled_code
 from jaxfs.cli.output import EXIT_INTERRUPTED, EXIT_MISTAKE, notify
 from jaxfs.cli.resources import resources
@@ -22,6 +22,7 @@ from jaxfs.cli.resources import resources
 _COMMANDS = (
     select.add_commands,
     assess.add_commands,
+    relevant.add_commands,
     rank.add_commands,
     apply.add_commands,
     info.add_commands,
@@ -32,6 +33,7 @@ examples:
   jaxfs demo
   jaxfs select cells.csv --target diagnosis --out found
   jaxfs assess cells.csv --target diagnosis --groups patient
+  jaxfs relevant genes.csv --target diagnosis --fdr 0.05
   jaxfs rank cells.csv --target diagnosis --measure relieff
   jaxfs apply found/result.json new_cells.csv --out fewer.csv"""
 

@@ -2,6 +2,7 @@
 
 import argparse
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -36,14 +37,21 @@ def write_out(options: argparse.Namespace, fields: dict[str, Any], **parts: Any)
 
     parts = dict.fromkeys(("result", "assessment", "comparison", "population")) | parts
     findings = Findings(**parts, title=options.file.name if "file" in options else "jaxfs demo")
+    write_folder(options, fields, lambda folder, summary: write_findings(folder, findings, summary))
+
+
+def write_folder(
+    options: argparse.Namespace, fields: dict[str, Any], write: Callable[[Path, str], Path]
+) -> None:
+    """Call ``write`` with the folder and the JSON of ``fields``, and say where the page that it returns is."""
     summary = as_json(fields) + "\n"
     try:
-        page = write_findings(options.out, findings, summary)
+        page = write(options.out, summary)
     except FileExistsError:  # A file changed during the search. Keep both that file and the result.
         notify(
             f"A file in {options.out} has changed since the start, so the report gets a folder of its own."
         )
-        page = write_findings(tempfile.mkdtemp(prefix="report-", dir=options.out), findings, summary)
+        page = write(Path(tempfile.mkdtemp(prefix="report-", dir=options.out)), summary)
     notify(f"Wrote {page}, with the JSON and the tables beside it.")
 
 

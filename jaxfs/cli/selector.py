@@ -2,6 +2,7 @@
 
 import argparse
 import ast
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -51,23 +52,12 @@ def add_selector_options(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="how many times to run the search, keeping the best (default: %(default)s)",
     )
-    add("--seed", type=int, metavar="N", help="a random seed, which makes the result repeatable")
+    add_running_options(add)
     add(
         "--checkpoint",
         type=Path,
         metavar="FILE",
         help="save progress in this file, so that the same command resumes after an interruption",
-    )
-    add(
-        "--no-screen",
-        action="store_true",
-        help="do not check the loaded table for ids, row numbers, or copied and related rows",
-    )
-    add("--jobs", type=int, metavar="N", help="how many CPU threads to use (default: every core)")
-    add(
-        "--progress",
-        action=argparse.BooleanOptionalAction,
-        help="show a progress bar (default: only in a terminal)",
     )
     add(
         "--set",
@@ -147,6 +137,22 @@ def make_selector(options: argparse.Namespace) -> "FeatureSelector":
         cost_penalty=options.cost_penalty,
         screen=not options.no_screen,
         task=getattr(options, "task", "auto"),
+    )
+
+
+def add_running_options(add: Callable[..., object]) -> None:
+    """Add the options that every selector has."""
+    add("--seed", type=int, metavar="N", help="a random seed, which makes the result repeatable")
+    add(
+        "--no-screen",
+        action="store_true",
+        help="do not check the loaded table for ids, row numbers, or copied and related rows",
+    )
+    add("--jobs", type=int, metavar="N", help="how many CPU threads to use (default: every core)")
+    add(
+        "--progress",
+        action=argparse.BooleanOptionalAction,
+        help="show a progress bar (default: only in a terminal)",
     )
 
 

@@ -1,7 +1,8 @@
 """Reports on a running search, to callbacks and as a progress bar."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,9 +67,7 @@ class ProgressBar:
 
     def __init__(self, show: bool | None, trials_per_run: int | None) -> None:
         self._trials_per_run, self._bar = trials_per_run, None
-        if show is None:
-            show = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-        if show:
+        if _is_shown(show):
             from tqdm import tqdm
 
             self._bar = tqdm(unit=" trials", unit_scale=True, leave=False, delay=_QUIET_SECONDS, miniters=0)
@@ -89,3 +88,21 @@ class ProgressBar:
     def close(self) -> None:
         if self._bar is not None:
             self._bar.close()
+
+
+@contextmanager
+def counting(show: bool | None, total: int, unit: str) -> Iterator[Callable[[], object]]:
+    """Show a bar for a known number of steps, and give the function to call after each."""
+    if not _is_shown(show):
+        yield lambda: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=total, unit=f" {unit}", leave=False, delay=_QUIET_SECONDS) as bar:
+        yield bar.update
+
+
+def _is_shown(show: bool | None) -> bool:
+    if show is None:
+        return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return show

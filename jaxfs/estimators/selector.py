@@ -3,23 +3,15 @@
 import copy
 from collections.abc import Hashable, Sequence
 from functools import partial
-from itertools import compress
 from typing import Any, Self
 
-import numpy as np
-import pandas as pd
-from jaxtyping import Bool, Shaped
 from sklearn.base import BaseEstimator
-from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from jaxfs.data.schema import as_frame
-from jaxfs.data.sparse_columns import are_sparse, densified, to_matrix
 from jaxfs.engine.checkpoint import open_checkpoint
 from jaxfs.engine.processes import collective
 from jaxfs.engine.progress import Callback
-from jaxfs.estimators.classifier import TableInputMixin
-from jaxfs.estimators.transforming import as_array, check_labels, output_format, with_exact_dtypes
+from jaxfs.estimators.transforming import ColumnSelector
 from jaxfs.evaluators.sklearn_compat import unfitted
 from jaxfs.selection.columns import excluded_by_all
 from jaxfs.selection.encoding import encode_table, selector_needs
@@ -29,7 +21,7 @@ from jaxfs.selection.registry import make_pair
 from jaxfs.selection.select import select
 
 
-class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
+class FeatureSelector(ColumnSelector):
     """Find the columns of a table that a model needs, and drop the rest.
 
     It is a scikit-learn transformer: ``fit`` chooses the columns, which are called features, and ``transform``
@@ -236,54 +228,6 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         self.support_ = self.result_.best_subsets.mask(point, len(self.support_))
         return self
 
-    def transform(self, X: Any) -> Any:
-        """Keep the selected columns, with their values unchanged.
-
-        Args:
-            X: A table with the same columns as in ``fit``, in the same order.
-
-        Returns:
-            An array, or a DataFrame after ``set_output(transform="pandas")``. The array's dtype is ``object`` if
-            no numeric dtype holds every value exactly, as with very large integers beside floats. For a sparse
-            matrix, or a DataFrame whose columns are all sparse, the array is sparse too, in CSR format.
-        """
-        check_is_fitted(self)
-        if not (isinstance(X, list | tuple | np.ma.MaskedArray) or hasattr(X, "columns")):
-            return super().transform(X)
-        # scikit-learn would first give all the columns one dtype, which can change a mixed table's values.
-        frame, features = as_frame(X, keep_sparse=True), np.flatnonzero(self.support_)
-        validate_data(self, frame if hasattr(X, "columns") else X, skip_check_array=True, reset=False)
-        check_labels(X, self.result_.feature_labels)
-        output = output_format(self)
-        if output == "polars" and hasattr(X, "to_pandas"):
-            return X[:, features.tolist()]
-        kept = with_exact_dtypes(frame.iloc[:, features], X)
-        if output == "default" and are_sparse(frame).all():
-            return to_matrix(kept).tocsr()
-        return (
-            kept
-            if output == "pandas"
-            else as_array(densified(kept))
-            if output == "default"
-            else densified(kept)
-        )
-
-    def get_feature_names_out(self, input_features: Any = None) -> Shaped[np.ndarray, " selected"]:
-        """Get the labels of the selected columns.
-
-        Args:
-            input_features: Names for all the columns, as in scikit-learn. By default they are those from ``fit``.
-
-        Returns:
-            The labels, in the table's order. A label that is not text, such as a number, keeps its type, unless
-            the output is set to Polars, which allows only text.
-        """
-        names, labels = super().get_feature_names_out(input_features), self.result_.feature_labels
-        if labels is None or input_features is not None:
-            return names
-        kept = pd.Index(list(compress(labels, self.support_)), tupleize_cols=False)
-        return (kept.map(str) if output_format(self) == "polars" else kept).to_numpy()
-
     def set_params(self, **params: Any) -> Self:
         """Set options, as in scikit-learn.
 
@@ -313,6 +257,5 @@ class FeatureSelector(TableInputMixin, SelectorMixin, BaseEstimator):
         cloned.evaluator = unfitted(self.evaluator)
         return cloned
 
-    def _get_support_mask(self) -> Bool[np.ndarray, " features"]:
-        check_is_fitted(self)
-        return self.support_
+    def _fitted_labels(self) -> tuple[Hashable, ...] | None:
+        return self.result_.feature_labels

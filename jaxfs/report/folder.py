@@ -1,7 +1,7 @@
 """Writes a report's files into a folder."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ _TABLES = {
     "result": ("selected", "trade-off", "runs", "history"),
     "assessment": ("held-out", "models", "folds", "frequencies"),
     "comparison": ("comparison",),
+    "relevant": ("q-values",),
 }
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -90,8 +91,19 @@ def _check_same_table(result: Result, assessment: Assessment) -> None:
 
 def write_findings(folder: FilePath, findings: Findings, summary: str | None = None) -> Path:
     """Write a report, with a command's ``summary`` if there is one, and return the page's path."""
-    folder, result = _make_folder(folder), findings.result
-    files = {f"{name}.csv": _as_csv(table) for name, table in findings.tables.items()}
+    return write_files(folder, lambda: render(findings), findings.tables, summary, findings.result)
+
+
+def write_files(
+    folder: FilePath,
+    render_page: Callable[[], str],
+    tables: Mapping[str, pd.DataFrame],
+    summary: str | None,
+    result: Result | None = None,
+) -> Path:
+    """Write any kind of report. The page is rendered last, so that a fault in it cannot lose the other files."""
+    folder = _make_folder(folder)
+    files = {f"{name}.csv": _as_csv(table) for name, table in tables.items()}
     files |= {SUMMARY: summary.encode()} if summary else {}
     unlisted = [PAGE, RESULT] if result else [PAGE]  # Their checksums are not known yet.
     own = _check_replaceable(folder, [*unlisted, *files])
@@ -108,7 +120,7 @@ def write_findings(folder: FilePath, findings: Findings, summary: str | None = N
         if name in old and name not in new:
             (folder / name).unlink()
             del old[name]
-    write_atomically(folder / PAGE, signed(render(findings), old | new))
+    write_atomically(folder / PAGE, signed(render_page(), old | new))
     return folder / PAGE
 
 
@@ -116,7 +128,7 @@ def prepare_folder(folder: FilePath, parts: Collection[str], protected: Iterable
     """Make the folder, and refuse it if a command's report could not be written there.
 
     Args:
-        parts: Those of ``"result"``, ``"assessment"`` and ``"comparison"`` that the report is to have.
+        parts: Those of ``"result"``, ``"assessment"``, ``"comparison"`` and ``"relevant"`` that the report is to have.
         protected: Files that no report may touch, even if an earlier one wrote them.
     """
     folder, protected = _make_folder(folder), [each.expanduser().resolve() for each in protected]

@@ -24,18 +24,21 @@ _DPI = 180  # This keeps the plots sharp on high-resolution screens.
 
 
 def render(findings: Findings) -> str:
-    headline = _headline(findings)
+    return document(findings.title, _headline(findings), [*_answer(findings), *_evidence(findings)])
+
+
+def document(title: str, headline: str, body: list[str]) -> str:
+    """A whole page around these pieces of markup."""
     return "\n".join(
         [
             '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
             f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
             '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            _tag("title", f"{findings.title}: {headline}"),
+            _tag("title", f"{title}: {headline}"),
             f"<style>\n{files('jaxfs.report').joinpath('page.css').read_text()}</style>\n</head>\n<body>",
-            _note(findings.title),
+            _note(title),
             _tag("h1", headline),
-            *_answer(findings),
-            *_evidence(findings),
+            *body,
             _note(f"Made by jaxfs {__version__}."),
             "</body>\n</html>\n",
         ]

@@ -39,7 +39,7 @@ def clean(
         free: The columns that the search decides on, less those that screening set aside.
         sides: Under the user's own splits, an id shared by the rows that no split separates. Only those merge.
     """
-    weights, notices = _trimmed_weights(dataset)
+    weights, notices = trimmed_weights(dataset)
     dataset = replace(dataset, weights=weights)
     constant = constant_columns(dataset) & free
     usable = included | free & ~constant
@@ -86,7 +86,7 @@ def _peers(dataset: Dataset) -> Int[np.ndarray, " rows"]:
     return np.zeros(dataset.n_rows, int) if dataset.is_regression else dataset.labels
 
 
-def _trimmed_weights(dataset: Dataset) -> tuple[Float[np.ndarray, " rows"], list[str]]:
+def trimmed_weights(dataset: Dataset) -> tuple[Float[np.ndarray, " rows"], list[str]]:
     """Cap weights that would leave the choice of features to a row or two."""
     peers = _peers(dataset)
     caps = np.full(peers.max() + 1, np.inf)
