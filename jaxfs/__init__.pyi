@@ -36,6 +36,7 @@ from .evaluators.consistency import Consistency as Consistency
 from .evaluators.distance import Distance as Distance
 from .evaluators.dtm import DTM as DTM
 from .evaluators.edt import EDT as EDT
+from .evaluators.families import ModelFamilies as ModelFamilies
 from .evaluators.knn import KNN as KNN
 from .evaluators.linear.evaluator import Linear as Linear
 from .evaluators.linear.evaluator import Logistic as Logistic

@@ -4,18 +4,22 @@ Numba's ``parallel=True`` is not used, because it aborts the process after a for
 """
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
 from threading import RLock
+from typing import TypeVar
 
 import joblib
 import numba
 from threadpoolctl import ThreadpoolController
 
 from jaxfs._utils.options import check_count
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
 
 _PIECES_PER_THREAD = 16  # Many small pieces balance tasks of unequal cost.
 
@@ -67,6 +71,17 @@ def run_ranges(
     for future in futures:
         if not future.cancel():
             future.result()
+
+
+def map_in_threads(work: Callable[[Item], Output], items: Sequence[Item], n_threads: int) -> list[Output]:
+    """Call ``work`` on each of a few slow items, and return the outputs in order."""
+    outputs: dict[int, Output] = {}
+
+    def run(start: int, stop: int) -> None:
+        outputs.update({index: work(items[index]) for index in range(start, stop)})
+
+    run_ranges(run, len(items), n_threads, max_tasks=1)
+    return [outputs[index] for index in range(len(items))]
 
 
 @contextmanager

@@ -16,13 +16,14 @@ from jaxfs.engine.cache import ScoreCache
 from jaxfs.engine.provenance import plain
 from jaxfs.estimators.selector import FeatureSelector
 from jaxfs.evaluators.base import Evaluator, Task
+from jaxfs.evaluators.families import ModelFamilies
 from jaxfs.evaluators.knn import KNN
 from jaxfs.evaluators.named_models import named_model
 from jaxfs.evaluators.sklearn_compat import name_of
 from jaxfs.evaluators.sklearn_model import SklearnModel
 from jaxfs.evaluators.smooth import SmoothNeighbours
 from jaxfs.selection.encoding import Need
-from jaxfs.selection.registry import EVALUATORS, make_evaluator, make_pair
+from jaxfs.selection.registry import EVALUATORS, make_evaluator, pair_of
 
 # Each family's model, and its names for classes and for numbers. Of equally good families the first is the headline.
 _FAMILIES: dict[str, tuple[Evaluator, str, str]] = {
@@ -30,8 +31,6 @@ _FAMILIES: dict[str, tuple[Evaluator, str, str]] = {
     "trees": (Trees(), "HistGradientBoostingClassifier", "HistGradientBoostingRegressor"),
     "neighbours": (KNN(5, scale="robust", missing="equal", backend="cpu"), "5-NN", "5-NN"),
 }
-# The evaluators that only guide a search. A selector that uses one has no model of its own.
-_GUIDES = (SmoothNeighbours,)
 # A sample has as many rows as make up this many cells, within these bounds. The work of neighbours grows with the
 # square of the rows, so they get fewer.
 _SAMPLE, _NEIGHBOURS_SAMPLE = (5 * 10**6, 2_000, 50_000), (10**6, 2_000, 10_000)
@@ -193,9 +192,11 @@ def _own_model(selector: Any) -> Any:
     """The family, model or evaluator that the user told the selector to choose features for, if any."""
     if not isinstance(selector, FeatureSelector):
         return None
-    if (model := getattr(selector, "model", None)) is not None:
-        return model
+    if selector.model is not None:
+        return selector.model
     if isinstance(selector.evaluator, str) and selector.evaluator == "auto":
         return None
-    evaluator = make_pair(selector.search, selector.evaluator)[1]
-    return None if evaluator.default_cv is None or isinstance(evaluator, _GUIDES) else evaluator
+    if isinstance(evaluator := pair_of(selector)[1], ModelFamilies):
+        return evaluator.model
+    # A filter predicts nothing, and smooth neighbours only guide a search.
+    return None if evaluator.default_cv is None or isinstance(evaluator, SmoothNeighbours) else evaluator

@@ -35,7 +35,7 @@ from jaxfs.metrics.base import FoldTargets, ProportionMetric
 from jaxfs.metrics.registry import find_metric, resolve_scoring
 from jaxfs.selection.columns import kept_columns, recorded_columns
 from jaxfs.selection.constraints import Constraints
-from jaxfs.selection.options import settings_of
+from jaxfs.selection.options import selector_as_begun, settings_of
 from jaxfs.selection.seeds import resolve_seed
 
 _MARGIN = 0.02  # A subset that loses less than this, of a score that is about 1 in size, is no worse.
@@ -97,7 +97,10 @@ class Study:
         if dataset.groups is not None or (dataset.weights != 1).any():
             fingerprints.append(fingerprint(replace(dataset, groups=None, weights=np.ones(dataset.n_rows))))
         if checkpoint.verifies:
-            settings = {str(index): _settings(selector) for index, selector in enumerate(selectors)}
+            settings = {
+                str(index): _settings(selector_as_begun(selector, checkpoint))
+                for index, selector in enumerate(selectors)
+            }
             checkpoint.verify_table(
                 dataset,
                 fingerprints[0],
@@ -141,6 +144,7 @@ class Study:
     def _run(self, selector: Any, checkpoint: Checkpoint, n_random: int) -> _Record:
         """Select in each outer fold, and score the subset on that fold's queries by each final model."""
         checkpoint.verify(n_random=n_random)
+        selector = selector_as_begun(selector, checkpoint)
         by_fold = FoldSelections(
             selector, self.task.dataset, self.screening, self.folds.trains, self.times, self.seed, checkpoint
         )

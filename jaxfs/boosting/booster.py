@@ -69,6 +69,13 @@ class Booster:
         """Fit one mask, and return its model."""
         return self._boost(mask[None], np.zeros((1, len(self.problem.targets), 0), np.int32))
 
+    def fit(
+        self, mask: Bool[np.ndarray, " features"]
+    ) -> tuple[Trees, Int32[np.ndarray, "1 outputs queries"]]:
+        """Fit one mask, and return both its model and what ``scores`` would."""
+        scores = np.zeros((1, len(self.problem.targets), self.n_queries), np.int32)
+        return self._boost(mask[None], scores), scores
+
     def gains(self, mask: Bool[np.ndarray, " features"]) -> Float[np.ndarray, " features"]:
         """Fit one mask, and return the total gain of each feature's splits, for each unit of weight."""
         splits = self.trees(mask).splits.ravel()

@@ -15,11 +15,26 @@ if TYPE_CHECKING:
 def add_selector_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("how to select").add_argument
     add(
+        "--for",
+        dest="select_for",
+        metavar="MODEL",
+        help="whom to select for: trees, linear, neighbours, or a model such as RandomForestClassifier or "
+        "LGBMRegressor, which then also judges the subset (default: all three families)",
+    )
+    add(
+        "--allowed-loss",
+        default="auto",
+        type=_literal,
+        metavar="SCORE",
+        help="what each model may give up for a smaller subset, in units of --scoring, or else of R2 or Brier skill "
+        "(default: 0.01 for classes, and 0.005 for numbers)",
+    )
+    add(
         "--search",
         default="auto",
         metavar="NAME",
         help="how subsets of the columns are proposed, such as forward (add one at a time), best_first, or the genetic "
-        "algorithms chc and genesis (default: rank the columns, then try variations on the best)",
+        "algorithms chc and genesis (default: drop the least useful columns step by step)",
     )
     add(
         "--evaluator",
@@ -27,7 +42,7 @@ def add_selector_options(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="how a subset is scored, such as knn, edt (nearest neighbours), naive_bayes, c45 (a decision tree), "
         "boosting, linear, logistic, cfs (correlations), or a scikit-learn model such as LogisticRegression or Ridge "
-        "(default: nearest neighbours)",
+        "(default: trees, a linear model and nearest neighbours, or the last alone if you name a search)",
     )
     add(
         "--cv",
@@ -98,13 +113,19 @@ def add_selector_options(parser: argparse.ArgumentParser) -> None:
 
 def make_selector(options: argparse.Namespace) -> "FeatureSelector":
     from jaxfs import FeatureSelector
+    from jaxfs.evaluators.families import FAMILIES
     from jaxfs.evaluators.named_models import named_model
     from jaxfs.selection.registry import EVALUATORS, make_pair
 
     is_built_in = options.evaluator in EVALUATORS
+    model = options.select_for
+    if model is not None and model not in FAMILIES:
+        model = named_model(model, "--for", FAMILIES)
     search, evaluator = make_pair(
         options.search,
         options.evaluator if is_built_in else named_model(options.evaluator, "evaluator", EVALUATORS),
+        model,
+        options.allowed_loss,
     )
     parts: dict[str, Any] = {"search": search, "evaluator": evaluator}
     known = [f"{name}.{option}" for name, part in parts.items() for option in part.get_params()]
@@ -121,6 +142,8 @@ def make_selector(options: argparse.Namespace) -> "FeatureSelector":
             parts[name] = "auto"
     return FeatureSelector(
         **parts,
+        model=model,
+        allowed_loss=options.allowed_loss,
         cv=options.cv,
         scoring=options.scoring,
         n_runs=options.runs,

@@ -110,6 +110,11 @@ class Checkpoint:
         facts = self._note("facts", {})
         return from_first("data" not in facts or "sparse" in facts)
 
+    @property
+    def default_is_neighbours(self) -> bool:
+        """Whether the file was begun by a jaxfs whose default selected for nearest neighbours."""
+        return from_first(self.file is not None and self.file.default == "neighbours")
+
     def resolve_seed(self, seed: int, drawn: bool) -> int:
         """The seed to use. The stored seed replaces one that was drawn at random, and must equal one that was given."""
         adopted = from_first(self._note("facts", {}).get("seed", seed))

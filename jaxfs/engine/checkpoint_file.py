@@ -32,6 +32,7 @@ class CheckpointFile:
     Attributes:
         notes: JSON values by key.
         sources: For each key, a function that returns its current arrays.
+        default: Whom the default selector selected for when the file was begun.
         table_is_converted: See ``open_checkpoint``.
     """
 
@@ -39,6 +40,7 @@ class CheckpointFile:
         self.path = Path(path).expanduser().absolute()
         self.table_is_converted = table_is_converted
         self._original: Path | None = None
+        self.default = "families"
         self.notes: dict[str, Any] = {}
         self.sources: dict[str, Callable[[], Arrays]] = {}
         self._writer = secrets.token_hex(16).encode()
@@ -63,13 +65,17 @@ class CheckpointFile:
         started = time.monotonic()
         groups = {key: source() for key, source in self.sources.items()}
         names = {key: list(arrays) for key, arrays in groups.items()}
+        index = {
+            "kind": _KIND,
+            "format": FORMAT,
+            "default": self.default,
+            "notes": self.notes,
+            "arrays": names,
+        }
         with atomic_file(self.path) as stream:
             with zipfile.ZipFile(stream, "w") as archive:
                 archive.comment = self._writer
-                archive.writestr(
-                    _INDEX,
-                    json.dumps({"kind": _KIND, "format": FORMAT, "notes": self.notes, "arrays": names}),
-                )
+                archive.writestr(_INDEX, json.dumps(index))
                 for key, arrays in groups.items():
                     for name, array in arrays.items():
                         with archive.open(f"{key}/{name}.npy", "w", force_zip64=True) as member:
@@ -104,7 +110,7 @@ class CheckpointFile:
             raise damaged from error
         check_format(index, _KIND, FORMAT, self.path)
         try:
-            self.notes = dict(index["notes"])
+            self.notes, self.default = dict(index["notes"]), index.get("default", "neighbours")
             _migrate(self.notes)
             for key, names in index["arrays"].items():
                 arrays = {

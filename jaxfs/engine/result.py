@@ -76,6 +76,9 @@ class Result:
         provenance: The settings, a fingerprint of the data, the device and the versions of the libraries.
         feature_labels: The table's column labels, or ``None`` if they are all text and so equal ``feature_names``.
         task: Whether the target was taken for ``"classification"`` or ``"regression"``.
+        model: Under the default, whose score ``score`` is: the family that scored best, or your own model.
+        shortfalls: Under the default, what each family gives up against its own best size, in the inner folds.
+            It is in the units of ``allowed_loss``, and exceeds that only if the constraints leave no choice.
         score_unit: The losses in ``standing`` and ``trace`` are ``1 - score / score_unit``. It is 1 unless the
             scores have a scale of their own, as those of a user's scorer may.
 
@@ -105,6 +108,8 @@ class Result:
     feature_labels: tuple[Hashable, ...] | None = None
     score_unit: float = 1.0
     task: str = "classification"
+    model: str | None = None
+    shortfalls: dict[str, float] | None = None
 
     @property
     def masks(self) -> Bool[np.ndarray, "runs features"]:
@@ -216,7 +221,7 @@ class Result:
         facts = {
             f"{lead}: {len(self.selected):,} of {len(self.support):,}": self.selected_names,
             **({} if self.cost is None else {"Cost": f"{self.cost:g}"}),
-            f"The search's own {self.scoring} (optimistic)": self.score,
+            f"The search's own {self.scoring}{f', by {self.model}' if self.model else ''} (optimistic)": self.score,
             "Trials": f"{self.trials:,} in {self.seconds:.1f} s on {self.backend}",
             "Runs": len(self.masks),
             "Seed": self.seed,
@@ -273,6 +278,7 @@ def to_document(result: Result) -> dict[str, Any]:
         "score": result.score,
         **{name: getattr(result, name) for name in _SCALARS},
         "task": result.task,
+        **({} if result.model is None else {"model": result.model, "shortfalls": result.shortfalls}),
         "notices": result.notices,
     }
     body: dict[str, Any] = {
@@ -339,6 +345,8 @@ def from_document(document: dict[str, Any]) -> Result:
         feature_labels=labels or None,
         score_unit=float(document.get("score_unit", 1)),
         task=str(document.get("task", "classification")),
+        model=document.get("model"),
+        shortfalls=document.get("shortfalls"),
     )
     # Build the tables now, so that columns that do not fit together fail here rather than on first use.
     if any(table.empty for table in (result.runs, result.history, result.trade_off)):

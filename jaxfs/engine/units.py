@@ -22,17 +22,22 @@ _STEP = 2.0**-32
 SameSearch = TypeVar("SameSearch", bound=Search)
 
 
-def find_unit(objective: Objective, space: Space) -> float:
+def find_unit(
+    objective: Objective, space: Space, probes: Bool[np.ndarray, "probes features"] | None = None
+) -> float:
     """The magnitude of a typical score, or 1 if the objective has no scale of its own.
 
     It is the lower quartile over a few subsets of all sizes, since a scorer may give huge penalties to some.
+
+    Args:
+        probes: The subsets to use, if the objective can score only some.
     """
     if not objective.has_own_scale:
         return 1.0
     rng, sizes = np.random.default_rng(0), np.geomspace(1, space.max_genes or 1, _PROBES).round()
     for _ in range(_MAX_ROUNDS):
         genes = np.stack([space.repaired(rng, rng.permutation(space.n_genes) < size) for size in sizes])
-        magnitudes = abs(objective.score(space.expand(genes)))
+        magnitudes = abs(objective.score(space.expand(genes) if probes is None else probes))
         if len(usable := magnitudes[(magnitudes > 0) & (magnitudes < np.inf)]):
             return float(np.quantile(usable, 0.25, method="lower"))
     return 1.0

@@ -16,7 +16,7 @@ from jaxfs.evaluators.sklearn_compat import unfitted
 from jaxfs.selection.columns import excluded_by_all
 from jaxfs.selection.encoding import encode_table, selector_needs
 from jaxfs.selection.job import Resample
-from jaxfs.selection.options import make_config
+from jaxfs.selection.options import make_config, selector_as_begun
 from jaxfs.selection.registry import make_pair
 from jaxfs.selection.select import select
 
@@ -29,8 +29,8 @@ class FeatureSelector(ColumnSelector):
 
     A selection has two parts. A *search* proposes subsets of the features, and an *evaluator* scores each
     subset, usually by how well a model predicts held-out rows from it. You need not choose either. The
-    default ranks the features, then tries variations on the best-ranked ones, and scores each subset by how well
-    a row's nearest neighbours predict its target. It works on a sample if the table has many rows.
+    default drops features step by step, and keeps the fewest on which boosted trees, a linear model and nearest
+    neighbours each do about as well as they can. It works on a sample if the table has many rows.
 
     Before any search, the table is *screened* for things that would flatter a score. Columns that are row
     numbers, times of entry or ids are set aside, and copied or related rows are kept on one side of every split.
@@ -42,12 +42,13 @@ class FeatureSelector(ColumnSelector):
     Args:
         search: How subsets are proposed. Give a name, such as ``"forward"`` to add one feature at a time or
             ``"chc"`` for a genetic algorithm; an object, such as ``Forward(size=5)``; or an instance of your own
-            ``Search`` subclass. ``"auto"`` is ``SeededCHC``, or ``CHC`` if you choose an evaluator other than
-            ``"smooth"``.
+            ``Search`` subclass. ``"auto"`` is the default's steps, whose options are those of ``SeededCHC``. It is
+            ``CHC`` if you choose an evaluator other than ``"smooth"``.
         evaluator: How subsets are scored. Give a name, such as ``"knn"`` or ``"naive_bayes"``; an object, such as
             ``KNN(3)``; any scikit-learn model; or an instance of your own ``Evaluator`` subclass. ``"auto"``
-            is ``SmoothNeighbours``, or ``EDT`` (a nearest-neighbour classifier) if you choose a search other
-            than ``"seeded_chc"`` or ``"gates"``. With ``"elimination"`` it is ``Boosting``.
+            is ``ModelFamilies`` for the default. If you choose a search and no ``model``, it is ``EDT`` (a
+            nearest-neighbour classifier), but ``SmoothNeighbours`` for ``"gates"`` and ``Boosting`` for
+            ``"elimination"``.
         cv: How rows are held out to score a subset. Give a number of folds, ``"loo"`` for leave-one-out, a
             scikit-learn splitter, a list of ``(train, test)`` row indices, or ``PerRun``. ``"auto"`` is
             leave-one-out for nearest neighbours and decision tables, and five folds for other models.
@@ -86,6 +87,13 @@ class FeatureSelector(ColumnSelector):
             classes, and fractions are numbers. Whole numbers follow an evaluator or metric that serves only one
             task. Otherwise up to 20 different values are classes, and with more the data decide, or an error asks.
             ``result_.task`` says which was taken.
+        model: Whom to select for. ``None`` gives a subset that serves boosted trees, linear models and nearest
+            neighbours alike. ``"trees"``, ``"linear"`` or ``"neighbours"`` selects for one family. Your own
+            model or ``Pipeline`` chooses among at most eight subsets that jaxfs proposes, in three folds unless
+            you give a ``cv``. Beside a named search, it scores every subset. Give this or ``evaluator``, not both.
+        allowed_loss: What each model may give up for a smaller subset, against its own best size. It is in the
+            units of ``scoring`` if you give that, and otherwise of R2 or of Brier skill, so 0.01 is one point.
+            ``"auto"`` is 0.01 for classes and 0.005 for numbers.
 
     Attributes:
         support_: A boolean for each feature, which is true if it was selected.
@@ -115,6 +123,8 @@ class FeatureSelector(ColumnSelector):
     keep: Any = None
     screen: Any = True
     task: Any = "auto"
+    model: Any = None
+    allowed_loss: Any = "auto"
 
     def __init__(
         self,
@@ -140,6 +150,8 @@ class FeatureSelector(ColumnSelector):
         keep: Sequence[Hashable] | bool | None = None,
         screen: bool = True,
         task: str = "auto",
+        model: Any = None,
+        allowed_loss: float | str = "auto",
     ) -> None:
         self.search = search
         self.evaluator = evaluator
@@ -162,6 +174,8 @@ class FeatureSelector(ColumnSelector):
         self.keep = keep
         self.screen = screen
         self.task = task
+        self.model = model
+        self.allowed_loss = allowed_loss
 
     @collective("fit")
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
@@ -195,7 +209,7 @@ class FeatureSelector(ColumnSelector):
             )
             # A spare instance checks the column names, so that this one stays unfitted if they are invalid.
             validate_data(FeatureSelector(), X, skip_check_array=True)
-            config = make_config(self, dataset.columns)
+            config = make_config(selector_as_begun(self, checkpoint), dataset.columns)
             (result,) = select(config, dataset, [Resample(checkpoint=checkpoint)])
             validate_data(self, dataset.frame if hasattr(X, "to_pandas") else X, skip_check_array=True)
             self.result_, self.support_ = result, result.support.copy()
@@ -242,19 +256,19 @@ class FeatureSelector(ColumnSelector):
             >>> jaxfs.FeatureSelector("chc").set_params(search__population=20).search
             CHC(population=20)
         """
-        if any("__" in key for key in params):
-            given = {part: params.get(part, getattr(self, part)) for part in ("search", "evaluator")}
-            for part, made in zip(given, make_pair(*given.values()), strict=True):
+        if any(key.startswith(("search__", "evaluator__")) for key in params):
+            given = {name: params.get(name, getattr(self, name)) for name in ("search", "evaluator", "model")}
+            for part, made in zip(("search", "evaluator"), make_pair(*given.values()), strict=True):
                 if isinstance(given[part], str) and any(key.startswith(f"{part}__") for key in params):
                     params[part] = made
         return super().set_params(**params)
 
     def __sklearn_clone__(self) -> Self:
-        """Copy the evaluator separately, since scikit-learn cannot clone a CatBoost model that holds a list."""
+        """Copy the models separately, since scikit-learn cannot clone a CatBoost model that holds a list."""
         others = copy.copy(self)
-        others.evaluator = None
+        others.evaluator = others.model = None
         cloned = BaseEstimator.__sklearn_clone__(others)
-        cloned.evaluator = unfitted(self.evaluator)
+        cloned.evaluator, cloned.model = unfitted(self.evaluator), unfitted(self.model)
         return cloned
 
     def _fitted_labels(self) -> tuple[Hashable, ...] | None:

@@ -72,9 +72,10 @@ class Boosting(Wrapper):
     def predictor(
         self, train: Dataset, queries: Float[np.ndarray, "queries features"], n_threads: int
     ) -> Predictor:
-        return BoostingPredictor(Booster(train, queries, self._settings(), n_threads), train.is_regression)
+        return BoostingPredictor(Booster(train, queries, self.settings(), n_threads), train.is_regression)
 
-    def _settings(self) -> Settings:
+    def settings(self) -> Settings:
+        """The options, checked, in the form that a ``Booster`` takes."""
         check_count("n_trees", self.n_trees, 1, _MAX_TREES)
         check_count("max_depth", self.max_depth, 1, 10)
         check_number("learning_rate", self.learning_rate, 1e-3, 1)

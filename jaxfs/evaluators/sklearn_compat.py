@@ -25,10 +25,14 @@ def unfitted(model: Any) -> Any:
         return copy
 
 
-def name_of(model: Any) -> str:
-    """The name of the model's class, or of a pipeline's last step or a transformed target's regressor."""
+def final_model_of(model: Any) -> Any:
+    """The model itself, or a pipeline's last step or a transformed target's regressor."""
     inner = model.steps[-1][1] if hasattr(model, "steps") else getattr(model, "regressor", None)
-    return type(model).__name__ if inner is None else name_of(inner)
+    return model if inner is None else final_model_of(inner)
+
+
+def name_of(model: Any) -> str:
+    return type(final_model_of(model)).__name__
 
 
 def parts(model: Any, prefix: str = "", sees_table: bool = True) -> Iterator[tuple[str, Any, bool]]:

@@ -1,4 +1,4 @@
-"""Neighbours whose votes fade with distance: the evaluator behind the default selector."""
+"""Neighbours whose votes fade with distance, which the default selector uses."""
 
 from dataclasses import dataclass, field
 from typing import ClassVar

@@ -3,14 +3,14 @@
 A gate is a feature's weight in the distance between rows. ``gate_training.py`` says how gates are trained.
 """
 
-from collections.abc import Callable, Sequence
 from functools import partial
+from operator import call
 
 import numpy as np
 from jaxtyping import Bool, Float, Real
 from scipy import stats
 
-from jaxfs._utils.threads import run_ranges, serial_blas
+from jaxfs._utils.threads import map_in_threads, serial_blas
 from jaxfs.data.dataset import Dataset
 from jaxfs.rankings.embedding import Embedding, embed
 
@@ -43,7 +43,7 @@ def gates_and_anova(dataset: Dataset, n_threads: int) -> Scores:
     if varies.sum() >= _MIN_GATES:
         wide = varies.sum() > _WIDE
         trainings = [partial(_mean_gates, rows, explained, varies), partial(_permuted_gates, rows, varies)]
-        mean_gates, *by_chance = _in_parallel(trainings[: 1 + wide], n_threads)
+        mean_gates, *by_chance = map_in_threads(call, trainings[: 1 + wide], n_threads)
         scores += _relative(mean_gates)
         if wide:
             significant = stats.false_discovery_control(p_values) < _FALSE_DISCOVERY_RATE
@@ -51,16 +51,6 @@ def gates_and_anova(dataset: Dataset, n_threads: int) -> Scores:
             significant[np.argsort(-scores)[:_MIN_KEPT]] = True
             scores -= _CHANCE_PENALTY * ~significant
     return np.where(varies, scores, -np.inf)
-
-
-def _in_parallel(trainings: Sequence[Callable[[], Scores]], n_threads: int) -> list[Scores]:
-    results: dict[int, Scores] = {}
-
-    def train(start: int, stop: int) -> None:
-        results.update({index: trainings[index]() for index in range(start, stop)})
-
-    run_ranges(train, len(trainings), n_threads)
-    return [results[index] for index in range(len(trainings))]
 
 
 def _relative(scores: Scores) -> Scores:

@@ -1,4 +1,4 @@
-"""CHC that starts from a ranking, and departs from it only for a clear gain. The default selector uses it."""
+"""CHC that starts from a ranking, and departs from it only for a clear gain."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -35,10 +35,10 @@ class SeededPool(NamedTuple):
 class SeededCHC(CHC):
     """CHC that starts from the top of a ranking, and departs from it only for a clear gain.
 
-    This is the search of the default selector. Its first generation scores prefixes of the ranking, which are
-    its top ``k`` features for several ``k``. The best prefix becomes the *anchor*. From then on a subset is
-    penalised for each feature in which it differs from the anchor, which keeps a long search from fitting the
-    noise of a small table.
+    The default selector uses it under constraints, and with ``model="neighbours"``. Its first generation scores
+    prefixes of the ranking, which are its top ``k`` features for several ``k``. The best prefix becomes the
+    *anchor*. From then on a subset is penalised for each feature in which it differs from the anchor, which keeps
+    a long search from fitting the noise of a small table.
 
     Restarts keep about the best subset's size and favour well-ranked features. A quarter of their subsets are
     drawn afresh instead, to find features that matter only together. After a restart, the mating threshold is
@@ -52,6 +52,7 @@ class SeededCHC(CHC):
         shortlist: How many features are searched at most. It is raised if ``min_features`` needs more.
         departure_penalty: What is added to the loss for each feature that differs from the anchor. With
             ``None``, the default selector sets it from the number of rows, and otherwise it is 0.
+        first_size: The length of a prefix that the first generation must hold. The default selector sets it.
         population: How many subsets are kept.
         trials: How many subsets are scored.
         divergence: The largest share of the best subset's features that a restart is expected to swap.
@@ -72,8 +73,9 @@ class SeededCHC(CHC):
     measure: Measure = "gates_and_anova"
     shortlist: int = 256
     departure_penalty: float | None = None
+    first_size: int | None = None
 
-    _traced = (*CHC._traced, "departure_penalty")
+    _traced = (*CHC._traced, "departure_penalty", "first_size")
 
     @property
     def score_options(self) -> tuple[str, ...]:
@@ -86,6 +88,8 @@ class SeededCHC(CHC):
         check_count("shortlist", self.shortlist, 1)
         if self.departure_penalty is not None:
             check_number("departure_penalty", self.departure_penalty, 0)
+        if self.first_size is not None:
+            check_count("first_size", self.first_size, 0)
 
     def work(self, space: Space) -> Workload:
         return Workload(self.trials, min(typical_size(space), SMALL_SIZE))
@@ -103,7 +107,10 @@ class SeededCHC(CHC):
     def _first_genes(self, key: PRNGKeyArray, space: Space) -> Bool[Array, "population genes"]:
         """Prefixes of the ranking. ``space`` must come from ``limit``."""
         spaced = np.geomspace(space.min_genes + 1, space.max_genes + 1, self.population)
-        prefixes = _ranks(space)[None] < spaced.round().astype(np.int32)[:, None] - 1
+        sizes = jnp.asarray(spaced.round().astype(np.int32) - 1)
+        if self.first_size is not None:
+            sizes = jnp.roll(sizes, 1).at[0].set(jnp.clip(self.first_size, space.min_genes, space.max_genes))
+        prefixes = _ranks(space)[None] < sizes[:, None]
         return prefixes if space.knapsack is None else space.repair(key, prefixes)
 
     def _start(self, genes: Bool[Array, "population genes"], space: Space) -> Any:

@@ -13,7 +13,7 @@ from jaxfs.evaluators.base import Evaluator
 from jaxfs.evaluators.sklearn_compat import name_of
 from jaxfs.metrics.registry import METRICS, scoring_tasks
 from jaxfs.rankings.registry import RANKINGS, ranking_tasks
-from jaxfs.selection.registry import EVALUATORS, make_evaluator, make_pair
+from jaxfs.selection.registry import EVALUATORS, make_evaluator, pair_of
 
 
 class Need(NamedTuple):
@@ -31,7 +31,9 @@ class Need(NamedTuple):
 
 def needs_of(evaluator: Evaluator | None = None, scoring: Any = None, measure: Any = None) -> Iterator[Need]:
     """The needs of whichever of these methods are given."""
-    if evaluator is not None:
+    if (own_model := getattr(evaluator, "own_model", None)) is not None:
+        yield Need("own model", name_of(own_model.estimator), own_model.tasks)
+    elif evaluator is not None:
         yield Need("evaluator", name_of(getattr(evaluator, "estimator", evaluator)), evaluator.tasks)
     yield Need("scoring", f"scoring={str(scoring)!r}", scoring_tasks(scoring))
     yield Need("measure", f"measure={measure!r}", ranking_tasks(measure))
@@ -39,7 +41,7 @@ def needs_of(evaluator: Evaluator | None = None, scoring: Any = None, measure: A
 
 def selector_needs(selector: Any) -> Iterator[Need]:
     """The needs of a ``FeatureSelector``'s parts."""
-    search, evaluator = make_pair(selector.search, selector.evaluator)
+    search, evaluator = pair_of(selector)
     yield from needs_of(evaluator, selector.scoring, search.measure)
     if search.filter is not None:
         yield from needs_of(make_evaluator(search.filter))

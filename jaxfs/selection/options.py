@@ -1,29 +1,37 @@
 """Checks a ``FeatureSelector``'s options against a table's columns, and makes a ``Config`` of them."""
 
+import copy
 from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
 from jaxfs._utils.options import check_count, check_flag
+from jaxfs.engine.checkpoint import Checkpoint
 from jaxfs.engine.progress import Callback
 from jaxfs.evaluators.base import Evaluator
+from jaxfs.evaluators.families import NEIGHBOURS, ModelFamilies
+from jaxfs.evaluators.smooth import SmoothNeighbours
 from jaxfs.searches.base import Search
+from jaxfs.searches.gates import Gates
+from jaxfs.searches.seeded_chc import SeededCHC
 from jaxfs.selection.columns import feature_indices, kept_columns, names_numeric_labels, recorded_columns
-from jaxfs.selection.config import Config
+from jaxfs.selection.config import Config, Recipe
 from jaxfs.selection.constraints import Constraints
-from jaxfs.selection.default import default_recipe, is_default
+from jaxfs.selection.default.for_neighbours import neighbours_recipe
+from jaxfs.selection.default.recipe import default_recipe
 from jaxfs.selection.measures import check_measure, given_scores
 from jaxfs.selection.named import named_recipe
-from jaxfs.selection.registry import EVALUATORS, make_pair
+from jaxfs.selection.registry import EVALUATORS, pair_of
 
 _MAX_RUNS = 100_000
-_NOT_SETTINGS = "random_state", "callbacks", "n_jobs", "progress", "checkpoint"
+# The last two are recorded as options of the evaluator.
+_NOT_SETTINGS = "random_state", "callbacks", "n_jobs", "progress", "checkpoint", "model", "allowed_loss"
 
 
 def make_config(selector: Any, labels: pd.Index) -> Config:
     """Refuse bad options before any work is done."""
-    search, evaluator = make_pair(selector.search, selector.evaluator)
+    search, evaluator = pair_of(selector)
     if search.measure is not None:
         check_measure(search.measure, labels)
     _check_pair(search, evaluator)
@@ -40,7 +48,7 @@ def make_config(selector: Any, labels: pd.Index) -> Config:
             kept[positions] = True
     search.check(space)
     return Config(
-        recipe=default_recipe if is_default(search, evaluator) else named_recipe,
+        recipe=_recipe_for(search, evaluator),
         search=search,
         evaluator=evaluator,
         constraints=constraints,
@@ -63,10 +71,30 @@ def make_config(selector: Any, labels: pd.Index) -> Config:
 
 def settings_of(selector: Any) -> dict[str, Any]:
     """The options that decide a result, other than the seed, with the search and the evaluator as objects."""
-    search, evaluator = make_pair(selector.search, selector.evaluator)
+    search, evaluator = pair_of(selector)
     resolved = {"search": search, "evaluator": evaluator, "screen": bool(selector.screen)}
     options = selector.get_params(deep=False) | resolved
     return {name: value for name, value in options.items() if name not in _NOT_SETTINGS}
+
+
+def selector_as_begun(selector: Any, checkpoint: Checkpoint) -> Any:
+    """The selector that finishes this checkpoint. One that the default began under jaxfs 0.2 selects for neighbours."""
+    if not (checkpoint.default_is_neighbours and hasattr(selector, "allowed_loss")):
+        return selector
+    evaluator = pair_of(selector)[1]
+    if isinstance(evaluator, ModelFamilies) and evaluator.model is None and evaluator.allowed_loss == "auto":
+        selector = copy.copy(selector)
+        selector.model = NEIGHBOURS
+    return selector
+
+
+def _recipe_for(search: Search, evaluator: Evaluator) -> Recipe:
+    """The recipe follows from the parts, since results and checkpoints record those, and not ``"auto"``."""
+    if isinstance(search, SeededCHC) and isinstance(evaluator, ModelFamilies):
+        return default_recipe
+    if isinstance(search, SeededCHC | Gates) and isinstance(evaluator, SmoothNeighbours):
+        return neighbours_recipe
+    return named_recipe
 
 
 def _check_pair(search: Search, evaluator: Evaluator) -> None:

@@ -11,6 +11,7 @@ from jaxfs.evaluators.consistency import Consistency
 from jaxfs.evaluators.distance import Distance
 from jaxfs.evaluators.dtm import DTM
 from jaxfs.evaluators.edt import EDT
+from jaxfs.evaluators.families import LINEAR, NEIGHBOURS, TREES, ModelFamilies
 from jaxfs.evaluators.knn import KNN
 from jaxfs.evaluators.linear.evaluator import Linear, Logistic
 from jaxfs.evaluators.naive_bayes import NaiveBayes
@@ -74,20 +75,65 @@ EVALUATORS: dict[str, type[Evaluator]] = {
 _BY_CLASS = {kind.__name__: kind for kind in EVALUATORS.values()}
 
 
-def make_pair(search: Any, evaluator: Any) -> tuple[Search, Evaluator]:
+def make_pair(
+    search: Any, evaluator: Any, model: Any = None, allowed_loss: Any = "auto"
+) -> tuple[Search, Evaluator]:
     """Settle ``"auto"``: the default's own search or evaluator, but CHC or EDT beside any other.
 
-    Elimination needs importances, which EDT lacks, so it gets boosting.
+    ``model`` stands for an evaluator, and ``allowed_loss`` is an option of the default's.
     """
-    auto_search, auto_evaluator = (isinstance(part, str) and part == "auto" for part in (search, evaluator))
+    auto_search, auto_evaluator = _is_auto(search), _is_auto(evaluator)
     search, evaluator = make_search(search), make_evaluator(evaluator)
-    if auto_evaluator and (auto_search or isinstance(search, SeededCHC | Gates)):
-        evaluator = SmoothNeighbours()
-    if auto_evaluator and isinstance(search, Elimination):
-        evaluator = Boosting()
-    if auto_search and isinstance(evaluator, SmoothNeighbours):
+    given = ModelFamilies(unfitted(model), allowed_loss)
+    given.check()
+    if isinstance(evaluator, ModelFamilies):
+        evaluator.model = evaluator.model if model is None else given.model
+        evaluator.allowed_loss = evaluator.allowed_loss if _is_auto(allowed_loss) else allowed_loss
+        evaluator.check()
+        if isinstance(evaluator.model, str) and evaluator.model == NEIGHBOURS:
+            evaluator = evaluator.neighbours
+    elif auto_evaluator or model is not None:
+        implied = _implied_evaluator(SeededCHC() if auto_search else search, given)
+        # Setting ``evaluator__k`` makes an object of the evaluator that the model implies, which is no conflict.
+        if not auto_evaluator and (type(evaluator) is not type(implied) or given.own_model is not None):
+            raise ValueError(
+                "model (--for) and evaluator (--evaluator) both say whom to select for. Give only one of them."
+            )
+        evaluator = implied if auto_evaluator else evaluator
+    if auto_search and isinstance(evaluator, SmoothNeighbours | ModelFamilies):
         search = SeededCHC()
+    if not (
+        _is_auto(allowed_loss) or (isinstance(evaluator, ModelFamilies) and isinstance(search, SeededCHC))
+    ):
+        raise ValueError(
+            "allowed_loss is an option of the default selector. A named search or evaluator, and "
+            "model='neighbours', have none: use the search's size_penalty, or switch_to."
+        )
     return search, evaluator
+
+
+def pair_of(selector: Any) -> tuple[Search, Evaluator]:
+    """The search and the evaluator that a ``FeatureSelector``'s options stand for."""
+    return make_pair(selector.search, selector.evaluator, selector.model, selector.allowed_loss)
+
+
+def _is_auto(option: Any) -> bool:
+    return isinstance(option, str) and option == "auto"
+
+
+def _implied_evaluator(search: Search, given: ModelFamilies) -> Evaluator:
+    """The evaluator that goes with this search, for the model that the user wants to select for."""
+    family = given.model if isinstance(given.model, str) else None
+    if isinstance(search, SeededCHC) and family != NEIGHBOURS:
+        return given
+    if given.own_model is not None:
+        return given.own_model
+    if family == LINEAR:
+        return Linear()
+    # Elimination needs importances, which neighbours lack.
+    if family == TREES or (family is None and isinstance(search, Elimination)):
+        return Boosting()
+    return SmoothNeighbours() if isinstance(search, SeededCHC | Gates) else EDT()
 
 
 def make_search(search: Any) -> Search:

@@ -41,7 +41,7 @@ class Objectives(NamedTuple):
 
     @classmethod
     def bind(cls, stage: Stage) -> Self:
-        searched = stage.evaluator.bind(stage.surrogate or stage.task)
+        searched = (stage.surrogate_evaluator or stage.evaluator).bind(stage.surrogate or stage.task)
         reported = None if stage.surrogate is None else stage.evaluator.bind(stage.task)
         return cls(
             searched, reported, None if stage.filter is None else stage.filter[0].bind(stage.filter[1])
@@ -81,7 +81,7 @@ class Runs:
         ranking = None if stage.ranking is None else job.checkpoint.first_value("prior", stage.ranking)
         search, space = stage.search, stage.search.limit(stage.space, ranking)
         # A surrogate has no scale of its own, so the unit is that of the score that the user sees.
-        unit = find_unit(shown := reported or searched, space)
+        unit = find_unit(shown := reported or searched, space, stage.probes)
         reported = reported and objective_in_units(reported, unit)
         if shown.has_own_scale:
             search = search_in_units(search, unit)

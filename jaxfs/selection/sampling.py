@@ -22,18 +22,34 @@ _SEARCHED_CELLS, _SEARCHED_ROWS = 8 * 10**6, (400, 4_000)
 
 
 class Sample(NamedTuple):
-    """The cleaned rows to rank the features on, and the task on those to search on."""
+    """The cleaned rows to rank the features on, and the task on those to search on.
+
+    Attributes:
+        ranked: The larger sample, less any rows that none of the user's own splits trains on.
+        with_queries: The larger sample, with those rows.
+        given: The user's own splits of ``with_queries``, or ``None`` if ``cv`` holds none.
+    """
 
     ranked: Dataset
     task: Task
     usable: Bool[np.ndarray, " features"]
     notices: list[str]
+    with_queries: Dataset
+    given: Validation | None = None
 
 
 def clean_and_sample(
-    config: Config, dataset: Dataset, set_aside: Bool[np.ndarray, " features"], seed: int
+    config: Config,
+    dataset: Dataset,
+    set_aside: Bool[np.ndarray, " features"],
+    seed: int,
+    max_ranked: int | None = None,
 ) -> Sample:
-    """Clean the table, and take a sample of a tall one. The search's rows are a sample of the ranking's."""
+    """Clean the table, and take a sample of a tall one. The search's rows are a sample of the ranking's.
+
+    Args:
+        max_ranked: The most rows to rank on, in place of the usual limit.
+    """
     scoring, space = resolve_scoring(config.scoring, dataset), config.space
     # The user's own splits name rows of the whole table, so they are made first and then narrowed.
     given = None if isinstance(config.cv, str | Integral) else config.task(dataset, seed)
@@ -44,7 +60,8 @@ def clean_and_sample(
 
     rng, n_distinct = np.random.default_rng(seed), np.count_nonzero(weights)
     samples = []
-    for cells, limits in (_RANKED_CELLS, _RANKED_ROWS), (_SEARCHED_CELLS, _SEARCHED_ROWS):
+    ranked_limits = _RANKED_ROWS[0], max_ranked or _RANKED_ROWS[1]
+    for cells, limits in (_RANKED_CELLS, ranked_limits), (_SEARCHED_CELLS, _SEARCHED_ROWS):
         max_rows = int(np.clip(cells // dataset.n_features, *limits))
         weights = sample_by_class(replace(table, weights=weights), max_rows, rng)
         samples.append((blanked(reweighted(table, weights), usable), rows[weights > 0]))
@@ -56,10 +73,11 @@ def clean_and_sample(
             f"{searched.n_rows:,} to search and score."
         )
     if given is None:
-        return Sample(ranked, replace(config.task(searched, seed), scoring=scoring), usable, notices)
+        return Sample(ranked, replace(config.task(searched, seed), scoring=scoring), usable, notices, ranked)
     validations = [_narrowed(each, searched_rows) for each in given.validations]
-    ranked = ranked.take(np.flatnonzero(np.isin(ranked_rows, _rows_in(given, "train"))))
-    return Sample(ranked, replace(given, dataset=searched, validations=validations), usable, notices)
+    trained = ranked.take(np.flatnonzero(np.isin(ranked_rows, _rows_in(given, "train"))))
+    task = replace(given, dataset=searched, validations=validations)
+    return Sample(trained, task, usable, notices, ranked, _narrowed(given.validations[0], ranked_rows))
 
 
 def _rows_in(task: Task, *sides: str) -> Int[np.ndarray, " rows"]:

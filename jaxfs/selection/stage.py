@@ -18,6 +18,8 @@ class Stage:
         task: The rows, the folds and the score that the result reports.
         ranking: The scores of the search's ``measure``, if it has one.
         surrogate: A task with a smoother score, which the search optimises in place of ``task``.
+        surrogate_evaluator: What scores the surrogate, if not ``evaluator``.
+        probes: Subsets from which to find a typical score, in place of random ones.
         filter: The search's second evaluator with its own task, if it has one.
         set_aside: The columns of ``space`` that a subset should hold only where the constraints need them.
     """
@@ -30,6 +32,8 @@ class Stage:
     surrogate: Task | None = None
     filter: tuple[Evaluator, Task] | None = None
     set_aside: Bool[np.ndarray, " features"] | None = None
+    surrogate_evaluator: Evaluator | None = None
+    probes: Bool[np.ndarray, "probes features"] | None = None
 
     @property
     def validation_per_run(self) -> bool:
