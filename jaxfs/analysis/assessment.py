@@ -84,6 +84,7 @@ class Assessment:
             own, such as RMSE, 2% of the score of no features.
         keeps_all: Whether every fold kept all the features.
         fingerprints: Hashes of the table, by which ``write_report`` tells whether a result comes from the same one.
+        on_test: Whether the held-out rows were a second table. They then count as one fold.
         others: The assessments of the same subsets by the other final models. They have no random subsets.
 
     Example:
@@ -115,6 +116,7 @@ class Assessment:
     margin: float
     keeps_all: bool
     fingerprints: tuple[str, ...]
+    on_test: bool = False
     others: tuple["Assessment", ...] = ()
 
     @property
@@ -159,14 +161,17 @@ class Assessment:
     def gain_standard_error(self) -> float:
         """The standard error of ``gain``, which is never zero.
 
-        It comes from the spread of the gain between the folds, or from the paired losses of the held-out rows if
-        those give more, as they must for one split. Both are widened by Nadeau and Bengio's correction.
+        It comes from the paired losses of the held-out rows, and from any further spread of the gain between the
+        folds. It is widened because the folds share training rows.
         """
         return self._evidence.gain.error
 
     @property
     def gain_interval(self) -> tuple[float, float]:
-        """A 95% interval for the gain that this way of selecting gives on tables of the folds' training size."""
+        """A 95% interval for the gain that this way of selecting gives on tables of the folds' training size.
+
+        With a test table, it is for the gain of this very subset on rows like the test table's.
+        """
         return self._evidence.gain[2:]
 
     @property
@@ -254,9 +259,18 @@ class Assessment:
         }
         return pd.DataFrame.from_dict(rows, "index", columns=["score", "standard_error", "spread"])
 
+    @property
+    def protocol(self) -> str:
+        """How the rows were held out, in a few words."""
+        if len(self.folds) > 1:
+            return f"selecting anew in each of {len(self.folds)} folds"
+        n_train, n_queries = self.folds[["train_rows", "query_rows"]].iloc[0]
+        where = "of a test table" if self.on_test else "others"
+        return f"selecting on {n_train:,} rows and scoring on {n_queries:,} {where}"
+
     def _repr_html_(self) -> str:
         facts = {
-            f"Held-out {self.scoring}": f"of {self.model}, over {len(self.folds)} folds, seed {self.seed}",
+            f"Held-out {self.scoring}": f"of {self.model}, {self.protocol}, seed {self.seed}",
             **{row.Index: with_error(row.score, row.standard_error) for row in self.summary.itertuples()},
             **{
                 each.model: f"{score_text(each.score)} with the subset, {score_text(each.baseline_score)} with all "
@@ -265,7 +279,7 @@ class Assessment:
                 if self.others
             },
             "Features kept": f"{self.size:.1f} of {len(self.feature_names):,}",
-            "Stability": f"{self.stability:.2f}",
+            **({"Stability": f"{self.stability:.2f}"} if len(self.folds) > 1 else {}),
             "Verdict": self.verdict,
         }
         return html_facts([*facts.items(), *(("Notice", notice) for notice in self.notices)])
@@ -275,10 +289,11 @@ class Assessment:
             f"; {each.model} {score_text(each.score)}, {score_text(each.baseline_score)} with all"
             for each in self.others
         )
+        stable = f", stability {self.stability:.2f}" * (len(self.folds) > 1)
         return (
             f"Assessment(held-out {self.scoring} of {self.model} {score_text(self.score)} +/- "
             f"{score_text(self.standard_error, self.score)} with {self.size:.3g} of {len(self.feature_names)} "
-            f"features, {score_text(self.baseline_score)} with all, stability {self.stability:.2f}{others})"
+            f"features, {score_text(self.baseline_score)} with all{stable}{others})"
         )
 
     @cached_property

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import PredefinedSplit
 
 from jaxfs._utils.options import check_count
@@ -23,7 +24,7 @@ from jaxfs.data.splits import DEFAULT_FOLDS, PerRun
 from jaxfs.engine.checkpoint import Checkpoint
 from jaxfs.engine.processes import from_first
 from jaxfs.estimators.selector import FeatureSelector
-from jaxfs.evaluators.sklearn_pipelines import is_selector, steps_of
+from jaxfs.evaluators.sklearn_pipelines import is_selector, steps_of, support_of
 from jaxfs.selection.job import Resample
 from jaxfs.selection.options import make_config
 from jaxfs.selection.select import select
@@ -49,6 +50,9 @@ class FoldSelections:
     _notices_by_fold: list[list[str]] = field(default_factory=list)
 
     def __iter__(self) -> Iterator[list[bool]]:
+        if isinstance(self.selector, FrozenEstimator):
+            yield self._fitted_subset()
+            return
         folds = [self.checkpoint.part(f"fold{index}") for index in range(len(self.trains))]
         masks = [fold.outcome for fold in folds]
         pending = [index for index, mask in enumerate(masks) if mask is None]
@@ -79,6 +83,14 @@ class FoldSelections:
             else:
                 varies = " (the counts are one fold's)" * any(other != first for other in others)
                 yield f"In {1 + len(others)} of {n_folds} folds{varies}: {first}"
+
+    def _fitted_subset(self) -> list[bool]:
+        """The subset of a selector that the user has fitted already, on a table of these columns."""
+        selector, labels = self.selector.estimator, self.dataset.columns
+        if list(getattr(selector, "feature_names_in_", labels)) != list(labels):
+            raise ValueError("The frozen selector was fitted on other columns than those of X.")
+        self.checkpoint.verify(subset=(subset := support_of(selector, len(labels)).tolist()))
+        return subset
 
     def _select(self, indices: list[int]) -> Iterator[tuple[list[bool], list[str]]]:
         """The subset and the notices of a ``FeatureSelector`` in each of these folds."""
@@ -161,8 +173,19 @@ def in_time_order(selector: Any, time: Any, groups: Any = None) -> Any:
     return selector
 
 
-def check_selector(selector: Any) -> None:
+def unfrozen(selector: Any) -> Any:
+    """The selector itself, if the user has wrapped it to say that it is not to be fitted again."""
+    return selector.estimator if isinstance(selector, FrozenEstimator) else selector
+
+
+def check_selector(selector: Any, has_test: bool = False) -> None:
     """Refuse anything that is not a selector, or that cannot be fitted on a part of the rows."""
+    if isinstance(selector, FrozenEstimator):
+        if has_test:
+            return
+        raise ValueError(
+            "A frozen selector has seen the rows that the folds hold out, so it needs test=(X, y)."
+        )
     steps = steps_of(selector)
     if not (steps and is_selector(steps[-1])):
         raise ValueError(

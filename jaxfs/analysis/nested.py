@@ -9,8 +9,9 @@ import pandas as pd
 
 from jaxfs._utils.options import check_choice, check_count
 from jaxfs.analysis.assessment import SCORES, Assessment
+from jaxfs.analysis.cohort import Cohort
 from jaxfs.analysis.final_model import FinalModel, final_models
-from jaxfs.analysis.fold_selection import check_selector
+from jaxfs.analysis.fold_selection import check_selector, unfrozen
 from jaxfs.analysis.other_selectors import needs_of_other
 from jaxfs.analysis.study import Study
 from jaxfs.data.dataset import Dataset
@@ -39,6 +40,7 @@ def assess(
     sample_weight: Any = None,
     time: Any = None,
     keep: Any = None,
+    test: Any = None,
     n_random: int = 10,
     checkpoint: Any = None,
 ) -> Assessment:
@@ -73,6 +75,10 @@ def assess(
         time: Each row's time, as numbers, dates or ordered categories. Both the outer and the inner folds then
             train on earlier rows and predict later ones, and ``cv`` must be a number.
         keep: Columns that screening must not set aside, in addition to a ``FeatureSelector``'s own ``keep``.
+        test: A second table to score on once, in place of outer folds, as ``(X, y)``, ``(X, y, groups)`` or
+            ``(X, y, groups, sample_weight)``. The selector and the final model then learn from all of the first
+            table, and ``cv`` is not used. Columns are matched by name. To score a selector that you have fitted
+            on the first table already, wrap it in scikit-learn's ``FrozenEstimator``.
         n_random: How many random subsets to score in each fold.
         checkpoint: The path of a file in which progress is saved, so that the same call resumes from it. The
             selector's own ``checkpoint`` is not used.
@@ -92,10 +98,13 @@ def assess(
         microarray gene-expression data", PNAS 99, 2002.
     """
     check_count("n_random", n_random, 0)
-    models = final_models(model, selector)
+    check_selector(selector, has_test=test is not None)
+    own = [unfrozen(selector)]
+    models = final_models(model, *own)
     with open_checkpoint(checkpoint, "assessment") as opened:
-        dataset = _encode([selector], X, y, groups, sample_weight, models, scoring, task, opened)
-        study = Study.of([selector], dataset, cv, models, scoring, time, random_state, keep, opened)
+        dataset = _encode(own, X, y, groups, sample_weight, models, scoring, task, opened)
+        cohort = None if test is None else Cohort.of(test, groups)
+        study = Study.of(own, dataset, cv, models, scoring, time, random_state, keep, opened, cohort)
         return study.assess([(selector, opened)], n_random)[0]
 
 
@@ -154,6 +163,8 @@ def compare(
         ['forward', 'ANOVA', 'all features']
     """
     selectors = _labelled(methods)
+    for selector in selectors.values():
+        check_selector(selector)
     models = final_models(model)
     with open_checkpoint(checkpoint, "comparison") as opened:
         listed = list(selectors.values())
@@ -193,7 +204,6 @@ def _encode(
     needs: list[Need] = []
     tasks = [task]
     for selector in selectors:
-        check_selector(selector)
         for step in steps_of(selector):
             if isinstance(step, FeatureSelector):
                 needs += selector_needs(step)

@@ -15,6 +15,7 @@ from jaxtyping import Bool, Int
 from jaxfs._utils.threads import count_threads
 from jaxfs.analysis.assessment import SCORES, Assessment, replace_failures
 from jaxfs.analysis.baseline import Baseline
+from jaxfs.analysis.cohort import Cohort
 from jaxfs.analysis.final_model import FinalModel, as_begun, for_task, recorded
 from jaxfs.analysis.fold_selection import FoldSelections
 from jaxfs.analysis.judging import Judge
@@ -39,8 +40,6 @@ from jaxfs.selection.options import selector_as_begun, settings_of
 from jaxfs.selection.seeds import resolve_seed
 
 _MARGIN = 0.02  # A subset that loses less than this, of a score that is about 1 in size, is no worse.
-# If none of n rows shows a difference, a 95% interval still allows one in 3 / n of all rows. This is half of that.
-_UNSEEN_ROWS = 1.5
 
 
 class _Record(NamedTuple):
@@ -66,6 +65,7 @@ class Study:
     Attributes:
         times: Each row's rank in time, if the user gave times.
         fingerprints: Those of the table, with its groups and weights and without them.
+        on_test: Whether the held-out rows are a second table. Only the judges have those.
     """
 
     task: Task
@@ -77,6 +77,7 @@ class Study:
     seed: int
     notices: list[str]
     fingerprints: tuple[str, ...]
+    on_test: bool
 
     @classmethod
     def of(
@@ -90,8 +91,12 @@ class Study:
         random_state: Any,
         keep: Any,
         checkpoint: Checkpoint,
+        cohort: Cohort | None = None,
     ) -> Self:
-        """Screen the table and make the folds. Refuse a checkpoint that was made with other data or options."""
+        """Screen the table and make the folds. Refuse a checkpoint that was made with other data or options.
+
+        With a ``cohort`` there is one fold, which trains on the table and predicts the cohort.
+        """
         models = as_begun(models, checkpoint.fact("model"))
         fingerprints = [fingerprint(dataset)]
         if dataset.groups is not None or (dataset.weights != 1).any():
@@ -116,7 +121,17 @@ class Study:
         dataset = screening.apply(dataset)
         times = None if time is None else order_in_time(time, dataset.n_rows)
         blocks, copy_notices = find_blocks(dataset, columns)
-        folds, fold_notices = outer_folds(cv, dataset, blocks, times, seed)
+        # The rows of a group, or the copies of a row, count as one observation.
+        judged = replace(dataset, related=blocks)
+        if cohort is None:
+            folds, fold_notices = outer_folds(cv, dataset, blocks, times, seed)
+        else:
+            (judged, fold_notices), copy_notices = cohort.after(judged, columns), []
+            rows = np.flatnonzero(judged.weights)
+            folds = OuterFolds([Fold(rows[rows < dataset.n_rows], rows[rows >= dataset.n_rows])], rows)
+        # Without a cohort there is no fact, so that older checkpoints resume. The folds then tell the two apart.
+        if cohort is not None and checkpoint.verifies:
+            checkpoint.verify(test=fingerprint(replace(judged, groups=judged.related)))
         checkpoint.verify(time=None if times is None else digest([times]))
         checkpoint.restart_if_outdated(screening.changes_rows or bool(screening.set_aside.any()))
         checkpoint.verify_folds(folds, may_be_outdated=dataset.groups is not None)
@@ -129,11 +144,12 @@ class Study:
         baseline = Baseline(dataset, columns)
         notices += [*baseline.notices(), *_sampling_notices(models, dataset, folds), *model_notices]
         if task.scoring == "r2":
-            notices += check_r2(dataset, folds)
-        # The rows of a group, or the copies of a row, count as one observation.
-        blocked = replace(task, dataset=replace(dataset, related=blocks))
-        judges = [Judge(model, blocked, baseline, seed, len(folds)) for model in models]
-        return cls(task, screening, folds, baseline, times, judges, seed, notices, tuple(fingerprints))
+            notices += check_r2(judged, folds)
+        judges = [Judge(model, replace(task, dataset=judged), baseline, seed, len(folds)) for model in models]
+        on_test = cohort is not None
+        return cls(
+            task, screening, folds, baseline, times, judges, seed, notices, tuple(fingerprints), on_test
+        )
 
     def assess(self, selectors: list[tuple[Any, Checkpoint]], n_random: int) -> list[Assessment]:
         """Assess each selector, keeping its progress in its checkpoint. They all get the same headline model."""
@@ -207,8 +223,10 @@ class Study:
         uncertainty = Uncertainty(
             np.array([each["covariance"] for each in scores]),
             sum(each["freedom"] for each in scores),
-            unit * _UNSEEN_ROWS / _effective_size(task),
-            folds["query_rows"].sum() / folds["train_rows"].sum(),
+            _effective_size(task),
+            unit,
+            # A test table scores the very model that was fitted, so the choice of training rows adds nothing.
+            0.0 if self.on_test else folds["query_rows"].sum() / folds["train_rows"].sum(),
         )
         errors = dict(zip(PAIRED[:2], task.standard_errors(means.to_numpy()[:2]).tolist(), strict=True))
         return Assessment(
@@ -227,6 +245,7 @@ class Study:
             margin=_MARGIN * unit,
             keeps_all=bool(record.masks[:, judge.columns].all()),
             fingerprints=self.fingerprints,
+            on_test=self.on_test,
         )
 
 

@@ -12,6 +12,12 @@ from scipy import stats
 # These scores are paired: each fold computes them on the same rows.
 PAIRED = "score", "baseline_score", "majority_score"
 LEVEL = 0.95
+# If none of n rows shows a difference, a 95% interval still allows one in 3 / n of all rows. This is half of that.
+_UNSEEN_ROWS = 1.5
+# The folds share training rows, which inflates the variance that the held-out rows give a gain. Nadeau and Bengio's
+# factor is over 2. On generated tables the true one was at most about 1.5, but a few dozen rows need more, since
+# they understate the tails of the losses. So the factor is 1.5 plus this many rows over those held out.
+_INFLATION, _FEW_ROWS = 1.5, 50
 
 
 class Estimate(NamedTuple):
@@ -30,14 +36,21 @@ class Uncertainty:
     Attributes:
         covariances: For each fold, the jackknife's covariance of the ``PAIRED`` scores, or NaN if it is unknown.
         freedom: The degrees of freedom of those covariances together.
-        floor: The least standard error. Two models that agree on every held-out row may still differ on others.
+        size: How many independent rows of equal weight the held-out rows are worth.
+        unit: The size of a score: 1, unless it has units of its own.
         overlap: Nadeau and Bengio's term for the choice of training rows, as a share of one fold's variance.
     """
 
     covariances: Float[np.ndarray, "folds 3 3"]
     freedom: int
-    floor: float
+    size: float
+    unit: float
     overlap: float
+
+    @property
+    def floor(self) -> float:
+        """The least standard error. Two models that agree on every held-out row may still differ on others."""
+        return self.unit * _UNSEEN_ROWS / self.size
 
     def spread_error(self, scores: pd.Series) -> float:
         """The standard error of a mean over the folds, from their spread alone. It is NaN for one fold."""
@@ -55,7 +68,11 @@ class Uncertainty:
         of freedom. Satterthwaite's formula joins the two.
         """
         value, within, variance = self._difference(folds, "score", "baseline_score")
-        return self._estimate(value, variance, np.nan_to_num(within) / variance if variance else 1)
+        of_rows = 0.0 if math.isnan(within) else within
+        inflation = (_INFLATION + _FEW_ROWS / self.size) / len(folds)
+        from_rows = min(self._error(of_rows) ** 2, of_rows * inflation)
+        total = from_rows + self._error(variance - of_rows) ** 2
+        return self._estimate(value, math.sqrt(total), from_rows / total if total else 1)
 
     def signal(self, folds: pd.DataFrame, name: str) -> Estimate:
         """Estimate by how much this score exceeds that of no features, in order to test whether it does at all.
@@ -63,7 +80,7 @@ class Uncertainty:
         If there is no signal then no subset is better than another, so the variance is all due to the rows.
         """
         value, within, variance = self._difference(folds, name, "majority_score")
-        return self._estimate(value, variance, 0 if math.isnan(within) else 1)
+        return self._estimate(value, self._error(variance), 0 if math.isnan(within) else 1)
 
     def _difference(self, folds: pd.DataFrame, first: str, second: str) -> tuple[float, float, float]:
         """The mean difference, and the variance of one fold's: from the rows, and with the spread between folds."""
@@ -72,13 +89,13 @@ class Uncertainty:
         value = float(folds[first].mean() - folds[second].mean())
         return value, within, float(np.fmax(within, differences.var()))
 
-    def _estimate(self, value: float, variance: float, row_share: float) -> Estimate:
-        """Make the interval, given one fold's variance and the share of it that the rows have measured."""
-        if math.isnan(variance):
+    def _estimate(self, value: float, error: float, row_share: float) -> Estimate:
+        """Make the interval, given the standard error and the share of its square that the rows have measured."""
+        if math.isnan(error):
             return Estimate(value, math.nan, math.nan, math.nan)
         fold_freedom = max(len(self.covariances) - 1, 1)
         freedom = 1 / (row_share**2 / max(self.freedom, 1) + (1 - row_share) ** 2 / fold_freedom)
-        error, quantile = self._error(variance), (1 + LEVEL) / 2
+        quantile = (1 + LEVEL) / 2
         reach = float(max(error * stats.t.ppf(quantile, freedom), self.floor * stats.norm.ppf(quantile)))
         return Estimate(value, max(error, self.floor), value - reach, value + reach)
 

@@ -2,10 +2,11 @@
 
 import argparse
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jaxfs._utils.text import for_task
-from jaxfs.cli.loading import LoadedData, add_data_options, announce_task, load
+from jaxfs.cli.loading import LoadedData, add_data_options, announce_task, load, load_test
 from jaxfs.cli.out_folder import add_out_option, prepare_out, write_out
 from jaxfs.cli.output import add_json_option, deferring_output_errors, notify, say, say_json, table_lines
 from jaxfs.cli.resources import add_resource_options
@@ -51,7 +52,9 @@ def add_commands(commands: Any) -> None:
         add_data_options(parser)
         add_json_option(parser)
         add_out_option(parser)
-        add_assessment_options(parser, folds=5)
+        group = add_assessment_options(parser, folds=5)
+        if parser is assess:
+            add_test_option(group)
         add_selector_options(parser)
         add_resource_options(parser)
 
@@ -76,6 +79,15 @@ def add_assessment_options(parser: argparse.ArgumentParser, folds: int) -> Any:
     return group
 
 
+def add_test_option(group: Any) -> None:
+    group.add_argument(
+        "--test",
+        type=Path,
+        metavar="FILE",
+        help="a second table with the same columns, to score on once in place of folds",
+    )
+
+
 def nested_arguments(options: argparse.Namespace, data: LoadedData, seed: int | None) -> dict[str, Any]:
     """The arguments that ``assess`` and ``compare`` share."""
     rows = {name: value for name, value in data._asdict().items() if name != "notices"}
@@ -84,12 +96,12 @@ def nested_arguments(options: argparse.Namespace, data: LoadedData, seed: int | 
 
 def assessment_lines(assessment: "Assessment") -> list[str]:
     summary = assessment.summary.rename(columns={"standard_error": "std. error"})
+    kept = f"The folds kept {assessment.size:.1f} features on average, with stability {assessment.stability:.2f}."
     return [
-        f"Held-out {assessment.scoring} of {assessment.model}{for_task(assessment.task)}, "
-        f"selecting anew in each of {len(assessment.folds)} folds:",
-        *(f"  {line}" for line in table_lines(summary)),
+        f"Held-out {assessment.scoring} of {assessment.model}{for_task(assessment.task)}, {assessment.protocol}:",
+        *(f"  {line}" for line in table_lines(summary.dropna(axis=1, how="all"))),
         *_model_lines(assessment),
-        f"The folds kept {assessment.size:.1f} features on average, with stability {assessment.stability:.2f}.",
+        *[kept] * (len(assessment.folds) > 1),
         assessment.verdict,
     ]
 
@@ -118,6 +130,7 @@ def assessment_fields(assessment: "Assessment") -> dict[str, Any]:
         "task",
         "scoring",
         "model",
+        "on_test",
         "seed",
     )
     frequencies = assessment.frequencies
@@ -136,6 +149,7 @@ def _assess(options: argparse.Namespace) -> int:
     selector, data = make_selector(options), load(options)
     prepare_out(options, "assessment")
     arguments = nested_arguments(options, data, options.seed)
+    arguments["test"] = load_test(options, data)
     with open_checkpoint(options.checkpoint, "assessment", data.is_converted) as checkpoint:
         assessment = assess(selector, **arguments, n_random=options.random_subsets, checkpoint=checkpoint)
     announce_task(options, data, assessment.task)
@@ -152,10 +166,13 @@ def _assess(options: argparse.Namespace) -> int:
 
 def _frequency_lines(assessment: "Assessment") -> list[str]:
     chosen = assessment.frequencies[assessment.frequencies > 0]
-    n_hidden = len(chosen) - _MAX_FEATURES_SHOWN
+    n_hidden, is_single = len(chosen) - _MAX_FEATURES_SHOWN, len(assessment.folds) == 1
     return [
-        f"How often each feature was chosen (seed {assessment.seed}):",
-        *(f"  {share:4.0%}  {name}" for name, share in chosen.iloc[:_MAX_FEATURES_SHOWN].items()),
+        f"{'Selected' if is_single else 'How often each feature was chosen'} (seed {assessment.seed}):",
+        *(
+            f"  {name}" if is_single else f"  {share:4.0%}  {name}"
+            for name, share in chosen.iloc[:_MAX_FEATURES_SHOWN].items()
+        ),
         *[f"  and {n_hidden:,} more, which --json lists"] * (n_hidden > 0),
     ]
 

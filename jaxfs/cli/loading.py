@@ -176,6 +176,40 @@ def load(options: argparse.Namespace) -> LoadedData:
     return LoadedData(table.X, table.y, groups, weights, time, notices, kept or None)
 
 
+def load_test(options: argparse.Namespace, data: LoadedData) -> tuple[Any, ...] | None:
+    """Read ``--test`` as the first file was read. If it cannot serve, refuse it before the search starts."""
+    if (path := getattr(options, "test", None)) is None:
+        return None
+    import pandas as pd
+
+    from jaxfs.analysis.cohort import find_classes, find_columns
+    from jaxfs.data.readers.labelled import read_labelled
+
+    roles = {role: name for role in ("groups", "weights") if (name := getattr(options, role)) is not None}
+    reading = {name: getattr(options, name) for name in _READ_OPTIONS if name not in ("labels", "id_column")}
+    needed = data.X.columns.difference(options.exclude or [], sort=False)
+
+    def read(nominal: list[str]) -> Any:
+        reading["nominal"] = nominal
+        try:
+            return read_labelled(path, data.y.name, keep=True, roles=roles, task=options.task, **reading)
+        except ValueError as error:
+            raise ValueError(f"In --test: {as_flags(str(error))}") from error
+
+    def with_text(table: Any) -> set[str]:
+        dtypes = {**table.X.dtypes, table.y.name: table.y.dtype}.items()
+        return {name for name, dtype in dtypes if isinstance(dtype, pd.CategoricalDtype)}
+
+    find_columns((table := read([])).X.columns, needed)
+    # Categories such as 1, 2 and 2b look like numbers in a file that lacks the last, so the first file decides.
+    if misread := (with_text(data) - with_text(table)) & {*needed, data.y.name}:
+        table = read(sorted(misread))
+    if data.y.name in with_text(data):
+        find_classes(table.y, data.y.dropna().unique())
+    notify(*(f"{path.name}: {as_flags(line)}" for line in (table.summary, *table.notices)))
+    return table.X, table.y, table.roles.get("groups"), table.roles.get("weights")
+
+
 def announce_task(options: argparse.Namespace, data: LoadedData, task: str) -> None:
     """Say what whole numbers were taken for, since they may be either classes or quantities."""
     if getattr(options, "task", None) == "auto" and data.y.dtype.kind in "iu" and data.y.nunique() > 2:

@@ -9,8 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from jaxfs._utils.options import check_count
 from jaxfs._utils.text import for_task, score_text
-from jaxfs.cli.assess import add_assessment_options, assessment_fields, assessment_lines, nested_arguments
-from jaxfs.cli.loading import LoadedData, add_data_options, announce_task, load, reading_options
+from jaxfs.cli.assess import (
+    add_assessment_options,
+    add_test_option,
+    assessment_fields,
+    assessment_lines,
+    nested_arguments,
+)
+from jaxfs.cli.loading import LoadedData, add_data_options, announce_task, load, load_test, reading_options
 from jaxfs.cli.out_folder import add_out_option, prepare_out, write_out
 from jaxfs.cli.output import (
     EXIT_INTERRUPTED,
@@ -82,9 +88,10 @@ def add_commands(commands: Any) -> None:
             metavar="N",
             help="how many similar columns to try for each selected one (default: %(default)s)",
         )
-        add_assessment_options(parser, _FOLDS).add_argument(
-            "--no-assess", action="store_true", help="skip this estimate, which saves time"
-        )
+        either = add_assessment_options(parser, _FOLDS).add_mutually_exclusive_group()
+        either.add_argument("--no-assess", action="store_true", help="skip this estimate, which saves time")
+        if parser is select:
+            add_test_option(either)
         add_selector_options(parser)
         add_resource_options(parser)
     demo.set_defaults(run=lambda options: _select(options, _demo_data), seed=0)
@@ -109,12 +116,13 @@ def _select(options: argparse.Namespace, load_data: Callable[[argparse.Namespace
     selector, data = make_selector(options), load_data(options)
     selector.set_params(keep=data.keep)
     model = final_models(options.model)[0]  # Refuse a misspelt name before the search starts.
+    test = load_test(options, data)
     prepare_out(options, "result", *["assessment"] * (not options.no_assess))
     with open_checkpoint(options.checkpoint, "select command", data.is_converted) as checkpoint:
         checkpoint.verify(outer_folds=options.folds, model=options.model)
         if len(model.need.tasks) == 1 and not options.no_assess:
             data = _for_model(selector, model, data, checkpoint.part("selection"))
-        return _select_and_assess(selector, options, data, checkpoint)
+        return _select_and_assess(selector, options, data, test, checkpoint)
 
 
 def _for_model(
@@ -135,9 +143,14 @@ def _for_model(
 
 
 def _select_and_assess(
-    selector: "FeatureSelector", options: argparse.Namespace, data: LoadedData, checkpoint: "Checkpoint"
+    selector: "FeatureSelector",
+    options: argparse.Namespace,
+    data: LoadedData,
+    test: Any,
+    checkpoint: "Checkpoint",
 ) -> int:
     from sklearn.base import clone
+    from sklearn.frozen import FrozenEstimator
 
     from jaxfs import PopulationLog, in_time_order
 
@@ -167,7 +180,8 @@ def _select_and_assess(
     try:
         extras = _alternatives(fitted, options, data)
         if not (interrupted or options.no_assess):
-            assessment = _assess(selector, options, data, result, checkpoint.part("assessment"))
+            assessed = selector if test is None else FrozenEstimator(fitted)
+            assessment = _assess(assessed, options, data, test, result, checkpoint.part("assessment"))
     except KeyboardInterrupt:
         interrupted = True
         notify("No held-out estimate: interrupted after the search.")
@@ -236,21 +250,24 @@ def _alternatives(
 
 
 def _assess(
-    selector: "FeatureSelector",
+    selector: Any,
     options: argparse.Namespace,
     data: LoadedData,
+    test: Any,
     result: "Result",
     checkpoint: "Checkpoint",
 ) -> "Assessment | None":
     """Assess the selector, or say why that failed. A failure must not lose the selection."""
     from jaxfs import assess
 
-    notify(f"Selecting again in {options.folds} folds for a held-out estimate (--no-assess skips this).")
+    if test is None:
+        notify(f"Selecting again in {options.folds} folds for a held-out estimate (--no-assess skips this).")
     try:
         assessment = assess(
             selector,
             **nested_arguments(options, data, result.seed),
             task=result.task,
+            test=test,
             n_random=0,
             checkpoint=checkpoint,
         )

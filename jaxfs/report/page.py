@@ -4,6 +4,7 @@ import base64
 import math
 from collections.abc import Iterator
 from importlib.resources import files
+from itertools import compress
 from typing import TYPE_CHECKING, cast
 
 import pandas as pd
@@ -70,10 +71,10 @@ def _answer(findings: Findings) -> Iterator[str]:
     elif comparison is not None:
         best_and_baseline = _best_method(comparison), comparison.loc[SCORES["baseline_score"]]
         yield _scores(comparison.attrs["scoring"], comparison.attrs["model"], *best_and_baseline)
+    if not result and assessment and len(assessment.masks) == 1:
+        yield from _subset(list(compress(assessment.feature_names, assessment.masks[0])))
     if result:
-        yield _names(result.selected_names[:_MAX_NAMES_SHOWN])
-        if rest := result.selected_names[_MAX_NAMES_SHOWN:]:
-            yield _collapsed(f"and {len(rest):,} more", _names(rest))
+        yield from _subset(result.selected_names)
         if result.cost is not None:
             yield _tag("p", f"They cost {result.cost:g}.")
         yield _note(
@@ -83,6 +84,12 @@ def _answer(findings: Findings) -> Iterator[str]:
     if findings.notices:
         yield _tag("h2", "Notices")
         yield f"<ul>{''.join(_tag('li', notice) for notice in findings.notices)}</ul>"
+
+
+def _subset(names: list[str]) -> Iterator[str]:
+    yield _names(names[:_MAX_NAMES_SHOWN])
+    if rest := names[_MAX_NAMES_SHOWN:]:
+        yield _collapsed(f"and {len(rest):,} more", _names(rest))
 
 
 def _models(assessment: Assessment) -> Iterator[str]:
@@ -118,10 +125,12 @@ def _comparison(comparison: pd.DataFrame) -> Iterator[str]:
 def _assessment(assessment: Assessment) -> Iterator[str]:
     yield _tag("h2", "On rows that the search never saw")
     yield _note(
-        f"Held-out {metric_words(assessment.scoring)} of {assessment.model}, selecting anew in each of "
-        f"{len(assessment.folds)} folds, seed {assessment.seed}."
+        f"Held-out {metric_words(assessment.scoring)} of {assessment.model}, {assessment.protocol}, "
+        f"seed {assessment.seed}."
     )
-    yield _table(assessment.summary)
+    yield _table(assessment.summary.dropna(axis=1, how="all"))
+    if len(assessment.folds) == 1:
+        return
     yield _collapsed("Each fold", _table(assessment.folds.dropna(axis=1, how="all")))
     note = (
         f"The folds kept {assessment.size:.1f} features on average, with stability {assessment.stability:.2f}: "

@@ -72,7 +72,7 @@ def test_a_spread_that_the_rows_do_not_explain_gets_nadeau_and_bengios_interval(
     gains = folds["score"] - folds["baseline_score"]
     expected = stats.t.interval(0.95, 4, gains.mean(), gains.std() * np.sqrt(1 / 5 + 1 / 4))
     for covariance in 0, np.nan:
-        uncertainty = Uncertainty(np.full((5, 3, 3), covariance), 55, 1e-9, 1 / 4)
+        uncertainty = Uncertainty(np.full((5, 3, 3), covariance), 55, 1e9, 1, 1 / 4)
         assert uncertainty.gain(folds)[2:] == pytest.approx(expected)
 
 
