@@ -27,7 +27,7 @@ def add_selector_options(parser: argparse.ArgumentParser) -> None:
         type=_literal,
         metavar="SCORE",
         help="what each model may give up for a smaller subset, in units of --scoring, or else of R2 or Brier skill "
-        "(default: 0.01 for classes, and 0.005 for numbers)",
+        "(default: 0.01 for classes, and 0.004 for numbers)",
     )
     add(
         "--search",

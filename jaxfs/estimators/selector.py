@@ -93,7 +93,7 @@ class FeatureSelector(ColumnSelector):
             you give a ``cv``. Beside a named search, it scores every subset. Give this or ``evaluator``, not both.
         allowed_loss: What each model may give up for a smaller subset, against its own best size. It is in the
             units of ``scoring`` if you give that, and otherwise of R2 or of Brier skill, so 0.01 is one point.
-            ``"auto"`` is 0.01 for classes and 0.005 for numbers.
+            ``"auto"`` is 0.01 for classes and 0.004 for numbers.
 
     Attributes:
         support_: A boolean for each feature, which is true if it was selected.

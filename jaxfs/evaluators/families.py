@@ -21,7 +21,8 @@ TREES, LINEAR, NEIGHBOURS = FAMILIES = "trees", "linear", "neighbours"
 # A user's model from one of these modules needs only the features that its family does.
 _FAMILY_OF_MODULE = {"sklearn.linear_model": LINEAR, "sklearn.neighbors": NEIGHBOURS}
 _ROWS_PER_LEAF_ROW, _LEAF_ROWS = 10, (2, 20)  # A leaf holds a tenth of the rows or more, within these limits.
-_TALL_ROWS = 10_000  # From this many rows, larger trees can use weak features.
+# On a small table, smaller steps overfit less. On a tall one, larger trees can use weak features.
+_SMALL_ROWS, _TALL_ROWS = 600, 10_000
 _MAX_COLUMNS, _LEVELS = 4096, (2, 32)  # Many nominal features get fewer indicators each.
 
 
@@ -115,6 +116,8 @@ class ModelFamilies(Evaluator):
 def trees_for(dataset: Dataset) -> Boosting:
     """Boosted trees of about the size that libraries grow by default, with larger leaves than ``Boosting``'s."""
     min_leaf_rows = int(np.clip(dataset.n_rows // _ROWS_PER_LEAF_ROW, *_LEAF_ROWS))
+    if dataset.n_rows < _SMALL_ROWS:
+        return Boosting(n_trees=40, max_depth=3, learning_rate=0.15, min_leaf_rows=min_leaf_rows)
     if dataset.n_rows >= _TALL_ROWS:
         return Boosting(n_trees=40, max_depth=5, min_leaf_rows=min_leaf_rows)
     return Boosting(min_leaf_rows=min_leaf_rows)

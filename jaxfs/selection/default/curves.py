@@ -11,8 +11,9 @@ from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import Validation
 from jaxfs.metrics.base import FoldTargets, Metric
 
-_SMOOTHING = 3.0  # This is how strongly two adjacent sizes are pulled together if only noise parts them.
-_CLEAR_STEP = 2.0  # A step whose squared t statistic is this large is smoothed half as much.
+_SMOOTHING = 20.0  # This is how strongly two adjacent sizes are pulled together if only noise parts them.
+# A step of this many standard errors is smoothed half as much, and the smoothing falls steeply beyond that.
+_CLEAR_STEP, _STEEPNESS = 1.4, 8
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,7 @@ class Curve:
 
         On a small table the curve is flat and noisy, and a lucky size would otherwise pass for the best.
         """
-        statistics = np.square(np.diff(self.skills) / np.maximum(self._step_errors, 1e-12))
-        weights = _SMOOTHING / (1 + np.square(statistics / _CLEAR_STEP))
+        statistics = np.diff(self.skills) / np.maximum(self._step_errors, 1e-12)
+        weights = _SMOOTHING / (1 + (statistics / _CLEAR_STEP) ** _STEEPNESS)
         steps = np.diff(np.eye(len(values)), axis=0)
         return np.linalg.solve(np.eye(len(values)) + steps.T @ (weights[:, None] * steps), values)

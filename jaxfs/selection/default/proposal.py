@@ -26,7 +26,7 @@ from jaxfs.selection.measures import rank_usable
 from jaxfs.selection.sampling import Sample
 
 # A point of Brier skill is worth about half a point of accuracy.
-_ALLOWED_LOSS = {"classification": 0.01, "regression": 0.005}
+_ALLOWED_LOSS = {"classification": 0.01, "regression": 0.004}
 # These metrics rise and fall with skill, which is steadier, so by default they get no curves of their own.
 _FOLLOW_SKILL = (
     *("accuracy", "balanced_accuracy", "brier"),
