@@ -48,7 +48,7 @@ class LoadedData(NamedTuple):
     @property
     def shape_fields(self) -> dict[str, int]:
         """The table's size, as every command's JSON gives it."""
-        return {"n_rows": len(self.X), "n_features": self.X.shape[1]}
+        return {"n_rows": self.X.shape[0], "n_features": self.X.shape[1]}
 
 
 def add_data_options(parser: argparse.ArgumentParser, *, time: bool = True) -> None:
@@ -160,6 +160,7 @@ def add_layout_options(parser: argparse.ArgumentParser) -> Any:
 def load(options: argparse.Namespace) -> LoadedData:
     """Read the file, and print a summary of it with the reader's notices."""
     from jaxfs.data.readers.labelled import read_and_keep
+    from jaxfs.data.sparse_table import SparseTable
 
     roles = {role: name for role in _ROLES if (name := getattr(options, role)) is not None}
     reading = {name: getattr(options, name) for name in _READ_OPTIONS}
@@ -173,7 +174,9 @@ def load(options: argparse.Namespace) -> LoadedData:
     notices = tuple(map(as_flags, table.notices))
     notify(table.summary, *notices)
     groups, weights, time = map(table.roles.get, _ROLES)
-    return LoadedData(table.X, table.y, groups, weights, time, notices, kept or None)
+    return LoadedData(
+        SparseTable.of(table.X) or table.X, table.y, groups, weights, time, notices, kept or None
+    )
 
 
 def load_test(options: argparse.Namespace, data: LoadedData) -> tuple[Any, ...] | None:

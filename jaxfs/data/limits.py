@@ -42,7 +42,7 @@ def shortlist_size(n_rows: int) -> int:
 
 def stays_sparse(n_rows: int, n_columns: int) -> bool:
     """Whether a sparse table of this shape is too large to be made dense as a whole."""
-    return int(n_rows) * int(n_columns) > DENSE_CELLS and n_columns > shortlist_size(n_rows)
+    return n_rows * n_columns > DENSE_CELLS and n_columns > shortlist_size(n_rows)
 
 
 def check_sparse_table(n_rows: int, n_features: int) -> None:

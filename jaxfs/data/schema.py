@@ -17,6 +17,7 @@ from jaxfs.data.dates import as_timestamps
 from jaxfs.data.limits import check_levels
 from jaxfs.data.notation import DateNotation, NumberNotation, find_notation
 from jaxfs.data.sparse_columns import densified, with_values
+from jaxfs.data.sparse_table import SparseTable, numbered_labels
 
 _NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _DATE_OBJECTS = {"date", "datetime", "datetime64", "period"}
@@ -32,6 +33,8 @@ def as_frame(X: Any, keep_sparse: bool = False) -> pd.DataFrame:
     """
     if hasattr(X, "to_pandas"):
         X = X.to_pandas()
+    elif isinstance(X, SparseTable):
+        X = X.to_frame()
     if not isinstance(X, pd.DataFrame):
         if isinstance(X, list | tuple):
             X = np.array(X, dtype=object)  # Without dtype=object, numbers beside text would become text.
@@ -49,11 +52,6 @@ def as_frame(X: Any, keep_sparse: bool = False) -> pd.DataFrame:
     if X.shape[1] == 0:
         raise ValueError("X has no columns.")
     return X
-
-
-def numbered_labels(count: int) -> pd.Index:
-    """The labels of a table that has none."""
-    return pd.Index([f"x{index}" for index in range(count)])
 
 
 def check_finite(values: Float[np.ndarray, "rows features"] | sparse.csc_array, names: Sequence[str]) -> None:

@@ -8,19 +8,14 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
-from sklearn.utils import check_array
 
 from jaxfs.data.dataset import Dataset, encode_rows
-from jaxfs.data.limits import check_dense, check_sparse_table, shortlist_size, stays_sparse
-from jaxfs.data.schema import Schema, check_finite, numbered_labels
+from jaxfs.data.limits import check_dense, shortlist_size
+from jaxfs.data.schema import Schema, check_finite
 from jaxfs.data.sparse_columns import (
-    are_sparse,
-    from_matrix,
-    interleaved,
-    is_mostly_zeros,
-    to_matrix,
     with_values,
 )
+from jaxfs.data.sparse_table import SparseTable
 
 SKETCH_SIZE = 64  # Screening compares rows in a sketch of this many sums.
 
@@ -81,9 +76,9 @@ class SparseDataset(Dataset):
 
     def sparse_frame(self) -> pd.DataFrame:
         """All the columns as a frame, in which the sparse ones stay sparse."""
-        stored = from_matrix(self.values[:, self.is_sparse], self.columns[self.is_sparse])
-        stored.index = self.frame.index
-        return interleaved([self.frame, stored], [~self.is_sparse, self.is_sparse], self.columns)
+        return SparseTable(
+            self.values[:, self.is_sparse], self.frame, self.is_sparse, self.columns
+        ).to_frame()
 
     def sketch(self, columns: Bool[np.ndarray, " features"], size: int) -> Float[np.ndarray, "rows size"]:
         """Add each of these columns, times a random factor, to one of ``size`` random sums.
@@ -121,14 +116,9 @@ def encode_sparse(
     preferred_task: str | None = None,
 ) -> Dataset:
     """As ``Dataset.of``, but return a ``SparseDataset`` if ``X`` is sparse and would be large if it were dense."""
-    if (matrix := _large_sparse_part(X)) is None:
+    if (table := SparseTable.of(X)) is None:
         return Dataset.of(X, y, groups, sample_weight, excluded, task, preferred_task)
-    if isinstance(X, pd.DataFrame):
-        is_sparse, labels = are_sparse(X), X.columns
-        frame = X.iloc[:, ~is_sparse]
-    else:
-        is_sparse, labels = np.ones(X.shape[1], bool), numbered_labels(X.shape[1])
-        frame = pd.DataFrame(index=range(X.shape[0]))
+    matrix, frame, is_sparse, labels = table.matrix, table.frame, table.is_sparse, table.columns
     names = tuple(map(str, labels[is_sparse].tolist()))
     check_finite(matrix, names)
     schema = Schema.of_numbers(names)
@@ -146,22 +136,3 @@ def encode_sparse(
     return SparseDataset(
         schema, matrix, *per_row, frame, is_sparse=is_sparse, column_labels=labels, n_listed=n_listed
     )
-
-
-def _large_sparse_part(X: Any) -> sparse.csc_array | None:
-    """A copy of the sparse columns as floats, or ``None`` if there is little to gain by keeping them sparse."""
-    if isinstance(X, pd.DataFrame):
-        is_sparse = are_sparse(X)
-        if not stays_sparse(len(X), int(is_sparse.sum())):
-            return None
-        check_sparse_table(*X.shape)
-        matrix = to_matrix(X, is_sparse).astype(float, copy=False)
-    elif sparse.issparse(X) and X.ndim == 2 and stays_sparse(*X.shape):
-        check_sparse_table(*X.shape)
-        checked = check_array(X, accept_sparse="csc", dtype=np.float64, copy=True, ensure_all_finite=False)
-        matrix = sparse.csc_array(checked)
-    else:
-        return None
-    matrix.sum_duplicates()
-    matrix.eliminate_zeros()
-    return matrix if is_mostly_zeros(matrix) else None

@@ -1,16 +1,19 @@
 """A large sparse table is searched through a shortlist, and the result speaks of all its columns."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.datasets import dump_svmlight_file
 from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import jaxfs
+from jaxfs.cli.main import main
 from jaxfs.data import limits
 from jaxfs.data.copies import first_copy_of
 from jaxfs.data.sparse_columns import from_matrix
@@ -197,3 +200,18 @@ def test_other_selectors_get_a_sparse_table_if_they_take_one():
     assert given == [True, True, False, False]
     assert table["size"].tolist() == [3, 3, 2, SHORTLIST]
     assert table["score"]["sparse"] > 0.8
+
+
+def test_the_commands_take_a_sparse_file(tmp_path, capsys):
+    dump_svmlight_file(X, y, path := str(tmp_path / "words.svm"))
+
+    def run(*arguments):
+        assert main([*arguments, path, "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    search = "--search", "forward", "--evaluator", "naive_bayes", "--max-features", "3", "--exclude", "x0"
+    found, planted = run("select", *search, "--substitutes", "--seed", "0"), {f"x{each}" for each in PLANTED}
+    assert (set(found["selected"]), found["n_features"]) == (planted, N_COLUMNS)
+    assert found["held_out_score"] > 0.8
+    for measure in "f_test", "l1":  # The second needs the table dense.
+        assert set(list(run("rank", "--measure", measure)["scores"])[:3]) == planted
