@@ -8,7 +8,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import jaxfs
 from jaxfs import CHC, EDT, FeatureSelector, PerRun, SeededCHC, SmoothNeighbours, score_subsets
-from jaxfs.selection import default, sampling
+from jaxfs.selection import sampling
+from jaxfs.selection.default import for_neighbours
 from jaxfs.selection.registry import make_pair
 
 N = 400
@@ -41,7 +42,7 @@ def test_scikit_learns_checks(estimator, check):
 
 
 def test_a_plain_table_gives_its_planted_features_a_familiar_score_and_no_notice():
-    result = fit(X, y)
+    result = fit(X, y, model="neighbours")
     assert (result.selected, result.scoring, result.notices) == (PLANTED, "accuracy", ())
     expected = score_subsets(X, y, result.support, "smooth", "loo")[0]
     assert result.score == result.history["score"].iloc[-1] == pytest.approx(expected)
@@ -115,8 +116,10 @@ def test_constants_and_row_ids_are_set_aside_and_named():
 def test_sorting_by_a_measurement_in_whole_units_changes_nothing():
     table = X.assign(x0=(X.x0 * 1e6).round())
     order = np.argsort(table.x0.to_numpy())
+    result, unsorted = fit(table.iloc[order], y[order], model="neighbours"), fit(X, y, model="neighbours")
+    assert (result.selected, result.score, result.notices) == (PLANTED, pytest.approx(unsorted.score), ())
     result = fit(table.iloc[order], y[order])
-    assert (result.selected, result.score, result.notices) == (PLANTED, pytest.approx(fit(X, y).score), ())
+    assert (result.selected, result.notices) == (PLANTED, ())
 
 
 @pytest.mark.parametrize(("weight", "n_heavy"), [(1e3, 1), (1e9, 1), (1e4, 5)])
@@ -202,7 +205,7 @@ def test_constraints_and_runs_are_kept():
     ("cv", "scoring"), [([(ROWS[:200], ROWS[250:])], "accuracy"), (KFold(3), "f1_macro"), (3, "roc_auc")]
 )
 def test_a_given_cv_and_scoring_are_what_the_score_means(cv, scoring):
-    result = fit(X, y, cv=cv, scoring=scoring)
+    result = fit(X, y, cv=cv, scoring=scoring, model="neighbours")
     assert result.scoring == scoring
     assert result.score == pytest.approx(score_subsets(X, y, result.support, "smooth", cv, scoring)[0])
     assert set(PLANTED) <= set(result.selected)
@@ -210,7 +213,7 @@ def test_a_given_cv_and_scoring_are_what_the_score_means(cv, scoring):
 
 def test_each_run_is_scored_on_its_own_validation():
     cvs = [[(ROWS[:200], ROWS[200:])], [(ROWS[200:], ROWS[:200])]]
-    result = fit(X, y, cv=PerRun(cvs), n_runs=2)
+    result = fit(X, y, cv=PerRun(cvs), n_runs=2, model="neighbours")
     expected = [
         score_subsets(X, y, mask, "smooth", cv)[0] for mask, cv in zip(result.masks, cvs, strict=True)
     ]
@@ -222,7 +225,7 @@ def test_a_tall_table_is_sampled_by_class_and_says_so(cv, monkeypatch):
     monkeypatch.setattr(sampling, "_RANKED_ROWS", (N, N))
     monkeypatch.setattr(sampling, "_SEARCHED_ROWS", (300, 300))
     tall = noise(20_000)
-    result = fit(tall, tall.x0 + tall.x1 + tall.x2 > 4, cv=cv)
+    result = fit(tall, tall.x0 + tall.x1 + tall.x2 > 4, cv=cv, model="neighbours")
     assert result.selected == PLANTED
     assert notice(result, "400 of 20,000 to rank the features, and 300 to search")
 
@@ -232,8 +235,8 @@ def test_a_tall_table_is_sampled_by_class_and_says_so(cv, monkeypatch):
     [(N, "auto", 1500), (320, "auto", 960), (100, "auto", 500), (100, SeededCHC(trials=1500), 1500)],
 )
 def test_more_rows_get_fewer_trials_unless_the_user_chose_a_number(full_rows, search, trials, monkeypatch):
-    monkeypatch.setattr(default, "_FULL_SEARCH_ROWS", full_rows)
-    result = fit(X, y, search=search)
+    monkeypatch.setattr(for_neighbours, "_FULL_SEARCH_ROWS", full_rows)
+    result = fit(X, y, search=search, model="neighbours")
     assert (result.selected, result.trials) == (PLANTED, trials)
 
 
@@ -251,8 +254,8 @@ def test_gates_train_in_batches_on_a_tall_table():
 
 
 def test_the_recorded_settings_repeat_a_run_whose_trials_were_cut(monkeypatch):
-    monkeypatch.setattr("jaxfs.selection.default._FULL_SEARCH_ROWS", 100)
-    result = fit(X, y)
+    monkeypatch.setattr(for_neighbours, "_FULL_SEARCH_ROWS", 100)
+    result = fit(X, y, model="neighbours")
     settings = dict(result.provenance.settings)
     for part in "search", "evaluator":
         settings[part] = getattr(jaxfs, settings[part]["class"])(**settings[part]["options"])

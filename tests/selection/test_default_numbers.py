@@ -29,7 +29,7 @@ def fit(X, y, sample_weight=None, trials=200, **options):
 
 
 def test_a_plain_table_gives_its_planted_features_its_r2_and_no_notice():
-    result = FeatureSelector(random_state=0).fit(X, y).result_
+    result = FeatureSelector(random_state=0, model="neighbours").fit(X, y).result_
     assert (result.selected, result.task, result.scoring, result.notices) == (PLANTED, "regression", "r2", ())
     expected = score_subsets(X, y, result.support, "smooth", "loo")[0]
     assert result.score == result.history["score"].iloc[-1] == pytest.approx(expected)
@@ -60,11 +60,11 @@ def test_a_wide_table_keeps_little_of_its_noise():
 @pytest.mark.parametrize(("scoring", "power"), [("r2", 0), ("mse", 2), ("mae", 1)])
 def test_the_targets_units_change_only_the_units_of_the_score(scoring, power):
     hard = y + 4 * ERRORS
-    plain = fit(X, hard, scoring=scoring)
-    assert plain.selected == fit(X, hard).selected
+    plain = fit(X, hard, scoring=scoring, model="neighbours")
+    assert plain.selected == fit(X, hard, model="neighbours").selected
     assert plain.score == pytest.approx(score_subsets(X, hard, plain.support, "smooth", "loo", scoring)[0])
     for unit, offset in (1e-9, 0), (1e9, 0), (1, 1e6):
-        moved = fit(X, hard * unit + offset, scoring=scoring)
+        moved = fit(X, hard * unit + offset, scoring=scoring, model="neighbours")
         assert moved.selected == plain.selected
         assert moved.score / unit**power == pytest.approx(plain.score, rel=1e-5)
         np.testing.assert_allclose(moved.trade_off["score"] / unit**power, plain.trade_off["score"], 1e-5)
@@ -80,7 +80,15 @@ def test_a_penalty_is_in_the_units_of_the_score():
 def test_constraints_runs_and_a_given_cv_are_kept():
     table, cv = X.assign(leak=y, number=ROWS), KFold(3)
     result = fit(
-        table, y, include=["number"], exclude=["leak"], min_features=3, max_features=3, n_runs=2, cv=cv
+        table,
+        y,
+        include=["number"],
+        exclude=["leak"],
+        min_features=3,
+        max_features=3,
+        n_runs=2,
+        cv=cv,
+        model="neighbours",
     )
     assert (result.masks.sum(axis=1) == 3).all()
     assert {"number"} < set(result.selected) < {"number", *PLANTED}
@@ -133,7 +141,7 @@ def test_a_sample_reports_the_score_of_the_whole_table(monkeypatch):
     monkeypatch.setattr(sampling, "_SEARCHED_ROWS", (1000, 1000))
     tall = noise(5000)
     target = np.where(tall.x0 > 1.3, 5 + np.random.default_rng(1).normal(size=5000), 0)
-    result = fit(tall, target, scoring="mse", trials=100)
+    result = fit(tall, target, scoring="mse", trials=100, model="neighbours")
     assert result.selected == ["x0"]
     assert result.notices[0].startswith("Sampled rows by quantile of the target: 1,000 of 5,000")
     assert result.score == pytest.approx(
