@@ -12,8 +12,9 @@ BYTES_PER_CELL = 40  # This covers the float64 table, a fold's copies of it, and
 BYTES_PER_NONZERO = 64  # This covers a sparse matrix, its copies in other layouts, and a fold's rows.
 BYTES_PER_SPARSE_COLUMN = 3_000  # pandas keeps several objects for each.
 
-# A sparse table of up to this many cells is made dense. A larger one's shortlist has as many, within these widths.
-DENSE_CELLS, SHORTLIST_COLUMNS = 20_000_000, (128, 4_000)
+DENSE_CELLS = 20_000_000  # A sparse table of up to this many cells is made dense.
+# A larger one's shortlist has this many cells, within these widths. The default holds many copies of it at once.
+_SHORTLIST_CELLS, SHORTLIST_COLUMNS = 7_500_000, (128, 4_000)
 
 _COPIES_OF_TEXT = 2  # Text is held as bytes, and again as the parser's strings.
 _DROP_COLUMNS = "Drop columns first, for example with scikit-learn's VarianceThreshold or SelectKBest"
@@ -37,7 +38,7 @@ def check_table(X: Any) -> None:
 def shortlist_size(n_rows: int) -> int:
     """How many columns of a sparse table are made dense. The machine has no say, so that a seed repeats a result."""
     fewest, most = SHORTLIST_COLUMNS
-    return min(max(DENSE_CELLS // n_rows, fewest), most)
+    return min(max(_SHORTLIST_CELLS // n_rows, fewest), most)
 
 
 def stays_sparse(n_rows: int, n_columns: int) -> bool:

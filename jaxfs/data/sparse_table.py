@@ -54,6 +54,13 @@ class SparseTable:
     def shape(self) -> tuple[int, int]:
         return len(self.frame), len(self.columns)
 
+    @property
+    def dtypes(self) -> pd.Series:
+        """The dtype of each column, as in a frame."""
+        dtypes = np.full(len(self.columns), pd.SparseDtype(float, 0), object)
+        dtypes[~self.is_sparse] = self.frame.dtypes
+        return pd.Series(dtypes, self.columns)
+
     def to_frame(self) -> pd.DataFrame:
         """All the columns as a frame, in which the sparse ones stay sparse."""
         stored = from_matrix(self.matrix, self.columns[self.is_sparse])

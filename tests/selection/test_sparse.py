@@ -213,5 +213,6 @@ def test_the_commands_take_a_sparse_file(tmp_path, capsys):
     found, planted = run("select", *search, "--substitutes", "--seed", "0"), {f"x{each}" for each in PLANTED}
     assert (set(found["selected"]), found["n_features"]) == (planted, N_COLUMNS)
     assert found["held_out_score"] > 0.8
+    assert run("select", *search, "--test", path, "--model", "linear")["held_out_score"] > 0.8
     for measure in "f_test", "l1":  # The second needs the table dense.
         assert set(list(run("rank", "--measure", measure)["scores"])[:3]) == planted
