@@ -7,7 +7,7 @@ from jaxtyping import Bool, Int
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.sparse_dataset import SparseDataset
-from jaxfs.rankings.nonzeros import split_gains
+from jaxfs.rankings.nonzeros import GAINS_THEN_COUNTS, gains_then_counts
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,9 @@ class Baseline:
         if self.size == self.columns.sum():
             return []
         return [
-            f'The table is sparse, so "all features" are only the best {self.size:,} of {self.columns.sum():,}, by '
-            "their information gain in each fold's training rows. A model that takes them all may score higher."
+            f'The table is sparse, so "all features" are only the best {self.size:,} of {self.columns.sum():,}. They are '
+            f"ranked in each fold's training rows, by {GAINS_THEN_COUNTS}. A model that takes them all may score "
+            "higher."
         ]
 
     def mask(self, index: int, train: Int[np.ndarray, " train"]) -> Bool[np.ndarray, " features"]:
@@ -43,7 +44,7 @@ class Baseline:
         if not isinstance(self.dataset, SparseDataset):
             return self.columns
         if index not in self._by_fold:
-            gains = np.where(self.dataset.is_sparse, split_gains(self.dataset.take(train)), np.inf)
-            best = np.lexsort((-gains, ~self.columns))[: self.size]
-            self._by_fold[index] = np.isin(np.arange(len(gains)), best)
+            scores = np.where(self.dataset.is_sparse, gains_then_counts(self.dataset.take(train)), np.inf)
+            best = np.lexsort((-scores, ~self.columns))[: self.size]
+            self._by_fold[index] = np.isin(np.arange(len(scores)), best)
         return self._by_fold[index]

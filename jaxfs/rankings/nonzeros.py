@@ -17,7 +17,10 @@ from jaxfs.data.sparse_dataset import SparseDataset
 from jaxfs.data.targets import Classes, Numbers, Target
 from jaxfs.rankings.registry import BINNING, RANKINGS
 
+GAINS_THEN_COUNTS = "information gain where that beats chance, and then by how seldom they are zero"
+
 _QUARTILES = 0.25, 0.5, 0.75
+_FALSE_DISCOVERY_RATE = 0.1
 _NONZEROS_PER_PIECE = 2**19
 _BLOCK_COLUMNS = 32  # More columns touch more rows, and fewer cost more calls.
 
@@ -31,13 +34,38 @@ def split_gains(dataset: SparseDataset) -> Float[np.ndarray, " features"]:
     each row belongs in proportion to its rank.
     """
     dataset = dataset.counted()
-    members, gains = _memberships(dataset), np.full(dataset.n_features, -np.inf)
+    return _best_gains(dataset, [_memberships(dataset)])[0]
+
+
+def gains_then_counts(dataset: SparseDataset) -> Float[np.ndarray, " features"]:
+    """Scores that put first the columns whose ``split_gains`` beat chance, and then the others by their nonzeros.
+
+    Among very many columns, the best of the useless ones fit these rows by luck. They would then seem useful in every
+    fold of the same rows, as columns that were chosen without the target do not. The cut is at a false discovery
+    rate, which is estimated from the gains on a shuffled target (Tusher, Tibshirani and Chu, 2001).
+    """
+    dataset = dataset.counted()
+    members, shuffle = _memberships(dataset), np.random.default_rng(0).permutation(dataset.n_rows)
+    gains, by_chance = _best_gains(dataset, [members, members[shuffle]])
+    cuts = np.sort(gains)
+    n_found, n_lucky = (len(each) - np.searchsorted(each, cuts) for each in (cuts, np.sort(by_chance)))
+    cut = cuts[n_lucky <= _FALSE_DISCOVERY_RATE * n_found].min(initial=np.inf)
+    scores = np.where(gains >= cut, 1 + gains, dataset.n_nonzeros / (dataset.n_rows + 1))
+    return np.where(gains > -np.inf, scores, -np.inf)
+
+
+def _best_gains(
+    dataset: SparseDataset, targets: list[sparse.csr_array]
+) -> Float[np.ndarray, "targets features"]:
+    gains = np.full((len(targets), dataset.n_features), -np.inf)
     starts = np.flatnonzero(np.diff(dataset.values.indptr[:-1] // _NONZEROS_PER_PIECE, prepend=-1))
     for start, stop in pairwise([*starts, dataset.n_features]):
         piece = dataset.values[:, start:stop]
         for side in _splits(piece, dataset.weights):
-            gains[start:stop] = np.maximum(gains[start:stop], _gains(with_values(piece, side), members))
-    return gains.round(12)  # The last digits of a sum must not decide between columns that are equally good.
+            found = [_gains(with_values(piece, side), members) for members in targets]
+            gains[:, start:stop] = np.maximum(gains[:, start:stop], found)
+    # The last digits of a sum must not decide between columns that are equally good.
+    return gains.round(12)
 
 
 def _memberships(dataset: Dataset) -> sparse.csr_array:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Self
 
 import numpy as np
-from jaxtyping import Int, Shaped
+from jaxtyping import Float, Int, Shaped
 from sklearn.base import clone
 
 from jaxfs.data.dataset import Dataset
@@ -14,9 +14,10 @@ from jaxfs.data.screening import Screening
 from jaxfs.data.sparse_dataset import SparseDataset
 from jaxfs.engine.progress import Callback, Progress
 from jaxfs.engine.result import Result
-from jaxfs.rankings.nonzeros import split_gains
+from jaxfs.rankings.nonzeros import GAINS_THEN_COUNTS, gains_then_counts, split_gains
 from jaxfs.selection.config import Config
 from jaxfs.selection.measures import given_scores
+from jaxfs.selection.named import named_recipe
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,13 @@ class Shortlist:
     Attributes:
         features: Their positions in the table, ascending.
         config: The options, for all the columns.
-        is_by_given_scores: Whether they were ranked by the scores that the user gave the search as its ``measure``.
+        measure: What they were ranked by, as a notice says it.
     """
 
     features: Int[np.ndarray, " listed"]
     config: Config
     table: SparseDataset
-    is_by_given_scores: bool
+    measure: str
 
     @classmethod
     def of(
@@ -43,8 +44,7 @@ class Shortlist:
         Args:
             needed: Columns to list whatever their rank.
         """
-        space, given = config.space, given_scores(config.search.measure, table.columns)
-        ranking = split_gains(screening.apply(table)) if given is None else given
+        space, (ranking, measure) = config.space, _ranking(config, screening.apply(table))
         ranking = np.where(screening.set_aside | np.isnan(ranking), -np.inf, ranking)
         ranking[~table.is_sparse] = ranking[[*needed]] = np.inf
         for _, features in _feature_options(config):
@@ -56,7 +56,7 @@ class Shortlist:
         count = int(np.clip(fits.sum(), np.isposinf(by_gene).sum(), np.sum(by_gene > -np.inf))) or 1
         while True:
             listed = space.shortlist(ranking, count)
-            shortlist = cls(np.flatnonzero(listed.free | listed.included), config, table, given is not None)
+            shortlist = cls(np.flatnonzero(listed.free | listed.included), config, table, measure)
             if count >= space.n_genes or shortlist._suits_search():
                 return shortlist
             count *= 2
@@ -94,12 +94,9 @@ class Shortlist:
 
     def narrow_screening(self, screening: Screening) -> Screening:
         """What screening found in these columns, with a notice of the shortlist."""
-        measure = (
-            "the given scores" if self.is_by_given_scores else "the information gain of each column alone"
-        )
         notice = (
             f"The table is sparse, so only a shortlist of {len(self.features):,} of its {self.table.n_features:,} "
-            f"columns was searched. They were ranked by {measure}."
+            f"columns was searched. They were ranked by {self.measure}."
         )
         return replace(
             screening, set_aside=screening.set_aside[self.features], notices=(*screening.notices, notice)
@@ -139,6 +136,15 @@ class Shortlist:
     def _report(self, callback: Callback, progress: Progress) -> bool | None:
         support, shares = self._widened(progress.support), self._widened(np.asarray(progress.shares))
         return callback(replace(progress, support=support, shares=shares))
+
+
+def _ranking(config: Config, table: SparseDataset) -> tuple[Float[np.ndarray, " features"], str]:
+    if (given := given_scores(config.search.measure, table.columns)) is not None:
+        return given, "the given scores"
+    if config.recipe is named_recipe:
+        return split_gains(table), "the information gain of each column alone"
+    # The default finds its size in inner folds, which a shortlist of lucky columns would mislead.
+    return gains_then_counts(table), GAINS_THEN_COUNTS
 
 
 def _feature_options(config: Config) -> Iterator[tuple[str, list[int]]]:

@@ -9,7 +9,7 @@ import jaxfs
 from jaxfs.data import limits
 from jaxfs.data.sparse_dataset import encode_sparse
 from jaxfs.rankings import nonzeros
-from jaxfs.rankings.nonzeros import split_gains
+from jaxfs.rankings.nonzeros import gains_then_counts, split_gains
 from jaxfs.rankings.registry import UNIVARIATE, ranking_tasks
 
 
@@ -57,6 +57,17 @@ def test_huge_values_sway_no_gain_and_a_numeric_target_counts_by_its_ranks():
     gains = split_gains(encode_sparse(sparse.csr_array(X), y))
     assert set(np.argsort(gains)[-2:]) == {7, 30}
     np.testing.assert_array_equal(split_gains(encode_sparse(sparse.csr_array(X**20), np.exp(9 * y))), gains)
+
+
+def test_columns_that_do_not_beat_chance_are_ranked_without_the_target():
+    rng = np.random.default_rng(0)
+    y, shares = np.arange(400) % 2, np.r_[0, np.full(20, 0.5), np.full(3000, 0.05)]
+    planted = rng.random((400, 5)) < 0.3 * y[:, None]
+    X = sparse.csr_array(np.c_[planted, rng.random((400, len(shares))) < shares])
+    order = np.argsort(-gains_then_counts(encode_sparse(X, y)))
+    assert set(order[:5]) == set(range(5))
+    assert set(range(6, 26)) <= set(order[5:27])
+    assert order[-1] == 5
 
 
 @pytest.mark.parametrize(

@@ -62,8 +62,11 @@ def test_the_result_is_that_of_the_dense_table_where_the_shortlist_holds_its_ans
 
 @pytest.mark.slow
 @pytest.mark.parametrize("target", [y, DENSE[:, PLANTED] @ [1, -1, 1] + rng.normal(0, 0.1, N_ROWS)])
-def test_the_default_finds_planted_words(target):
-    assert set(PLANTED) <= set(chosen(jaxfs.FeatureSelector(random_state=0).fit(X, target)))
+def test_the_default_finds_planted_words_and_few_lucky_ones(target):
+    noise = np.random.default_rng(0).random((N_ROWS, 20_000)) < 0.05
+    found = chosen(jaxfs.FeatureSelector(random_state=0).fit(sparse.hstack([X, noise]), target))
+    assert set(PLANTED) <= set(found)
+    assert len(found) <= len(PLANTED) + 2
 
 
 def test_a_small_sparse_table_is_the_dense_one(monkeypatch):
