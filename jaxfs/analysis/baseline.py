@@ -34,9 +34,9 @@ class Baseline:
         if self.size == self.columns.sum():
             return []
         return [
-            f'The table is sparse, so "all features" are only the best {self.size:,} of {self.columns.sum():,}. They are '
-            f"ranked in each fold's training rows, by {GAINS_THEN_COUNTS}. A model that takes them all may score "
-            "higher."
+            f'The table is sparse, so "all features" are only the best {self.size:,} of {self.columns.sum():,}. '
+            f"They are ranked in each fold's training rows, by {GAINS_THEN_COUNTS}. A model that takes them all "
+            "may score higher."
         ]
 
     def mask(self, index: int, train: Int[np.ndarray, " train"]) -> Bool[np.ndarray, " features"]:
