@@ -123,12 +123,13 @@ def main(arguments: list[str] | None = None) -> None:
     )
     parser.add_argument("--model", default="auto", help="the final model, as for assess")
     parser.add_argument("--task", default="classification", choices=("classification", "regression"))
-    parser.add_argument("--out", type=Path, default=Path("verdict-calibration.jsonl"))
+    parser.add_argument("--out", type=Path, default=Path("results/calibration/verdict.jsonl"))
     options = parser.parse_args(arguments)
     settings = {name: getattr(options, name) for name in _SETTINGS}
     stored = map(json.loads, options.out.read_text().splitlines()) if options.out.exists() else ()
     done = {tuple(each[name] for name in _KEY): each for each in stored if settings.items() <= each.items()}
     keys = list(runs(options.designs, options.tables))
+    options.out.parent.mkdir(parents=True, exist_ok=True)
     with one_quiet_thread(), options.out.open("a") as file:
         for key in keys:
             if key not in done:

@@ -61,40 +61,32 @@ class Uncertainty:
         return float(np.maximum(self._error(self._row_variance(np.equal(PAIRED, name) * 1.0)), self.floor))
 
     def gain(self, folds: pd.DataFrame) -> Estimate:
-        """Estimate by how much the subset's score exceeds that of all features.
-
-        A fold's gain varies with its held-out rows, and with what was selected and fitted. The rows measure the
-        first part well. The second shows only as a spread between the folds beyond that, and so has few degrees
-        of freedom. Satterthwaite's formula joins the two.
-        """
-        value, within, variance = self._difference(folds, "score", "baseline_score")
-        of_rows = 0.0 if math.isnan(within) else within
-        inflation = (_INFLATION + _FEW_ROWS / self.size) / len(folds)
-        from_rows = min(self._error(of_rows) ** 2, of_rows * inflation)
-        total = from_rows + self._error(variance - of_rows) ** 2
-        return self._estimate(value, math.sqrt(total), from_rows / total if total else 1)
+        """Estimate by how much the subset's score exceeds that of all features."""
+        return self._difference(folds, "score", "baseline_score", _INFLATION + _FEW_ROWS / self.size)
 
     def signal(self, folds: pd.DataFrame, name: str) -> Estimate:
         """Estimate by how much this score exceeds that of no features, in order to test whether it does at all.
 
-        If there is no signal then no subset is better than another, so the variance is all due to the rows.
+        On noise the folds' scores are correlated enough to double the variance, so this takes the full correction.
         """
-        value, within, variance = self._difference(folds, name, "majority_score")
-        return self._estimate(value, self._error(variance), 0 if math.isnan(within) else 1)
+        return self._difference(folds, name, "majority_score", math.inf)
 
-    def _difference(self, folds: pd.DataFrame, first: str, second: str) -> tuple[float, float, float]:
-        """The mean difference, and the variance of one fold's: from the rows, and with the spread between folds."""
-        differences = folds[first] - folds[second]
-        within = self._row_variance(np.equal(PAIRED, first) * 1.0 - np.equal(PAIRED, second))
+    def _difference(self, folds: pd.DataFrame, first: str, second: str, max_inflation: float) -> Estimate:
+        """Estimate a difference between two of the ``PAIRED`` scores.
+
+        A fold's difference varies with its held-out rows, which measure that part of the variance themselves. It
+        also varies with what was selected and fitted, which shows only as a further spread between the folds.
+        """
         value = float(folds[first].mean() - folds[second].mean())
-        return value, within, float(np.fmax(within, differences.var()))
-
-    def _estimate(self, value: float, error: float, row_share: float) -> Estimate:
-        """Make the interval, given the standard error and the share of its square that the rows have measured."""
-        if math.isnan(error):
+        spread = float((folds[first] - folds[second]).var())
+        within = self._row_variance(np.equal(PAIRED, first) * 1.0 - np.equal(PAIRED, second))
+        if math.isnan(within):
+            error, freedom = self._error(spread), len(folds) - 1
+        else:
+            from_rows = self._error(within, max_inflation)
+            error, freedom = math.hypot(from_rows, self._error(np.fmax(spread - within, 0))), self.freedom
+        if math.isnan(error + value):
             return Estimate(value, math.nan, math.nan, math.nan)
-        fold_freedom = max(len(self.covariances) - 1, 1)
-        freedom = 1 / (row_share**2 / max(self.freedom, 1) + (1 - row_share) ** 2 / fold_freedom)
         quantile = (1 + LEVEL) / 2
         reach = float(max(error * stats.t.ppf(quantile, freedom), self.floor * stats.norm.ppf(quantile)))
         return Estimate(value, max(error, self.floor), value - reach, value + reach)
@@ -105,5 +97,7 @@ class Uncertainty:
         variances = self.covariances[:, used][:, :, used] @ contrast[used] @ contrast[used]
         return float(pd.Series(variances).clip(lower=0).mean())
 
-    def _error(self, fold_variance: float) -> float:
-        return math.sqrt(fold_variance * (1 / len(self.covariances) + self.overlap))
+    def _error(self, fold_variance: float, max_inflation: float = math.inf) -> float:
+        """The standard error of a mean over the folds, with Nadeau and Bengio's factor for their shared rows."""
+        n_folds = len(self.covariances)
+        return math.sqrt(fold_variance / n_folds * min(1 + n_folds * self.overlap, max_inflation))

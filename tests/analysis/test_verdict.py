@@ -70,10 +70,20 @@ def test_no_error_is_zero_though_every_row_is_right(cv, k):
 def test_a_spread_that_the_rows_do_not_explain_gets_nadeau_and_bengios_interval():
     folds = pd.DataFrame(RNG.random((5, 3)), columns=PAIRED)
     gains = folds["score"] - folds["baseline_score"]
-    expected = stats.t.interval(0.95, 4, gains.mean(), gains.std() * np.sqrt(1 / 5 + 1 / 4))
-    for covariance in 0, np.nan:
+    for covariance, freedom in (0, 55), (np.nan, 4):
+        expected = stats.t.interval(0.95, freedom, gains.mean(), gains.std() * np.sqrt(1 / 5 + 1 / 4))
         uncertainty = Uncertainty(np.full((5, 3, 3), covariance), 55, 1e9, 1, 1 / 4)
         assert uncertainty.gain(folds)[2:] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("n_folds", [3, 5])
+@pytest.mark.parametrize("instability", [0, 1, 3])
+def test_the_interval_covers_however_much_the_folds_fits_vary(n_folds, instability):
+    rng, rows_alone = np.random.default_rng(0), np.tile(np.diag([1.0, 0, 0]), (n_folds, 1, 1))
+    uncertainty = Uncertainty(rows_alone, 57, 2_000, 1, 1 / (n_folds - 1))
+    gains = rng.normal(size=(200, n_folds)) * np.hypot(1, instability)
+    estimates = [uncertainty.gain(pd.DataFrame({"score": each, "baseline_score": 0})) for each in gains]
+    assert np.mean([each.low < 0 < each.high for each in estimates]) >= 0.88
 
 
 def test_on_noise_no_signal_is_found_though_fewer_columns_overfit_less():
