@@ -21,6 +21,7 @@ nav:
       - Extend: extend.md
   - Methods:
       - default.md
+      - quality.md
       - genetic.md
       - sequential.md
       - filters.md
