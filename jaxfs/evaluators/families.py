@@ -23,6 +23,7 @@ _FAMILY_OF_MODULE = {"sklearn.linear_model": LINEAR, "sklearn.neighbors": NEIGHB
 _ROWS_PER_LEAF_ROW, _LEAF_ROWS = 10, (2, 20)  # A leaf holds a tenth of the rows or more, within these limits.
 # On a small table, smaller steps overfit less. On a tall one, larger trees can use weak features.
 _SMALL_ROWS, _TALL_ROWS = 600, 10_000
+_SPARSE = 0.1  # Under this share of nonzeros, each split parts off few rows, so the trees must be deep.
 _MAX_COLUMNS, _LEVELS = 4096, (2, 32)  # Many nominal features get fewer indicators each.
 
 
@@ -116,6 +117,8 @@ class ModelFamilies(Evaluator):
 def trees_for(dataset: Dataset) -> Boosting:
     """Boosted trees of about the size that libraries grow by default, with larger leaves than ``Boosting``'s."""
     min_leaf_rows = int(np.clip(dataset.n_rows // _ROWS_PER_LEAF_ROW, *_LEAF_ROWS))
+    if dataset.n_rows >= _SMALL_ROWS and np.count_nonzero(dataset.values) < _SPARSE * dataset.values.size:
+        return Boosting(n_trees=50, max_depth=7, learning_rate=0.3, min_leaf_rows=min_leaf_rows)
     if dataset.n_rows < _SMALL_ROWS:
         return Boosting(n_trees=40, max_depth=3, learning_rate=0.15, min_leaf_rows=min_leaf_rows)
     if dataset.n_rows >= _TALL_ROWS:
@@ -124,7 +127,7 @@ def trees_for(dataset: Dataset) -> Boosting:
 
 
 def linear_for(dataset: Dataset) -> TunedRidge:
-    n_nominal = np.count_nonzero(dataset.schema.n_levels)
+    n_nominal = int(np.count_nonzero(dataset.schema.n_levels))
     return TunedRidge(int(np.clip(_MAX_COLUMNS // max(n_nominal, 1), *_LEVELS)))
 
 

@@ -104,6 +104,8 @@ TALL = pd.DataFrame(rng.normal(size=(4200, 6)).round(4)).add_prefix("t")
 GRADES = (2 * X.m1 + X.m4).round().clip(-2, 2).astype(int)
 SMALL_CHC, ON_DEVICE = jaxfs.CHC(population=8, trials=300), jaxfs.EDT(backend="xla")
 
+COPIED_FOR_NEIGHBOURS = _fit(COPIED, COPIED_CLASSES, "auto", "smooth")
+
 # These hold the details that moving code could change unnoticed: the encoding of each fold, the names and the
 # order of what a checkpoint stores, each run's keys, the default's samples, and the rounding of losses.
 # The number is the update of the progress bar at which Ctrl-C came.

@@ -115,7 +115,9 @@ def test_a_commands_checkpoint_resumes(copy, tmp_path, capsys):
 def test_a_flawed_checkpoint_is_kept_and_its_search_starts_again(name, file, copy, tmp_path):
     job = (jobs.FLAWED_JOBS | jobs.SOUND_JOBS)[name][0]
     answer, notices = job(checkpoint := copy(file))
-    assert_same_answer(answer, job(None)[0])
+    # A checkpoint that the released default began is finished for neighbours, even if it starts again.
+    fresh = jobs.COPIED_FOR_NEIGHBOURS if name == "default_copied" else job
+    assert_same_answer(answer, fresh(None)[0])
     assert any(f"started again, and the old file is kept as {file}.old" in notice for notice in notices)
     assert_same_answer(job(checkpoint)[0], answer)
     assert sorted(path.name for path in tmp_path.iterdir()) == [file, f"{file}.old"]

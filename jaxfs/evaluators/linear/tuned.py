@@ -13,6 +13,7 @@ from scipy.linalg import lapack
 from scipy.special import softmax
 
 from jaxfs._utils.threads import serial_blas
+from jaxfs._utils.tiling import in_pieces
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.limits import check_memory
 from jaxfs.data.targets import TASKS
@@ -73,18 +74,24 @@ class RidgePredictor(Predictor):
     def __init__(
         self, train: Dataset, queries: Float[np.ndarray, "queries features"], max_levels: int
     ) -> None:
-        shares, n_train = train.weights / train.weights.sum(), train.n_rows
-        both = np.vstack([train.values, queries])
-        design = Design.of(replace(train, values=both, weights=np.pad(shares, (0, len(queries)))), max_levels)
+        shares, n_train, n_all = (
+            train.weights / train.weights.sum(),
+            train.n_rows,
+            train.n_rows + len(queries),
+        )
+        weights = np.pad(shares, (0, len(queries)))
+        design = Design.of(
+            replace(train, values=np.vstack([train.values, queries]), weights=weights), max_levels
+        )
         self.owners, self.n_rows = design.owners, float(1 / np.square(shares).sum())
         check_memory(
             f"A linear model of {len(self.owners):,} columns",
             32 * len(self.owners) ** 2,
             "Use fewer features.",
         )
-        columns = standardise(
-            design.values[: len(self.owners), : len(both)], np.pad(shares, (0, len(queries)))
-        )
+        columns = design.values[: len(self.owners), :n_all]
+        for piece in in_pieces(len(columns), n_all):
+            columns[piece] = standardise(columns[piece], weights)
         self._queries = columns[:, n_train:].clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
 
         self._is_regression = train.is_regression
@@ -95,7 +102,8 @@ class RidgePredictor(Predictor):
         spread = np.sqrt(shares @ np.square(centred).sum(axis=1)) or 1.0
         self._unit = largest * spread
 
-        weighted = columns[:, :n_train] * np.sqrt(shares)
+        weighted = columns[:, :n_train]
+        weighted *= np.sqrt(shares)
         self._gram = weighted @ weighted.T
         self._moments = weighted @ (centred * np.sqrt(shares)[:, None] / spread)
 

@@ -8,34 +8,30 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
-from scipy.special import softmax
+from jaxtyping import Float, Int
+from scipy.stats import rankdata
 
 from jaxfs._utils.threads import map_in_threads, serial_blas
-from jaxfs.boosting.booster import Booster
-from jaxfs.boosting.layout import Trees
+from jaxfs.boosting.layout import Settings
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import Fold, Validation
 from jaxfs.evaluators.families import LINEAR, TREES, linear_for, trees_for
-from jaxfs.evaluators.linear.tuned import Downdates, RidgeFit, RidgePredictor
+from jaxfs.evaluators.linear.tuned import RidgeFit, RidgePredictor
 from jaxfs.rankings.correlations import correlation
 from jaxfs.searches.space import Space
 from jaxfs.selection.default.curves import Curve, HeldOut
+from jaxfs.selection.default.importances import LinearCosts, Outputs, TreeGains
 
-Genes = Bool[np.ndarray, " genes"]
-Importances = Float[np.ndarray, " genes"]
-Outputs = Float[np.ndarray, "queries outputs"]
+Model = tuple[str, int]  # This is a family, and the index of the form of the target that it fits.
 
 # A step keeps this share of the genes, or a half of many, or a quarter of those that are too many to be an answer.
 _KEPT_SHARE, _MANY = 0.8, 128
 _FEW = 12  # From here on, genes are dropped one at a time.
-_MEMORY = 0.5  # The trees' importances are noisy, so the earlier steps keep this share of them.
 _FROM_FOLDS = 0.5  # On all rows, this share of the trees' importances is the mean of the folds'.
-_LINEAR_WEIGHT = 2.0
+_LINEAR_WEIGHT, _ALONE_WEIGHT = 2.0, 3.0  # These were tuned on public tables, against 1 for the trees.
 _MIN_SKILL = (
     0.02  # Trees that predict nothing yet still get this much say, since they may once noise is gone.
 )
-_BELOW_CHANCE = 0.02  # Importance that chance would explain counts for this much, which keeps its order.
 
 
 class Eliminated(NamedTuple):
@@ -72,25 +68,32 @@ def eliminate(
     trained = np.unique(np.concatenate([fold.train for fold in validation.folds]))
     folds = [*validation.folds, Fold(trained, trained[:0])]
     tables = [target.dataset for target in targets]
+    curves = {
+        (family, index): Curve(family, each) for family in families for index, each in enumerate(targets)
+    }
+    trees, size = trees_for(tables[0]).settings() if TREES in families else None, space.n_genes
     with serial_blas():
-        paths = map_in_threads(lambda fold: _Path(tables, fold, space, families), folds, n_threads)
-        curves = {
-            (family, index): Curve(family, target)
-            for family in families
-            for index, target in enumerate(targets)
-        }
-        size = space.n_genes
+        # Preparing a fold takes several copies of the table, so the folds take turns.
+        paths = [_Path(tables, fold, space, trees, n_threads) for fold in folds]
         while True:
-            is_wide = size > 1 and max(path.n_features for path in paths) > max(max_features, 1)
-            *held_out, _ = map_in_threads(lambda path: path.fit(is_wide), paths, n_threads)  # noqa: B023
-            for key in held_out[0]:
-                curves[key].add(size, [outputs[key] for outputs in held_out], is_candidate=not is_wide)
+            # A linear model of a wide subset would be slow, and would say little more than each feature does alone.
+            is_wide = size > 1 and max(path.n_features for path in paths) > max_features
+            if LINEAR in families and not is_wide:
+                for path in paths:
+                    path.add_linear_models()
+            *held_out, _ = map_in_threads(_Path.fit, paths, n_threads)
+            for model in held_out[0]:
+                curves[model].add(size, [outputs[model] for outputs in held_out], is_candidate=not is_wide)
             if not size:
                 break
             paths[-1].borrow_from(paths[:-1])
             size = _next_size(size, is_wide, max_features)
-            skills = {key: curve.best_skill for key, curve in curves.items()}
-            map_in_threads(lambda path: path.drop_to(size, skills), paths, n_threads)  # noqa: B023
+            skills = {model: curve.best_skill for model, curve in curves.items()}
+            for path in paths:
+                if is_wide:
+                    path.cut_to(size)
+                else:
+                    path.drop_to(size, skills)
     *fold_orders, order = (np.array(path.dropped[::-1]) for path in paths)
     return Eliminated(order, fold_orders, list(curves.values()))
 
@@ -108,14 +111,15 @@ class _Path:
         dropped: The other genes, in the order that they went.
     """
 
-    def __init__(self, tables: Sequence[Dataset], fold: Fold, space: Space, families: Sequence[str]) -> None:
-        self._tables, self._fold, self._space, self._uses_linear = tables, fold, space, LINEAR in families
+    def __init__(
+        self, tables: Sequence[Dataset], fold: Fold, space: Space, trees: Settings | None, n_threads: int
+    ) -> None:
+        self._tables, self._fold, self._space = tables, fold, space
         self._genes, self.dropped = np.ones(space.n_genes, bool), list[int]()
-        settings = trees_for(tables[0]).settings()
-        self._boosters = [Booster(*each, settings, 1) for each in self._sides()] if TREES in families else []
-        self._gains = np.zeros((len(self._boosters), space.n_genes))
-        self._alone: Importances | None = None
-        self._is_wide = False
+        self._trees = (
+            [] if trees is None else [TreeGains(*each, space, trees, n_threads) for each in self._sides()]
+        )
+        self._alone = space.by_gene(np.square(correlation(next(self._sides())[0], n_threads)))
         self._ridges: list[RidgePredictor] = []
         self._ridge_features = np.arange(0)
         self._ridge_fits: list[RidgeFit] = []
@@ -125,69 +129,65 @@ class _Path:
         """How many free features are left."""
         return int(self._space.sizes[self._genes].sum())
 
-    def fit(self, is_wide: bool) -> dict[tuple[str, int], Outputs]:
-        """Fit each model on the genes that are left, and return its predictions.
+    def add_linear_models(self) -> None:
+        """Prepare linear models of the genes that are left, unless that is done."""
+        if not self._ridges:
+            self._ridge_features = np.flatnonzero(self._space.expand(self._genes))
+            self._ridges = [
+                RidgePredictor(train, queries, linear_for(train).max_levels)
+                for train, queries in self._sides(self._ridge_features)
+            ]
 
-        A linear model of a wide subset would be slow, and would say little more than each feature does alone.
-        """
-        mask, outputs = self._space.expand(self._genes), {}
-        for index, booster in enumerate(self._boosters):
-            trees, scores = booster.fit(mask)
-            gains = self._space.totals(_gains_above_chance(trees, len(mask)))
-            memory = _MEMORY if self.dropped else 0
-            self._gains[index] = memory * self._gains[index] + (1 - memory) * gains / (gains.sum() or 1)
-            outputs[TREES, index] = (
-                booster.link.numbers(scores).T
-                if self._tables[0].is_regression
-                else softmax(booster.link.logits(scores)[0], axis=1)
-            )
-        if is_wide and self._alone is None:
-            self._alone = self._space.by_gene(np.nan_to_num(correlation(next(self._sides())[0], 1)) ** 2)
-        if self._uses_linear and not is_wide:
-            if not self._ridges:
-                self._ridge_features = np.flatnonzero(mask)
-                self._ridges = [
-                    RidgePredictor(train, queries, linear_for(train).max_levels)
-                    for train, queries in self._sides(self._ridge_features)
-                ]
-            self._ridge_fits = [ridge.fit(mask[self._ridge_features]) for ridge in self._ridges]
-            for index, (ridge, fit) in enumerate(zip(self._ridges, self._ridge_fits, strict=True)):
-                outputs[LINEAR, index] = ridge.outputs(fit)
-        self._is_wide = is_wide
+    def fit(self) -> dict[Model, Outputs]:
+        """Fit each model on the genes that are left, and return its predictions."""
+        mask = self._space.expand(self._genes)
+        outputs = {(TREES, index): trees.fit(mask) for index, trees in enumerate(self._trees)}
+        self._ridge_fits = [ridge.fit(mask[self._ridge_features]) for ridge in self._ridges]
+        for index, (ridge, fit) in enumerate(zip(self._ridges, self._ridge_fits, strict=True)):
+            outputs[LINEAR, index] = ridge.outputs(fit)
         return outputs
 
     def borrow_from(self, folds: Sequence["_Path"]) -> None:
         """Steady the trees' importances with those of the folds. Only the path on all rows may do so."""
-        self._gains += _FROM_FOLDS * (np.mean([fold._gains for fold in folds], axis=0) - self._gains)
+        for index, trees in enumerate(self._trees):
+            mean = np.mean([fold._trees[index].shares for fold in folds], axis=0)
+            trees.shares = trees.shares + _FROM_FOLDS * (mean - trees.shares)
 
-    def drop_to(self, size: int, skills: dict[tuple[str, int], float]) -> None:
+    def cut_to(self, size: int) -> None:
+        """Keep the genes that the trees use most and those that correlate best with the target, in turn."""
+        left = np.flatnonzero(self._genes)
+        places = rankdata(-self._alone[left], "ordinal").astype(float)
+        for trees in self._trees:
+            shares = trees.shares[left]
+            places = np.where(shares > 0, np.minimum(places, rankdata(-shares, "ordinal") - 0.5), places)
+        self._drop(left[np.argsort(-places, kind="stable")[: len(left) - size]].tolist())
+
+    def drop_to(self, size: int, skills: dict[Model, float]) -> None:
         """Drop the genes whose loss would cost the models least, as a share of the target's variance."""
-        fixed = np.zeros(len(self._genes))
-        for index, gains in enumerate(self._gains):
-            fixed += max(skills[TREES, index], _MIN_SKILL) * gains
-        if self._is_wide and self._alone is not None:
-            fixed += self._alone
+        n_left, alone = int(self._genes.sum()), self._alone * self._genes
+        # With few rows for each gene, models fit mostly noise, and a gene's correlation alone is a steadier guide.
+        scarcity = (n_left / (n_left + len(self._fold.train))) ** 2
+        fixed = _ALONE_WEIGHT * scarcity * max(*skills.values(), _MIN_SKILL) * alone / (alone.sum() or 1)
+        for index, trees in enumerate(self._trees):
+            fixed += max(skills[TREES, index], _MIN_SKILL) * trees.shares
         costs = [
-            _LinearCosts(
+            LinearCosts(
                 fit, self._genes_of(ridge, fit), len(fixed), (1 - skills[LINEAR, index]) / ridge.n_rows
             )
             for index, (ridge, fit) in enumerate(zip(self._ridges, self._ridge_fits, strict=True))
         ]
-        n_dropped = len(self._genes) - len(self.dropped) - size
-        if not costs:
-            left = np.flatnonzero(self._genes)
-            self.dropped += left[np.argsort(fixed[left], kind="stable")[:n_dropped]].tolist()
-            self._genes[self.dropped] = False
-            return
         # Copies of one signal each cost nothing until the others are gone, so genes go one at a time.
-        while n_dropped:
+        while len(self._genes) - len(self.dropped) > size:
             importances = fixed + _LINEAR_WEIGHT * sum(each.above_chance() for each in costs)
             gene = int(np.where(self._genes, importances, np.inf).argmin())
-            if not any([each.refresh(gene) for each in costs]):  # noqa: C419 (each must be refreshed)
+            if not sum(each.refresh(gene) for each in costs):
                 for each in costs:
                     each.drop(gene)
-                self.dropped.append(gene)
-                self._genes[gene], n_dropped = False, n_dropped - 1
+                self._drop([gene])
+
+    def _drop(self, genes: list[int]) -> None:
+        self.dropped += genes
+        self._genes[genes] = False
 
     def _genes_of(self, ridge: RidgePredictor, fit: RidgeFit) -> Int[np.ndarray, " columns"]:
         """The gene of each column in the fit. The included features' columns get one past the last."""
@@ -201,51 +201,3 @@ class _Path:
         for table in self._tables:
             narrowed = table if features is None else table.take_columns(features)
             yield narrowed.take(self._fold.train).counted(), narrowed.values[self._fold.query]
-
-
-class _LinearCosts:
-    """What dropping each gene would cost a linear model, as other genes are dropped.
-
-    The cost of a gene with several columns takes a solve. So it is brought up to date only when the gene is
-    about to be dropped.
-    """
-
-    def __init__(self, fit: RidgeFit, genes: Int[np.ndarray, " columns"], n_genes: int, noise: float) -> None:
-        self._downdates, self._genes, self._n_genes = Downdates(fit), genes, n_genes
-        widths = np.bincount(genes, minlength=n_genes)[:n_genes]
-        # By Mallows's Cp, a column earns its place only if it explains twice what noise would.
-        self._chance = 2 * noise * np.maximum(widths - 1, 1)
-        self._is_group, self._is_stale = widths > 1, np.zeros(n_genes, bool)
-        self._group_costs = np.zeros(n_genes)
-        for gene in np.flatnonzero(self._is_group):
-            self._group_costs[gene] = self._downdates.cost(np.flatnonzero(genes == gene))
-
-    def above_chance(self) -> Importances:
-        singles = np.bincount(self._genes, self._downdates.single_costs(), self._n_genes)[: self._n_genes]
-        return _above(np.where(self._is_group, self._group_costs, singles), self._chance)
-
-    def refresh(self, gene: int) -> bool:
-        """Bring a gene's cost up to date, and return whether it was stale."""
-        if was_stale := bool(self._is_stale[gene]):
-            self._group_costs[gene] = self._downdates.cost(np.flatnonzero(self._genes == gene))
-            self._is_stale[gene] = False
-        return was_stale
-
-    def drop(self, gene: int) -> None:
-        self._downdates.drop(np.flatnonzero(self._genes == gene))
-        self._is_stale = self._is_group.copy()
-
-
-def _gains_above_chance(trees: Trees, n_features: int) -> Float[np.ndarray, " features"]:
-    """Each feature's total gain. Most of a tree's splits fit noise, so its median gain is taken for chance."""
-    gains = -np.sort(-trees.splits["gain"].astype(float), axis=1)
-    chance = np.take_along_axis(gains, np.count_nonzero(gains, axis=1, keepdims=True) // 2, axis=1)
-    return np.bincount(
-        trees.splits["feature"].ravel(), _above(trees.splits["gain"], chance).ravel(), n_features
-    )
-
-
-def _above(
-    values: Float[np.ndarray, "*shape"], chance: Float[np.ndarray, "..."]
-) -> Float[np.ndarray, "*shape"]:
-    return np.maximum(values - chance, 0) + _BELOW_CHANCE * values
