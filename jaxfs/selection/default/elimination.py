@@ -165,8 +165,8 @@ class _Path:
     def drop_to(self, size: int, skills: dict[Model, float]) -> None:
         """Drop the genes whose loss would cost the models least, as a share of the target's variance."""
         n_left, alone = int(self._genes.sum()), self._alone * self._genes
-        # With few rows for each gene, models fit mostly noise, and a gene's correlation alone is a steadier guide.
-        scarcity = (n_left / (n_left + len(self._fold.train))) ** 2
+        # With fewer rows than genes, models fit mostly noise, and a gene's correlation alone is a steadier guide.
+        scarcity = max(0, 1 - len(self._fold.train) / n_left)
         fixed = _ALONE_WEIGHT * scarcity * max(*skills.values(), _MIN_SKILL) * alone / (alone.sum() or 1)
         for index, trees in enumerate(self._trees):
             fixed += max(skills[TREES, index], _MIN_SKILL) * trees.shares
