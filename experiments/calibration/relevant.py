@@ -125,10 +125,11 @@ def main() -> None:
     parser.add_argument("--designs", nargs="+", default=generated, choices=DESIGNS, metavar="NAME")
     parser.add_argument("--tables", type=int, default=200, help="how many tables of each design")
     parser.add_argument("--method", default="jaxfs", choices=METHODS)
-    parser.add_argument("--records", type=Path, default=Path("calibration-relevant.jsonl"))
+    parser.add_argument("--out", type=Path, default=Path("results/calibration/relevant.jsonl"))
     options = parser.parse_args()
-    complete(options.records, options.designs, options.tables, options.method)
-    print(*report(read(options.records)), sep="\n")
+    options.out.parent.mkdir(parents=True, exist_ok=True)
+    complete(options.out, options.designs, options.tables, options.method)
+    print(*report(read(options.out)), sep="\n")
 
 
 if __name__ == "__main__":

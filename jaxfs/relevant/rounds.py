@@ -25,6 +25,8 @@ from jaxfs.relevant.pairs import pair_scores
 ALONE, ADJUSTED, PAIRED, IN_TREES = range(4)  # These are the kinds of score.
 HALVES_PER_ROUND = 4
 
+# A class of almost no weight lies further out than this, and would overflow the trees' integers.
+_MAX_DEVIATIONS = 2**12
 _MAX_MEMBERS = 4  # More columns of one cluster would add little to a shortlist.
 _N_BOOSTED = 128
 _MIN_PAIRED, _MAX_PAIRED = 200, 1024  # Between these limits, two columns are paired for each row.
@@ -151,4 +153,5 @@ def _standardised_targets(dataset: Dataset) -> Float[np.ndarray, "rows outputs"]
         present = present[:1] if len(present) == 2 else present
         targets = (dataset.labels[:, None] == present) / np.sqrt(dataset.class_weights[present])
     targets = targets - np.average(targets, axis=0, weights=dataset.weights)
-    return targets / np.sqrt(np.average(np.square(targets).sum(axis=1), weights=dataset.weights))
+    spread = np.sqrt(np.average(np.square(targets).sum(axis=1), weights=dataset.weights))
+    return np.clip(targets / spread, -_MAX_DEVIATIONS, _MAX_DEVIATIONS)

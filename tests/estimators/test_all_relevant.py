@@ -118,8 +118,15 @@ def test_weights_decide_which_rows_count():
     assert (fit(X, y, sample_weight=4.0 * is_heavy).result_.scores == without).all()
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_class_of_almost_no_weight_is_still_told_apart():
+    X = np.random.default_rng(0).normal(size=(100, 5))
+    assert best(fit(X, X[:, 0] > 0, sample_weight=np.where(X[:, 0] > 0, 1e-9, 1)), 1) == {"x0"}
+
+
 def test_a_large_sparse_table_is_tested_whole_and_stays_sparse(monkeypatch):
-    monkeypatch.setattr("jaxfs.data.limits.DENSE_CELLS", 10_000)
+    monkeypatch.setattr("jaxfs.data.limits.DENSE_CELLS", 1)
+    monkeypatch.setattr("jaxfs.data.limits.SHORTLIST_COLUMNS", (100, 100))
     rng = np.random.default_rng(0)
     y = rng.random(300) < 0.3
     words = rng.random((300, 3)) < 0.02 + 0.3 * y[:, None]
