@@ -81,6 +81,14 @@ def blanked(dataset: Dataset, usable: Bool[np.ndarray, " features"]) -> Dataset:
     return dataset if usable.all() else replace(dataset, values=np.where(usable, dataset.values, 0))
 
 
+def made_constant(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> Dataset:
+    """As ``blanked``, but also for the models that read the table's frame."""
+    frame = dataset.frame.copy(deep=False)
+    for feature in np.flatnonzero(columns).tolist():
+        frame.isetitem(feature, frame.iloc[:, feature].array.take(np.zeros(len(frame), int)))
+    return replace(blanked(dataset, ~columns), frame=frame)
+
+
 def _peers(dataset: Dataset) -> Int[np.ndarray, " rows"]:
     """A code for the rows whose weights are compared: those of one class, or all rows if the target is numeric."""
     return np.zeros(dataset.n_rows, int) if dataset.is_regression else dataset.labels

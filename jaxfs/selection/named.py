@@ -8,7 +8,7 @@ from jaxtyping import Bool
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.screening import Screening
 from jaxfs.searches.space import Space
-from jaxfs.selection.cleaning import blanked
+from jaxfs.selection.cleaning import made_constant
 from jaxfs.selection.config import Config, Stages
 from jaxfs.selection.measures import rank_usable
 from jaxfs.selection.notices import NO_USABLE_COLUMN, copies_notice, with_notices
@@ -22,7 +22,7 @@ def named_recipe(config: Config, dataset: Dataset, screening: Screening, seed: i
     if (space := _space_without(config, screening.set_aside)) is None:
         # The constraints need some of those columns, so they stay in the search but are made constant.
         space, set_aside = config.space, screening.set_aside
-        dataset = _made_constant(dataset, set_aside)
+        dataset = made_constant(dataset, set_aside)
     task = replace(config.task(dataset, seed), workload=search.work(space).times(config.n_runs))
     usable = space.free | space.included
     ranking = None if search.measure is None else rank_usable(search.measure, dataset, usable, task.n_threads)
@@ -48,11 +48,3 @@ def _space_without(config: Config, columns: Bool[np.ndarray, " features"]) -> Sp
     except ValueError:
         return None
     return space
-
-
-def _made_constant(dataset: Dataset, columns: Bool[np.ndarray, " features"]) -> Dataset:
-    """As ``blanked``, but also for the models that read the table's frame."""
-    frame = dataset.frame.copy(deep=False)
-    for feature in np.flatnonzero(columns).tolist():
-        frame.isetitem(feature, frame.iloc[:, feature].array.take(np.zeros(len(frame), int)))
-    return replace(blanked(dataset, ~columns), frame=frame)

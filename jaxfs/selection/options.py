@@ -19,6 +19,7 @@ from jaxfs.selection.columns import feature_indices, kept_columns, names_numeric
 from jaxfs.selection.config import Config, Recipe
 from jaxfs.selection.constraints import Constraints
 from jaxfs.selection.default.for_neighbours import neighbours_recipe
+from jaxfs.selection.default.own_model import own_model_recipe
 from jaxfs.selection.default.recipe import default_recipe
 from jaxfs.selection.measures import check_measure, given_scores
 from jaxfs.selection.named import named_recipe
@@ -91,7 +92,7 @@ def selector_as_begun(selector: Any, checkpoint: Checkpoint) -> Any:
 def _recipe_for(search: Search, evaluator: Evaluator) -> Recipe:
     """The recipe follows from the parts, since results and checkpoints record those, and not ``"auto"``."""
     if isinstance(search, SeededCHC) and isinstance(evaluator, ModelFamilies):
-        return default_recipe
+        return default_recipe if evaluator.own_model is None else own_model_recipe
     if isinstance(search, SeededCHC | Gates) and isinstance(evaluator, SmoothNeighbours):
         return neighbours_recipe
     return named_recipe

@@ -262,3 +262,19 @@ def test_the_boosting_libraries_work_by_object(name):
     model = getattr(pytest.importorskip(package), name)(n_estimators=20, **options)
     result = clone(FeatureSelector(model=model, random_state=0)).fit(X, BENT).result_
     assert (result.selected, result.model) == (["x0", "x1"], name)
+
+
+@pytest.mark.parametrize("model", ["linear", Ridge()], ids=["family", "own"])
+def test_a_budget_may_reach_past_the_shortlist(model):
+    costs = [5, 5, 5, 5, 5, 5, 5, 5, 5, 5, 1, 1]
+    result = fit(
+        X, y, search=SeededCHC(shortlist=3, trials=32), model=model, costs=costs, max_cost=12, min_features=4
+    )
+    assert result.selected[2:] == ["x10", "x11"]
+    assert set(result.selected[:2]) < set(PLANTED)
+
+
+def test_the_scale_of_the_weights_changes_nothing():
+    hard = BENT + 2 * ERRORS[::-1]
+    plain, heavy = (fit(X, hard, np.full(N, weight), model="trees") for weight in (1, 64))
+    pd.testing.assert_frame_equal(plain.trade_off, heavy.trade_off)

@@ -6,6 +6,6 @@
   ``importances.py``, and ``curves.py`` turns their held-out losses into what each size costs them.
 - ``additions.py`` adds what nearest neighbours still lack.
 - ``shortfall.py`` is what a search minimises when constraints rule that subset out.
-- ``candidates.py`` scores a few subsets, for the trade-off or for the user's own model to choose from.
+- ``candidates.py`` scores a few subsets, for the trade-off or for ``own_model.py``, where the user's model chooses.
 - ``for_neighbours.py`` is the separate recipe of ``model="neighbours"``, and ``steady.py`` holds what both share.
 """

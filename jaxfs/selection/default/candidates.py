@@ -1,16 +1,13 @@
 """Scores a few given subsets: for the trade-off with size, or for the user's own model to choose from."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float
+import pandas as pd
+from jaxtyping import Bool, Float, Int
 
-from jaxfs.data.splits import Validation
-from jaxfs.engine.cache import ScoreCache
-from jaxfs.evaluators.base import Evaluator, Objective, Task, WrappedObjective
 from jaxfs.searches.run import SearchRun, Steps
 from jaxfs.searches.stepwise import StepwiseSearch
 
@@ -46,7 +43,7 @@ class Candidates(StepwiseSearch):
             run.keep(subsets[chosen], losses[chosen])
             run.end_step()
 
-    def _choose(self, losses: Float[np.ndarray, " scored"], sizes: Any) -> int:
+    def _choose(self, losses: Float[np.ndarray, " scored"], sizes: Int[np.ndarray, " subsets"]) -> int:
         if self.allowed_loss is None:
             return 0
         losses[0] -= math.sqrt(np.clip(losses.min(), *_LOSS_LIMITS) / self.n_rows) / 2
@@ -54,33 +51,6 @@ class Candidates(StepwiseSearch):
         return int(near[sizes[near].argmin()])
 
 
-class InOwnFolds(Evaluator):
-    """Scores a subset as the way that it was chosen: in each fold, by the subset that the fold itself chose.
-
-    Args:
-        masks: The subsets that were chosen on all rows.
-        by_fold: For each fold, its own subset in place of each of those.
-    """
-
-    def __init__(self, evaluator: Evaluator, masks: Masks, by_fold: Sequence[Masks]) -> None:
-        self.evaluator = evaluator
-        self.masks = masks
-        self.by_fold = by_fold
-
-    def bind(self, task: Task) -> Objective:
-        (validation,) = task.validations
-        apart = replace(task, validations=[Validation((fold,)) for fold in validation.folds])
-        return _InOwnFoldsObjective(self.evaluator.bind(apart), self)
-
-
-class _InOwnFoldsObjective(WrappedObjective):
-    def __init__(self, objective: Objective, options: InOwnFolds) -> None:
-        super().__init__(objective)
-        self._by_fold, self._cache = options.by_fold, ScoreCache(objective)
-        self._places = {mask.tobytes(): place for place, mask in enumerate(options.masks)}
-
-    def score(self, masks: Masks, validation: int = 0) -> Float[np.ndarray, " masks"]:
-        places = [self._places[mask.tobytes()] for mask in masks]
-        return np.mean(
-            [self._cache.score(own[places], fold) for fold, own in enumerate(self._by_fold)], axis=0
-        )
+def distinct(masks: Masks) -> Int[np.ndarray, " distinct"]:
+    """The position of each different mask's first occurrence, in order."""
+    return np.flatnonzero(~pd.Index([mask.tobytes() for mask in masks]).duplicated())

@@ -5,6 +5,7 @@ stays while either of them needs it, given the others that are left.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -119,7 +120,6 @@ class _Path:
         self._trees = (
             [] if trees is None else [TreeGains(*each, space, trees, n_threads) for each in self._sides()]
         )
-        self._alone = space.by_gene(np.square(correlation(next(self._sides())[0], n_threads)))
         self._ridges: list[RidgePredictor] = []
         self._ridge_features = np.arange(0)
         self._ridge_fits: list[RidgeFit] = []
@@ -128,6 +128,11 @@ class _Path:
     def n_features(self) -> int:
         """How many free features are left."""
         return int(self._space.sizes[self._genes].sum())
+
+    @cached_property
+    def _alone(self) -> Float[np.ndarray, " genes"]:
+        """The share of the target's variance that each gene explains alone."""
+        return self._space.by_gene(np.square(correlation(next(self._sides())[0], 1)))
 
     def add_linear_models(self) -> None:
         """Prepare linear models of the genes that are left, unless that is done."""
@@ -164,10 +169,11 @@ class _Path:
 
     def drop_to(self, size: int, skills: dict[Model, float]) -> None:
         """Drop the genes whose loss would cost the models least, as a share of the target's variance."""
-        n_left, alone = int(self._genes.sum()), self._alone * self._genes
+        fixed = np.zeros(len(self._genes))
         # With fewer rows than genes, models fit mostly noise, and a gene's correlation alone is a steadier guide.
-        scarcity = max(0, 1 - len(self._fold.train) / n_left)
-        fixed = _ALONE_WEIGHT * scarcity * max(*skills.values(), _MIN_SKILL) * alone / (alone.sum() or 1)
+        if (scarcity := 1 - len(self._fold.train) / self._genes.sum()) > 0:
+            alone = self._alone / (self._alone[self._genes].sum() or 1)
+            fixed += _ALONE_WEIGHT * scarcity * max(*skills.values(), _MIN_SKILL) * alone
         for index, trees in enumerate(self._trees):
             fixed += max(skills[TREES, index], _MIN_SKILL) * trees.shares
         costs = [
