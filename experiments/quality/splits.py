@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int
-from lightgbm import LGBMClassifier, LGBMModel, LGBMRegressor
 from scipy.io import loadmat
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
@@ -154,15 +153,17 @@ class Split:
             for column, nominal in zip(self.values.T, self.nominal, strict=True)
         ]
 
-    def booster(self) -> LGBMModel:
+    def booster(self) -> Any:
         """The LightGBM that judges subsets, and that the peers select with."""
+        from lightgbm import LGBMClassifier, LGBMRegressor  # The other experiments must run without it.
+
         model = LGBMClassifier if self.has_classes else LGBMRegressor
         return model(n_estimators=60, num_leaves=15, importance_type="gain", n_jobs=1, verbose=-1)
 
     def fit_trees(self, model: Any, mask: Mask, rows: Rows | slice = slice(None)) -> Any:
         """A copy of a model of trees, fitted on some features of some training rows."""
         nominal = np.flatnonzero(self.nominal[mask]).tolist()
-        options = {"categorical_feature": nominal} if isinstance(model, LGBMModel) else {}
+        options = {"categorical_feature": nominal} if type(model).__module__.startswith("lightgbm") else {}
         return clone(model).fit(self.values[:, mask][rows], self.y[rows], **options)
 
     def trees(self, model: Any, mask: Mask, scoring: str | None = None) -> float:
