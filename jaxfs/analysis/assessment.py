@@ -1,7 +1,7 @@
 """What nested cross-validation found."""
 
 from collections.abc import Hashable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -9,8 +9,9 @@ import pandas as pd
 from jaxtyping import Bool
 
 from jaxfs._utils.text import html_facts, score_text, with_error
+from jaxfs.analysis.refits import Refits, Refitted
 from jaxfs.analysis.stability import stability
-from jaxfs.analysis.uncertainty import PAIRED, Uncertainty
+from jaxfs.analysis.uncertainty import Uncertainty
 from jaxfs.analysis.verdict import BETTER, GUESSES, Evidence, verdict
 from jaxfs.data.targets import CLASSIFICATION, REGRESSION
 
@@ -86,6 +87,10 @@ class Assessment:
         fingerprints: Hashes of the table, by which ``write_report`` tells whether a result comes from the same one.
         on_test: Whether the held-out rows were a second table. They then count as one fold.
         others: The assessments of the same subsets by the other final models. They have no random subsets.
+        target: The target's name, or ``None`` if ``y`` had none.
+        n_rows: How many rows the table has, not counting a test table's.
+        refits: What ``curve`` and ``drop_losses`` are read from. It holds a copy of the table, which is never
+            pickled: pickling computes both, and stores them instead.
 
     Example:
         >>> from sklearn.datasets import load_iris
@@ -118,6 +123,9 @@ class Assessment:
     fingerprints: tuple[str, ...]
     on_test: bool = False
     others: tuple["Assessment", ...] = ()
+    target: str | None = None
+    n_rows: int = 0
+    refits: Refits | Refitted = field(default_factory=Refitted)
 
     @property
     def score(self) -> float:
@@ -240,9 +248,32 @@ class Assessment:
     @property
     def frequencies(self) -> pd.Series:
         """The share of the folds that selected each feature, by its label, from highest to lowest."""
-        labels = pd.Index(self.feature_labels or self.feature_names, name="feature", tupleize_cols=False)
-        shares = pd.Series(self.masks.mean(axis=0), labels)
+        shares = pd.Series(self.masks.mean(axis=0), self._labels)
         return shares.sort_values(ascending=False, kind="stable").rename("frequency")
+
+    @property
+    def curve(self) -> pd.DataFrame:
+        """The held-out ``score`` and its ``standard_error`` at up to ten subset sizes, indexed by ``size``.
+
+        Each fold is scored on its own best subset of that size, from its ``trade_off``, so only sizes that every
+        fold reached are shown. It is empty unless the selector is a ``FeatureSelector``. The model is refitted
+        for it when it is first read.
+        """
+        points = self.refits.curve or {}
+        sizes = pd.Index(list(points), dtype=int, name="size")
+        return pd.DataFrame(list(points.values()), sizes, ["score", "standard_error"], float)
+
+    @property
+    def drop_losses(self) -> pd.Series:
+        """The held-out score that the model loses when refitted without a feature, by label, from highest to lowest.
+
+        Each loss is a mean over the folds whose subset holds the feature. It is small if other chosen features
+        can stand in. If the folds chose over 30 features between them, only the 30 that they chose most often are
+        listed. The model is refitted for it when it is first read.
+        """
+        by_index = self.refits.drop_losses or {}
+        losses = pd.Series(list(by_index.values()), self._labels[list(by_index)], float, "drop_loss")
+        return losses.sort_values(ascending=False, kind="stable")
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -296,6 +327,10 @@ class Assessment:
             f"features, {score_text(self.baseline_score)} with all{stable}{others})"
         )
 
+    @property
+    def _labels(self) -> pd.Index:
+        return pd.Index(self.feature_labels or self.feature_names, name="feature", tupleize_cols=False)
+
     @cached_property
     def _evidence(self) -> Evidence:
         return Evidence(
@@ -309,7 +344,5 @@ class Assessment:
         )
 
     def _error_of(self, column: str) -> float:
-        error = self.uncertainty.spread_error(self.folds[column])
-        if len(self.folds) == 1 and column in PAIRED:
-            error = self.uncertainty.row_error(column)
-        return float(np.fmax(error, self.least_errors.get(column, np.nan)))
+        least = self.least_errors.get(column, np.nan)
+        return self.uncertainty.score_error(self.folds[column], self.uncertainty.row_variance(column), least)

@@ -17,6 +17,7 @@ from sklearn.model_selection import PredefinedSplit
 
 from jaxfs._utils.options import check_count
 from jaxfs.analysis.other_selectors import fit_own, fit_steps, table_for
+from jaxfs.analysis.paths import Path, path_of
 from jaxfs.data.chronology import forward_folds, order_in_time
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.screening import Screening
@@ -38,6 +39,10 @@ class FoldSelections:
 
     A fold is searched only when its subset is asked for. A final model that cannot work then fails after one
     search, and not after all of them.
+
+    Attributes:
+        paths: The path of each fold that has been iterated over. It is empty if the selector has none, or if the
+            fold comes from a checkpoint that did not store one.
     """
 
     selector: Any
@@ -47,10 +52,12 @@ class FoldSelections:
     times: Int[np.ndarray, " rows"] | None
     seed: int
     checkpoint: Checkpoint
+    paths: list[Path] = field(default_factory=list)
     _notices_by_fold: list[list[str]] = field(default_factory=list)
 
     def __iter__(self) -> Iterator[list[bool]]:
         if isinstance(self.selector, FrozenEstimator):
+            self.paths.append(_path(self.selector.estimator))
             yield self._fitted_subset()
             return
         folds = [self.checkpoint.part(f"fold{index}") for index in range(len(self.trains))]
@@ -60,13 +67,17 @@ class FoldSelections:
         has_standard_fit = type(self.selector).fit is FeatureSelector.fit
         selections = self._select(pending) if has_standard_fit else map(self._fit, pending)
         for index, mask in enumerate(masks):
-            stored_notices = self.checkpoint.part(f"notices{index}")
-            notices = stored_notices.outcome or []
+            stored_notices, stored_path = (
+                self.checkpoint.part(f"{name}{index}") for name in ("notices", "path")
+            )
+            notices, path = stored_notices.outcome or [], stored_path.outcome or []
             if mask is None:
-                mask, notices = from_first(next(selections))
+                mask, notices, path = from_first(next(selections))
+                stored_path.finish(path)
                 stored_notices.finish(notices)
                 folds[index].finish(mask)
             self._notices_by_fold.append(notices)
+            self.paths.append(path)
             yield mask
 
     def notices(self, known: Container[str]) -> Iterator[str]:
@@ -92,8 +103,8 @@ class FoldSelections:
         self.checkpoint.verify(subset=(subset := support_of(selector, len(labels)).tolist()))
         return subset
 
-    def _select(self, indices: list[int]) -> Iterator[tuple[list[bool], list[str]]]:
-        """The subset and the notices of a ``FeatureSelector`` in each of these folds."""
+    def _select(self, indices: list[int]) -> Iterator[tuple[list[bool], list[str], Path]]:
+        """The subset, the notices and the path of a ``FeatureSelector`` in each of these folds."""
         selector, resamples = self._seeded(clone(self.selector)), []
         for index in indices:
             rows = self.trains[index]
@@ -105,19 +116,19 @@ class FoldSelections:
         for result in select(config, self.dataset, resamples, self.screening, batch):
             if result.interrupted:
                 raise KeyboardInterrupt
-            yield result.support.tolist(), list(result.notices)
+            yield result.support.tolist(), list(result.notices), path_of(result)
 
-    def _fit(self, index: int) -> tuple[list[bool], list[str]]:
+    def _fit(self, index: int) -> tuple[list[bool], list[str], Path]:
         """Fit a clone on a table of one fold's rows alone, so that it cannot learn from the others."""
         rows = self.trains[index]
         selector, options, dataset = self._clone(rows), self._row_options(rows), self.dataset.take(rows)
         if isinstance(selector, FeatureSelector):
             selector.set_params(checkpoint=self.checkpoint.part(f"fold{index}/search") or None)
             fit_own(selector, table_for([selector], dataset), dataset, options)
-            return selector.get_support().tolist(), list(selector.result_.notices)
+            return selector.get_support().tolist(), list(selector.result_.notices), _path(selector)
         columns, mask = np.flatnonzero(~self.screening.set_aside), np.zeros(dataset.n_features, bool)
         mask[columns], notices = fit_steps(steps_of(selector), dataset.take_columns(columns), options)
-        return mask.tolist(), notices
+        return mask.tolist(), notices, []
 
     def _clone(self, rows: Int[np.ndarray, " train"]) -> Any:
         if self.times is None:
@@ -136,6 +147,10 @@ class FoldSelections:
         weights = None if np.isin(dataset.weights, (0, 1)).all() else dataset.weights
         options = {"groups": dataset.groups, "sample_weight": weights}
         return {name: column[rows] for name, column in options.items() if column is not None}
+
+
+def _path(fitted: Any) -> Path:
+    return path_of(fitted.result_) if isinstance(fitted, FeatureSelector) else []
 
 
 def in_time_order(selector: Any, time: Any, groups: Any = None) -> Any:

@@ -1,17 +1,19 @@
 """Scores an assessment's subsets by its final models."""
 
+import copy
 import math
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
+from sklearn.base import clone
 
 from jaxfs.analysis.baseline import Baseline
 from jaxfs.analysis.final_model import FinalModel
 from jaxfs.analysis.jackknife import covariance
-from jaxfs.analysis.outer_folds import inner_folds
-from jaxfs.data.splits import Fold
+from jaxfs.analysis.outer_folds import OuterFolds, inner_folds
+from jaxfs.data.splits import Fold, Validation
 from jaxfs.evaluators.base import Task
 
 Mask = Bool[np.ndarray, " features"]
@@ -44,11 +46,26 @@ class Judge:
         """The usable features."""
         return self.baseline.columns
 
+    def detached(self) -> Self:
+        """A copy that shares neither the table nor the model with the user."""
+        dataset = copy.deepcopy(self.task.dataset)
+        model = replace(self.model, evaluator=clone(self.model.evaluator, safe=False))
+        return replace(
+            self,
+            model=model,
+            task=replace(self.task, dataset=dataset),
+            baseline=Baseline(dataset, self.columns),
+        )
+
+    def held_out(self, folds: OuterFolds) -> Task:
+        """The task of scoring these folds' queries."""
+        validation = Validation(tuple(Fold(np.arange(0), query) for query in folds.queries))
+        return replace(self.task, validations=[validation])
+
     def score_fold(self, index: int, fold: Fold, mask: Mask) -> dict[str, Any]:
         """One fold's ``PAIRED`` scores, with their covariance and its degrees of freedom, as JSON values."""
-        max_parts = max(_MIN_PARTS, math.ceil(_PARTS / self.n_folds))
         masks = [mask, self.baseline.mask(index, fold.train), np.zeros_like(mask)]
-        table = self._jackknife(index, fold, masks, max_parts)
+        table = self._jackknife(index, fold, masks, self._max_parts)
         scores, replicates = table[:, 0], table[:, 1:]
         if scores[0] == -np.inf:  # A subset on which the model failed counts as no features.
             replicates[0] = replicates[2]
@@ -57,6 +74,20 @@ class Judge:
             "covariance": covariance(replicates).tolist(),
             "freedom": max(replicates.shape[1] - 1, 0),
         }
+
+    def score(
+        self, index: int, fold: Fold, masks: Bool[np.ndarray, "masks features"]
+    ) -> Float[np.ndarray, " masks"]:
+        """Each subset's score in one fold. One on which the model fails counts as no features."""
+        masks = np.vstack([masks & self.columns, np.zeros_like(self.columns)])
+        scores = self.model.score(self.task, fold, masks, self._generators(index)[1])
+        return np.where(scores == -np.inf, scores[-1], scores)[:-1]
+
+    def score_with_variances(self, index: int, fold: Fold, masks: list[Mask]) -> Float[np.ndarray, "2 masks"]:
+        """The same scores, and their variances between samples of the fold's queries."""
+        table = self._jackknife(index, fold, [*masks, np.zeros_like(self.columns)], self._max_parts)
+        table = np.where(table[:, :1] == -np.inf, table[-1], table)[:-1]
+        return np.array([table[:, 0], covariance(table[:, 1:]).diagonal()])
 
     def score_random(self, index: int, fold: Fold, size: int, n_random: int) -> float:
         """The mean score of random subsets of this size."""
@@ -81,6 +112,10 @@ class Judge:
             for index, fold in enumerate(inner_folds(self.task.dataset, rows, times, self.seed), _INNER)
         ]
         return float(np.mean(scores)) if scores else 0.0
+
+    @property
+    def _max_parts(self) -> int:
+        return max(_MIN_PARTS, math.ceil(_PARTS / self.n_folds))
 
     def _jackknife(
         self, index: int, fold: Fold, masks: list[Mask], max_parts: int

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -105,7 +106,8 @@ def assess(
         dataset = _encode(own, X, y, groups, sample_weight, models, scoring, task, opened)
         cohort = None if test is None else Cohort.of(test, groups)
         study = Study.of(own, dataset, cv, models, scoring, time, random_state, keep, opened, cohort)
-        return study.assess([(selector, opened)], n_random)[0]
+        assessment = study.assess([(selector, opened)], n_random)[0]
+    return replace(assessment, target=_name_of(y))
 
 
 @collective("compare")
@@ -223,6 +225,12 @@ def _encode(
     return encode_table(
         X, y, groups, sample_weight, task, needs, checkpoint.task_taken, excluded, checkpoint.allows_sparse
     )
+
+
+def _name_of(y: Any) -> str | None:
+    """The name of a Series, or of a frame's one column."""
+    name = next(iter(y.columns)) if hasattr(y, "columns") else getattr(y, "name", None)
+    return None if name is None else str(name) or None
 
 
 def _labelled(methods: Mapping[str, Any] | Iterable[Any]) -> dict[str, Any]:

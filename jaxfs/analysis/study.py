@@ -20,11 +20,13 @@ from jaxfs.analysis.final_model import FinalModel, as_begun, for_task, recorded
 from jaxfs.analysis.fold_selection import FoldSelections
 from jaxfs.analysis.judging import Judge
 from jaxfs.analysis.outer_folds import OuterFolds, check_r2, find_blocks, outer_folds
+from jaxfs.analysis.paths import Path
+from jaxfs.analysis.refits import Refits
 from jaxfs.analysis.uncertainty import PAIRED, Uncertainty
 from jaxfs.data.chronology import order_in_time
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.screening import Screening, screen
-from jaxfs.data.splits import Fold, Validation
+from jaxfs.data.splits import Fold
 from jaxfs.engine.checkpoint import Checkpoint
 from jaxfs.engine.labels import labels_of
 from jaxfs.engine.provenance import digest, fingerprint
@@ -51,6 +53,7 @@ class _Record(NamedTuple):
     """
 
     masks: Bool[np.ndarray, "folds features"]
+    paths: list[Path]
     scores: list[list[dict[str, Any]]]
     merits: list[float]
     seconds: float
@@ -155,7 +158,13 @@ class Study:
         """Assess each selector, keeping its progress in its checkpoint. They all get the same headline model."""
         records = [self._run(selector, checkpoint, n_random) for selector, checkpoint in selectors]
         merits = np.max([each.merits for each in records], axis=0)
-        return [self._assessment(each, self.judges[merits.argmax()], n_random) for each in records]
+        headline = self.judges[merits.argmax()]
+        assessments = [self._assessment(each, headline, n_random) for each in records]
+        detached = headline.detached()
+        return [
+            replace(each, refits=Refits(detached, self.folds, each.masks, record.paths, each.uncertainty))
+            for each, record in zip(assessments, records, strict=True)
+        ]
 
     def _run(self, selector: Any, checkpoint: Checkpoint, n_random: int) -> _Record:
         """Select in each outer fold, and score the subset on that fold's queries by each final model."""
@@ -175,7 +184,8 @@ class Study:
                 checkpoint.part(f"judged{index}").once(partial(self._score_fold, index, fold, mask))
             )
         merits = checkpoint.part("merits").once(partial(self._merits, masks[0]))
-        return _Record(np.array(masks), scores, merits, seconds, [*by_fold.notices(self.notices)], checkpoint)
+        notices = list(by_fold.notices(self.notices))
+        return _Record(np.array(masks), by_fold.paths, scores, merits, seconds, notices, checkpoint)
 
     def _score_fold(
         self, index: int, fold: Fold, mask: Bool[np.ndarray, " features"]
@@ -216,8 +226,7 @@ class Study:
         )
         folds, failures = replace_failures(folds[[*SCORES, *folds.columns[-3:]]], name, dataset.target.task)
         means = folds[list(PAIRED)].mean()
-        held_out = Validation(tuple(Fold(np.arange(0), query) for query in self.folds.queries))
-        task = replace(judge.task, validations=[held_out])
+        task = judge.held_out(self.folds)
         # A score in units of its own is measured against that of no features.
         unit = float(means[["score", "majority_score"]].abs().max() or 1) if has_own_scale(task) else 1.0
         uncertainty = Uncertainty(
@@ -246,6 +255,7 @@ class Study:
             keeps_all=bool(record.masks[:, judge.columns].all()),
             fingerprints=self.fingerprints,
             on_test=self.on_test,
+            n_rows=dataset.n_rows,
         )
 
 

@@ -52,13 +52,17 @@ class Uncertainty:
         """The least standard error. Two models that agree on every held-out row may still differ on others."""
         return self.unit * _UNSEEN_ROWS / self.size
 
-    def spread_error(self, scores: pd.Series) -> float:
-        """The standard error of a mean over the folds, from their spread alone. It is NaN for one fold."""
-        return float(np.maximum(self._error(scores.var()), self.floor))
+    def score_error(self, scores: pd.Series, row_variance: float, least: float) -> float:
+        """The standard error of a mean over the folds, from their spread, or for one fold from its rows' variance.
 
-    def row_error(self, name: str) -> float:
-        """The standard error of one of the ``PAIRED`` scores, from the rows alone."""
-        return float(np.maximum(self._error(self._row_variance(np.equal(PAIRED, name) * 1.0)), self.floor))
+        It is at least ``least``, unless that is NaN.
+        """
+        variance = scores.var() if len(scores) > 1 else row_variance
+        return float(np.fmax(np.maximum(self._error(variance), self.floor), least))
+
+    def row_variance(self, name: str) -> float:
+        """The variance of a fold's score between samples of its rows. It is NaN unless the score is ``PAIRED``."""
+        return self._row_variance(np.equal(PAIRED, name) * 1.0) if name in PAIRED else math.nan
 
     def gain(self, folds: pd.DataFrame) -> Estimate:
         """Estimate by how much the subset's score exceeds that of all features."""
