@@ -12,7 +12,7 @@ from jaxfs._utils.text import html_facts, score_text, with_error
 from jaxfs.analysis.refits import Refits, Refitted
 from jaxfs.analysis.stability import stability
 from jaxfs.analysis.uncertainty import Uncertainty
-from jaxfs.analysis.verdict import BETTER, GUESSES, Evidence, verdict
+from jaxfs.analysis.verdict import BETTER, GUESSES, Evidence, on_chance, verdict
 from jaxfs.data.targets import CLASSIFICATION, REGRESSION
 
 SCORES = {
@@ -21,6 +21,7 @@ SCORES = {
     "random_score": "random subsets of that size",
     "majority_score": "the majority class",
 }
+_TIE = 1e-9  # Scores that differ by less than this share are equal but for rounding.
 _LABELS = {CLASSIFICATION: SCORES, REGRESSION: SCORES | {"majority_score": "the mean"}}
 # These are the scikit-learn models that use no features.
 _DUMMIES = {CLASSIFICATION: "DummyClassifier", REGRESSION: "DummyRegressor"}
@@ -89,6 +90,8 @@ class Assessment:
         others: The assessments of the same subsets by the other final models. They have no random subsets.
         target: The target's name, or ``None`` if ``y`` had none.
         n_rows: How many rows the table has, not counting a test table's.
+        permuted_scores: The ``score`` of each permuted target, or NaN for one that could not be assessed.
+        permuted: What was permuted and how, such as ``"the target shuffled"``, or ``None`` if nothing was.
         refits: What ``curve`` and ``drop_losses`` are read from. It holds a copy of the table, which is never
             pickled: pickling computes both, and stores them instead.
 
@@ -125,6 +128,8 @@ class Assessment:
     others: tuple["Assessment", ...] = ()
     target: str | None = None
     n_rows: int = 0
+    permuted_scores: tuple[float, ...] = ()
+    permuted: str | None = None
     refits: Refits | Refitted = field(default_factory=Refitted)
 
     @property
@@ -183,6 +188,18 @@ class Assessment:
         return self._evidence.gain[2:]
 
     @property
+    def p_value(self) -> float | None:
+        """The chance of so high a ``score`` if the features said nothing about the target.
+
+        It is (1 + count) / (1 + N), where count is how many of the N ``permuted_scores`` are as high. It is
+        ``None`` unless ``assess`` was given ``permutations``.
+        """
+        if not self.permuted_scores:
+            return None
+        n_lower = np.sum(np.less(self.permuted_scores, self.score - _TIE * abs(self.score)))
+        return float(1 + len(self.permuted_scores) - n_lower) / (1 + len(self.permuted_scores))
+
+    @property
     def outcome(self) -> str:
         """The verdict on the headline model in a word or two. It is the first of these that holds:
 
@@ -213,10 +230,13 @@ class Assessment:
     def verdict(self) -> str:
         """Whether selection helped, in a sentence that names any model that lost.
 
-        A second sentence follows if the folds chose very different subsets.
+        A second sentence follows if the folds chose very different subsets, and another gives any ``p_value``.
         """
         others = [each._evidence for each in self.others]
-        return verdict(self._evidence, others, self.task, self.keeps_all, self.stability)
+        words = verdict(self._evidence, others, self.task, self.keeps_all, self.stability)
+        if self.p_value is None:
+            return words
+        return f"{words} {on_chance(self.outcome, self.p_value, len(self.permuted_scores))}"
 
     @property
     def by_model(self) -> pd.DataFrame:
@@ -321,10 +341,11 @@ class Assessment:
             for each in self.others
         )
         stable = f", stability {self.stability:.2f}" * (len(self.folds) > 1)
+        chance = "" if self.p_value is None else f", p = {self.p_value:.3g}"
         return (
             f"Assessment(held-out {self.scoring} of {self.model} {score_text(self.score)} +/- "
             f"{score_text(self.standard_error, self.score)} with {self.size:.3g} of {len(self.feature_names)} "
-            f"features, {score_text(self.baseline_score)} with all{stable}{others})"
+            f"features, {score_text(self.baseline_score)} with all{stable}{chance}{others})"
         )
 
     @property

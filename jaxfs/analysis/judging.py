@@ -83,6 +83,15 @@ class Judge:
         scores = self.model.score(self.task, fold, masks, self._generators(index)[1])
         return np.where(scores == -np.inf, scores[-1], scores)[:-1]
 
+    def mean_score(self, folds: OuterFolds, masks: Bool[np.ndarray, "folds features"]) -> float:
+        """The mean score of each fold's subset. It is computed as in ``score_fold``, so that equal scores tie."""
+        scores = []
+        for index, (fold, mask) in enumerate(zip(folds, masks, strict=True)):
+            rng = self._generators(index)[1]
+            score = self.model.jackknife(self.task, fold, np.array([mask & self.columns]), rng, 1)[0, 0]
+            scores.append(score if score > -np.inf else self.score(index, fold, np.zeros_like([mask]))[0])
+        return float(np.mean(scores))
+
     def score_with_variances(self, index: int, fold: Fold, masks: list[Mask]) -> Float[np.ndarray, "2 masks"]:
         """The same scores, and their variances between samples of the fold's queries."""
         table = self._jackknife(index, fold, [*masks, np.zeros_like(self.columns)], self._max_parts)

@@ -1,19 +1,21 @@
 """Nested cross-validation: select anew in each outer fold, and score on the rows held out."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pandas as pd
+from sklearn.model_selection import PredefinedSplit
 
 from jaxfs._utils.options import check_choice, check_count
 from jaxfs.analysis.assessment import SCORES, Assessment
 from jaxfs.analysis.cohort import Cohort
-from jaxfs.analysis.final_model import FinalModel, final_models
+from jaxfs.analysis.final_model import FinalModel, as_begun, final_models
 from jaxfs.analysis.fold_selection import check_selector, unfrozen
 from jaxfs.analysis.other_selectors import needs_of_other
+from jaxfs.analysis.permutation import FIXED_FOLDS, with_permutations
 from jaxfs.analysis.study import Study
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.splits import DEFAULT_FOLDS
@@ -42,6 +44,7 @@ def assess(
     time: Any = None,
     keep: Any = None,
     test: Any = None,
+    permutations: int = 0,
     n_random: int = 10,
     checkpoint: Any = None,
 ) -> Assessment:
@@ -80,6 +83,10 @@ def assess(
             ``(X, y, groups, sample_weight)``. The selector and the final model then learn from all of the first
             table, and ``cv`` is not used. Columns are matched by name. To score a selector that you have fitted
             on the first table already, wrap it in scikit-learn's ``FrozenEstimator``.
+        permutations: How many times to repeat the whole procedure on a permuted target, for a ``p_value``. Each
+            costs nearly as much as the assessment, and 19 is the fewest that can give 0.05. Groups and copied
+            rows exchange their targets whole if most have only one, and are otherwise permuted within. With
+            ``time`` the target is shifted circularly. With ``test`` only the test table's target is permuted.
         n_random: How many random subsets to score in each fold.
         checkpoint: The path of a file in which progress is saved, so that the same call resumes from it. The
             selector's own ``checkpoint`` is not used.
@@ -97,16 +104,29 @@ def assess(
     References:
         Christophe Ambroise and Geoffrey J. McLachlan, "Selection bias in gene extraction on the basis of
         microarray gene-expression data", PNAS 99, 2002.
+
+        Markus Ojala and Gemma C. Garriga, "Permutation Tests for Studying Classifier Performance", JMLR 11, 2010.
     """
     check_count("n_random", n_random, 0)
+    check_count("permutations", permutations, 0)
     check_selector(selector, has_test=test is not None)
     own = [unfrozen(selector)]
     models = final_models(model, *own)
+    cv = list(cv) if isinstance(cv, Iterator) else cv  # Each permutation reads it again.
     with open_checkpoint(checkpoint, "assessment") as opened:
         dataset = _encode(own, X, y, groups, sample_weight, models, scoring, task, opened)
         cohort = None if test is None else Cohort.of(test, groups)
         study = Study.of(own, dataset, cv, models, scoring, time, random_state, keep, opened, cohort)
         assessment = study.assess([(selector, opened)], n_random)[0]
+        if permutations:
+            begun = as_begun(models, opened.fact("model"))
+
+            def set_up(permuted: Dataset, part: Checkpoint) -> Study:
+                return Study.of(own, permuted, cv, begun, study.task.scoring, time, study.seed, keep, part)
+
+            assessment = with_permutations(assessment, study, selector, dataset, set_up, permutations, opened)
+            if test is None and isinstance(cv, Iterable | PredefinedSplit) and not isinstance(cv, str):
+                assessment = replace(assessment, notices=(*assessment.notices, FIXED_FOLDS))
     return replace(assessment, target=_name_of(y))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import starmap
+from itertools import compress, starmap
 from numbers import Integral
 from typing import Any
 
@@ -120,6 +120,21 @@ def inner_folds(
     # A metric such as ROC AUC or R2 needs a target that varies.
     folds = [fold for fold in folds if np.ptp(dataset.target.numbers()[fold.query])]
     return folds[-1:] if len(rows) >= _INNER_FOLDS * _ENOUGH_QUERIES else folds
+
+
+def scorable_folds(dataset: Dataset, folds: OuterFolds, scoring: Any) -> tuple[OuterFolds, list[str]]:
+    """Leave out, with a notice, the folds that hold out only one class, if the metric ranks one against another."""
+    name = str(scoring)
+    is_ranking = name.startswith("roc_auc") or (
+        name == "average_precision" and np.count_nonzero(dataset.class_weights) > 2
+    )
+    if not is_ranking or all(varies := [np.ptp(dataset.labels[query]) > 0 for query in folds.queries]):
+        return folds, []
+    fault = f"In {len(folds) - sum(varies)} of {len(folds)} outer folds the held-out rows all have one class"
+    if not any(varies):
+        raise ValueError(f"{fault}, so {name} is undefined. Use fewer folds, or another scoring.")
+    kept = OuterFolds(compress(folds, varies), np.flatnonzero(dataset.weights))
+    return kept, [f"{fault}, so {name} is undefined there, and those folds are left out."]
 
 
 def check_r2(dataset: Dataset, folds: OuterFolds) -> list[str]:

@@ -19,7 +19,7 @@ from jaxfs.analysis.cohort import Cohort
 from jaxfs.analysis.final_model import FinalModel, as_begun, for_task, recorded
 from jaxfs.analysis.fold_selection import FoldSelections
 from jaxfs.analysis.judging import Judge
-from jaxfs.analysis.outer_folds import OuterFolds, check_r2, find_blocks, outer_folds
+from jaxfs.analysis.outer_folds import OuterFolds, check_r2, find_blocks, outer_folds, scorable_folds
 from jaxfs.analysis.paths import Path
 from jaxfs.analysis.refits import Refits
 from jaxfs.analysis.uncertainty import PAIRED, Uncertainty
@@ -135,14 +135,16 @@ class Study:
         # Without a cohort there is no fact, so that older checkpoints resume. The folds then tell the two apart.
         if cohort is not None and checkpoint.verifies:
             checkpoint.verify(test=fingerprint(replace(judged, groups=judged.related)))
+        if scoring == "auto" and isinstance(last_step := steps_of(selectors[0])[-1], FeatureSelector):
+            scoring = last_step.scoring
+        scoring = resolve_scoring(scoring, dataset)
+        folds, unscored_notices = scorable_folds(judged, folds, scoring)
         checkpoint.verify(time=None if times is None else digest([times]))
         checkpoint.restart_if_outdated(screening.changes_rows or bool(screening.set_aside.any()))
         checkpoint.verify_folds(folds, may_be_outdated=dataset.groups is not None)
-        notices = [*copy_notices, *screening.notices, *fold_notices, *checkpoint.notices()]
-        if scoring == "auto" and isinstance(last_step := steps_of(selectors[0])[-1], FeatureSelector):
-            scoring = last_step.scoring
+        notices = [*copy_notices, *screening.notices, *fold_notices, *unscored_notices, *checkpoint.notices()]
         n_threads = count_threads(getattr(selectors[0], "n_jobs", None))
-        task = Task(dataset, (), resolve_scoring(scoring, dataset), n_threads)
+        task = Task(dataset, (), scoring, n_threads)
         models, model_notices = for_task(models, task)
         baseline = Baseline(dataset, columns)
         notices += [*baseline.notices(), *_sampling_notices(models, dataset, folds), *model_notices]
@@ -166,13 +168,21 @@ class Study:
             for each, record in zip(assessments, records, strict=True)
         ]
 
+    def score(self, selector: Any, checkpoint: Checkpoint) -> float:
+        """The ``score`` that ``assess`` would give this selector, without the work for its other figures."""
+        masks = np.array(list(self._selections(selector, checkpoint)))
+        return self.judges[np.argmax(self._merits(masks[0]))].mean_score(self.folds, masks)
+
+    def _selections(self, selector: Any, checkpoint: Checkpoint) -> FoldSelections:
+        selector = selector_as_begun(selector, checkpoint)
+        return FoldSelections(
+            selector, self.task.dataset, self.screening, self.folds.trains, self.times, self.seed, checkpoint
+        )
+
     def _run(self, selector: Any, checkpoint: Checkpoint, n_random: int) -> _Record:
         """Select in each outer fold, and score the subset on that fold's queries by each final model."""
         checkpoint.verify(n_random=n_random)
-        selector = selector_as_begun(selector, checkpoint)
-        by_fold = FoldSelections(
-            selector, self.task.dataset, self.screening, self.folds.trains, self.times, self.seed, checkpoint
-        )
+        by_fold = self._selections(selector, checkpoint)
         selections = iter(by_fold)
         masks, scores, seconds = [], [], 0.0
         for index, fold in enumerate(self.folds):

@@ -13,6 +13,7 @@ GUESSES = {
     CLASSIFICATION: "the commonest class",
     REGRESSION: "the mean",
 }  # A model with no features predicts these.
+_SIGNIFICANT = 0.05
 _MIN_STABILITY = 0.4  # Nogueira, Sechidis and Brown call agreement below this poor.
 
 
@@ -112,6 +113,18 @@ def verdict(
         "'jaxfs relevant' or AllRelevantSelector."
     )
     return f"{lead}: {headline.change_with_interval}{losses}.{advice * (stability < _MIN_STABILITY)}"
+
+
+def on_chance(outcome: str, p_value: float, n_permutations: int) -> str:
+    """A sentence on the permutation test, to follow a verdict with this outcome."""
+    figure = f"p = {p_value:.3g} from {n_permutations:,} permutation{'s' * (n_permutations > 1)}"
+    if p_value <= _SIGNIFICANT:
+        if outcome == NO_SIGNAL:
+            return f"Yet the score is better than chance ({figure}), so there may be a weak signal."
+        return f"The score is better than chance ({figure})."
+    if p_value == 1 / (1 + n_permutations):
+        return f"No permuted target scored as well, but they are too few to rule out chance ({figure})."
+    return f"The score could be due to chance ({figure})."
 
 
 def _no_signal(headline: Evidence, others: Sequence[Evidence], task: str) -> str:

@@ -1,11 +1,13 @@
 """``jaxfs assess`` and ``jaxfs compare``."""
 
 import argparse
+import math
+import statistics
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from jaxfs._utils.text import for_task
+from jaxfs._utils.text import for_task, score_text
 from jaxfs.cli.loading import LoadedData, add_data_options, announce_task, load, load_test
 from jaxfs.cli.out_folder import add_out_option, prepare_out, write_out
 from jaxfs.cli.output import add_json_option, deferring_output_errors, notify, say, say_json, table_lines
@@ -55,6 +57,7 @@ def add_commands(commands: Any) -> None:
         group = add_assessment_options(parser, folds=5)
         if parser is assess:
             add_test_option(group)
+            add_permutations_option(group)
         add_selector_options(parser)
         add_resource_options(parser)
 
@@ -88,6 +91,16 @@ def add_test_option(group: Any) -> None:
     )
 
 
+def add_permutations_option(group: Any) -> None:
+    group.add_argument(
+        "--permutations",
+        type=int,
+        default=0,
+        metavar="N",
+        help="repeat the estimate on N shuffled targets, such as 99, for a p-value; this takes up to N times as long",
+    )
+
+
 def nested_arguments(options: argparse.Namespace, data: LoadedData, seed: int | None) -> dict[str, Any]:
     """The arguments that ``assess`` and ``compare`` share."""
     rows = {name: value for name, value in data._asdict().items() if name != "notices"}
@@ -102,6 +115,7 @@ def assessment_lines(assessment: "Assessment") -> list[str]:
         *(f"  {line}" for line in table_lines(summary.dropna(axis=1, how="all"))),
         *_model_lines(assessment),
         *[kept] * (len(assessment.folds) > 1),
+        *_permutation_lines(assessment),
         assessment.verdict,
     ]
 
@@ -115,6 +129,13 @@ def _model_lines(assessment: "Assessment") -> list[str]:
     return ["By each model (the first did best within training rows):", *(f"  {line}" for line in lines)]
 
 
+def _permutation_lines(assessment: "Assessment") -> list[str]:
+    if not (scores := [score for score in assessment.permuted_scores if not math.isnan(score)]):
+        return []
+    median, best = (score_text(each, assessment.score) for each in (statistics.median(scores), max(scores)))
+    return [f"With {assessment.permuted}, the median score was {median} and the best {best}."]
+
+
 def assessment_fields(assessment: "Assessment") -> dict[str, Any]:
     scores = "score", "standard_error", "baseline_score", "random_score", "majority_score"
     others = (
@@ -125,6 +146,9 @@ def assessment_fields(assessment: "Assessment") -> dict[str, Any]:
         "outcome",
         "helped",
         "verdict",
+        "p_value",
+        "permuted",
+        "permuted_scores",
         "size",
         "stability",
         "task",
@@ -149,7 +173,7 @@ def _assess(options: argparse.Namespace) -> int:
     selector, data = make_selector(options), load(options)
     prepare_out(options, "assessment")
     arguments = nested_arguments(options, data, options.seed)
-    arguments["test"] = load_test(options, data)
+    arguments |= {"test": load_test(options, data), "permutations": options.permutations}
     with open_checkpoint(options.checkpoint, "assessment", data.is_converted) as checkpoint:
         assessment = assess(selector, **arguments, n_random=options.random_subsets, checkpoint=checkpoint)
     announce_task(options, data, assessment.task)

@@ -11,6 +11,7 @@ from jaxfs._utils.options import check_count
 from jaxfs._utils.text import for_task, score_text
 from jaxfs.cli.assess import (
     add_assessment_options,
+    add_permutations_option,
     add_test_option,
     assessment_fields,
     assessment_lines,
@@ -88,7 +89,8 @@ def add_commands(commands: Any) -> None:
             metavar="N",
             help="how many similar columns to try for each selected one (default: %(default)s)",
         )
-        either = add_assessment_options(parser, _FOLDS).add_mutually_exclusive_group()
+        add_permutations_option(group := add_assessment_options(parser, _FOLDS))
+        either = group.add_mutually_exclusive_group()
         either.add_argument("--no-assess", action="store_true", help="skip this estimate, which saves time")
         if parser is select:
             add_test_option(either)
@@ -113,6 +115,11 @@ def _select(options: argparse.Namespace, load_data: Callable[[argparse.Namespace
     from jaxfs.engine.checkpoint import open_checkpoint
 
     check_count("--folds", options.folds, 2)
+    check_count("--permutations", options.permutations, 0)
+    if options.permutations and options.no_assess:
+        raise ValueError(
+            "--permutations tests the held-out estimate, which --no-assess skips. Leave one out."
+        )
     selector, data = make_selector(options), load_data(options)
     selector.set_params(keep=data.keep)
     model = final_models(options.model)[0]  # Refuse a misspelt name before the search starts.
@@ -268,6 +275,7 @@ def _assess(
             **nested_arguments(options, data, result.seed),
             task=result.task,
             test=test,
+            permutations=options.permutations,
             n_random=0,
             checkpoint=checkpoint,
         )

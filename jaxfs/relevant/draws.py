@@ -16,7 +16,7 @@ class Blocks:
         self._sizes = np.bincount(self._of_row)
         self._starts = np.cumsum(self._sizes) - self._sizes
         self._targets = np.bincount(self._of_row, targets) / self._sizes
-        self._strata = _size_strata(self._sizes)
+        self._strata = size_strata(self._sizes)
 
     def __len__(self) -> int:
         return len(self._sizes)
@@ -50,7 +50,7 @@ def shuffled_order(keys: np.ndarray, rng: np.random.Generator) -> Int[np.ndarray
     return shuffled[np.argsort(keys[shuffled], kind="stable")]
 
 
-def _size_strata(sizes: Int[np.ndarray, " blocks"]) -> Int[np.ndarray, " blocks"]:
+def size_strata(sizes: Int[np.ndarray, " blocks"]) -> Int[np.ndarray, " blocks"]:
     """Class the blocks by the power of two of their size, and merge the classes that have few blocks."""
     powers = np.log2(sizes).astype(int)
     counts = np.bincount(powers)
