@@ -117,7 +117,7 @@ def assess(
         dataset = _encode(own, X, y, groups, sample_weight, models, scoring, task, opened)
         cohort = None if test is None else Cohort.of(test, groups)
         study = Study.of(own, dataset, cv, models, scoring, time, random_state, keep, opened, cohort)
-        assessment = study.assess([(selector, opened)], n_random)[0]
+        assessment = study.assess([(selector, opened)], n_random, refits=True)[0]
         if permutations:
             begun = as_begun(models, opened.fact("model"))
 
@@ -193,7 +193,7 @@ def compare(
         dataset = _encode(listed, X, y, groups, sample_weight, models, scoring, task, opened)
         study = Study.of(listed, dataset, cv, models, scoring, time, random_state, keep, opened)
         parts = [(selector, opened.part(f"method{index}")) for index, selector in enumerate(listed)]
-        assessments = dict(zip(selectors, study.assess(parts, n_random=0), strict=True))
+        assessments = dict(zip(selectors, study.assess(parts, n_random=0, refits=False), strict=True))
     columns = "score", "standard_error", "gain", "gain_standard_error", "size", "stability", "seconds"
     rows = [{name: getattr(assessment, name) for name in columns} for assessment in assessments.values()]
     first, everything = next(iter(assessments.values())), SCORES["baseline_score"]

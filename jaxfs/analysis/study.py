@@ -156,12 +156,20 @@ class Study:
             task, screening, folds, baseline, times, judges, seed, notices, tuple(fingerprints), on_test
         )
 
-    def assess(self, selectors: list[tuple[Any, Checkpoint]], n_random: int) -> list[Assessment]:
-        """Assess each selector, keeping its progress in its checkpoint. They all get the same headline model."""
+    def assess(
+        self, selectors: list[tuple[Any, Checkpoint]], n_random: int, refits: bool
+    ) -> list[Assessment]:
+        """Assess each selector, keeping its progress in its checkpoint. They all get the same headline model.
+
+        Args:
+            refits: Whether to keep a copy of the table, for ``curve`` and ``drop_losses``.
+        """
         records = [self._run(selector, checkpoint, n_random) for selector, checkpoint in selectors]
         merits = np.max([each.merits for each in records], axis=0)
         headline = self.judges[merits.argmax()]
         assessments = [self._assessment(each, headline, n_random) for each in records]
+        if not refits:
+            return assessments
         detached = headline.detached()
         return [
             replace(each, refits=Refits(detached, self.folds, each.masks, record.paths, each.uncertainty))

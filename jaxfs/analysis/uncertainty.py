@@ -15,9 +15,12 @@ LEVEL = 0.95
 # If none of n rows shows a difference, a 95% interval still allows one in 3 / n of all rows. This is half of that.
 _UNSEEN_ROWS = 1.5
 # The folds share training rows, which inflates the variance that the held-out rows give a gain. Nadeau and Bengio's
-# factor is over 2. On generated tables the true one was at most about 1.5, but a few dozen rows need more, since
-# they understate the tails of the losses. So the factor is 1.5 plus this many rows over those held out.
+# factor is over 2. On generated tables 1.5 was enough, beside any further spread between the folds. A few dozen rows
+# need more, since they understate the tails of the losses. So it is 1.5 plus this many rows over those held out.
 _INFLATION, _FEW_ROWS = 1.5, 50
+# That factor already allows for the usual variation between fits, and a few folds often spread more than their rows
+# explain by luck alone. So a gain's spread counts only beyond this quantile of what the rows explain.
+_LUCKY_SPREAD = 0.8
 
 
 class Estimate(NamedTuple):
@@ -66,7 +69,9 @@ class Uncertainty:
 
     def gain(self, folds: pd.DataFrame) -> Estimate:
         """Estimate by how much the subset's score exceeds that of all features."""
-        return self._difference(folds, "score", "baseline_score", _INFLATION + _FEW_ROWS / self.size)
+        freedom = max(len(folds) - 1, 1)
+        luck = float(stats.chi2.ppf(_LUCKY_SPREAD, freedom)) / freedom
+        return self._difference(folds, "score", "baseline_score", _INFLATION + _FEW_ROWS / self.size, luck)
 
     def signal(self, folds: pd.DataFrame, name: str) -> Estimate:
         """Estimate by how much this score exceeds that of no features, in order to test whether it does at all.
@@ -75,11 +80,14 @@ class Uncertainty:
         """
         return self._difference(folds, name, "majority_score", math.inf)
 
-    def _difference(self, folds: pd.DataFrame, first: str, second: str, max_inflation: float) -> Estimate:
+    def _difference(
+        self, folds: pd.DataFrame, first: str, second: str, max_inflation: float, luck: float = 1.0
+    ) -> Estimate:
         """Estimate a difference between two of the ``PAIRED`` scores.
 
         A fold's difference varies with its held-out rows, which measure that part of the variance themselves. It
         also varies with what was selected and fitted, which shows only as a further spread between the folds.
+        That is their variance beyond ``luck`` times the part that the rows explain.
         """
         value = float(folds[first].mean() - folds[second].mean())
         spread = float((folds[first] - folds[second]).var())
@@ -88,7 +96,10 @@ class Uncertainty:
             error, freedom = self._error(spread), len(folds) - 1
         else:
             from_rows = self._error(within, max_inflation)
-            error, freedom = math.hypot(from_rows, self._error(np.fmax(spread - within, 0))), self.freedom
+            error, freedom = (
+                math.hypot(from_rows, self._error(np.fmax(spread - luck * within, 0))),
+                self.freedom,
+            )
         if math.isnan(error + value):
             return Estimate(value, math.nan, math.nan, math.nan)
         quantile = (1 + LEVEL) / 2

@@ -1,6 +1,6 @@
 import pandas as pd
 
-from experiments.calibration import verdict
+from experiments.calibration import permutation, verdict
 
 
 def test_an_interval_is_checked_against_the_truth_for_its_model_and_training_size():
@@ -16,10 +16,16 @@ def test_an_interval_is_checked_against_the_truth_for_its_model_and_training_siz
     assert verdict.summary(pd.DataFrame(records))["covered"].tolist() == [0.75]
 
 
+def test_the_p_values_experiment_runs(tmp_path, capsys):
+    arguments = ["--tables=1", "--permutations=1", "--model=linear", f"--out={tmp_path / 'runs.jsonl'}"]
+    permutation.main(arguments)
+    assert len(capsys.readouterr().out.splitlines()) == 2 + len(permutation.DESIGNS)
+
+
 def test_the_experiment_runs_and_resumes(tmp_path, capsys, monkeypatch):
     arguments = ["--tables=1", "--designs=40 rows", "--model=linear", f"--out={tmp_path / 'runs.jsonl'}"]
     verdict.main(arguments)
     first = capsys.readouterr().out
-    monkeypatch.delattr(verdict, "measure")
+    monkeypatch.setattr(verdict, "measure", None)
     verdict.main(arguments)
     assert capsys.readouterr().out == first != ""
