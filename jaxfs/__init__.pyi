@@ -52,6 +52,7 @@ from .relevant.result import RelevantFeatures as RelevantFeatures
 from .report.folder import write_report as write_report
 from .report.plots import plot_comparison as plot_comparison
 from .report.plots import plot_convergence as plot_convergence
+from .report.plots import plot_curve as plot_curve
 from .report.plots import plot_frequencies as plot_frequencies
 from .report.plots import plot_population as plot_population
 from .report.plots import plot_trade_off as plot_trade_off

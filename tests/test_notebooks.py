@@ -17,6 +17,9 @@ CLAIMS = {
     "2-first-paper": "rows['all features'][2] == 211 and rows['CHC'][0] < rows['GENESIS'][0] < 85",
     "3-filters-wrappers-hybrids": "(comparison['score'] > 0.8).all()",
     "4-pure-jax": "states.standing.mask[:, :5].all() and 5 <= state.standing.mask.sum() < 8",
+    "5-your-own-model": "set(CAUSES) <= set(selector.result_.selected) and own.outcome in ('better', 'no worse') "
+    "and smaller.support_.sum() < selector.support_.sum() < 12",
+    "6-genes": "len(true := set(found.index) & planted) >= 20 and len(true) >= 0.8 * len(found)",
 }
 
 

@@ -3,7 +3,7 @@
 import html
 import math
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 # Without these classes, a notebook would show a name such as $a$ as a formula.
@@ -13,6 +13,15 @@ _ERRORS = {
     "neg_mean_squared_error": "MSE",
     "neg_root_mean_squared_error": "RMSE",
     "neg_mean_absolute_error": "MAE",
+}
+_NAMES = {
+    "r2": "R²",
+    "roc_auc": "ROC AUC",
+    "f1": "F1",
+    "f1_macro": "macro F1",
+    "matthews_corrcoef": "Matthews' correlation",
+    "neg_log_loss": "negated log loss",
+    "neg_brier_score": "negated Brier score",
 }
 _MIN_WITHOUT_EXPONENT, _MAX_WITHOUT_EXPONENT = 1e-4, 1e9
 
@@ -38,6 +47,11 @@ def metric_words(scoring: str) -> str:
     return scoring if short is None else f"negated {short}"
 
 
+def metric_name(scoring: str) -> str:
+    """A metric's name as prose spells it, such as "balanced accuracy"."""
+    return _NAMES.get(scoring) or metric_words(scoring).replace("_", " ")
+
+
 def score_text(score: float, beside: float = math.nan) -> str:
     """Format a score with four decimals, or with as many as suit one that is far from 1, such as an error in euros.
 
@@ -60,6 +74,11 @@ def typical_score(scores: Iterable[float]) -> float:
 def with_error(score: float, error: float, beside: float | None = None) -> str:
     beside = score if beside is None else beside
     return score_text(score, beside) + ("" if math.isnan(error) else f" ± {score_text(error, beside)}")
+
+
+def shortfalls_text(shortfalls: Mapping[str, float]) -> str:
+    """Such as "trees 0.0078, linear 0.0000"."""
+    return ", ".join(f"{family} {score_text(loss, 1)}" for family, loss in shortfalls.items())
 
 
 def escaped(value: Any) -> str:

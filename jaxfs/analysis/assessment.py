@@ -23,6 +23,7 @@ SCORES = {
 }
 _TIE = 1e-9  # Scores that differ by less than this share are equal but for rounding.
 _LABELS = {CLASSIFICATION: SCORES, REGRESSION: SCORES | {"majority_score": "the mean"}}
+_MAX_LOSSES_SHOWN = 5
 # These are the scikit-learn models that use no features.
 _DUMMIES = {CLASSIFICATION: "DummyClassifier", REGRESSION: "DummyRegressor"}
 
@@ -321,6 +322,8 @@ class Assessment:
 
     def _repr_html_(self) -> str:
         facts = {
+            "Target": f"{'y' if self.target is None else self.target}, in {self.n_rows:,} rows",
+            "Verdict": self.verdict,
             f"Held-out {self.scoring}": f"of {self.model}, {self.protocol}, seed {self.seed}",
             **{row.Index: with_error(row.score, row.standard_error) for row in self.summary.itertuples()},
             **{
@@ -331,8 +334,17 @@ class Assessment:
             },
             "Features kept": f"{self.size:.1f} of {len(self.feature_names):,}",
             **({"Stability": f"{self.stability:.2f}"} if len(self.folds) > 1 else {}),
-            "Verdict": self.verdict,
         }
+        # These take more fits. Those of the built-in families are quick, but the user's own model may not be.
+        if self.others:
+            for label, scores in (
+                ("Score by size", self.curve["score"]),
+                ("Largest losses if dropped", self.drop_losses.head(_MAX_LOSSES_SHOWN)),
+            ):
+                if len(scores):
+                    facts[label] = "; ".join(
+                        f"{at}: {score_text(each, self.score)}" for at, each in scores.items()
+                    )
         return html_facts([*facts.items(), *(("Notice", notice) for notice in self.notices)])
 
     def __repr__(self) -> str:

@@ -184,7 +184,7 @@ def _assess(options: argparse.Namespace) -> int:
         say_json(fields)
     else:
         say(*assessment_lines(assessment), *_frequency_lines(assessment))
-    write_out(options, fields, assessment=assessment)
+    write_out(options, fields, data, assessment=assessment)
     return 0
 
 
@@ -230,5 +230,5 @@ def _compare(options: argparse.Namespace) -> int:
             ),
             *table_lines(renamed, size=".1f", stability=".2f", seconds=".2f"),
         )
-    write_out(options, fields, comparison=results)
+    write_out(options, fields, data, comparison=results)
     return 0

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from jaxfs.cli.loading import LoadedData
 from jaxfs.cli.output import as_json, notify
 
 
@@ -20,7 +21,7 @@ def add_out_option(parser: argparse.ArgumentParser) -> None:
 
 def prepare_out(options: argparse.Namespace, *parts: str) -> None:
     """Before any work, refuse a folder where a report of these parts would overwrite a file of the user's."""
-    if not _writes_out(options):
+    if not writes_out(options):
         return
     from jaxfs.report.folder import prepare_folder
 
@@ -28,15 +29,15 @@ def prepare_out(options: argparse.Namespace, *parts: str) -> None:
     prepare_folder(options.out, parts, protected=paths)
 
 
-def write_out(options: argparse.Namespace, fields: dict[str, Any], **parts: Any) -> None:
+def write_out(options: argparse.Namespace, fields: dict[str, Any], data: LoadedData, **parts: Any) -> None:
     """Write the report. ``fields`` is what ``--json`` prints, and ``parts`` are as for ``write_report``."""
-    if not _writes_out(options):
+    if not writes_out(options):
         return
     from jaxfs.report.findings import Findings
     from jaxfs.report.folder import write_findings
 
-    parts = dict.fromkeys(("result", "assessment", "comparison", "population")) | parts
-    findings = Findings(**parts, title=options.file.name if "file" in options else "jaxfs demo")
+    title = options.file.name if "file" in options else "jaxfs demo"
+    findings = Findings(title, **parts).with_table(data.X, data.y)
     write_folder(options, fields, lambda folder, summary: write_findings(folder, findings, summary))
 
 
@@ -55,7 +56,7 @@ def write_folder(
     notify(f"Wrote {page}, with the JSON and the tables beside it.")
 
 
-def _writes_out(options: argparse.Namespace) -> bool:
+def writes_out(options: argparse.Namespace) -> bool:
     from jaxfs.engine.processes import is_first_process
 
     return options.out is not None and is_first_process()

@@ -63,9 +63,9 @@ def as_json(result: dict[str, Any]) -> str:
     return json.dumps(_without_nan(result))
 
 
-def table_lines(table: Any, scores: str = "score", **formats: str) -> list[str]:
-    """A DataFrame of numbers as aligned lines, with the decimals of the column ``scores`` unless given a format."""
-    beside = typical_score(table[scores])
+def table_lines(table: Any, scores: str | float = "score", **formats: str) -> list[str]:
+    """A DataFrame of numbers as aligned lines, with the decimals of ``scores`` (a column or a number), or a format."""
+    beside = typical_score(table[scores]) if isinstance(scores, str) else scores
     columns = [["", *(printable(str(label)) for label in table.index)]]
     for name, values in table.items():
         as_text = f"{{:{formats[name]}}}".format if name in formats else partial(score_text, beside=beside)

@@ -69,7 +69,7 @@ def _relevant(options: argparse.Namespace) -> int:
     if options.out is not None:
         from jaxfs.report.relevant import write_relevant
 
-        about = result, str(data.y.name), options.file.name
+        about = result, data.X, data.y, options.file.name
         write_folder(options, fields, lambda folder, summary: write_relevant(folder, *about, summary))
     return 0
 

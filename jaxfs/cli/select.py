@@ -8,7 +8,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from jaxfs._utils.options import check_count
-from jaxfs._utils.text import for_task, score_text
 from jaxfs.cli.assess import (
     add_assessment_options,
     add_permutations_option,
@@ -18,7 +17,7 @@ from jaxfs.cli.assess import (
     nested_arguments,
 )
 from jaxfs.cli.loading import LoadedData, add_data_options, announce_task, load, load_test, reading_options
-from jaxfs.cli.out_folder import add_out_option, prepare_out, write_out
+from jaxfs.cli.out_folder import add_out_option, prepare_out, write_out, writes_out
 from jaxfs.cli.output import (
     EXIT_INTERRUPTED,
     add_json_option,
@@ -29,14 +28,18 @@ from jaxfs.cli.output import (
     table_lines,
 )
 from jaxfs.cli.resources import add_resource_options
+from jaxfs.cli.selection_text import evidence_lines, search_lines, selection_lines
 from jaxfs.cli.selector import add_selector_options, make_selector
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from jaxfs import Assessment, FeatureSelector, Result
     from jaxfs.analysis.final_model import FinalModel
     from jaxfs.engine.checkpoint import Checkpoint
 
 _FOLDS = 3  # The estimate uses few folds, since each costs up to one more fit.
+_MAX_SWAPS = 250  # Unless --substitutes is given, a report scores at most this many subsets to find them.
 
 
 def add_commands(commands: Any) -> None:
@@ -160,6 +163,7 @@ def _select_and_assess(
     from sklearn.frozen import FrozenEstimator
 
     from jaxfs import PopulationLog, in_time_order
+    from jaxfs.analysis.refits import Refitted
 
     fitted = clone(selector) if data.time is None else in_time_order(selector, data.time, data.groups)
     population = None if options.out is None else PopulationLog()
@@ -174,24 +178,30 @@ def _select_and_assess(
     provenance = replace(result.provenance, reading=reading_options(options))
     result = replace(result, notices=(*data.notices, *result.notices), provenance=provenance)
     if not options.json:
-        say(
-            f"{'Interrupted. The best so far is' if result.interrupted else 'Selected'} "
-            f"{len(result.selected)} of {len(result.support)} features{for_task(result.task)}:",
-            *(f"  {name}" for name in result.selected),
-            *([] if result.cost is None else [f"They cost {result.cost:g}."]),
-            f"The search's own {result.scoring} (optimistic): {score_text(result.score)}",
-            f"{result.trials:,} trials in {result.seconds:.1f} s on {result.backend}, seed {result.seed}",
-        )
+        say(*selection_lines(result, data.y.name))
 
-    extras, assessment, interrupted = {}, None, result.interrupted
+    extras: dict[str, Any] = {}
+    assessment, pairs, evidence, interrupted = None, None, [], result.interrupted
     try:
-        extras = _alternatives(fitted, options, data)
+        if options.substitutes and not interrupted:
+            pairs = _substitutes(fitted, options, data, options.candidates)
+        extras = _alternatives(result, pairs, options)
         if not (interrupted or options.no_assess):
             assessed = selector if test is None else FrozenEstimator(fitted)
             assessment = _assess(assessed, options, data, test, result, checkpoint.part("assessment"))
+        if assessment is not None and not options.json:
+            say("", *assessment_lines(assessment))
+        # The evidence takes more fits. Those of the built-in judges are quick, but the user's own may not be.
+        if assessment is not None and (writes_out(options) or (assessment.others and not options.json)):
+            evidence = evidence_lines(result, assessment)
+        if pairs is None and writes_out(options) and not interrupted:
+            pairs = _affordable_substitutes(fitted, options, data)
     except KeyboardInterrupt:
         interrupted = True
-        notify("No held-out estimate: interrupted after the search.")
+        if assessment is None:
+            notify("No held-out estimate: interrupted after the search.")
+        elif not evidence:
+            assessment = replace(assessment, refits=Refitted())
     fields = {
         "selected": result.selected,
         "score": result.score,
@@ -211,21 +221,60 @@ def _select_and_assess(
     }
     if options.json:
         say_json(fields)
-    elif assessment is not None:
-        say("", *assessment_lines(assessment))
-    write_out(options, fields, result=result, assessment=assessment, population=population)
+    else:
+        say(*evidence, "", *search_lines(result))
+    write_out(
+        options, fields, data, result=result, assessment=assessment, population=population, substitutes=pairs
+    )
     return EXIT_INTERRUPTED if interrupted else 0
 
 
-def _alternatives(
-    selector: "FeatureSelector", options: argparse.Namespace, data: LoadedData
-) -> dict[str, Any]:
-    """Return the trade-off and substitutes that were asked for as JSON fields. Without --json, print them."""
+def _substitutes(
+    selector: "FeatureSelector", options: argparse.Namespace, data: LoadedData, n_candidates: int
+) -> "pd.DataFrame":
     from jaxfs import substitutes
 
+    return substitutes(
+        selector,
+        data.X,
+        data.y,
+        data.groups,
+        data.sample_weight,
+        min_similarity=options.min_similarity,
+        tolerance=options.tolerance,
+        n_candidates=n_candidates,
+    )
+
+
+def _affordable_substitutes(
+    selector: "FeatureSelector", options: argparse.Namespace, data: LoadedData
+) -> "pd.DataFrame | None":
+    """Substitutes that only the report asks for. They must neither take long nor lose the selection by failing."""
+    from jaxfs.evaluators.sklearn_model import SklearnModel
+    from jaxfs.selection.registry import pair_of
+
+    evaluator = pair_of(selector)[1]
+    n_candidates = min(options.candidates, _MAX_SWAPS // int(selector.support_.sum()))
+    if isinstance(getattr(evaluator, "own_model", evaluator), SklearnModel) or not n_candidates:
+        return None
+    try:
+        return _substitutes(selector, options, data, n_candidates)
+    except (ValueError, MemoryError) as error:
+        notify(f"No substitutes. {_reason(error)}")
+        return None
+
+
+def _reason(error: Exception) -> str:
+    return " ".join(str(error).splitlines()) or "Out of memory."
+
+
+def _alternatives(
+    result: "Result", pairs: "pd.DataFrame | None", options: argparse.Namespace
+) -> dict[str, Any]:
+    """Return the trade-off and substitutes that were asked for as JSON fields. Without --json, print them."""
     fields, lines = {}, []
     if options.trade_off:
-        points = selector.result_.trade_off
+        points = result.trade_off
         fields["trade_off"] = points.reset_index().to_dict("records")
         head, *rows = table_lines(points.drop(columns=["selected", "smallest", "features"]), size="d")
         marks = "selected", "smallest"
@@ -235,17 +284,7 @@ def _alternatives(
             f"The best at each {points.index.name} (optimistic; smallest is within one error of the best):",
         ]
         lines += [f"  {row}  {note}".rstrip() for row, note in zip([head, *rows], ["", *notes], strict=True)]
-    if options.substitutes and not selector.result_.interrupted:
-        pairs = substitutes(
-            selector,
-            data.X,
-            data.y,
-            data.groups,
-            data.sample_weight,
-            min_similarity=options.min_similarity,
-            tolerance=options.tolerance,
-            n_candidates=options.candidates,
-        )
+    if pairs is not None:
         fields["substitutes"] = pairs.to_dict("records")
         lines += ["", "Near-equivalent substitutes:" + " none" * pairs.empty]
         lines += [
@@ -280,7 +319,7 @@ def _assess(
             checkpoint=checkpoint,
         )
     except (ValueError, MemoryError) as error:
-        notify(f"No held-out estimate. {' '.join(str(error).splitlines()) or 'Out of memory.'}")
+        notify(f"No held-out estimate. {_reason(error)}")
         return None
     notify(*(notice for notice in assessment.notices if notice not in result.notices))
     return assessment

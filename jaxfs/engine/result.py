@@ -13,7 +13,7 @@ import pandas as pd
 from jaxtyping import Bool, Float
 
 from jaxfs._utils.files import FilePath, check_format, write_atomically
-from jaxfs._utils.text import html_facts, score_text
+from jaxfs._utils.text import html_facts, score_text, shortfalls_text
 from jaxfs.engine.labels import label_from_json, label_to_json
 from jaxfs.engine.processes import is_first_process
 from jaxfs.engine.provenance import Provenance, plain
@@ -221,7 +221,9 @@ class Result:
         facts = {
             f"{lead}: {len(self.selected):,} of {len(self.support):,}": self.selected_names,
             **({} if self.cost is None else {"Cost": f"{self.cost:g}"}),
+            **({"Rows": f"{self.provenance.n_rows:,}"} if self.provenance else {}),
             f"The search's own {self.scoring}{f', by {self.model}' if self.model else ''} (optimistic)": self.score,
+            **({"Each family gives up": shortfalls_text(self.shortfalls)} if self.shortfalls else {}),
             "Trials": f"{self.trials:,} in {self.seconds:.1f} s on {self.backend}",
             "Runs": len(self.masks),
             "Seed": self.seed,

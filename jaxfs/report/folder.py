@@ -19,7 +19,7 @@ from jaxfs.report.population import PopulationLog
 
 _TABLES = {
     "result": ("selected", "trade-off", "runs", "history"),
-    "assessment": ("held-out", "models", "folds", "frequencies"),
+    "assessment": ("held-out", "models", "folds", "curve", "frequencies"),
     "comparison": ("comparison",),
     "relevant": ("q-values",),
 }
@@ -31,13 +31,17 @@ def write_report(
     result: Result | None = None,
     assessment: Assessment | None = None,
     *,
+    X: Any = None,
+    y: Any = None,
+    substitutes: pd.DataFrame | None = None,
     comparison: pd.DataFrame | None = None,
     population: PopulationLog | None = None,
     title: str = "Feature selection",
 ) -> Path:
     """Write an HTML report into a folder, with its tables as CSV files.
 
-    The page, ``report.html``, holds its own plots and needs no other file. A result is also saved as
+    The page, ``report.html``, gives the verdict, what fewer features would cost, the evidence for each feature, and
+    a methods paragraph for a paper. It holds its own plots and needs no other file. A result is also saved as
     ``result.json``, which ``load_result`` reads. Give at least one of ``result``, ``assessment`` and
     ``comparison``. Under ``jax.distributed`` only the first process writes.
 
@@ -46,6 +50,10 @@ def write_report(
             tables are removed, unless they have been edited. No other file is touched.
         result: A fitted selector's ``result_``.
         assessment: What ``assess`` returned. Without it the page cannot say how the result does on new rows.
+        X: The table that the features were selected from. With ``y``, it gives each feature a small plot against
+            the target. Those plots show some of the rows' values, and ignore their weights.
+        y: Each row's class or number, as given to ``fit``.
+        substitutes: What ``substitutes`` returned for the result's selector.
         comparison: What ``compare`` returned.
         population: The ``PopulationLog`` that was a callback of the result's search.
         title: A title for the page, such as the name of the data set.
@@ -54,7 +62,7 @@ def write_report(
         The path of ``report.html``.
 
     Raises:
-        ValueError: The result and the assessment come from different tables.
+        ValueError: The result, the assessment and ``X`` do not come from one table.
         FileExistsError: The report would replace a file that jaxfs did not write, or that has been edited since.
 
     Example:
@@ -63,16 +71,18 @@ def write_report(
         >>> X, y = load_iris(return_X_y=True, as_frame=True)
         >>> result = jaxfs.FeatureSelector("forward", "knn").fit(X, y).result_
         >>> with tempfile.TemporaryDirectory() as folder:
-        ...     page = jaxfs.write_report(folder, result, title="Iris")
+        ...     page = jaxfs.write_report(folder, result, X=X, y=y, title="Iris")
         ...     print(sorted(file.name for file in page.parent.iterdir()))
         ['history.csv', 'report.html', 'result.json', 'runs.csv', 'selected.csv', 'trade-off.csv']
     """
     if not is_first_process():
         return Path(folder).expanduser() / PAGE
-    findings = Findings(result, assessment, comparison, population, title)
+    findings = Findings(title, result, assessment, comparison, population, substitutes)
     if result and assessment:
         _check_same_table(result, assessment)
-    return write_findings(folder, findings)
+    if (X is None) != (y is None):
+        raise ValueError("To plot the features against the target, give both X and y.")
+    return write_findings(folder, findings if X is None else findings.with_table(X, y))
 
 
 def _check_same_table(result: Result, assessment: Assessment) -> None:

@@ -46,9 +46,7 @@ def test_select_reports_in_the_targets_units_and_applies(run, tmp_path):
     )
     assert -45_000 < fields["held_out_score"] < -25_000
     for text in out, (tmp_path / "found/report.html").read_text():
-        assert all(
-            words in text for words in ("for regression", "the mean", f"{fields['held_out_score']:,.1f}")
-        )
+        assert all(words in text for words in ("regression", "the mean", f"{fields['held_out_score']:,.1f}"))
         assert "majority class" not in text
     run("apply", "found/result.json", "prices.csv", "--keep=price", "--out=fewer.csv")
     pd.testing.assert_frame_equal(pd.read_csv("fewer.csv"), pd.read_csv("prices.csv")[["area", "price"]])

@@ -22,7 +22,7 @@ NAMES = ["report.html", "result.json", "summary.json", "selected.csv", "history.
 @pytest.fixture(autouse=True)
 def table(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("jaxfs.report.page._evidence", lambda findings: ())  # The plots are slow.
+    monkeypatch.setattr("jaxfs.report.page._body", lambda findings: ())  # The plots are slow.
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=list("abc"))
     X.assign(label=X["a"] + X["b"] > 0).to_csv("t.csv", index=False)
     Path("o").mkdir()

@@ -54,9 +54,12 @@ def found(table):
 
 
 @pytest.fixture(scope="module")
-def folder(found, tmp_path_factory):
+def folder(found, table, tmp_path_factory):
     settings = mpl.rcParams.copy()
-    page = jaxfs.write_report(tmp_path_factory.mktemp("report") / "new", **found, title="<b>title</b>")
+    X, y = table[0], table[1].map({True: NAMES[0], False: NAMES[4]}).rename(NAMES[0])
+    pairs = pd.DataFrame({"feature": NAMES[:1], "substitute": NAMES[:1]})
+    new = tmp_path_factory.mktemp("report") / "new"
+    page = jaxfs.write_report(new, **found, X=X, y=y, substitutes=pairs, title="<b>title</b>")
     assert mpl.rcParams.copy() == settings
     return page.parent
 
@@ -67,12 +70,14 @@ def row_names(figure):
 
 def test_the_page_leads_with_the_answer_and_needs_no_other_file(found, folder):
     page, assessment = Page((folder / "report.html").read_text("utf-8")), found["assessment"]
-    leads = "Selected 5 of 5", f"{assessment.score:.4f} ±", "all features", NAMES[0], "optimistic", "Converg"
+    leads = (
+        *("Selected 5 of 5", "80 rows", assessment.verdict, f"{assessment.score:.4f}", "Methods compared"),
+        *("Loss if dropped", "We selected", "optimistic", "Convergence"),
+    )
     places = [page.text.index(each) for each in leads]
     assert places == sorted(places)
-    assert [base64.b64decode(link.removeprefix("data:image/png;base64,"))[1:4] for link in page.links] == [
-        b"PNG"
-    ] * 5
+    kinds = [base64.b64decode(link.removeprefix("data:image/png;base64,"))[1:4] for link in page.links]
+    assert set(kinds) == {b"PNG"}
 
 
 def test_names_stay_text_in_pages(found, folder):
@@ -92,6 +97,7 @@ def test_names_stay_text_in_tables(found, folder):
         "history",
         "held-out",
         "folds",
+        "curve",
         "frequencies",
         "comparison",
     }
