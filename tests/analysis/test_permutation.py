@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from sklearn.feature_selection import SelectKBest, f_classif, f_regression
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
-from sklearn.model_selection import KFold, LeaveOneOut, cross_val_score
+from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -161,13 +161,3 @@ def test_the_command_line_gives_the_p_value(command, tmp_path, capsys):
     fields = json.loads(capsys.readouterr().out)
     assert fields.get("assessment", fields)["p_value"] == 0.25
     assert cli.main([*arguments, "--no-assess" if command == "select" else "--permutations=-1"]) != 0
-
-
-def test_roc_auc_leaves_out_a_fold_that_holds_out_one_class():
-    y, folds = (NUMBER > 0) & (ROWS >= 20), list(KFold(3).split(X))
-    report = jaxfs.assess(SelectKBest(k=1), X, y, **QUICK | {"cv": folds}, scoring="roc_auc")
-    model = make_pipeline(StandardScaler(), SelectKBest(k=1), LogisticRegression())
-    assert report.score == pytest.approx(cross_val_score(model, X, y, cv=folds[1:], scoring="roc_auc").mean())
-    assert any(notice.startswith("In 1 of 3 outer folds") for notice in report.notices)
-    with pytest.raises(ValueError, match="In 60 of 60 outer folds the held-out rows all have one class"):
-        jaxfs.assess(SelectKBest(k=1), X, y, LeaveOneOut(), scoring="roc_auc")

@@ -168,6 +168,16 @@ def test_substitutes_are_found_in_the_shortlist():
     assert pairs[["feature", "substitute"]].to_numpy().tolist() == [["x210", "x400"]]
 
 
+def test_a_sparse_table_has_a_curve_and_a_p_value():
+    one = jaxfs.FeatureSelector("forward", "cfs", max_features=2)
+    report, dense = (
+        jaxfs.assess(one, each, y, cv=2, model="linear", n_random=0, permutations=1) for each in (X, DENSE)
+    )
+    np.testing.assert_allclose(report.curve, dense.curve)
+    np.testing.assert_allclose(report.drop_losses, dense.drop_losses)
+    assert report.permuted_scores[0] < report.score
+
+
 def test_an_assessment_scores_subsets_as_the_dense_table_does_and_says_what_its_baseline_is():
     found, dense = (
         jaxfs.assess(selector(), each, y, cv=2, model="linear", n_random=2) for each in (X, DENSE)
