@@ -7,7 +7,7 @@ import numpy as np
 from jaxfs._utils.text import escaped
 from jaxfs.report.columns import Columns
 from jaxfs.report.markup import collapsed, note, tag
-from jaxfs.report.thumbnails import legend, thumbnail
+from jaxfs.report.thumbnails import colour_key, legend, thumbnail
 
 _MAX_OPEN = 12  # Further cards wait behind a link, so that the rest of the page stays within reach.
 
@@ -25,14 +25,21 @@ def cards(
     """
     key = [] if columns is None else [legend([columns.features[each] for each in facts], columns.target)]
     yield collapsed("How to read these", *key, *map(note, guide))
+    if columns is not None:
+        yield colour_key([columns.features[each] for each in facts], columns.target)
     made = [
         f"<section>{tag('h3', names[each])}{_plot(columns, each, names[each])}{''.join(own)}</section>"
         for each, own in facts.items()
     ]
-    n_open = len(made) if len(made) <= 1.5 * _MAX_OPEN else _MAX_OPEN
+    n_open = count_open(len(made))
     yield _grid(made[:n_open])
     if rest := made[n_open:]:
         yield collapsed(f"Show the other {len(rest):,}", _grid(rest))
+
+
+def count_open(n_features: int) -> int:
+    """How many features to show at first. A link is not worth hiding only a few behind."""
+    return n_features if n_features <= 1.5 * _MAX_OPEN else _MAX_OPEN
 
 
 def fact(label: str, value: str) -> str:

@@ -151,6 +151,13 @@ def _estimate(assessment: Assessment, findings: Findings) -> Iterator[str]:
     for score, label in (assessment.baseline_score, "all features"), (assessment.majority_score, "none"):
         scores += [f"{score_text(score, assessment.score)} with {label}"] * math.isfinite(score)
     yield f"The held-out {metric_name(assessment.scoring)} of {assessment.model} was {in_words(scores)}."
+    if assessment.p_value is not None:
+        repeated = "the scoring was" if assessment.on_test else "the selection and its scoring were"
+        yield (
+            f"In a permutation test, {repeated} repeated "
+            f"{_count(len(assessment.permuted_scores), 'time')} with {assessment.permuted} "
+            f"(p = {assessment.p_value:.3g})."
+        )
 
 
 def _described(part: Any) -> str:

@@ -13,13 +13,13 @@ from jaxfs.analysis.verdict import GUESSES, NO_SIGNAL
 from jaxfs.data.targets import REGRESSION
 from jaxfs.engine.result import Result
 from jaxfs.report import plots
-from jaxfs.report.cards import cards, fact
+from jaxfs.report.cards import cards, count_open, fact
 from jaxfs.report.columns import in_words
 from jaxfs.report.findings import Findings
 from jaxfs.report.markup import collapsed, document, names, note, plot, table, tag
 from jaxfs.report.methods import FAMILY_NAMES, loss_units, methods
 
-_MAX_NAMES, _MAX_SUBSTITUTES = 12, 3
+_MAX_SUBSTITUTES = 3
 _BALANCED = " (balanced)"
 _MODEL_MEANINGS = {
     "HistGradientBoostingClassifier": "gradient-boosted trees",
@@ -93,8 +93,8 @@ def _answer(findings: Findings) -> Iterator[str]:
     if result:
         chosen = [result.feature_names[each] for each in findings.order]
         yield tag("h3", "Selected" + ("" if result.cost is None else f", at a cost of {result.cost:g}"))
-        yield names(chosen[:_MAX_NAMES])
-        if rest := chosen[_MAX_NAMES:]:
+        yield names(chosen[: (n_shown := count_open(len(chosen)))])
+        if rest := chosen[n_shown:]:
             yield collapsed(f"and {len(rest):,} more", names(rest))
 
 

@@ -20,6 +20,7 @@ Numbers = Float[np.ndarray, " rows"]
 _WIDTH, _HEIGHT, _RIGHT, _TOP, _BOTTOM = 170, 100, 166, 4, 84
 _LETTER_WIDTH, _MAX_LETTERS, _MAX_BAR_HEIGHT = 6, 11, 16
 _MAX_DOTS, _MAX_BINS, _ROWS_PER_BIN = 200, 8, 15
+_FEW_ROWS = 10  # A share of fewer rows than this says little, so its bar is thin.
 _BOX = 0.05, 0.25, 0.5, 0.75, 0.95
 _CLASS_COLOURS = BLUE, ORANGE, "#1b9e77", "#e6ab02", "#7570b3", GREY
 
@@ -76,12 +77,20 @@ def legend(features: list[Variable], target: Variable) -> str:
             rarer = escaped(target.levels[_rarer(target)])
             sentences.append(f"A bar is the share of {rarer} among the rows with that value.")
         else:
-            keys = (
-                f'<span style="color: {colour}">■</span>&nbsp;{escaped(level)}'
-                for colour, level in zip(_CLASS_COLOURS, target.levels, strict=False)
-            )
-            sentences.append(f"A bar divides the rows with that value among the classes: {', '.join(keys)}.")
+            sentences.append("A bar divides the rows with that value among the classes.")
+        sentences += [f"A thin bar rests on fewer than {_FEW_ROWS} rows."] * (target.levels is not None)
     return f'<p class="note">{" ".join(sentences)}</p>'
+
+
+def colour_key(features: list[Variable], target: Variable) -> str:
+    """A paragraph of markup with each class's colour, if any of these features' plots use them."""
+    if len(target.levels or ()) <= 2 or all(each.levels is None for each in features):
+        return ""
+    keys = (
+        f'<span style="color: {colour}">■</span>&nbsp;{escaped(level)}'
+        for colour, level in zip(_CLASS_COLOURS, target.levels or (), strict=False)
+    )
+    return f'<p class="note">{" &nbsp; ".join(keys)}</p>'
 
 
 def _scatter(feature: Variable, target: Variable) -> Iterator[str]:
@@ -129,19 +138,21 @@ def _bars(feature: Variable, target: Variable) -> Iterator[str]:
     counts = np.zeros((len(heights), len(target.counts)))
     np.add.at(counts, (feature.values.astype(int), target.values.astype(int)), 1)
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    are_few = counts.sum(axis=1) < _FEW_ROWS
     if shares.shape[1] == 2:
         shares = shares[:, _rarer(target)]
         ends = _Axis(0, shares.max(), left, _RIGHT - 5 * _LETTER_WIDTH - 4).place(shares)
-        for y, share, end in zip(heights, shares, ends, strict=True):
-            yield _bar(left, end, y, size, BLUE)
+        for y, share, end, is_few in zip(heights, shares, ends, are_few, strict=True):
+            yield _bar(left, end, y, size / 4 if is_few else size, BLUE)
             yield _text(end + 3, y, f"{share:.{1 if 0 < share < 0.1 else 0}%}", "start")
         yield _text(
             _RIGHT, _HEIGHT - 7, f"share of {shortened((target.levels or ())[_rarer(target)], 18)}", "end"
         )
         return
-    for y, ends in zip(heights, _Axis(0, 1, left, _RIGHT).place(shares.cumsum(axis=1)), strict=True):
+    stacked = _Axis(0, 1, left, _RIGHT).place(shares.cumsum(axis=1))
+    for y, ends, is_few in zip(heights, stacked, are_few, strict=True):
         for start, end, colour in zip([left, *ends], ends, _CLASS_COLOURS, strict=False):
-            yield _bar(start, end, y, size, colour)
+            yield _bar(start, end, y, size / 4 if is_few else size, colour)
 
 
 def _rarer(target: Variable) -> int:

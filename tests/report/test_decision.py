@@ -104,6 +104,15 @@ def test_bars_give_the_share_of_the_rare_class():
     ]
 
 
+def test_a_bar_of_a_few_rows_is_thin():
+    svg = drawn(["many"] * 30 + ["rare"] * 3, np.arange(33) % 3, "classification")
+    heights, widths = np.array(
+        [[float(each.get(key)) for each in svg.iter("rect")] for key in ("height", "width")]
+    )
+    assert heights[3:].max() < heights[:3].min() / 2
+    np.testing.assert_allclose(widths, widths[0], atol=0.1)
+
+
 def test_boxes_stand_at_each_classes_quartiles():
     values = np.r_[np.arange(101.0), 100 + np.arange(101.0)]
     svg = drawn(values, np.repeat(["low", "up"], 101), "classification")
@@ -195,11 +204,13 @@ def test_a_leak_is_shown_first_and_a_column_is_set_aside_once(table, tmp_path):
     X, y = table[0].assign(receipt=table[1]), table[1]
     selector = jaxfs.FeatureSelector(model="linear", random_state=0)
     assessment = jaxfs.assess(selector, X, y, cv=2, n_random=0)
+    assessment = replace(assessment, permuted_scores=(0.0, 0.1, 2.0), permuted="the target shuffled")
     result = replace(selector.fit(X, y).result_, shortfalls={"linear": 0.0123})
     page = jaxfs.write_report(tmp_path, result, assessment).read_text("utf-8")
     assert page.count("Set aside as constant") == page.count("that is a leak") == 1
     assert page.index("that is a leak") < page.index('class="verdict"') < page.index("Set aside as constant")
     assert "0.0123 for a linear model" in page
+    assert "repeated 3 times with the target shuffled (p = 0.5)" in page
     assert "each of 2 outer folds" in page
     assert page.index('class="verdict"') < page.index("What fewer features") < page.index("Loss if dropped")
     assert "yield, in 120 rows" in assessment._repr_html_()
