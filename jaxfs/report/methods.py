@@ -17,7 +17,7 @@ from jaxfs.selection.registry import EVALUATORS, SEARCHES
 
 FAMILY_NAMES = {TREES: "gradient-boosted trees", LINEAR: "a linear model", NEIGHBOURS: "nearest neighbours"}
 _BUILT_IN: dict[str, Any] = {kind.__name__: kind for kind in (*SEARCHES.values(), *EVALUATORS.values())}
-_NOT_METHODS = "backend", "estimator"
+_NOT_METHODS = "backend", "estimator", "filter"
 
 
 def methods(findings: Findings) -> str:
@@ -119,6 +119,8 @@ def _named(result: Result, settings: dict[str, Any]) -> Iterator[str]:
         yield f"{scored} the {metric_name(result.scoring)} of {model} in {folds}."
     else:  # Nothing records whether a user's own evaluator holds rows out.
         yield f"{scored} {evaluator['class']}."
+    if guide := search["options"].get("filter"):
+        yield f"The search was also guided by the filter {_described(guide)}."
 
 
 def _estimate(assessment: Assessment, findings: Findings) -> Iterator[str]:

@@ -191,6 +191,7 @@ def test_the_table_must_be_the_one_that_was_selected_from(table, tmp_path):
             ["Forward (size=2)", "StandardScaler and Ridge"],
             ["default"],
         ),
+        ({"search": jaxfs.Hybrid(filter="cfs"), "evaluator": "linear"}, ["guided by the filter cfs"], []),
         ({"search": "forward", "evaluator": "cfs"}, ["the filter CFS"], ["cross-validation"]),
     ],
 )
