@@ -213,7 +213,7 @@ def test_the_users_model_is_fitted_a_bounded_number_of_times(scoring):
     Counted.n_fits = 0
     result = fit(X, y, model=Counted(), scoring=scoring)
     assert (result.model, result.selected[:3]) == ("Counted", PLANTED)
-    assert 6 <= Counted.n_fits == 3 * result.trials <= 24
+    assert 6 <= Counted.n_fits == 3 * result.trials <= 18
 
 
 def test_the_users_model_decides():

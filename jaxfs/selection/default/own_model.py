@@ -23,14 +23,14 @@ from jaxfs.selection.default.folds import shuffled_folds
 from jaxfs.selection.default.recipe import Families
 from jaxfs.selection.stage import Stage
 
-_FOLDS, _MAX_CANDIDATES = 3, 8
+_FOLDS, _MAX_CANDIDATES = 3, 6
 _SIZES = (
     0.4,
     0.7,
-    1.5,
-    2.5,
+    2,
     6,
-)  # Besides the proposed size and the largest, these multiples of it are offered.
+)  # Besides the proposed size, these multiples of it are offered, as far as they differ.
+_MIN_RATIO = 1.25
 _ALLOWED_LOSS = Relative(0.003)
 
 
@@ -53,9 +53,8 @@ def own_model_recipe(config: Config, dataset: Dataset, screening: Screening, see
         )
     families = Families(proposing, dataset, screening, seed)
 
-    proposal, largest = families.proposal, families.space.n_genes
-    others = np.clip(np.round(np.multiply(_SIZES, max(proposal.size, 1))), 1, largest)
-    sizes = np.array([proposal.size, *others, largest], int)
+    proposal = families.proposal
+    sizes = _sizes(proposal.size, families.space.n_genes)
     orders = proposal.fold_orders
     if len(orders) != len(validation.folds):
         orders = [proposal.order] * len(validation.folds)
@@ -77,6 +76,15 @@ def own_model_recipe(config: Config, dataset: Dataset, screening: Screening, see
     )
 
     return families.finished(replace(result, model=name_of(model.estimator)))
+
+
+def _sizes(proposed: int, largest: int) -> list[int]:
+    sizes = [proposed]
+    for multiple in _SIZES:
+        size = int(np.clip(round(multiple * max(proposed, 1)), 1, largest))
+        if all(max(size, each) >= _MIN_RATIO * min(size, each) for each in sizes):
+            sizes.append(size)
+    return sizes
 
 
 class _InOwnFolds(Evaluator):
