@@ -13,6 +13,8 @@ from jaxfs.engine.result import Result
 from jaxfs.evaluators.families import FAMILIES, LINEAR, NEIGHBOURS, TREES
 from jaxfs.report.columns import in_words
 from jaxfs.report.findings import Findings, named
+from jaxfs.selection.default.own_model import OWN_MODEL_LOSS
+from jaxfs.selection.default.proposal import DEFAULT_LOSS
 from jaxfs.selection.registry import EVALUATORS, SEARCHES
 
 FAMILY_NAMES = {TREES: "gradient-boosted trees", LINEAR: "a linear model", NEIGHBOURS: "nearest neighbours"}
@@ -78,19 +80,23 @@ def _default(result: Result, settings: dict[str, Any]) -> Iterator[str]:
     # Leave-one-out applies only to the score that the default reports.
     folds = _validation("auto" if settings["cv"] == "loo" else settings["cv"])
     if not (model is None or isinstance(model, str)):
-        units = metric_name(result.scoring)
+        units, tolerance = (
+            metric_name(result.scoring),
+            OWN_MODEL_LOSS if allowed_loss == "auto" else allowed_loss,
+        )
         yield (
-            f"The default method proposed up to eight subsets, and {result.model or model['class']} scored them by "
-            f"{units} in {folds}. The smallest within {_tolerance(allowed_loss, units)} of the best score was kept, "
+            f"The default method proposed up to six subsets, and {result.model or model['class']} scored them by "
+            f"{units} in {folds}. The smallest within {tolerance:g} of the best score was kept, "
             "with the first proposal favoured by half a standard error."
         )
         return
+    tolerance = DEFAULT_LOSS[result.task] if allowed_loss == "auto" else allowed_loss
     families = FAMILIES if model is None else (model,)
     eliminating = [FAMILY_NAMES[each] for each in families if each != NEIGHBOURS]
     yield (
         f"Features were eliminated recursively by their importance to {in_words(eliminating)}. The elimination was "
         f"repeated within {folds}, to find the fewest features at which {'each' if model is None else 'that'} model "
-        f"came within {_tolerance(allowed_loss, loss_units(result))} of its best score."
+        f"came within {tolerance:g} in {loss_units(result)} of its best score."
     )
     if NEIGHBOURS in families:
         yield "If few remained, any others that clearly helped nearest neighbours were added."
@@ -186,10 +192,6 @@ def _validation(cv: Any) -> str:
     if isinstance(cv, dict):
         return f"the splits of {cv['class']}"
     return "leave-one-out cross-validation" if cv == "loo" else "cross-validation"
-
-
-def _tolerance(allowed_loss: float | str, units: str) -> str:
-    return "the default tolerance" if allowed_loss == "auto" else f"{allowed_loss:g} in {units}"
 
 
 def _limits(settings: dict[str, Any]) -> Iterator[str]:

@@ -24,14 +24,10 @@ from jaxfs.selection.default.recipe import Families
 from jaxfs.selection.stage import Stage
 
 _FOLDS, _MAX_CANDIDATES = 3, 6
-_SIZES = (
-    0.4,
-    0.7,
-    2,
-    6,
-)  # Besides the proposed size, these multiples of it are offered, as far as they differ.
+# Besides the proposed size and the largest, these multiples of it are offered, as far as they differ by this ratio.
+_SIZES = 0.4, 0.7, 2, 5
 _MIN_RATIO = 1.25
-_ALLOWED_LOSS = Relative(0.003)
+OWN_MODEL_LOSS = Relative(0.003)
 
 
 def own_model_recipe(config: Config, dataset: Dataset, screening: Screening, seed: int) -> Stages:
@@ -66,7 +62,7 @@ def own_model_recipe(config: Config, dataset: Dataset, screening: Screening, see
 
     if (needed := screening.set_aside & offered.any(axis=(0, 1))).any():
         task = replace(task, dataset=made_constant(dataset, needed))
-    allowed_loss = _ALLOWED_LOSS if evaluator.allowed_loss == "auto" else float(evaluator.allowed_loss)
+    allowed_loss = OWN_MODEL_LOSS if evaluator.allowed_loss == "auto" else float(evaluator.allowed_loss)
     n_rows = FoldTargets.of(dataset, validation).effective_size
     search = Candidates(masks=masks, allowed_loss=allowed_loss, n_rows=n_rows)
     scorer = _InOwnFolds(model, masks, by_fold) if shares_folds else model
@@ -80,8 +76,8 @@ def own_model_recipe(config: Config, dataset: Dataset, screening: Screening, see
 
 def _sizes(proposed: int, largest: int) -> list[int]:
     sizes = [proposed]
-    for multiple in _SIZES:
-        size = int(np.clip(round(multiple * max(proposed, 1)), 1, largest))
+    multiples = np.round(np.multiply(_SIZES, max(proposed, 1))).clip(1, largest).astype(int)
+    for size in *multiples, largest:
         if all(max(size, each) >= _MIN_RATIO * min(size, each) for each in sizes):
             sizes.append(size)
     return sizes

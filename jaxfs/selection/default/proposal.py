@@ -26,7 +26,7 @@ from jaxfs.selection.measures import rank_usable
 from jaxfs.selection.sampling import Sample
 
 # A point of Brier skill is worth about half a point of accuracy.
-_ALLOWED_LOSS = {"classification": 0.01, "regression": 0.004}
+DEFAULT_LOSS = {"classification": 0.01, "regression": 0.004}
 # These metrics rise and fall with skill, which is steadier, so by default they get no curves of their own.
 _FOLLOW_SKILL = (
     *("accuracy", "balanced_accuracy", "brier"),
@@ -184,7 +184,7 @@ def _yardstick(config: Config, evaluator: ModelFamilies, task: Task, curves: lis
     if _names_scoring(config) and not is_auto:
         unit = _unit_of(task, curves)
         return Yardstick(reported_task(task), unit, 0.0, float(evaluator.allowed_loss) / unit, False)
-    allowed_loss = _ALLOWED_LOSS[task.dataset.target.task] if is_auto else float(evaluator.allowed_loss)
+    allowed_loss = DEFAULT_LOSS[task.dataset.target.task] if is_auto else float(evaluator.allowed_loss)
     steady = steady_task(task, config.scoring)
     unit = 1.0 if task.dataset.is_regression else variance_of(steady.dataset) / 2
     return Yardstick(steady, unit, 1 - unit, allowed_loss, True)

@@ -20,7 +20,7 @@ from jaxfs.selection.default.candidates import Candidates, distinct
 from jaxfs.selection.default.folds import shuffled_folds
 from jaxfs.selection.default.proposal import Proposal
 from jaxfs.selection.default.shortfall import Bound, Shortfall
-from jaxfs.selection.default.steady import leak_notices, reported_task, steady_task, with_trials
+from jaxfs.selection.default.steady import leak_notices, steady_task, steady_weights, with_trials
 from jaxfs.selection.notices import with_notices
 from jaxfs.selection.sampling import clean_and_sample
 from jaxfs.selection.stage import Stage
@@ -74,7 +74,8 @@ class Families:
         members = self._evaluator.members(sample.task.dataset)
         is_penalised = self._config.constraints.cost_penalty or not isinstance(search.size_penalty, Relative)
         shortfall = Shortfall(proposal, members, self._columns, 0.0 if is_penalised else search.size_penalty)
-        reported = reported_task(self._task if self._has_own_folds else sample.task)
+        reported = self._task if self._has_own_folds else sample.task
+        reported = replace(reported, dataset=steady_weights(reported.dataset, reported, self._config.scoring))
         family = self._best_family(members, reported)
         model = Bound(OnColumns(members[family], reported, self._columns))
         stage = Stage(search, model, self.space, reported, set_aside=~sample.usable)
@@ -125,9 +126,9 @@ class Families:
         """The family that does best on the proposed subset, whose score the result gives."""
         if NEIGHBOURS in members and reported.validations[0].blocks is not None:
             return NEIGHBOURS
-        mask, task = self.proposal.allowed_prefixes([self.proposal.size]), self.proposal.yardstick.task
+        mask = self.proposal.allowed_prefixes([self.proposal.size])
         columns = np.flatnonzero(mask)
-        return max(members, key=lambda name: OnColumns(members[name], task, columns).score(mask)[0])
+        return max(members, key=lambda name: OnColumns(members[name], reported, columns).score(mask)[0])
 
     def _shortfall_notices(self, shortfalls: dict[str, float], allowed_loss: float) -> list[str]:
         yardstick = self.proposal.yardstick
