@@ -27,7 +27,7 @@ from jaxfs.selection.stage import Stage
 
 # The larger sample has at most this many rows. With many classes it has fewer, since each row then costs more.
 _MAX_ROWS, _MAX_ROWS_TIMES_CLASSES, _MIN_ROWS = 50_000, 150_000, 4_000
-_TRADE_OFF_SIZES = 16
+_TRADE_OFF_SIZES, _ROUND_SIZES = 16, (2, 3, 5, 10)
 _SEARCH_TRIALS, _TRIALS_PER_SUBSET = 400, 16
 _DEPARTURE_ROWS = 1.2  # A change to the best prefix must lower the worst shortfall by this / n_rows.
 
@@ -149,10 +149,11 @@ class Families:
 
 
 def _spread_sizes(space: Space) -> Int[np.ndarray, " sizes"]:
-    """The sizes of the trade-off: all of a few, or else sizes that are spaced geometrically."""
+    """The sizes of the trade-off: all of a few, or else sizes that are spaced geometrically, with round ones."""
     if space.max_genes - space.min_genes < _TRADE_OFF_SIZES:
         return np.arange(space.min_genes, space.max_genes + 1)
-    return np.geomspace(space.min_genes + 1, space.max_genes + 1, _TRADE_OFF_SIZES).round().astype(int) - 1
+    spaced = np.geomspace(space.min_genes + 1, space.max_genes + 1, _TRADE_OFF_SIZES).round().astype(int) - 1
+    return np.union1d(spaced, np.clip(_ROUND_SIZES, space.min_genes, space.max_genes))
 
 
 def _in_rows(dataset: Dataset) -> Dataset:
