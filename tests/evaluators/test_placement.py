@@ -35,9 +35,9 @@ def table(n_rows, n_features):
 @pytest.mark.parametrize(
     ("shape", "options", "on_cpu"),
     [
-        ((150, 4), {}, True),
-        ((4000, 40), {}, True),
-        ((4000, 40), {"n_runs": 3}, False),
+        ((150, 4), {"model": "neighbours"}, True),
+        ((4000, 40), {"model": "neighbours"}, True),
+        ((4000, 40), {"model": "neighbours", "n_runs": 3}, False),
         ((500, 36), {"search": "chc"}, True),
         ((500, 36), {"search": "chc", "n_runs": 30}, False),
         ((500, 36), {"search": "forward"}, True),

@@ -121,7 +121,12 @@ DETAILED_JOBS = {
     "device_f1": (_fit(X, GRADES, SMALL_CHC, ON_DEVICE, scoring="f1_macro", n_runs=2), 2),
     "shortlist": (_fit(WIDE, y, jaxfs.SeededCHC(measure="info_gain", trials=200), "naive_bayes"), 3),
     "default_sampled": (
-        _fit(TALL, TALL.t0 + TALL.t3 + rng.normal(size=4200) > 0, jaxfs.SeededCHC(population=8, trials=40)),
+        _fit(
+            TALL,
+            TALL.t0 + TALL.t3 + rng.normal(size=4200) > 0,
+            jaxfs.SeededCHC(population=8, trials=40),
+            "smooth",
+        ),
         1,
     ),
 }

@@ -114,11 +114,12 @@ class Curve:
     def shortfalls(self, values: Sequence[float]) -> Float[np.ndarray, " sizes"]:
         """How far the smoothed ``skills`` or ``scores`` are below their best at each size, from the smallest up.
 
-        A subset that holds a smaller one falls no shorter than that one does. So no model is charged for the
-        features that only another needs.
+        A model is not charged for the features that only another needs, so a size falls no shorter than a smaller
+        one does. But it is charged for doing worse than at the largest size, as it may on features that were
+        chosen for fitting noise.
         """
         rising = self._smoothed(np.array(values))[::-1]
-        return rising.max() - np.maximum.accumulate(rising)
+        return np.maximum(rising.max() - np.maximum.accumulate(rising), rising[-1] - rising)
 
     def _smoothed(self, values: Float[np.ndarray, " sizes"]) -> Float[np.ndarray, " sizes"]:
         """Whittaker's smoother, which here spares the steps that stand clear of their standard errors.

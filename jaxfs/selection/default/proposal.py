@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from numbers import Integral
 from typing import NamedTuple, Self
 
@@ -90,14 +91,25 @@ class Proposal:
         evaluator, space, usable = config.evaluator, config.space, sample.usable
         assert isinstance(evaluator, ModelFamilies)
         space = space.shortlist(np.where(usable, 0, -np.inf), max(1, int(space.by_gene(usable).sum())))
+        ranked = steady_weights(sample.ranked, task, config.scoring)
+        rank = cache(partial(rank_usable, config.search.measure, ranked, usable, task.n_threads))
+        if not (isinstance(config.search.measure, str) and config.search.measure == SeededCHC.measure):
+            space = config.search.limit(
+                space, np.where(usable, rank(), -np.inf)
+            )  # The user's ranking shortlists.
         order, fold_orders, curves = _eliminated(config, evaluator, sample, space, seed)
         yardstick = _yardstick(config, evaluator, task, curves)
         sizes, shortfalls = np.array(curves[0].sizes[::-1] if curves else [0]), _shortfalls(curves, yardstick)
-        size = int(max((sizes[each <= yardstick.allowed_loss][0] for each in shortfalls.values()), default=0))
+        worst = np.max([np.zeros(len(sizes)), *shortfalls.values()], axis=0)
+        size = int(sizes[worst <= yardstick.allowed_loss][0])
+        # From there on a dip is noise, and must not count against the features that constraints or neighbours add.
+        shortfalls = {
+            family: np.append(each[sizes < size], np.minimum.accumulate(each[sizes >= size]))
+            for family, each in shortfalls.items()
+        }
 
         if NEIGHBOURS in evaluator.families and size < min(_MAX_NEIGHBOUR_GENES, space.n_genes):
-            ranked = steady_weights(sample.ranked, task, config.scoring)
-            ranking = space.by_gene(rank_usable(config.search.measure, ranked, usable, task.n_threads))
+            ranking = space.by_gene(rank())
             by_rank = np.argsort(-ranking, kind="stable")
             order, fold_orders = (order, fold_orders) if curves else (by_rank, [])
             promising = by_rank[(ranking[by_rank] > 0) & ~np.isin(by_rank, order[:size])]
