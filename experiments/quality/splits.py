@@ -53,6 +53,7 @@ TUNING = (
     "cpu-act",
     "tecator",
     "triazines",
+    "wisconsin",
 )
 HELD_OUT = tuple(name for name in TABLES if name not in TUNING)
 

@@ -169,11 +169,19 @@ class _Path:
 
     def drop_to(self, size: int, skills: dict[Model, float]) -> None:
         """Drop the genes whose loss would cost the models least, as a share of the target's variance."""
+        # Where genes outnumber the rows, or the signal is weak, models fit mostly noise. A gene's correlation
+        # alone is then a steadier guide.
+        skill = max(*skills.values(), _MIN_SKILL)
+        support = len(self._fold.train) * min(1, skill / max(1 - skill, _MIN_SKILL)) / self._genes.sum()
         fixed = np.zeros(len(self._genes))
-        # With fewer rows than genes, models fit mostly noise, and a gene's correlation alone is a steadier guide.
-        if (scarcity := 1 - len(self._fold.train) / self._genes.sum()) > 0:
-            alone = self._alone / (self._alone[self._genes].sum() or 1)
-            fixed += _ALONE_WEIGHT * scarcity * max(*skills.values(), _MIN_SKILL) * alone
+        if support < 1:
+            fixed += (
+                _ALONE_WEIGHT
+                * (1 / support - 1)
+                * skill
+                * self._alone
+                / (self._alone[self._genes].sum() or 1)
+            )
         for index, trees in enumerate(self._trees):
             fixed += max(skills[TREES, index], _MIN_SKILL) * trees.shares
         costs = [
