@@ -89,7 +89,8 @@ class FeatureSelector(ColumnSelector):
             ``result_.task`` says which was taken.
         model: Whom to select for. ``None`` gives a subset that serves boosted trees, linear models and nearest
             neighbours alike. ``"trees"``, ``"linear"`` or ``"neighbours"`` selects for one family. Your own
-            model or ``Pipeline`` chooses among at most six subsets that jaxfs proposes, in three folds unless
+            model or ``Pipeline``, or a model's name such as ``"LGBMRegressor"``,
+            chooses among at most six subsets that jaxfs proposes, in three folds unless
             you give a ``cv``. Beside a named search, it scores every subset. Give this or ``evaluator``, not both.
         allowed_loss: What each model may give up for a smaller subset, against its own best size. It is in the
             units of ``scoring`` if you give that, and otherwise of R2 or of Brier skill, so 0.01 is one point.

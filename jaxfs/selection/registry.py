@@ -11,10 +11,11 @@ from jaxfs.evaluators.consistency import Consistency
 from jaxfs.evaluators.distance import Distance
 from jaxfs.evaluators.dtm import DTM
 from jaxfs.evaluators.edt import EDT
-from jaxfs.evaluators.families import LINEAR, NEIGHBOURS, TREES, ModelFamilies
+from jaxfs.evaluators.families import FAMILIES, LINEAR, NEIGHBOURS, TREES, ModelFamilies
 from jaxfs.evaluators.knn import KNN
 from jaxfs.evaluators.linear.evaluator import Linear, Logistic
 from jaxfs.evaluators.naive_bayes import NaiveBayes
+from jaxfs.evaluators.named_models import named_model
 from jaxfs.evaluators.sklearn_compat import unfitted
 from jaxfs.evaluators.sklearn_model import SklearnModel
 from jaxfs.evaluators.smooth import SmoothNeighbours
@@ -84,6 +85,8 @@ def make_pair(
     """
     auto_search, auto_evaluator = _is_auto(search), _is_auto(evaluator)
     search, evaluator = make_search(search), make_evaluator(evaluator)
+    if isinstance(model, str) and model not in FAMILIES:
+        model = named_model(model, "model", FAMILIES)
     given = ModelFamilies(unfitted(model), allowed_loss)
     given.check()
     if isinstance(evaluator, ModelFamilies):

@@ -278,3 +278,23 @@ def test_the_scale_of_the_weights_changes_nothing():
     hard = BENT + 2 * ERRORS[::-1]
     plain, heavy = (fit(X, hard, np.full(N, weight), model="trees") for weight in (1, 64))
     pd.testing.assert_frame_equal(plain.trade_off, heavy.trade_off)
+
+
+@pytest.mark.parametrize("model", [None, "trees"])
+def test_near_copies_of_a_strong_feature_go_before_a_weak_one(model):
+    table = X.assign(x7=X.x0 + X.x7 / 30, x8=X.x0 + X.x8 / 30)
+    selected = set(fit(table, 3 * X.x0 + X.x1 / 2 + ERRORS / 4, model=model).selected)
+    assert selected - {"x0", "x7", "x8"} == {"x1"}
+    assert len(selected) == 2
+
+
+@pytest.mark.parametrize("model", ["linear", "Ridge"])
+def test_the_loss_of_a_feature_that_costs_too_much_is_reported(model):
+    result = fit(X, y, model=model, costs={"x0": 50}, max_cost=10)
+    assert result.selected == ["x1", "x2"]
+    assert result.shortfalls["linear"] == pytest.approx(1 / 3.25, abs=0.06)
+    assert "would keep 3 features" in result.notices[0]
+
+
+def test_folds_that_lack_a_rare_class_do_not_flatter_the_score():
+    assert fit(X, ROWS == 5).score <= 0.5

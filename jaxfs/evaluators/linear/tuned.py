@@ -120,6 +120,11 @@ class RidgePredictor(Predictor):
     def predict(self, masks: Bool[np.ndarray, "masks features"]) -> Real[np.ndarray, "masks queries"]:
         return self.probabilities(masks)[..., 0] if self._is_regression else super().predict(masks)
 
+    def correlations(self, features: Int[np.ndarray, " some"]) -> Float[np.ndarray, "some some"]:
+        """The correlations of these features' first columns. A nominal feature's is its commonest level."""
+        firsts = np.unique(self.owners, return_index=True)[1][features]
+        return self._gram[np.ix_(firsts, firsts)]
+
     def fit(self, mask: Bool[np.ndarray, " features"]) -> RidgeFit:
         """Fit one subset, with the penalty that MacKay's (1992) updates find for the greatest evidence."""
         columns = np.flatnonzero(mask[self.owners])

@@ -30,6 +30,8 @@ _KEPT_SHARE, _MANY = 0.8, 128
 _FEW = 12  # From here on, genes are dropped one at a time.
 _FROM_FOLDS = 0.5  # On all rows, this share of the trees' importances is the mean of the folds'.
 _LINEAR_WEIGHT, _ALONE_WEIGHT = 2.0, 3.0  # These were tuned on public tables, against 1 for the trees.
+# A feature is a near copy if another leaves under this share of its variance unexplained.
+_DISTINCT, _MIN_UNIQUENESS = 0.2, 0.01
 _MIN_SKILL = (
     0.02  # Trees that predict nothing yet still get this much say, since they may once noise is gone.
 )
@@ -79,9 +81,9 @@ def eliminate(
         while True:
             # A linear model of a wide subset would be slow, and would say little more than each feature does alone.
             is_wide = size > 1 and max(path.n_features for path in paths) > max_features
-            if LINEAR in families and not is_wide:
+            if not is_wide:
                 for path in paths:
-                    path.add_linear_models()
+                    path.add_linear_models(LINEAR in families)
             *held_out, _ = map_in_threads(_Path.fit, paths, n_threads)
             for model in held_out[0]:
                 curves[model].add(size, [outputs[model] for outputs in held_out], is_candidate=not is_wide)
@@ -121,6 +123,7 @@ class _Path:
             [] if trees is None else [TreeGains(*each, space, trees, n_threads) for each in self._sides()]
         )
         self._ridges: list[RidgePredictor] = []
+        self._fitted_ridges: list[RidgePredictor] = []
         self._ridge_features = np.arange(0)
         self._ridge_fits: list[RidgeFit] = []
 
@@ -134,21 +137,22 @@ class _Path:
         """The share of the target's variance that each gene explains alone."""
         return self._space.by_gene(np.square(correlation(next(self._sides())[0], 1)))
 
-    def add_linear_models(self) -> None:
-        """Prepare linear models of the genes that are left, unless that is done."""
+    def add_linear_models(self, fits: bool) -> None:
+        """Prepare linear models of the genes that are left, once. Unless ``fits``, they only give correlations."""
         if not self._ridges:
             self._ridge_features = np.flatnonzero(self._space.expand(self._genes))
             self._ridges = [
                 RidgePredictor(train, queries, linear_for(train).max_levels)
                 for train, queries in self._sides(self._ridge_features)
             ]
+            self._fitted_ridges = self._ridges * fits
 
     def fit(self) -> dict[Model, Outputs]:
         """Fit each model on the genes that are left, and return its predictions."""
         mask = self._space.expand(self._genes)
         outputs = {(TREES, index): trees.fit(mask) for index, trees in enumerate(self._trees)}
-        self._ridge_fits = [ridge.fit(mask[self._ridge_features]) for ridge in self._ridges]
-        for index, (ridge, fit) in enumerate(zip(self._ridges, self._ridge_fits, strict=True)):
+        self._ridge_fits = [ridge.fit(mask[self._ridge_features]) for ridge in self._fitted_ridges]
+        for index, (ridge, fit) in enumerate(zip(self._fitted_ridges, self._ridge_fits, strict=True)):
             outputs[LINEAR, index] = ridge.outputs(fit)
         return outputs
 
@@ -183,12 +187,12 @@ class _Path:
                 / (self._alone[self._genes].sum() or 1)
             )
         for index, trees in enumerate(self._trees):
-            fixed += max(skills[TREES, index], _MIN_SKILL) * trees.shares
+            fixed += max(skills[TREES, index], _MIN_SKILL) * trees.shares * self._uniqueness(trees.shares)
         costs = [
             LinearCosts(
                 fit, self._genes_of(ridge, fit), len(fixed), (1 - skills[LINEAR, index]) / ridge.n_rows
             )
-            for index, (ridge, fit) in enumerate(zip(self._ridges, self._ridge_fits, strict=True))
+            for index, (ridge, fit) in enumerate(zip(self._fitted_ridges, self._ridge_fits, strict=True))
         ]
         # Copies of one signal each cost nothing until the others are gone, so genes go one at a time.
         while len(self._genes) - len(self.dropped) > size:
@@ -198,6 +202,23 @@ class _Path:
                 for each in costs:
                     each.drop(gene)
                 self._drop([gene])
+
+    def _uniqueness(self, shares: Float[np.ndarray, " genes"]) -> Float[np.ndarray, " genes"]:
+        """How much of each gene's gain the trees would really lose, since a near copy with more gain can stand in.
+
+        Only a single numeric feature can be judged so. A tree cannot put several features in the place of one.
+        """
+        space, features, uniqueness = self._space, self._ridge_features, np.ones(len(shares))
+        genes, is_numeric = space.gene_of[features], self._tables[0].schema.n_levels[features] == 0
+        is_left = ~space.free[features] | self._genes[genes]
+        places = np.flatnonzero(is_numeric & is_left)
+        genes, is_free = genes[places], space.free[features[places]]
+        ranks = rankdata(np.where(is_free, shares[genes], np.inf), "ordinal")
+        shared = np.square(self._ridges[0].correlations(places)) * (ranks > ranks[:, None])
+        own = np.clip((1 - shared.max(axis=1, initial=0)) / _DISTINCT, _MIN_UNIQUENESS, 1)
+        is_single = is_free & (space.sizes[genes] == 1)
+        uniqueness[genes[is_single]] = own[is_single]
+        return uniqueness
 
     def _drop(self, genes: list[int]) -> None:
         self.dropped += genes

@@ -71,7 +71,9 @@ def own_model_recipe(config: Config, dataset: Dataset, screening: Screening, see
         search, scorer, proposal.space, task, set_aside=~families.sample.usable, probes=masks[:1]
     )
 
-    return families.finished(replace(result, model=name_of(model.estimator)))
+    # Under constraints the model never sees the larger subsets, so only the families can say what is lost.
+    shortfalls = families.shortfalls(result.support) if families.is_cut else None
+    return families.finished(replace(result, model=name_of(model.estimator), shortfalls=shortfalls))
 
 
 def _sizes(proposed: int, largest: int) -> list[int]:

@@ -88,9 +88,8 @@ class Proposal:
         Args:
             task: The smaller sample, in folds that a model can afford to be fitted in.
         """
-        evaluator, space, usable = config.evaluator, config.space, sample.usable
+        evaluator, usable, space = config.evaluator, sample.usable, _usable_space(config, sample.usable)
         assert isinstance(evaluator, ModelFamilies)
-        space = space.shortlist(np.where(usable, 0, -np.inf), max(1, int(space.by_gene(usable).sum())))
         ranked = steady_weights(sample.ranked, task, config.scoring)
         rank = cache(partial(rank_usable, config.search.measure, ranked, usable, task.n_threads))
         if not (isinstance(config.search.measure, str) and config.search.measure == SeededCHC.measure):
@@ -138,6 +137,15 @@ class Proposal:
         """The order as a score for each feature, which is positive for the first ``n_listed`` genes."""
         scores = n_listed - np.argsort(self.order)[self.space.gene_of]
         return np.where(self.space.free, scores, -np.inf)
+
+
+def _usable_space(config: Config, usable: Bool[np.ndarray, " features"]) -> Space:
+    """The space of the usable genes. Those that cost too much stay in it, so that their loss is measured."""
+    space, genes = config.space, config.space.by_gene(usable)
+    try:
+        return config.constraints.space(np.flatnonzero(space.free & ~space.expand(genes)))
+    except ValueError:  # The constraints need some of the others.
+        return space.shortlist(np.where(usable, 0, -np.inf), max(1, int(genes.sum())))
 
 
 def max_features(search: SeededCHC, n_rows: int) -> int:

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 from sklearn.base import clone
 
 from jaxfs.data.dataset import Dataset
 from jaxfs.data.screening import Screening
+from jaxfs.data.splits import DEFAULT_FOLDS
 from jaxfs.engine.result import Result
 from jaxfs.evaluators.base import Evaluator, Task
 from jaxfs.evaluators.families import NEIGHBOURS, ModelFamilies, OnColumns
@@ -63,18 +64,22 @@ class Families:
         self.search = self._sized_search()
         self._ranking = proposal.ranking(self.search.shortlist)
         self.space = self.search.limit(config.space, self._ranking)
-        longest = proposal.prefixes([self.space.n_genes]) | proposal.allowed_prefixes([self.space.n_genes])
+        n_listed = max(self.space.n_genes, proposal.size)
+        longest = proposal.prefixes([n_listed]) | proposal.allowed_prefixes([n_listed])
         self._columns = np.flatnonzero(self.space.free | longest[0])
+        self._members, size_penalty = self._evaluator.members(sample.task.dataset), self.search.size_penalty
+        is_penalised = config.constraints.cost_penalty or not isinstance(size_penalty, Relative)
+        self._shortfall = Shortfall(
+            proposal, self._members, self._columns, 0.0 if is_penalised else size_penalty
+        )
         steady = steady_task(sample.task, config.scoring)
         self._notices = [*sample.notices, *leak_notices(self._evaluator.neighbours, steady, self._ranking)]
 
     def select(self) -> Stages:
         """Answer with the proposal if it is allowed, and otherwise search for the least worst shortfall."""
         proposal, search, sample = self.proposal, self.search, self.sample
-        members = self._evaluator.members(sample.task.dataset)
-        is_penalised = self._config.constraints.cost_penalty or not isinstance(search.size_penalty, Relative)
-        shortfall = Shortfall(proposal, members, self._columns, 0.0 if is_penalised else search.size_penalty)
-        reported = self._task if self._has_own_folds else sample.task
+        members, shortfall = self._members, self._shortfall
+        reported = self._task if self._has_own_folds and not self._pools_folds else sample.task
         reported = replace(reported, dataset=steady_weights(reported.dataset, reported, self._config.scoring))
         family = self._best_family(members, reported)
         model = Bound(OnColumns(members[family], reported, self._columns))
@@ -91,16 +96,31 @@ class Families:
 
         result = yield stage
 
-        validation = result.best_run if stage.validation_per_run else 0
-        shortfalls = {
-            name: each[0] for name, each in shortfall.by_family(result.support[None], validation).items()
-        }
-        unit = 1.0 if proposal.yardstick.is_skill else proposal.yardstick.unit
-        in_units = {name: float(each * unit) for name, each in shortfalls.items()}
-        result = replace(result, model=family, shortfalls=in_units)
-        return self.finished(
-            result, self._shortfall_notices(in_units, proposal.yardstick.allowed_loss * unit)
-        )
+        shortfalls = self.shortfalls(result.support, result.best_run if stage.validation_per_run else 0)
+        return self.finished(replace(result, model=family, shortfalls=shortfalls))
+
+    def shortfalls(self, mask: Bool[np.ndarray, " features"], validation: int = 0) -> dict[str, float]:
+        """What each family gives up on this subset, in the units of ``allowed_loss``."""
+        by_family = self._shortfall.by_family(mask[None], validation)
+        return {name: float(each[0] * self._user_unit) for name, each in by_family.items()}
+
+    @property
+    def _user_unit(self) -> float:
+        return 1.0 if self.proposal.yardstick.is_skill else self.proposal.yardstick.unit
+
+    @property
+    def _pools_folds(self) -> bool:
+        """Whether to report leave-one-out, because folds that lack a rare class would flatter the score."""
+        dataset = self._task.dataset
+        if dataset.is_regression or NEIGHBOURS not in self._members:
+            return False
+        return bool(np.unique(dataset.labels, return_counts=True)[1].min() < DEFAULT_FOLDS)
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether the constraints rule out some of the proposed subset."""
+        size = [self.proposal.size]
+        return bool((self.proposal.prefixes(size) & ~self.proposal.allowed_prefixes(size)).any())
 
     @property
     def searches(self) -> bool:
@@ -111,10 +131,7 @@ class Families:
         """The search, with its options suited to the proposal."""
         config, proposal, search = self._config, self.proposal, clone(self._config.search)
         if not config.search_is_named:
-            is_allowed = (
-                proposal.allowed_prefixes([proposal.size]) >= proposal.prefixes([proposal.size])
-            ).all()
-            is_plain = is_allowed and proposal.space.costs is None and config.n_runs == 1
+            is_plain = not self.is_cut and proposal.space.costs is None and config.n_runs == 1
             search.trials = search.population if is_plain else _SEARCH_TRIALS
         search.trials = min(search.trials, _TRIALS_PER_SUBSET * 2 ** min(proposal.space.n_genes, 30))
         search.shortlist, search.first_size = max(search.shortlist, proposal.size), proposal.size
@@ -130,8 +147,9 @@ class Families:
         columns = np.flatnonzero(mask)
         return max(members, key=lambda name: OnColumns(members[name], reported, columns).score(mask)[0])
 
-    def _shortfall_notices(self, shortfalls: dict[str, float], allowed_loss: float) -> list[str]:
+    def _shortfall_notices(self, shortfalls: dict[str, float]) -> list[str]:
         yardstick = self.proposal.yardstick
+        allowed_loss = yardstick.allowed_loss * self._user_unit
         short = [
             f"{name} {each:.3g}" for name, each in shortfalls.items() if each > allowed_loss * (1 + 1e-9)
         ]
@@ -143,9 +161,11 @@ class Families:
         )
         return [notice] if short else []
 
-    def finished(self, result: Result, notices: list[str] | None = None) -> Result:
+    def finished(self, result: Result) -> Result:
+        """The result, with its notices and the trials that repeat it."""
+        notices = self._shortfall_notices(result.shortfalls or {})
         result = with_trials(result, self.search.trials)
-        return with_notices(result, [*self._notices, *(notices or [])], ~self.sample.usable)
+        return with_notices(result, [*self._notices, *notices], ~self.sample.usable)
 
 
 def _spread_sizes(space: Space) -> Int[np.ndarray, " sizes"]:
