@@ -283,7 +283,7 @@ def test_the_scale_of_the_weights_changes_nothing():
 @pytest.mark.parametrize("model", [None, "trees"])
 def test_near_copies_of_a_strong_feature_go_before_a_weak_one(model):
     table = X.assign(x7=X.x0 + X.x7 / 30, x8=X.x0 + X.x8 / 30)
-    result = fit(table, 3 * X.x0 + X.x1 / 2 + ERRORS / 4, model=model)
+    result = fit(table, 3 * X.x0 + X.x1 + ERRORS / 4, model=model)
     assert set(result.trade_off.loc[2, "features"]) - {"x0", "x7", "x8"} == {"x1"}
     assert model == "trees" or result.support.sum() == 2
 
